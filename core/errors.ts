@@ -1,0 +1,59 @@
+import { closest, distance } from "fastest-levenshtein";
+
+/**
+ * - `bad-input`: a file, option or argument is wrong.
+ * - `not-found`: a named graph, node or model does not exist.
+ * - `unavailable`: a device, or room on the disk, is missing.
+ * - `incompatible`: stored data is damaged, or comes from a newer release.
+ */
+export type ErrorCode = "bad-input" | "not-found" | "unavailable" | "incompatible";
+
+/** A problem that the user can act on. Its message is the problem followed by the remedy. */
+export class GraphkinError extends Error {
+  override readonly name = "GraphkinError";
+
+  constructor(
+    readonly code: ErrorCode,
+    readonly problem: string,
+    readonly remedy: string,
+  ) {
+    super(`${problem} ${remedy}`);
+  }
+}
+
+export function badInput(problem: string, remedy: string): GraphkinError {
+  return new GraphkinError("bad-input", problem, remedy);
+}
+
+/** Users' text for a message: quoted, cut short, and with its control characters spelled out. */
+export function quoted(text: string): string {
+  return JSON.stringify(text.length > 80 ? `${text.slice(0, 77)}...` : text);
+}
+
+/** The remedy for a name that is not among `known`: the nearest one, if any is near, and the list. */
+export function choices(given: string, known: readonly string[]): string {
+  if (known.length === 0) return "There are none to choose from.";
+  const nearest = closest(given, known);
+  const isNear = distance(given.toLowerCase(), nearest.toLowerCase()) <= Math.max(1, Math.ceil(given.length / 3));
+  const list = `${known.slice(0, 30).join(", ")}${known.length > 30 ? ", ..." : ""}`;
+  return `${isNear ? `Did you mean ${quoted(nearest)}? ` : ""}The choices are: ${list}.`;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The operating system's code for an error, such as `ENOENT`. */
+export function systemCode(error: unknown): string | undefined {
+  return error instanceof Error && "code" in error ? String(error.code) : undefined;
+}
+
+/** Refuses stored data whose format version this release does not read. */
+export function checkFormat(what: string, found: unknown, supported: number): void {
+  if (found === supported) return;
+  throw new GraphkinError(
+    "incompatible",
+    `${what} has format version ${String(found)}, and this release reads version ${supported}.`,
+    "Open it with the release of Graphkin that wrote it, or a later one.",
+  );
+}

@@ -1,0 +1,141 @@
+import { type ASTNode, Environment, EvaluationError, type ParseResult } from "@marcbachmann/cel-js";
+import { badInput, choices, messageOf, quoted } from "./errors.js";
+
+export type ValueType = "number" | "text" | "boolean" | "time" | "list";
+export type ExpressionValue = number | string | boolean | Date | (string | number)[] | null;
+
+export const MAX_EXPRESSION_LENGTH = 10_000;
+
+const environment = new Environment({ unlistedVariablesAreDyn: true, homogeneousAggregateLiterals: false });
+
+// Stored numbers are doubles and `1` is an integer. CEL keeps the two apart; whoever writes `age + 1` does not.
+const ARITHMETIC: Record<string, (a: number, b: number) => number> = {
+  "+": (a, b) => a + b,
+  "-": (a, b) => a - b,
+  "*": (a, b) => a * b,
+  "/": (a, b) => a / b,
+  "%": (a, b) => a % b,
+};
+for (const [operator, apply] of Object.entries(ARITHMETIC)) {
+  for (const signature of [`double ${operator} int: double`, `int ${operator} double: double`]) {
+    environment.registerOperator(signature, (a: number | bigint, b: number | bigint) => apply(Number(a), Number(b)));
+  }
+}
+
+const COMPARISONS = new Set(["==", "!=", "<", "<=", ">", ">="]);
+const BINDING_MACROS = new Set(["all", "exists", "exists_one", "map", "filter"]);
+const TEXT_METHODS = new Set(["startsWith", "endsWith", "contains", "matches", "lowerAscii", "upperAscii"]);
+
+function childrenOf(args: unknown): ASTNode[] {
+  if (Array.isArray(args)) return args.flatMap(childrenOf);
+  return args !== null && typeof args === "object" && "op" in args ? [args as ASTNode] : [];
+}
+
+/** The type of a term, where the term alone shows it. */
+function evidentType(node: ASTNode | undefined): ValueType | undefined {
+  if (node?.op === "value") {
+    if (typeof node.args === "string") return "text";
+    if (typeof node.args === "boolean") return "boolean";
+    return node.args === null ? undefined : "number";
+  }
+  if (node?.op === "call" && node.args[0] === "timestamp") return "time";
+  if (!node || !(node.op === "-_" || node.op in ARITHMETIC)) return undefined;
+  return childrenOf(node.args).map(evidentType).find(Boolean);
+}
+
+/** Each free name of an expression, with the types that its uses call for. */
+function collectUses(node: ASTNode, wanted: ValueType | undefined, uses: Map<string, Set<ValueType>>): void {
+  if (node.op === "id") {
+    const types = uses.get(node.args) ?? new Set();
+    uses.set(node.args, wanted ? types.add(wanted) : types);
+  } else if (node.op === "rcall" && BINDING_MACROS.has(node.args[0])) {
+    const [, list, [variable, ...body]] = node.args;
+    const inner = new Map<string, Set<ValueType>>();
+    for (const term of body) collectUses(term, undefined, inner);
+    inner.delete(String(variable?.args));
+    for (const [name, types] of inner) uses.set(name, new Set([...(uses.get(name) ?? []), ...types]));
+    collectUses(list, "list", uses);
+  } else if (node.op === "in") {
+    const [item, list] = node.args;
+    collectUses(item, list.op === "list" ? evidentType(list.args[0]) : undefined, uses);
+    collectUses(list, "list", uses);
+  } else {
+    const children = childrenOf(node.args);
+    let shared: ValueType | undefined;
+    if (["&&", "||", "!_"].includes(node.op)) shared = "boolean";
+    else if (["*", "/", "%", "-_"].includes(node.op)) shared = "number";
+    else if (COMPARISONS.has(node.op) || node.op === "+") shared = children.map(evidentType).find(Boolean);
+    else if (node.op === "rcall" && TEXT_METHODS.has(node.args[0])) shared = "text";
+    for (const child of children) collectUses(child, shared, uses);
+  }
+}
+
+/** How a column or attribute is spelled in an expression: `home city` is `home_city`. */
+export function identifierOf(name: string): string {
+  return name.replace(/\W/g, "_").replace(/^\d/, "_$&");
+}
+
+/** A condition in CEL, such as `age >= 18 && "jazz" in likes`. */
+export class Condition {
+  private readonly program: ParseResult;
+  private readonly uses = new Map<string, Set<ValueType>>();
+
+  constructor(readonly source: string) {
+    if (source.length > MAX_EXPRESSION_LENGTH) {
+      throw badInput(`The filter has ${source.length} characters.`, `Keep it within ${MAX_EXPRESSION_LENGTH}.`);
+    }
+    try {
+      this.program = environment.parse(source);
+      const { error } = this.program.check();
+      if (error) throw error;
+    } catch (error) {
+      throw this.mistake(error);
+    }
+    collectUses(this.program.ast, "boolean", this.uses);
+  }
+
+  get names(): string[] {
+    return [...this.uses.keys()];
+  }
+
+  /** The type that the condition treats `name` as, if it shows one. */
+  typeOf(name: string): ValueType | undefined {
+    return this.uses.get(name)?.values().next().value;
+  }
+
+  /** Refuses unknown names, and comparisons such as `city != 3` that would hold, or fail, for everyone. */
+  check(known: ReadonlyMap<string, ValueType>, owner: string): void {
+    const filter = `The filter ${quoted(this.source)}`;
+    for (const [name, wanted] of this.uses) {
+      const type = known.get(name);
+      if (!type) throw badInput(`${filter} names ${quoted(name)}, which ${owner} does not have.`, choices(name, [...known.keys()]));
+      const wrong = [...wanted].find((each) => each !== type);
+      if (!wrong) continue;
+      throw badInput(
+        `${filter} uses ${name} as ${wrong}, and it holds ${type} values.`,
+        'Write text in quotes (city == "Paris"), numbers bare (age >= 18), and tokens as "jazz" in likes.',
+      );
+    }
+  }
+
+  /** False where the answer rests on a missing value, as `age >= 18` does for someone with no age. */
+  holds(values: Record<string, ExpressionValue>): boolean {
+    let result: unknown;
+    try {
+      result = this.program(values);
+    } catch (error) {
+      const lacksValue = Object.values(values).some((value) => value === null || (Array.isArray(value) && !value.length));
+      if (error instanceof EvaluationError && lacksValue) return false;
+      throw this.mistake(error);
+    }
+    if (typeof result === "boolean" || result === null) return result === true;
+    throw this.mistake("it gives a value, not true or false");
+  }
+
+  private mistake(cause: unknown): Error {
+    return badInput(
+      `The filter ${quoted(this.source)} is not valid: ${messageOf(cause).split("\n")[0]}.`,
+      'Write a CEL condition, such as age >= 18 && city == "Paris".',
+    );
+  }
+}

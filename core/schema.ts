@@ -1,0 +1,83 @@
+import { badInput, choices, quoted } from "./errors.js";
+
+export const ATTRIBUTE_KINDS = ["number", "category", "tokens", "vector"] as const;
+export type AttributeKind = (typeof ATTRIBUTE_KINDS)[number];
+
+/** A raw value: a number, a category, tokens or a vector. `null` is a missing value. */
+export type AttributeValue = number | string | string[] | Float32Array | null;
+
+export interface Attribute {
+  name: string;
+  kind: AttributeKind;
+}
+
+export interface NodeType {
+  name: string;
+  attributes: Attribute[];
+}
+
+export interface EdgeType {
+  name: string;
+  from: string;
+  to: string;
+  undirected: boolean;
+  weighted: boolean;
+  timed: boolean;
+  /** Milliseconds after its time at which an edge expires. */
+  ttl?: number;
+}
+
+export interface Schema {
+  nodes: NodeType[];
+  edges: EdgeType[];
+}
+
+/** An edge type as it is walked: `listen` leads from users to artists, and `^listen` back. */
+export interface Relation {
+  name: string;
+  edge: EdgeType;
+  backwards: boolean;
+  from: string;
+  to: string;
+}
+
+export const MAX_ID_BYTES = 1000;
+export const MAX_NODES = 2 ** 31 - 1;
+
+export function findNamed<T extends { name: string }>(what: string, known: readonly T[], name: string): T {
+  const found = known.find((each) => each.name === name);
+  if (found) return found;
+  const names = known.map((each) => each.name);
+  throw badInput(`There is no ${what} ${quoted(name)}.`, choices(name, names));
+}
+
+export function nodeType(schema: Schema, name: string): NodeType {
+  return findNamed("node type", schema.nodes, name);
+}
+
+/** The directions in which an edge type is stored. An undirected edge reads the same both ways, so it has one. */
+export function directionsOf(edge: EdgeType): Relation[] {
+  const forwards = { name: edge.name, edge, backwards: false, from: edge.from, to: edge.to };
+  if (edge.undirected) return [forwards];
+  return [forwards, { name: `^${edge.name}`, edge, backwards: true, from: edge.to, to: edge.from }];
+}
+
+export function relation(schema: Schema, name: string): Relation {
+  const backwards = name.startsWith("^");
+  const directions = directionsOf(findNamed("edge type", schema.edges, backwards ? name.slice(1) : name));
+  return directions[backwards ? directions.length - 1 : 0];
+}
+
+/** The relations of a metapath that starts at node type `start`, checked to chain. */
+export function metapath(schema: Schema, start: string, names: readonly string[]): Relation[] {
+  let at = nodeType(schema, start).name;
+  return names.map((name) => {
+    const step = relation(schema, name);
+    if (step.from !== at) {
+      const valid = schema.edges.flatMap(directionsOf).flatMap((each) => (each.from === at ? [each.name] : []));
+      throw badInput(`${quoted(name)} starts at ${step.from}, and the walk is at ${at}.`, choices(name, valid));
+    }
+    at = step.to;
+    return step;
+  });
+}

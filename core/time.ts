@@ -1,0 +1,38 @@
+import { badInput, quoted } from "./errors.js";
+
+const UNITS: Record<string, number> = { s: 1e3, m: 6e4, h: 36e5, d: 864e5, w: 6048e5 };
+
+/** A count since 1970 is in seconds below the first of these, then in milliseconds, microseconds and nanoseconds. */
+export const EPOCH_LIMITS = [1e11, 1e14, 1e17] as const;
+
+export const DURATION = /^(\d+)([smhdw])$/;
+
+/** Milliseconds in a duration that matches `DURATION`, such as `30d`. */
+export function parseDuration(text: string): number {
+  return Number.parseInt(text, 10) * UNITS[text.slice(-1)];
+}
+
+export function formatDuration(milliseconds: number): string {
+  const unit = ["d", "h", "m"].find((each) => milliseconds % UNITS[each] === 0) ?? "s";
+  return `${milliseconds / UNITS[unit]}${unit}`;
+}
+
+/** Milliseconds since 1970 for an option's value: ISO 8601 (UTC unless it has an offset), or a count since 1970. */
+export function parseTime(value: string | number | Date): number {
+  const text = value instanceof Date ? value.toISOString() : String(value).trim();
+  if (/^-?\d+(\.\d+)?$/.test(text)) {
+    const count = Number(text);
+    const unit = EPOCH_LIMITS.filter((limit) => Math.abs(count) >= limit).length;
+    return Math.round(count * 1000 ** (1 - unit));
+  }
+  const [, day, clock, zone] =
+    /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d)?)?$/.exec(text) ?? [];
+  const time = Date.parse(`${day}T${clock ?? "00:00"}${zone ?? "Z"}`);
+  // Date.parse rolls 30 February over into March.
+  if (!Number.isNaN(time) && new Date(day).toISOString().startsWith(day)) return time;
+  throw badInput(`${quoted(text)} is not a time.`, "Write it like 2026-01-05 or 2026-01-05T10:00:00Z.");
+}
+
+export function formatTime(milliseconds: number): string {
+  return new Date(milliseconds).toISOString().replace(".000Z", "Z");
+}

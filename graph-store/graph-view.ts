@@ -1,0 +1,148 @@
+import { concatenate, range } from "../core/arrays.js";
+import { badInput } from "../core/errors.js";
+import { keyOf } from "../core/random.js";
+import { directionsOf, nodeType, type Relation, relation } from "../core/schema.js";
+import type { Lists } from "./edge-lists.js";
+import type { Graph } from "./graph.js";
+import { type Hop, numberHop } from "./hop.js";
+import { NeighborCache } from "./neighbor-cache.js";
+import { NeighborSampler, type Strategy } from "./neighbor-sampler.js";
+import { NodeFilter } from "./node-filter.js";
+
+/** Which part of a graph a model sees. It is saved with the model. */
+export interface ViewPlan {
+  /** The node type that the model scores. */
+  node: string;
+  /** Edge types. Each is walked in both directions. */
+  edges: string[];
+  strategy: Strategy;
+  /** A condition that neighbours of the scored type must meet. */
+  where?: string;
+}
+
+/** The nodes of one type among a batch: their places in the batch, and their indexes within the type. */
+export interface TypedNodes {
+  type: string;
+  rows: Int32Array;
+  nodes: Int32Array;
+}
+
+/** The edge types from which something can reach nodes of `type`. */
+export function connectedEdges(graph: Graph, type: string): string[] {
+  const reached = new Set([nodeType(graph.schema, type).name]);
+  for (const at of reached) for (const { from, to } of graph.schema.edges.flatMap(directionsOf)) if (from === at) reached.add(to);
+  return graph.schema.edges.filter(({ from }) => reached.has(from)).map(({ name }) => name);
+}
+
+/**
+ * Several node and edge types seen as one graph. Nodes are numbered type after type, starting with the scored type,
+ * whose nodes so keep their own indexes. A node's neighbours are those of all its relations together.
+ */
+export class GraphView {
+  readonly types: string[];
+  readonly relations: Relation[];
+  readonly nodeCount: number;
+  private readonly firsts: number[] = [0];
+  private readonly samplers: NeighborSampler[];
+  private readonly filter?: NodeFilter;
+
+  constructor(
+    readonly graph: Graph,
+    readonly plan: ViewPlan,
+    readonly cacheBytes = 0,
+    readonly now = Date.now(),
+  ) {
+    this.relations = plan.edges.flatMap((name) => directionsOf(relation(graph.schema, name).edge));
+    this.types = [...new Set([plan.node, ...this.relations.map(({ from }) => from)])];
+    for (const [at, type] of this.types.entries()) this.firsts.push(this.firsts[at] + graph.nodeCount(type));
+    this.nodeCount = this.firsts[this.types.length];
+    if (this.nodeCount >= 2 ** 31) throw badInput(`These edge types join ${this.nodeCount} nodes.`, "Use fewer: a model sees under 2^31 nodes.");
+    this.filter = plan.where === undefined ? undefined : new NodeFilter(graph, plan.node, plan.where);
+    this.samplers = this.relations.map((each) => {
+      const adjacency = graph.adjacency(each);
+      const share = (cacheBytes * (this.storedEdges(each) + 1)) / (this.edgeCount + this.relations.length);
+      const cache = NeighborCache.within(share, adjacency, now, graph.nodeCount(each.from), this.storedEdges(each));
+      return new NeighborSampler(adjacency, { now }, cache);
+    });
+  }
+
+  /** At least the number of (node, neighbour) pairs. */
+  get edgeCount(): number {
+    return this.relations.reduce((total, each) => total + this.storedEdges(each), 0);
+  }
+
+  /** The view's number for the node of `type` that has the index 0. */
+  firstOf(type: string): number {
+    return this.firsts[this.types.indexOf(type)];
+  }
+
+  byType(nodes: Int32Array): TypedNodes[] {
+    const all = range(0, nodes.length);
+    if (this.types.length === 1) return [{ type: this.types[0], rows: all, nodes }];
+    return this.types.map((type, at) => {
+      const rows = all.filter((row) => nodes[row] >= this.firsts[at] && nodes[row] < this.firsts[at + 1]);
+      return { type, rows, nodes: rows.map((row) => nodes[row] - this.firsts[at]) };
+    });
+  }
+
+  /** For nodes of one type, their degrees in each relation that starts at it. */
+  async degrees(type: string, nodes: Int32Array): Promise<Int32Array[]> {
+    const degrees: Int32Array[] = [];
+    for (const [at, { from }] of this.relations.entries()) if (from === type) degrees.push(await this.samplers[at].degrees(nodes));
+    return degrees;
+  }
+
+  /** Draws up to `fanout` neighbours in each relation. The draw depends only on the seed, the layer and the node. */
+  async neighbors(nodes: Int32Array, fanout: number, seed: number, layer: number): Promise<Lists> {
+    const typed = this.byType(nodes);
+    const drawn: (Lists & { rows: Int32Array; first: number })[] = [];
+    for (const [at, { name, from, to }] of this.relations.entries()) {
+      const { rows, nodes: own } = typed[this.types.indexOf(from)];
+      const accept = to === this.plan.node ? this.filter?.accept : undefined;
+      const lists = await this.samplers[at].draw(own, { fanout, strategy: this.plan.strategy, key: keyOf(seed, layer, name), accept });
+      if (this.relations.length === 1) return lists;
+      drawn.push({ ...lists, rows, first: this.firstOf(to) });
+    }
+    const offsets = new Int32Array(nodes.length + 1);
+    for (const lists of drawn) for (const [at, row] of lists.rows.entries()) offsets[row + 1] += lists.offsets[at + 1] - lists.offsets[at];
+    for (let row = 0; row < nodes.length; row++) offsets[row + 1] += offsets[row];
+    const values = new Int32Array(offsets[nodes.length]);
+    const next = offsets.slice();
+    for (const { rows, first, ...lists } of drawn) {
+      for (let at = 0; at < rows.length; at++) {
+        for (let slot = lists.offsets[at]; slot < lists.offsets[at + 1]; slot++) values[next[rows[at]]++] = first + lists.values[slot];
+      }
+    }
+    return { offsets, values };
+  }
+
+  /**
+   * The hops that a network needs for `targets`, first layer first. `fanout` starts with the hop next to the targets.
+   * Each hop's sources start with its targets, and are the targets of the hop before it.
+   */
+  async sample(targets: Int32Array, fanout: readonly number[], seed: number): Promise<Hop[]> {
+    const hops: Hop[] = [];
+    let nodes = targets;
+    for (const [depth, count] of fanout.entries()) {
+      hops.unshift(numberHop(nodes, await this.neighbors(nodes, count, seed, fanout.length - 1 - depth)));
+      nodes = hops[0].sources;
+    }
+    return hops;
+  }
+
+  /** Every node's neighbours, with at most `fanout` in each relation. */
+  async whole(fanout: number, seed: number): Promise<Lists> {
+    const offsets = new Int32Array(this.nodeCount + 1);
+    const parts: Int32Array[] = [];
+    for (let start = 0; start < this.nodeCount; start += 4096) {
+      const lists = await this.neighbors(range(start, Math.min(start + 4096, this.nodeCount)), fanout, seed, -1);
+      for (let row = 1; row < lists.offsets.length; row++) offsets[start + row] = offsets[start] + lists.offsets[row];
+      parts.push(lists.values);
+    }
+    return { offsets, values: concatenate(parts) };
+  }
+
+  private storedEdges({ edge }: Relation): number {
+    return this.graph.counts.edges[edge.name] * (edge.undirected ? 2 : 1);
+  }
+}

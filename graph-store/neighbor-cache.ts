@@ -1,0 +1,96 @@
+import type { Adjacency } from "./adjacency.js";
+import { consecutivePositions, type EdgeLists, type Lists, type OpenNodes } from "./edge-lists.js";
+
+const FILL_BATCH = 4096;
+/** A list is read whole to be cached, which is not worth it for one that would push out very many others. */
+const LARGEST_SHARE = 1 / 16;
+
+/**
+ * The visible neighbours of nodes that have been asked for, decoded, within a budget. It fills until it is full and
+ * evicts nothing: sampling meets the nodes of high degree first, and they are the ones worth keeping.
+ * Positions mean what they mean in the store, so a draw is the same whether or not its node is here.
+ */
+export class NeighborCache {
+  /** For each node: where its neighbours start in the arena (0 if they are not there), and how many there are. */
+  private readonly places: Int32Array;
+  private readonly arena: Int32Array;
+  private used = 1;
+
+  constructor(
+    private readonly adjacency: Adjacency,
+    private readonly now: number,
+    nodeCount: number,
+    capacity: number,
+  ) {
+    this.places = new Int32Array(2 * nodeCount);
+    this.arena = new Int32Array(capacity + 1);
+  }
+
+  /** Makes a cache of at most `bytes`, unless the table of places alone would take over half of that. */
+  static within(bytes: number, adjacency: Adjacency, now: number, nodeCount: number, edgeCount: number): NeighborCache | undefined {
+    if (16 * nodeCount > bytes) return undefined;
+    const capacity = Math.min(Math.floor((bytes - 8 * nodeCount) / 4), edgeCount, 2 ** 30);
+    return new NeighborCache(adjacency, now, nodeCount, capacity);
+  }
+
+  async open(nodes: Int32Array): Promise<OpenNodes> {
+    const { places, arena } = this;
+    const starts = new Int32Array(nodes.length);
+    const ends = new Int32Array(nodes.length);
+    const bases = new Int32Array(nodes.length);
+    let absent: number[] = [];
+    const look = (row: number): void => {
+      bases[row] = places[2 * nodes[row]];
+      ends[row] = places[2 * nodes[row] + 1];
+    };
+    for (let row = 0; row < nodes.length; row++) look(row);
+    for (let row = 0; row < nodes.length; row++) if (bases[row] === 0) absent.push(row);
+    if (absent.length > 0 && this.used < 0.999 * arena.length) {
+      for (let at = 0; at < absent.length; at += FILL_BATCH) {
+        await this.admit(Int32Array.from(new Set(absent.slice(at, at + FILL_BATCH).map((row) => nodes[row]))));
+      }
+      absent.forEach(look);
+      absent = absent.filter((row) => bases[row] === 0);
+    }
+    const stored = await this.adjacency.open(Int32Array.from(absent, (row) => nodes[row]), this.now);
+    for (const [at, row] of absent.entries()) ends[row] = stored.ends[at] - stored.starts[at];
+
+    const read = async ({ offsets, values: positions }: Lists): Promise<EdgeLists> => {
+      const values = new Int32Array(positions.length);
+      for (let row = 0; row < nodes.length; row++) {
+        const base = bases[row];
+        if (base !== 0) for (let at = offsets[row]; at < offsets[row + 1]; at++) values[at] = arena[base + positions[at]];
+      }
+      const rest = { offsets: new Int32Array(absent.length + 1), values: [] as number[] };
+      for (const [at, row] of absent.entries()) {
+        for (let slot = offsets[row]; slot < offsets[row + 1]; slot++) rest.values.push(stored.starts[at] + positions[slot]);
+        rest.offsets[at + 1] = rest.values.length;
+      }
+      const found = await stored.read({ offsets: rest.offsets, values: Int32Array.from(rest.values) });
+      for (const [at, row] of absent.entries()) values.set(found.values.subarray(rest.offsets[at], rest.offsets[at + 1]), offsets[row]);
+      return { offsets, values };
+    };
+    return { starts, ends, read };
+  }
+
+  private async admit(nodes: Int32Array): Promise<void> {
+    const open = await this.adjacency.open(nodes, this.now);
+    const largest = Math.max(1 << 16, this.arena.length * LARGEST_SHARE);
+    const admitted: number[] = [];
+    // Room is claimed before the read and published after it, so that calls which overlap cannot see half a list.
+    const first = this.used;
+    for (let row = 0; row < nodes.length; row++) {
+      const degree = open.ends[row] - open.starts[row];
+      if (degree <= largest && this.used + degree <= this.arena.length) {
+        admitted.push(row);
+        this.used += degree;
+      } else open.ends[row] = open.starts[row];
+    }
+    const { offsets, values } = await open.read(consecutivePositions(open, Number.POSITIVE_INFINITY, "first"));
+    this.arena.set(values, first);
+    for (const row of admitted) {
+      this.places[2 * nodes[row]] = first + offsets[row];
+      this.places[2 * nodes[row] + 1] = offsets[row + 1] - offsets[row];
+    }
+  }
+}
