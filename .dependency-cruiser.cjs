@@ -19,7 +19,12 @@ const paths = (names) => `^(${names.join("|")})(/|$)`;
 const direction = rows.slice(1).flatMap((row, at) =>
   row.map((folder) => {
     const barred = [...rows.slice(0, at + 1).flat(), ...row.filter((other) => other !== folder)];
-    return { name: `direction-${folder}`, severity: "error", from: { path: paths([folder]) }, to: { path: paths(barred) } };
+    return {
+      name: `direction-${folder}`,
+      severity: "error",
+      from: { path: paths([folder]) },
+      to: { path: paths(barred) },
+    };
   }),
 );
 

@@ -23,7 +23,10 @@ export function checkShape<T>(shape: z.ZodType<T>, value: unknown, locate: (path
   const issue = result.error.issues.find((each) => each.code === "unrecognized_keys") ?? result.error.issues[0];
   const place = locate(issue.code === "unrecognized_keys" ? [...issue.path, issue.keys[0]] : issue.path);
   const reason = (issue.code === "invalid_key" ? issue.issues[0] : issue).message.replace(/\.$/, "");
-  throw badInput(`${place}: ${[issue.path.join("."), reason].filter(Boolean).join(": ")}.`, "Correct it and run again.");
+  throw badInput(
+    `${place}: ${[issue.path.join("."), reason].filter(Boolean).join(": ")}.`,
+    "Correct it and run again.",
+  );
 }
 
 function offsetOf(document: Document, path: PropertyKey[]): number {

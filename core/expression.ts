@@ -103,12 +103,26 @@ export class Condition {
     return this.uses.get(name)?.values().next().value;
   }
 
+  /** Whether `name` is an operand of arithmetic, or of `<` and its kin. */
+  orders(name: string): boolean {
+    const visit = (node: ASTNode): boolean => {
+      const children = childrenOf(node.args);
+      const isOrdering = node.op in ARITHMETIC || /^[<>]/.test(node.op);
+      return children.some((child) => (isOrdering && child.op === "id" && child.args === name) || visit(child));
+    };
+    return visit(this.program.ast);
+  }
+
   /** Refuses unknown names, and comparisons such as `city != 3` that would hold, or fail, for everyone. */
   check(known: ReadonlyMap<string, ValueType>, owner: string): void {
     const filter = `The filter ${quoted(this.source)}`;
     for (const [name, wanted] of this.uses) {
       const type = known.get(name);
-      if (!type) throw badInput(`${filter} names ${quoted(name)}, which ${owner} does not have.`, choices(name, [...known.keys()]));
+      if (!type)
+        throw badInput(
+          `${filter} names ${quoted(name)}, which ${owner} does not have.`,
+          choices(name, [...known.keys()]),
+        );
       const wrong = [...wanted].find((each) => each !== type);
       if (!wrong) continue;
       throw badInput(
@@ -124,7 +138,9 @@ export class Condition {
     try {
       result = this.program(values);
     } catch (error) {
-      const lacksValue = Object.values(values).some((value) => value === null || (Array.isArray(value) && !value.length));
+      const lacksValue = Object.values(values).some(
+        (value) => value === null || (Array.isArray(value) && !value.length),
+      );
       if (error instanceof EvaluationError && lacksValue) return false;
       throw this.mistake(error);
     }

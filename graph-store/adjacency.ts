@@ -43,7 +43,10 @@ export class Adjacency {
     const { timed, ttl } = this.relation.edge;
     const oldest = ttl === undefined ? undefined : now - ttl + 1;
     const starts = oldest === undefined ? new Int32Array(nodes.length) : await this.countBefore(nodes, heads, oldest);
-    const ends = timed && before !== undefined ? await this.countBefore(nodes, heads, Math.max(before, oldest ?? before)) : Int32Array.from(heads, (head) => head.degree);
+    const ends =
+      timed && before !== undefined
+        ? await this.countBefore(nodes, heads, Math.max(before, oldest ?? before))
+        : Int32Array.from(heads, (head) => head.degree);
     return { nodes, heads, starts, ends, read: (positions) => this.read(nodes, heads, positions) };
   }
 
@@ -52,7 +55,11 @@ export class Adjacency {
     const keys = wanted.map(({ node, page, child }) => partKey(node, page.parts.at(child)));
     return (await this.records.get(this.table, keys)).map((bytes) => {
       if (bytes) return decodePart(bytes);
-      throw new GraphkinError("incompatible", `A block of ${this.relation.name} edges is missing from the store.`, "Load the graph again.");
+      throw new GraphkinError(
+        "incompatible",
+        `A block of ${this.relation.name} edges is missing from the store.`,
+        "Load the graph again.",
+      );
     });
   }
 

@@ -48,7 +48,11 @@ export async function writeIds(writer: BulkWriter, type: string, batches: AsyncI
 export type NodeRow = [node: number, values: AttributeValue[]];
 
 /** Writes the attributes of a node type, given in the order of the nodes. */
-export async function writeAttributes(writer: BulkWriter, type: string, batches: AsyncIterable<NodeRow[]>): Promise<void> {
+export async function writeAttributes(
+  writer: BulkWriter,
+  type: string,
+  batches: AsyncIterable<NodeRow[]>,
+): Promise<void> {
   const table = new TableBuilder(writer, tables.attributeTable(type));
   for await (const batch of batches) {
     for (const [node, values] of batch) {
@@ -103,7 +107,11 @@ export class AdjacencyBuilder {
 
   private takeBlock(): Buffer {
     const { weighted, timed } = this.relation.edge;
-    const columns = { neighbors: this.neighbors, weights: weighted ? this.weights : undefined, times: timed ? this.times : undefined };
+    const columns = {
+      neighbors: this.neighbors,
+      weights: weighted ? this.weights : undefined,
+      times: timed ? this.times : undefined,
+    };
     const block = encodeBlock(columns, this.length);
     this.length = 0;
     return block;
@@ -123,7 +131,15 @@ export class AdjacencyBuilder {
       topWeight = Math.max(topWeight, weights[at]);
     }
     const part = this.addPart(this.takeBlock());
-    this.children.push({ part, degree: length, firstNeighbor: this.neighbors[0], totalWeight, topWeight, firstTime: times[0], lastTime: times[length - 1] });
+    this.children.push({
+      part,
+      degree: length,
+      firstNeighbor: this.neighbors[0],
+      totalWeight,
+      topWeight,
+      firstTime: times[0],
+      lastTime: times[length - 1],
+    });
   }
 
   private addPage(children: ChildSummary[]): ChildSummary {
@@ -148,7 +164,8 @@ export class AdjacencyBuilder {
     let level = this.children;
     while (level.length > PAGE_CHILDREN) {
       const pages: ChildSummary[] = [];
-      for (let at = 0; at < level.length; at += PAGE_CHILDREN) pages.push(this.addPage(level.slice(at, at + PAGE_CHILDREN)));
+      for (let at = 0; at < level.length; at += PAGE_CHILDREN)
+        pages.push(this.addPage(level.slice(at, at + PAGE_CHILDREN)));
       level = pages;
     }
     this.table.add(tables.headKey(this.node), encodePage(level, this.relation.edge));

@@ -30,7 +30,8 @@ export interface TypedNodes {
 /** The edge types from which something can reach nodes of `type`. */
 export function connectedEdges(graph: Graph, type: string): string[] {
   const reached = new Set([nodeType(graph.schema, type).name]);
-  for (const at of reached) for (const { from, to } of graph.schema.edges.flatMap(directionsOf)) if (from === at) reached.add(to);
+  for (const at of reached)
+    for (const { from, to } of graph.schema.edges.flatMap(directionsOf)) if (from === at) reached.add(to);
   return graph.schema.edges.filter(({ from }) => reached.has(from)).map(({ name }) => name);
 }
 
@@ -56,7 +57,8 @@ export class GraphView {
     this.types = [...new Set([plan.node, ...this.relations.map(({ from }) => from)])];
     for (const [at, type] of this.types.entries()) this.firsts.push(this.firsts[at] + graph.nodeCount(type));
     this.nodeCount = this.firsts[this.types.length];
-    if (this.nodeCount >= 2 ** 31) throw badInput(`These edge types join ${this.nodeCount} nodes.`, "Use fewer: a model sees under 2^31 nodes.");
+    if (this.nodeCount >= 2 ** 31)
+      throw badInput(`These edge types join ${this.nodeCount} nodes.`, "Use fewer: a model sees under 2^31 nodes.");
     this.filter = plan.where === undefined ? undefined : new NodeFilter(graph, plan.node, plan.where);
     this.samplers = this.relations.map((each) => {
       const adjacency = graph.adjacency(each);
@@ -88,7 +90,8 @@ export class GraphView {
   /** For nodes of one type, their degrees in each relation that starts at it. */
   async degrees(type: string, nodes: Int32Array): Promise<Int32Array[]> {
     const degrees: Int32Array[] = [];
-    for (const [at, { from }] of this.relations.entries()) if (from === type) degrees.push(await this.samplers[at].degrees(nodes));
+    for (const [at, { from }] of this.relations.entries())
+      if (from === type) degrees.push(await this.samplers[at].degrees(nodes));
     return degrees;
   }
 
@@ -99,18 +102,25 @@ export class GraphView {
     for (const [at, { name, from, to }] of this.relations.entries()) {
       const { rows, nodes: own } = typed[this.types.indexOf(from)];
       const accept = to === this.plan.node ? this.filter?.accept : undefined;
-      const lists = await this.samplers[at].draw(own, { fanout, strategy: this.plan.strategy, key: keyOf(seed, layer, name), accept });
+      const lists = await this.samplers[at].draw(own, {
+        fanout,
+        strategy: this.plan.strategy,
+        key: keyOf(seed, layer, name),
+        accept,
+      });
       if (this.relations.length === 1) return lists;
       drawn.push({ ...lists, rows, first: this.firstOf(to) });
     }
     const offsets = new Int32Array(nodes.length + 1);
-    for (const lists of drawn) for (const [at, row] of lists.rows.entries()) offsets[row + 1] += lists.offsets[at + 1] - lists.offsets[at];
+    for (const lists of drawn)
+      for (const [at, row] of lists.rows.entries()) offsets[row + 1] += lists.offsets[at + 1] - lists.offsets[at];
     for (let row = 0; row < nodes.length; row++) offsets[row + 1] += offsets[row];
     const values = new Int32Array(offsets[nodes.length]);
     const next = offsets.slice();
     for (const { rows, first, ...lists } of drawn) {
       for (let at = 0; at < rows.length; at++) {
-        for (let slot = lists.offsets[at]; slot < lists.offsets[at + 1]; slot++) values[next[rows[at]]++] = first + lists.values[slot];
+        for (let slot = lists.offsets[at]; slot < lists.offsets[at + 1]; slot++)
+          values[next[rows[at]]++] = first + lists.values[slot];
       }
     }
     return { offsets, values };

@@ -1,6 +1,14 @@
 import { batches, range } from "../core/arrays.js";
 import { GraphkinError, quoted } from "../core/errors.js";
-import { type AttributeValue, directionsOf, type EdgeType, MAX_ID_BYTES, nodeType, type Relation, type Schema } from "../core/schema.js";
+import {
+  type AttributeValue,
+  directionsOf,
+  type EdgeType,
+  MAX_ID_BYTES,
+  nodeType,
+  type Relation,
+  type Schema,
+} from "../core/schema.js";
 import { Adjacency } from "./adjacency.js";
 import { decodeAttributes } from "./attribute-codec.js";
 import { consecutivePositions, type EdgeLists } from "./edge-lists.js";
@@ -9,6 +17,7 @@ import { DEFAULT_STORE, storeAt } from "./store-address.js";
 import * as tables from "./tables.js";
 
 const SCAN_NODES = 2048;
+const SCAN_EDGES = 65_536;
 
 export interface GraphStats extends tables.Counts {
   bytes: number;
@@ -63,7 +72,11 @@ export class Graph {
   async indexOf(type: string, id: string): Promise<number> {
     const [index] = await this.indexesOf(type, [id]);
     if (index >= 0) return index;
-    throw new GraphkinError("not-found", `There is no ${type} with the id ${quoted(id)}.`, "Ids are exact text: check its letter case and leading zeros.");
+    throw new GraphkinError(
+      "not-found",
+      `There is no ${type} with the id ${quoted(id)}.`,
+      "Ids are exact text: check its letter case and leading zeros.",
+    );
   }
 
   async idsOf(type: string, nodes: Int32Array): Promise<string[]> {
@@ -78,7 +91,10 @@ export class Graph {
   async attributesOf(type: string, nodes: Int32Array): Promise<AttributeValue[][]> {
     const missing = nodeType(this.schema, type).attributes.map(() => null);
     if (missing.length === 0) return Array.from(nodes, () => missing);
-    const records = await this.records.get(tables.attributeTable(type), Array.from(nodes, (node) => tables.nodeKey(node)));
+    const records = await this.records.get(
+      tables.attributeTable(type),
+      Array.from(nodes, (node) => tables.nodeKey(node)),
+    );
     return records.map((bytes) => (bytes ? decodeAttributes(bytes) : missing));
   }
 
@@ -91,17 +107,22 @@ export class Graph {
     for (const [nodes] of batches(range(0, this.nodeCount(type)), SCAN_NODES)) yield nodes;
   }
 
-  /** Every visible edge of a type, in batches. An undirected edge comes once, from its lower index. */
-  async *scanEdges(edge: EdgeType): AsyncGenerator<EdgeLists & { sources: Int32Array; slots: Int32Array }> {
+  /** Every visible edge of a type, forwards, in batches of bounded size. An undirected edge comes from both ends. */
+  async *scanEdges(edge: EdgeType): AsyncGenerator<[nodes: Int32Array, edges: EdgeLists]> {
     const adjacency = this.adjacency(directionsOf(edge)[0]);
     const now = Date.now();
     for (const nodes of this.scanNodes(edge.from)) {
-      const open = await adjacency.open(nodes, now);
-      const lists = await open.read(consecutivePositions(open, Number.POSITIVE_INFINITY, "first"));
-      const sources = new Int32Array(lists.values.length);
-      for (const [row, node] of nodes.entries()) sources.fill(node, lists.offsets[row], lists.offsets[row + 1]);
-      const slots = range(0, sources.length).filter((slot) => !edge.undirected || sources[slot] <= lists.values[slot]);
-      yield { ...lists, sources, slots };
+      const { starts, ends, read } = await adjacency.open(nodes, now);
+      for (let row = 0; row < nodes.length; ) {
+        const taken = { starts: starts.slice(), ends: starts.slice() };
+        for (let room = SCAN_EDGES; room > 0 && row < nodes.length; row += starts[row] === ends[row] ? 1 : 0) {
+          const count = Math.min(room, ends[row] - starts[row]);
+          starts[row] += count;
+          taken.ends[row] += count;
+          room -= count;
+        }
+        yield [nodes, await read(consecutivePositions(taken, SCAN_EDGES, "first"))];
+      }
     }
   }
 
@@ -111,7 +132,11 @@ export class Graph {
 
   private async countVisible(edge: EdgeType): Promise<number> {
     let count = 0;
-    for await (const { slots } of this.scanEdges(edge)) count += slots.length;
+    for await (const [nodes, { offsets, values }] of this.scanEdges(edge)) {
+      for (const [row, node] of nodes.entries()) {
+        for (let at = offsets[row]; at < offsets[row + 1]; at++) if (!edge.undirected || node <= values[at]) count++;
+      }
+    }
     return count;
   }
 }

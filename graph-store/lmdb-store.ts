@@ -99,7 +99,11 @@ export class LmdbStore implements Store {
   async open(generation?: string): Promise<KeyValues> {
     const name = generation ?? (await this.live());
     if (!name) {
-      throw new GraphkinError("not-found", `There is no graph in ${this.directory}.`, "Run `graphkin load graph.yaml` first, or name another store with --store.");
+      throw new GraphkinError(
+        "not-found",
+        `There is no graph in ${this.directory}.`,
+        "Run `graphkin load graph.yaml` first, or name another store with --store.",
+      );
     }
     const pin = await this.pin(name);
     if (pin) return new LmdbGeneration(name, new LmdbFile(join(this.directory, name, "data.mdb"), {}), pin);
@@ -196,6 +200,10 @@ export class LmdbStore implements Store {
   }
 
   private damaged(reason: string): GraphkinError {
-    return new GraphkinError("incompatible", `The store in ${this.directory} is damaged: ${reason}.`, "Restore it from a copy, or load the graph into a new directory.");
+    return new GraphkinError(
+      "incompatible",
+      `The store in ${this.directory} is damaged: ${reason}.`,
+      "Restore it from a copy, or load the graph into a new directory.",
+    );
   }
 }

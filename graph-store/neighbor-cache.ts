@@ -27,7 +27,13 @@ export class NeighborCache {
   }
 
   /** Makes a cache of at most `bytes`, unless the table of places alone would take over half of that. */
-  static within(bytes: number, adjacency: Adjacency, now: number, nodeCount: number, edgeCount: number): NeighborCache | undefined {
+  static within(
+    bytes: number,
+    adjacency: Adjacency,
+    now: number,
+    nodeCount: number,
+    edgeCount: number,
+  ): NeighborCache | undefined {
     if (16 * nodeCount > bytes) return undefined;
     const capacity = Math.min(Math.floor((bytes - 8 * nodeCount) / 4), edgeCount, 2 ** 30);
     return new NeighborCache(adjacency, now, nodeCount, capacity);
@@ -52,22 +58,28 @@ export class NeighborCache {
       absent.forEach(look);
       absent = absent.filter((row) => bases[row] === 0);
     }
-    const stored = await this.adjacency.open(Int32Array.from(absent, (row) => nodes[row]), this.now);
+    const stored = await this.adjacency.open(
+      Int32Array.from(absent, (row) => nodes[row]),
+      this.now,
+    );
     for (const [at, row] of absent.entries()) ends[row] = stored.ends[at] - stored.starts[at];
 
     const read = async ({ offsets, values: positions }: Lists): Promise<EdgeLists> => {
       const values = new Int32Array(positions.length);
       for (let row = 0; row < nodes.length; row++) {
         const base = bases[row];
-        if (base !== 0) for (let at = offsets[row]; at < offsets[row + 1]; at++) values[at] = arena[base + positions[at]];
+        if (base !== 0)
+          for (let at = offsets[row]; at < offsets[row + 1]; at++) values[at] = arena[base + positions[at]];
       }
       const rest = { offsets: new Int32Array(absent.length + 1), values: [] as number[] };
       for (const [at, row] of absent.entries()) {
-        for (let slot = offsets[row]; slot < offsets[row + 1]; slot++) rest.values.push(stored.starts[at] + positions[slot]);
+        for (let slot = offsets[row]; slot < offsets[row + 1]; slot++)
+          rest.values.push(stored.starts[at] + positions[slot]);
         rest.offsets[at + 1] = rest.values.length;
       }
       const found = await stored.read({ offsets: rest.offsets, values: Int32Array.from(rest.values) });
-      for (const [at, row] of absent.entries()) values.set(found.values.subarray(rest.offsets[at], rest.offsets[at + 1]), offsets[row]);
+      for (const [at, row] of absent.entries())
+        values.set(found.values.subarray(rest.offsets[at], rest.offsets[at + 1]), offsets[row]);
       return { offsets, values };
     };
     return { starts, ends, read };

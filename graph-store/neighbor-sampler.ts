@@ -43,9 +43,14 @@ export class NeighborSampler {
   async draw(nodes: Int32Array, draw: Draw): Promise<EdgeLists> {
     const { name, timed } = this.adjacency.relation.edge;
     if (draw.strategy === "recent" && !timed) {
-      throw badInput(`Edges of type ${name} have no time, so none is the most recent.`, `Give edges.${name} a \`time:\` column, or use another strategy.`);
+      throw badInput(
+        `Edges of type ${name} have no time, so none is the most recent.`,
+        `Give edges.${name} a \`time:\` column, or use another strategy.`,
+      );
     }
-    return draw.accept || draw.exclude ? this.drawFiltered(nodes, draw) : this.drawFirst(nodes, draw, draw.fanout, false);
+    return draw.accept || draw.exclude
+      ? this.drawFiltered(nodes, draw)
+      : this.drawFirst(nodes, draw, draw.fanout, false);
   }
 
   private open(nodes: Int32Array): Promise<OpenNodes> {
@@ -53,7 +58,12 @@ export class NeighborSampler {
   }
 
   /** A strategy puts each node's edges in an order. This gives the first `count` of that order. */
-  private async drawFirst(nodes: Int32Array, { strategy, key, fanout }: Draw, count: number, filtered: boolean): Promise<EdgeLists> {
+  private async drawFirst(
+    nodes: Int32Array,
+    { strategy, key, fanout }: Draw,
+    count: number,
+    filtered: boolean,
+  ): Promise<EdgeLists> {
     if (this.adjacency.relation.edge.weighted && (strategy === "weighted" || strategy === "top")) {
       const open = await this.adjacency.open(nodes, this.visibility.now, this.visibility.before);
       return raceEdges(this.adjacency, open, count, strategy === "top" ? undefined : key);
@@ -69,7 +79,12 @@ export class NeighborSampler {
     const kept = new Array<{ lists: EdgeLists; slots: number[] }>(nodes.length);
     let rows = Array.from(nodes.keys());
     for (let count = 2 * draw.fanout; rows.length > 0; count *= 8) {
-      const lists = await this.drawFirst(Int32Array.from(rows, (row) => nodes[row]), draw, count, true);
+      const lists = await this.drawFirst(
+        Int32Array.from(rows, (row) => nodes[row]),
+        draw,
+        count,
+        true,
+      );
       const accepted = await draw.accept?.(lists.values);
       rows = rows.filter((row, at) => {
         const slots: number[] = [];

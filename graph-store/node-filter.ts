@@ -3,12 +3,20 @@ import { Condition, type ExpressionValue, identifierOf, type ValueType } from ".
 import { type AttributeKind, type AttributeValue, type NodeType, nodeType } from "../core/schema.js";
 import type { Graph } from "./graph.js";
 
-const VALUE_TYPES: Record<AttributeKind, ValueType> = { number: "number", category: "text", tokens: "list", vector: "list" };
+const VALUE_TYPES: Record<AttributeKind, ValueType> = {
+  number: "number",
+  category: "text",
+  tokens: "list",
+  vector: "list",
+};
 const [UNKNOWN, PASSES, FAILS] = [0, 1, 2];
 
 /** The names that a filter on nodes of a type may use. */
 export function filterNames(type: NodeType): Map<string, ValueType> {
-  return new Map([["id", "text"], ...type.attributes.map(({ name, kind }) => [identifierOf(name), VALUE_TYPES[kind]] as const)]);
+  return new Map([
+    ["id", "text"],
+    ...type.attributes.map(({ name, kind }) => [identifierOf(name), VALUE_TYPES[kind]] as const),
+  ]);
 }
 
 function expressionValue(value: AttributeValue, kind: AttributeKind): ExpressionValue {
@@ -55,10 +63,16 @@ export class NodeFilter {
 
   private async judge(nodes: Int32Array): Promise<void> {
     const { graph, type, condition } = this;
-    const used = condition.names.map((name) => ({ name, column: type.attributes.findIndex((each) => identifierOf(each.name) === name) }));
+    const used = condition.names.map((name) => ({
+      name,
+      column: type.attributes.findIndex((each) => identifierOf(each.name) === name),
+    }));
     const ids = used.some(({ column }) => column < 0) ? await graph.idsOf(type.name, nodes) : [];
     for (const [at, row] of (await graph.attributesOf(type.name, nodes)).entries()) {
-      const values = used.map(({ name, column }) => [name, column < 0 ? ids[at] : expressionValue(row[column], type.attributes[column].kind)]);
+      const values = used.map(({ name, column }) => [
+        name,
+        column < 0 ? ids[at] : expressionValue(row[column], type.attributes[column].kind),
+      ]);
       this.verdicts[nodes[at]] = condition.holds(Object.fromEntries(values)) ? PASSES : FAILS;
     }
   }

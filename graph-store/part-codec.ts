@@ -75,7 +75,10 @@ function encode(flags: number, length: number, columns: (ArrayLike<number> | und
   return bytes;
 }
 
-export function encodeBlock({ neighbors, weights, times, versions }: BlockColumns<ArrayLike<number>>, length: number): Buffer {
+export function encodeBlock(
+  { neighbors, weights, times, versions }: BlockColumns<ArrayLike<number>>,
+  length: number,
+): Buffer {
   const flags = (weights ? WEIGHTS : 0) | (times ? TIMES : 0) | (versions ? VERSIONS : 0);
   return encode(flags, length, [neighbors, weights, times, versions]);
 }
@@ -105,7 +108,14 @@ export function decodePart(bytes: Buffer): Part {
   };
   const nextIf = (flag: number): Column | undefined => (flags & flag ? next() : undefined);
   if (!(flags & PAGE)) {
-    return { kind: "block", degree: length, neighbors: next(), weights: nextIf(WEIGHTS), times: nextIf(TIMES), versions: nextIf(VERSIONS) };
+    return {
+      kind: "block",
+      degree: length,
+      neighbors: next(),
+      weights: nextIf(WEIGHTS),
+      times: nextIf(TIMES),
+      versions: nextIf(VERSIONS),
+    };
   }
   const parts = next();
   const ends = next();

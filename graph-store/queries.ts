@@ -1,10 +1,10 @@
-/** Questions about single nodes, asked and answered in external ids. */
+/** Questions that are asked and answered in external ids. */
 import { z } from "zod";
 import { checkShape } from "../core/config-file.js";
 import { badInput, quoted } from "../core/errors.js";
 import { Condition } from "../core/expression.js";
 import { keyOf } from "../core/random.js";
-import { directionsOf, metapath, nodeType, type Relation } from "../core/schema.js";
+import { directionsOf, type EdgeType, findNamed, metapath, nodeType, type Relation } from "../core/schema.js";
 import { formatTime, parseTime } from "../core/time.js";
 import type { EdgeLists } from "./edge-lists.js";
 import type { Graph } from "./graph.js";
@@ -56,7 +56,15 @@ export interface SampleOptions {
 }
 
 const limits = z.object({
-  fanout: z.array(z.number().min(1).refine((count) => count === Math.floor(count), "expected a whole number")).min(1).optional(),
+  fanout: z
+    .array(
+      z
+        .number()
+        .min(1)
+        .refine((count) => count === Math.floor(count), "expected a whole number"),
+    )
+    .min(1)
+    .optional(),
   strategy: z.enum(STRATEGIES).optional(),
 });
 
@@ -72,7 +80,10 @@ export function parseNode(graph: Graph, node: string): { type: string; id: strin
 function onlyEdgeFrom(graph: Graph, type: string): string {
   const names = graph.schema.edges.flatMap(directionsOf).flatMap(({ from, name }) => (from === type ? [name] : []));
   if (names.length === 1) return names[0];
-  throw badInput(`${names.length} edge types start at ${type}.`, names.length ? `Name one of: ${names.join(", ")}.` : "Add one to graph.yaml.");
+  throw badInput(
+    `${names.length} edge types start at ${type}.`,
+    names.length ? `Name one of: ${names.join(", ")}.` : "Add one to graph.yaml.",
+  );
 }
 
 function filtersFor(graph: Graph, steps: Relation[], where: string | undefined): (NodeFilter | undefined)[] {
@@ -83,11 +94,21 @@ function filtersFor(graph: Graph, steps: Relation[], where: string | undefined):
   return steps.map(({ to }, hop) => (fits[hop] || !fits.includes(true) ? new NodeFilter(graph, to, where) : undefined));
 }
 
-async function exclusionFor(graph: Graph, step: Relation, edges: SampleOptions["exclude"] = []): Promise<Draw["exclude"]> {
+async function exclusionFor(
+  graph: Graph,
+  step: Relation,
+  edges: SampleOptions["exclude"] = [],
+): Promise<Draw["exclude"]> {
   const mine = edges.filter(({ edge }) => edge === step.edge.name);
   if (mine.length === 0) return undefined;
-  const sources = await graph.indexesOf(step.edge.from, mine.map(({ src }) => src));
-  const targets = await graph.indexesOf(step.edge.to, mine.map(({ dst }) => dst));
+  const sources = await graph.indexesOf(
+    step.edge.from,
+    mine.map(({ src }) => src),
+  );
+  const targets = await graph.indexesOf(
+    step.edge.to,
+    mine.map(({ dst }) => dst),
+  );
   const pairs = new Set(mine.map((_, at) => `${sources[at]} ${targets[at]}`));
   const forwards = (node: number, neighbor: number): boolean => pairs.has(`${node} ${neighbor}`);
   if (step.edge.undirected) return (node, neighbor) => forwards(node, neighbor) || forwards(neighbor, node);
@@ -99,7 +120,12 @@ async function describe(graph: Graph, step: Relation, nodes: Int32Array, drawn: 
   return (await graph.idsOf(step.from, nodes)).flatMap((src, row) =>
     neighborIds.slice(drawn.offsets[row], drawn.offsets[row + 1]).map((dst, at) => {
       const slot = drawn.offsets[row] + at;
-      return { src, dst, weight: drawn.weights?.[slot] ?? 1, ...(drawn.times && { time: formatTime(drawn.times[slot]) }) };
+      return {
+        src,
+        dst,
+        weight: drawn.weights?.[slot] ?? 1,
+        ...(drawn.times && { time: formatTime(drawn.times[slot]) }),
+      };
     }),
   );
 }
@@ -112,22 +138,38 @@ export async function sampleSubgraph(graph: Graph, node: string, options: Sample
   const { fanout = [DEFAULT_FANOUT], strategy = "uniform", seed = 0 } = options;
   const steps = metapath(graph.schema, type, options.path ?? fanout.map(() => onlyEdgeFrom(graph, type)));
   if (fanout.length !== 1 && fanout.length !== steps.length) {
-    throw badInput(`The path has ${steps.length} hops and the fan-out ${fanout.length}.`, "Give one fan-out for each hop, or one for all.");
+    throw badInput(
+      `The path has ${steps.length} hops and the fan-out ${fanout.length}.`,
+      "Give one fan-out for each hop, or one for all.",
+    );
   }
   const before = options.before === undefined ? undefined : parseTime(options.before);
   if (before !== undefined && !steps.some(({ edge }) => edge.timed)) {
-    throw badInput("No edge type on this path has times, so `before` would select nothing.", "Give it a `time:` column in graph.yaml, or drop --before.");
+    throw badInput(
+      "No edge type on this path has times, so `before` would select nothing.",
+      "Give it a `time:` column in graph.yaml, or drop --before.",
+    );
   }
-  for (const { edge } of options.exclude ?? []) metapath(graph.schema, graph.schema.edges.find(({ name }) => name === edge)?.from ?? type, [edge]);
+  for (const { edge } of options.exclude ?? []) findNamed("edge type", graph.schema.edges, edge);
   const filters = filtersFor(graph, steps, options.where);
   const hops: SampledHop[] = [];
   let nodes: Int32Array = Int32Array.of(await graph.indexOf(type, id));
   for (const [hop, step] of steps.entries()) {
     const sampler = new NeighborSampler(graph.adjacency(step), { now: Date.now(), before });
-    const draw: Draw = { fanout: fanout[hop] ?? fanout[0], strategy, key: keyOf(seed, hop, step.name), accept: filters[hop]?.accept, exclude: await exclusionFor(graph, step, options.exclude) };
+    const draw: Draw = {
+      fanout: fanout[hop] ?? fanout[0],
+      strategy,
+      key: keyOf(seed, hop, step.name),
+      accept: filters[hop]?.accept,
+      exclude: await exclusionFor(graph, step, options.exclude),
+    };
     if (nodes.length * draw.fanout > MAX_SAMPLE_EDGES) {
       const total = (await sampler.degrees(nodes)).reduce((count, degree) => count + Math.min(degree, draw.fanout), 0);
-      if (total > MAX_SAMPLE_EDGES) throw badInput(`Hop ${hop + 1} would have ${total} edges.`, `Lower the fan-out: the limit is ${MAX_SAMPLE_EDGES}.`);
+      if (total > MAX_SAMPLE_EDGES)
+        throw badInput(
+          `Hop ${hop + 1} would have ${total} edges.`,
+          `Lower the fan-out: the limit is ${MAX_SAMPLE_EDGES}.`,
+        );
     }
     const drawn = await sampler.draw(nodes, draw);
     hops.push({ edge: step.name, from: step.from, to: step.to, edges: await describe(graph, step, nodes, drawn) });
@@ -141,8 +183,23 @@ export interface NeighborOptions extends Pick<SampleOptions, "before" | "where">
 }
 
 /** All of a node's edges of one type, by time where they have one, and then by id. */
-export async function neighborsOf(graph: Graph, node: string, { edge, ...options }: NeighborOptions = {}): Promise<Neighbor[]> {
+export async function neighborsOf(
+  graph: Graph,
+  node: string,
+  { edge, ...options }: NeighborOptions = {},
+): Promise<Neighbor[]> {
   const path = edge === undefined ? undefined : [edge];
   const { hops } = await sampleSubgraph(graph, node, { ...options, path, fanout: [Number.POSITIVE_INFINITY] });
   return hops[0].edges.map(({ src: _, dst, ...rest }) => ({ id: dst, ...rest }));
+}
+
+/** Every visible edge of a type, once, in batches. */
+export async function* allEdges(graph: Graph, edge: EdgeType): AsyncGenerator<SampledEdge[]> {
+  for await (const [nodes, lists] of graph.scanEdges(edge)) {
+    let row = 0;
+    yield (await describe(graph, directionsOf(edge)[0], nodes, lists)).filter((_, slot) => {
+      while (lists.offsets[row + 1] <= slot) row++;
+      return !edge.undirected || nodes[row] <= lists.values[slot];
+    });
+  }
 }

@@ -10,7 +10,13 @@ const scratch = Int32Array.from({ length: SCRATCH_LENGTH }, (_, at) => at);
  * Up to `fanout` positions from each window, without replacement: the first steps of a Fisher-Yates shuffle.
  * A window that fits is taken whole and in order, unless `shuffled` asks for a random order there too.
  */
-export function uniformPositions(nodes: Int32Array, windows: Windows, fanout: number, key: number, shuffled: boolean): Lists {
+export function uniformPositions(
+  nodes: Int32Array,
+  windows: Windows,
+  fanout: number,
+  key: number,
+  shuffled: boolean,
+): Lists {
   const { offsets, values } = listsFor(windows, fanout);
   for (let row = 0; row < nodes.length; row++) {
     const start = windows.starts[row];

@@ -47,7 +47,8 @@ function enter(race: Race, part: Part, parent: Pick<Runner, "key" | "start">, de
       key = stream === undefined ? -weight : Math.min(-Math.log(uniformAt(stream, start)) / weight, Number.MAX_VALUE);
       lowest = Math.min(lowest, key);
     }
-    if (part.kind === "block") entered.push({ key, start, neighbor: part.neighbors.at(at), weight, time: part.times?.at(at) ?? 0 });
+    if (part.kind === "block")
+      entered.push({ key, start, neighbor: part.neighbors.at(at), weight, time: part.times?.at(at) ?? 0 });
     else entered.push({ key, start, child: { node: race.node, page: part, child: at }, neighbor: -1, weight, time: 0 });
   }
   for (const runner of entered) {
@@ -70,7 +71,12 @@ function takeParts(race: Race, fanout: number): Runner[] {
 }
 
 /** Each node's `fanout` winners, best first. With no `key`, they are its heaviest edges. */
-export async function raceEdges(adjacency: Adjacency, open: OpenHeads, fanout: number, key?: number): Promise<EdgeLists> {
+export async function raceEdges(
+  adjacency: Adjacency,
+  open: OpenHeads,
+  fanout: number,
+  key?: number,
+): Promise<EdgeLists> {
   const races = open.heads.map((head, row) => {
     const node = open.nodes[row];
     const randomKey = key === undefined ? undefined : mix(key, node);

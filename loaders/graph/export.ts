@@ -1,0 +1,120 @@
+import { mkdir, readdir, writeFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { stringify } from "yaml";
+import { writeAtomically } from "../../core/atomic-file.js";
+import { badInput, systemCode } from "../../core/errors.js";
+import { type Progress, silent } from "../../core/progress.js";
+import type { AttributeKind, AttributeValue, EdgeType, NodeType } from "../../core/schema.js";
+import { formatDuration } from "../../core/time.js";
+import type { Graph } from "../../graph-store/graph.js";
+import { allEdges } from "../../graph-store/queries.js";
+import { type Cell, type OutputColumn, shortFloat, writeTable } from "../tables/table-writer.js";
+import { TOKEN_SEPARATORS } from "../tables/text-fields.js";
+import { writeGraphXml } from "./graph-xml.js";
+
+export const EXPORT_FORMATS = ["csv", "jsonl", "parquet", "gexf", "graphml"] as const;
+export type ExportFormat = (typeof EXPORT_FORMATS)[number];
+
+export interface ExportOptions {
+  format?: ExportFormat;
+  progress?: Progress;
+}
+
+const COLUMN_TYPES: Record<AttributeKind, string> = {
+  number: "double",
+  category: "varchar",
+  tokens: "varchar[]",
+  vector: "float[]",
+};
+const NEEDS_LIST = new RegExp(`${TOKEN_SEPARATORS}|^\\[`);
+
+function cellOf(value: AttributeValue, format: ExportFormat): Cell {
+  if (value instanceof Float32Array) return JSON.stringify(Array.from(value, shortFloat));
+  if (!Array.isArray(value)) return value;
+  return format === "csv" && !value.some((token) => NEEDS_LIST.test(token)) ? value.join(" ") : JSON.stringify(value);
+}
+
+async function* nodeRows(graph: Graph, type: NodeType, format: ExportFormat): AsyncGenerator<Cell[][]> {
+  for (const nodes of graph.scanNodes(type.name)) {
+    const attributes = await graph.attributesOf(type.name, nodes);
+    yield (await graph.idsOf(type.name, nodes)).map((id, at) => [
+      id,
+      ...attributes[at].map((value) => cellOf(value, format)),
+    ]);
+  }
+}
+
+async function* edgeRows(graph: Graph, edge: EdgeType): AsyncGenerator<Cell[][]> {
+  for await (const edges of allEdges(graph, edge)) {
+    yield edges.map(({ src, dst, weight, time }) => [
+      src,
+      dst,
+      ...(edge.weighted ? [weight] : []),
+      ...(time ? [time] : []),
+    ]);
+  }
+}
+
+async function writeTables(graph: Graph, directory: string, format: ExportFormat, progress: Progress): Promise<void> {
+  const description: Record<"nodes" | "edges", Record<string, object>> = { nodes: {}, edges: {} };
+  const files = new Set<string>();
+  const write = async (name: string, columns: OutputColumn[], rows: AsyncIterable<Cell[][]>): Promise<object> => {
+    progress.step("Exporting", files.size, graph.schema.nodes.length + graph.schema.edges.length);
+    // Node and edge types may share a name, and some file systems ignore letter case.
+    const file = `${files.has(name.toLowerCase()) ? `${name}.${files.size}` : name}.${format}`;
+    files.add(files.has(name.toLowerCase()) ? file : name.toLowerCase());
+    await writeTable(join(directory, file), columns, rows);
+    return { file, verbatim: true };
+  };
+  for (const type of graph.schema.nodes) {
+    const columns = [{ name: "id" }, ...type.attributes.map(({ name, kind }) => ({ name, type: COLUMN_TYPES[kind] }))];
+    const features = Object.fromEntries(type.attributes.map(({ name, kind }) => [name, kind]));
+    description.nodes[type.name] = {
+      ...(await write(type.name, columns, nodeRows(graph, type, format))),
+      id: "id",
+      features,
+    };
+  }
+  for (const edge of graph.schema.edges) {
+    const { from, to, undirected, weighted, timed, ttl } = edge;
+    const columns = [
+      { name: "src" },
+      { name: "dst" },
+      ...(weighted ? [{ name: "weight", type: "double" }] : []),
+      ...(timed ? [{ name: "time" }] : []),
+    ];
+    const named = Object.fromEntries(columns.map(({ name }) => [name, name]));
+    const source = await write(edge.name, columns, edgeRows(graph, edge));
+    description.edges[edge.name] = {
+      from,
+      to,
+      undirected,
+      ...source,
+      ...named,
+      ttl: ttl === undefined ? undefined : formatDuration(ttl),
+    };
+  }
+  await writeFile(join(directory, "graph.yaml"), stringify(description));
+  progress.step("Exporting", 1, 1);
+}
+
+/** Writes a graph into a new or empty directory, as tables with a graph.yaml or as one XML file. Returns that file. */
+export async function exportGraph(
+  graph: Graph,
+  directory: string,
+  { format = "csv", progress = silent }: ExportOptions = {},
+): Promise<string> {
+  const present = await readdir(directory).catch((error: unknown) => (systemCode(error) === "ENOENT" ? [] : ["?"]));
+  if (present.length > 0)
+    throw badInput(
+      `${directory} exists, and is not an empty directory.`,
+      "Export to a new directory, so that nothing is overwritten.",
+    );
+  const isXml = format === "gexf" || format === "graphml";
+  const main = isXml ? `graph.${format}` : "graph.yaml";
+  await writeAtomically(resolve(directory), async (draft) => {
+    await mkdir(draft);
+    await (isXml ? writeGraphXml(graph, join(draft, main), format) : writeTables(graph, draft, format, progress));
+  });
+  return join(directory, main);
+}

@@ -1,0 +1,114 @@
+/** graph.yaml: what a graph is made of, and which files hold it. */
+import { z } from "zod";
+import { strictKeys } from "../../core/config-file.js";
+import { choices, quoted } from "../../core/errors.js";
+import { identifierOf } from "../../core/expression.js";
+import { ATTRIBUTE_KINDS, type Schema } from "../../core/schema.js";
+import { DURATION, parseDuration } from "../../core/time.js";
+import { TIME_FORMATS } from "../tables/time-field.js";
+
+export const MAX_TYPES = 128;
+
+const typeName = z
+  .string()
+  .regex(/^\p{L}[\p{L}\p{N}_-]{0,63}$/u, "a type's name is a letter and then up to 63 letters, digits, _ or -");
+const column = z.union([z.string().min(1), z.number().transform(String)], "expected the name of a column");
+
+const reading = {
+  file: z.string().min(1).optional(),
+  where: z.string().optional(),
+  duplicates: z.enum(["sum", "last"]).optional(),
+  missing: z.preprocess((value) => (typeof value === "string" ? [value] : value), z.array(column)).optional(),
+  decimal: z.enum([".", ","]).optional(),
+  time_format: z.enum(TIME_FORMATS).optional(),
+  verbatim: z.boolean().optional(),
+};
+
+const nodeSource = strictKeys({
+  ...reading,
+  id: column.default("id"),
+  features: z.record(z.string(), z.enum(ATTRIBUTE_KINDS)).default({}),
+});
+
+const edgeSource = strictKeys({
+  ...reading,
+  from: z.string(),
+  to: z.string(),
+  undirected: z.boolean().default(false),
+  src: column.default("src"),
+  dst: column.default("dst"),
+  weight: column.optional(),
+  time: column.optional(),
+  ttl: z.string().regex(DURATION, "expected a duration such as 30d, 12h, 10m or 45s").optional(),
+});
+
+export const graphFileShape = strictKeys({
+  nodes: z.record(
+    typeName,
+    z.preprocess((value) => value ?? {}, nodeSource),
+  ),
+  edges: z.preprocess((value) => value ?? {}, z.record(typeName, edgeSource)).default({}),
+}).superRefine(({ nodes, edges }, context) => {
+  const refuse = (message: string, ...path: string[]): void => context.addIssue({ code: "custom", message, path });
+  const types = Object.keys(nodes);
+  if (types.length === 0) refuse("name at least one node type", "nodes");
+  if (types.length + Object.keys(edges).length > MAX_TYPES)
+    refuse(`a graph has at most ${MAX_TYPES} node and edge types`);
+  for (const [name, { features, id }] of Object.entries(nodes)) {
+    const spellings = Object.keys(features).map((each) => identifierOf(each).toLowerCase());
+    const clash = Object.keys(features).find(
+      (each, at) =>
+        each === id ||
+        spellings[at] === "id" ||
+        (/[a-z0-9]/.test(spellings[at]) && spellings.indexOf(spellings[at]) < at),
+    );
+    if (clash !== undefined)
+      refuse(
+        "a filter could not tell this feature from the id or from another feature, so rename or drop it",
+        "nodes",
+        name,
+        "features",
+        clash,
+      );
+  }
+  for (const [name, edge] of Object.entries(edges)) {
+    for (const end of ["from", "to"] as const) {
+      if (!types.includes(edge[end]))
+        refuse(`${quoted(edge[end])} is not under nodes. ${choices(edge[end], types)}`, "edges", name, end);
+    }
+    if (edge.undirected && edge.from !== edge.to)
+      refuse(
+        "an undirected edge joins nodes of one type; any edge can be walked backwards as it is",
+        "edges",
+        name,
+        "undirected",
+      );
+    if (edge.ttl !== undefined && edge.time === undefined)
+      refuse("an edge can expire only if it has a `time:`", "edges", name, "ttl");
+    if (edge.src === edge.dst) refuse("src and dst name the same column", "edges", name, "dst");
+  }
+});
+
+/** The content of a graph.yaml. */
+export type GraphFile = z.input<typeof graphFileShape>;
+export type CheckedGraphFile = z.output<typeof graphFileShape>;
+export type NodeSource = z.output<typeof nodeSource>;
+export type EdgeSource = z.output<typeof edgeSource>;
+
+export function schemaOf({ nodes, edges }: CheckedGraphFile): Schema {
+  return {
+    nodes: Object.entries(nodes).map(([name, { features }]) => ({
+      name,
+      attributes: Object.entries(features).map(([attribute, kind]) => ({ name: attribute, kind })),
+    })),
+    edges: Object.entries(edges).map(([name, { from, to, undirected, weight, duplicates, time, ttl }]) => ({
+      name,
+      from,
+      to,
+      undirected,
+      weighted: weight !== undefined || duplicates === "sum",
+      timed: time !== undefined,
+      ttl: ttl === undefined ? undefined : parseDuration(ttl),
+    })),
+  };
+}

@@ -1,0 +1,160 @@
+/**
+ * To and from graphology. The node attribute `nodeType` and the edge attribute `edgeType` carry the types. Where there
+ * are several node types, a node's key is `type:id`.
+ */
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { AbstractGraph, Attributes } from "graphology-types";
+import { sum } from "../../core/arrays.js";
+import { badInput } from "../../core/errors.js";
+import type { AttributeKind } from "../../core/schema.js";
+import type { Graph } from "../../graph-store/graph.js";
+import { allEdges } from "../../graph-store/queries.js";
+import { shortFloat } from "../tables/table-writer.js";
+import type { GraphFile } from "./graph-file.js";
+import { type LoadOptions, type LoadResult, loadGraph } from "./load.js";
+
+/** graphology keeps an object for every node and edge, and Node's default heap holds about this many. */
+export const MAX_IN_MEMORY = 3_000_000;
+
+export async function toGraphology(graph: Graph): Promise<AbstractGraph> {
+  const { nodes, edges } = graph.schema;
+  const size = sum(Object.values(graph.counts.nodes)) + sum(Object.values(graph.counts.edges));
+  if (size > MAX_IN_MEMORY)
+    throw badInput(
+      `The graph has ${size} nodes and edges, and the limit in memory is ${MAX_IN_MEMORY}.`,
+      "Export it as tables.",
+    );
+  const { default: graphology } = await import("graphology");
+  const Graphology = graphology as unknown as new (options: object) => AbstractGraph;
+  const type = edges.every(({ undirected }) => undirected)
+    ? "undirected"
+    : edges.some(({ undirected }) => undirected)
+      ? "mixed"
+      : "directed";
+  const result = new Graphology({ type, multi: edges.length > 1 || edges.some(({ timed }) => timed) });
+  const keyOf = (nodeType: string, id: string): string => (nodes.length > 1 ? `${nodeType}:${id}` : id);
+  for (const { name, attributes } of nodes) {
+    for (const batch of graph.scanNodes(name)) {
+      const rows = await graph.attributesOf(name, batch);
+      for (const [at, id] of (await graph.idsOf(name, batch)).entries()) {
+        const present = rows[at].flatMap((value, column) =>
+          value === null
+            ? []
+            : [[attributes[column].name, value instanceof Float32Array ? Array.from(value, shortFloat) : value]],
+        );
+        result.addNode(keyOf(name, id), { ...Object.fromEntries(present), nodeType: name });
+      }
+    }
+  }
+  for (const edge of edges) {
+    for await (const batch of allEdges(graph, edge)) {
+      for (const { src, dst, weight, time } of batch) {
+        const attributes = { edgeType: edge.name, ...(edge.weighted && { weight }), ...(time && { time }) };
+        // Generated keys are random, and an export should be the same every time.
+        result[edge.undirected ? "addUndirectedEdgeWithKey" : "addDirectedEdgeWithKey"](
+          `e${result.size}`,
+          keyOf(edge.from, src),
+          keyOf(edge.to, dst),
+          attributes,
+        );
+      }
+    }
+  }
+  return result;
+}
+
+export interface GraphologyOptions extends LoadOptions {
+  /** The type of nodes that have no `nodeType`. */
+  node?: string;
+  /** The type of edges that have no `edgeType`. */
+  edge?: string;
+  /** What parallel edges with different weights mean. */
+  duplicates?: "sum" | "last";
+}
+
+function kindOf(values: unknown[]): AttributeKind {
+  if (values.every((value) => typeof value === "number")) return "number";
+  if (!values.every(Array.isArray)) return "category";
+  return values.flat().every((item) => typeof item === "number") &&
+    new Set(values.map(({ length }) => length)).size === 1
+    ? "vector"
+    : "tokens";
+}
+
+function featuresOf(rows: Attributes[]): Record<string, AttributeKind> {
+  const names = new Set(rows.flatMap(Object.keys).filter((name) => name.toLowerCase() !== "id"));
+  const present = [...names].map(
+    (name) => [name, rows.map((row) => row[name]).filter((value) => value != null)] as const,
+  );
+  return Object.fromEntries(present.flatMap(([name, values]) => (values.length > 0 ? [[name, kindOf(values)]] : [])));
+}
+
+/** Replaces the graph in a store with a graphology graph. Node attributes become features, typed by their values. */
+export async function loadGraphology(
+  source: AbstractGraph,
+  { node = "user", edge = "friend", duplicates, ...options }: GraphologyOptions = {},
+): Promise<LoadResult> {
+  const typeOf = (key: string): string => String(source.getNodeAttribute(key, "nodeType") ?? node);
+  const nodeRows = new Map<string, Attributes[]>(
+    source.order === 0 ? [[node, []]] : source.mapNodes((key) => [typeOf(key), []]),
+  );
+  const isPrefixed = nodeRows.size > 1 && source.everyNode((key) => key.startsWith(`${typeOf(key)}:`));
+  const idOf = (key: string): string => (isPrefixed ? key.slice(typeOf(key).length + 1) : key);
+  source.forEachNode((key, { nodeType: _, ...attributes }) => {
+    const plain = Object.entries(attributes).map(([name, value]) => [
+      name,
+      value instanceof Float32Array || value instanceof Float64Array ? [...value] : value,
+    ]);
+    nodeRows.get(typeOf(key))?.push({ ...Object.fromEntries(plain), id: idOf(key) });
+  });
+  const edgeRows = new Map<string, { ends: { from: string; to: string; undirected: boolean }; rows: Attributes[] }>();
+  source.forEachEdge((key, { edgeType = edge, weight, time }, src, dst, _from, _to, undirected) => {
+    const ends = { from: typeOf(src), to: typeOf(dst), undirected };
+    const group = edgeRows.get(edgeType) ?? { ends, rows: [] };
+    if (JSON.stringify(group.ends) !== JSON.stringify(ends)) {
+      throw badInput(
+        `Edge ${key} differs from the other ${edgeType} edges in its node types or its direction.`,
+        "Give each kind of edge its own `edgeType` attribute.",
+      );
+    }
+    // JSON would turn NaN into null, which means no weight.
+    group.rows.push({ src: idOf(src), dst: idOf(dst), weight: weight == null ? undefined : String(weight), time });
+    edgeRows.set(edgeType, group);
+  });
+
+  const directory = await mkdtemp(join(tmpdir(), "graphkin-"));
+  let files = 0;
+  const write = async (name: string, rows: Attributes[]): Promise<{ file: string; verbatim: true; decimal: "." }> => {
+    const file = join(directory, `${files++}-${encodeURIComponent(name)}.jsonl`);
+    const lines = function* (): Generator<string> {
+      for (let at = 0; at < rows.length; at += 4096)
+        yield rows
+          .slice(at, at + 4096)
+          .map((row) => `${JSON.stringify(row)}\n`)
+          .join("");
+    };
+    await writeFile(file, lines());
+    return { file, verbatim: true, decimal: "." };
+  };
+  try {
+    const description: GraphFile & { edges: Record<string, object> } = { nodes: {}, edges: {} };
+    for (const [name, rows] of nodeRows)
+      description.nodes[name] = { ...(await write(name, rows)), features: featuresOf(rows) };
+    for (const [name, { ends, rows }] of edgeRows) {
+      const has = (column: string): string | undefined =>
+        rows.some((row) => row[column] != null) ? column : undefined;
+      description.edges[name] = {
+        ...ends,
+        ...(await write(name, rows)),
+        weight: has("weight"),
+        time: has("time"),
+        duplicates,
+      };
+    }
+    return await loadGraph(description, options);
+  } finally {
+    await rm(directory, { recursive: true });
+  }
+}

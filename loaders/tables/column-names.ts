@@ -1,0 +1,23 @@
+import { badInput, choices, quoted } from "../../core/errors.js";
+
+/** Column names match whatever their letter case, and the spaces around them. */
+export const folded = (name: string): string => name.trim().normalize().toLowerCase();
+
+export function hasColumn(header: readonly string[], name: string): boolean {
+  return header.some((each) => folded(each) === folded(name));
+}
+
+/** The position of the column `name`. An exact spelling wins. `place` is the file, and the row of its header. */
+export function findColumn(header: readonly string[], name: string, place: string): number {
+  const positions = (matches: (each: string) => boolean): number[] =>
+    header.flatMap((each, at) => (matches(each) ? [at] : []));
+  const exact = positions((each) => each === name);
+  const found = exact.length > 0 ? exact : positions((each) => folded(each) === folded(name));
+  if (found.length === 1) return found[0];
+  if (found.length > 1)
+    throw badInput(`${place}: ${found.length} columns are named ${quoted(name)}.`, "Rename all but one.");
+  throw badInput(
+    `${place}: there is no column ${quoted(name)}.`,
+    `Add it, or name another. ${choices(name, header.filter(Boolean))}`,
+  );
+}

@@ -1,0 +1,124 @@
+/** Tables about nodes: seed lists, exclusions, labels, rows to score. */
+import { badInput, choices, quoted } from "../../core/errors.js";
+import type { Graph } from "../../graph-store/graph.js";
+import { findColumn, hasColumn } from "./column-names.js";
+import { type CsvLayout, guessLayout, layoutAt, preferring, readHead, readRecords, widthOf } from "./csv-records.js";
+import { badRow, expandFiles, formatOf } from "./files.js";
+import type { OutputColumn } from "./table-writer.js";
+
+export interface IdRow {
+  path: string;
+  row: number;
+  id: string;
+  cells: (string | null)[];
+}
+
+export interface IdRows {
+  columns: OutputColumn[];
+  rows: IdRow[];
+}
+
+/** What makes a column, or a headerless line, one of ids. */
+export interface IdColumn {
+  /** The names that it may have, the preferred first. */
+  names: readonly string[];
+  /** Whether any of these texts is an id that the graph has. */
+  knowsAny(texts: string[]): Promise<boolean>;
+}
+
+export function idColumnOf(graph: Graph, type: string): IdColumn {
+  return {
+    names: [...new Set(["id", type, `${type}_id`, `${type} id`, `${type}id`, "user", "user_id"])],
+    knowsAny: async (texts) => (await graph.indexesOf(type, texts)).some((index) => index >= 0),
+  };
+}
+
+function noIdColumn(place: string, header: readonly string[], names: readonly string[]): Error {
+  return badInput(
+    `${place}: there is no column ${quoted(names[0])}.`,
+    `Give that name to the column of ids, or list one id on each line. ${choices(names[0], header)}`,
+  );
+}
+
+async function layoutOf(path: string, { names, knowsAny }: IdColumn): Promise<CsvLayout> {
+  const readings = (await readHead(path)).filter(({ separator }) => separator !== " ");
+  const guess = guessLayout(path, readings);
+  const ordered = preferring(readings, guess.separator);
+  for (const reading of ordered) {
+    const at = reading.rows.findIndex((cells) => names.some((name) => hasColumn(cells, name)));
+    // Ids above it show that this is an id which happens to be spelled like a header.
+    const above = reading.rows.slice(0, Math.max(0, at)).flatMap((cells) => (widthOf(cells) === 1 ? [cells[0]] : []));
+    if (at >= 0 && !(widthOf(reading.rows[at]) === 1 && (await knowsAny(above)))) return layoutAt(reading, at);
+  }
+  for (const { separator, rows } of ordered) {
+    const isList = rows.every((cells) => widthOf(cells) <= 1);
+    if (isList && (separator === guess.separator || (await knowsAny(rows.map(([cell]) => cell)))))
+      return { separator, header: [names[0]], headerRow: 0 };
+  }
+  throw noIdColumn(`${path}, row ${guess.headerRow}`, guess.header, names);
+}
+
+async function* readFile(path: string, idColumn: IdColumn): AsyncGenerator<IdRows> {
+  const toRows = (columns: OutputColumn[], place: string, records: Omit<IdRow, "id" | "path">[]): IdRows => {
+    const header = columns.map(({ name }) => name);
+    const name = idColumn.names.find((each) => hasColumn(header, each));
+    if (name === undefined) throw noIdColumn(place, header, idColumn.names);
+    const at = findColumn(header, name, place);
+    const rows = records.map(({ row, cells }) => {
+      const id = cells[at];
+      if (!id?.trim())
+        throw badRow(path, row, `the id in column ${quoted(header[at])} is empty`, "Fill it in, or remove the row.");
+      return { path, row, id, cells };
+    });
+    return { columns: columns.with(at, { name: header[at] }), rows };
+  };
+  if (formatOf(path) === "csv") {
+    const layout = await layoutOf(path, idColumn);
+    const columns = layout.header.map((name) => ({ name }));
+    for await (const records of readRecords(path, layout))
+      yield toRows(columns, `${path}, row ${layout.headerRow}`, records);
+    return;
+  }
+  const [{ exactPath, Workspace }, { openTableFile }] = await Promise.all([
+    import("./workspace.js"),
+    import("./table-file.js"),
+  ]);
+  const workspace = await Workspace.open();
+  try {
+    const file = await openTableFile(workspace, path, []);
+    const columns = file.header.map((name, at) => ({ name, type: file.types?.[at] }));
+    yield toRows(columns, path, []);
+    let row = 0;
+    for await (const batch of workspace.stream(
+      `select ${file.header.map(file.text).join(", ")} from ${file.from(exactPath(path))}`,
+    )) {
+      yield toRows(
+        columns,
+        path,
+        batch.map((cells) => ({ row: ++row, cells: cells as (string | null)[] })),
+      );
+    }
+  } finally {
+    await workspace.close();
+  }
+}
+
+/** The rows of a table that has a column of ids, or of a list with one id on each line. There is at least one batch. */
+export async function* readIdTable(pattern: string, idColumn: IdColumn): AsyncGenerator<IdRows> {
+  for (const path of await expandFiles(pattern)) yield* readFile(path, idColumn);
+}
+
+/** Refuses an id that the graph lacks only because a spreadsheet has turned it into a decimal number. */
+export async function refuseDamagedIds(unknown: readonly IdRow[], { knowsAny }: IdColumn): Promise<void> {
+  for (const { path, row, id } of unknown) {
+    const whole = /^(-?\d+)[.,]0+$/.exec(id)?.[1];
+    if (/^\d([.,]\d+)?E\+\d\d$/.test(id) || (whole !== undefined && (await knowsAny([whole])))) {
+      throw badRow(
+        path,
+        row,
+        `the id ${quoted(id)} was saved as a decimal number, so it does not match the id that it was`,
+        "Export that column as text.",
+      );
+    }
+  }
+}

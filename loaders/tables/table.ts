@@ -1,0 +1,115 @@
+import type { JS } from "@duckdb/node-api";
+import { type GraphkinError, messageOf } from "../../core/errors.js";
+import { badRow, expandFiles, unreadable } from "./files.js";
+import { openTableFile, type TableFile } from "./table-file.js";
+import { exactPath, literal, type Workspace } from "./workspace.js";
+
+export interface WantedColumn {
+  name: string;
+  /** Read it as FLOAT[] if every file holds it so, which spares the detour through text. */
+  floats?: boolean;
+}
+
+export interface FoundRow {
+  path: string;
+  row: number;
+  values: JS[];
+}
+
+/** Some columns of one or more files, as the SQL columns t0, t1 and so on. */
+export class Table {
+  /** For each column, whether it comes as FLOAT[] rather than text. */
+  readonly isFloats: boolean[];
+
+  private constructor(
+    readonly workspace: Workspace,
+    readonly files: TableFile[],
+    readonly columns: readonly WantedColumn[],
+    private readonly missing: readonly string[],
+  ) {
+    this.isFloats = columns.map(({ name, floats }) => floats === true && files.every((file) => file.floats?.(name)));
+  }
+
+  /** `missing` lists the spellings of a missing value other than an empty cell. */
+  static async open(
+    workspace: Workspace,
+    pattern: string,
+    base: string,
+    columns: readonly WantedColumn[],
+    missing: readonly string[] = [],
+  ): Promise<Table> {
+    const files: TableFile[] = [];
+    const names = columns.map(({ name }) => name);
+    for (const path of await expandFiles(pattern, base)) files.push(await openTableFile(workspace, path, names));
+    return new Table(workspace, files, columns, missing);
+  }
+
+  /** A subquery for all rows. With `numbered`, the column `ordinal` orders them as the files do. */
+  sql(numbered = false): string {
+    // Neighbouring files with one layout share a scan, so that thousands of parts do not make a huge query.
+    const runs: TableFile[][] = [];
+    for (const file of this.files) {
+      const last = runs.at(-1);
+      if (last && this.select([last[0]], "''") === this.select([file], "''")) last.push(file);
+      else runs.push([file]);
+    }
+    const selects = runs.map((files, at) =>
+      numbered
+        ? `select *, (${at}::bigint << 40) + row_number() over () as ordinal from (${this.select(files)})`
+        : this.select(files),
+    );
+    return `(${selects.join(" union all ")})`;
+  }
+
+  /** The first `limit` rows that meet `condition`, with their places. It reads the files again, so keep it for errors. */
+  async find(condition: string, values: readonly string[], limit = 1): Promise<FoundRow[]> {
+    const found: FoundRow[] = [];
+    for (const file of this.files) {
+      const numbered = `(select *, row_number() over () as ordinal from (${this.select([file])}))`;
+      const rows = await this.workspace.rows(
+        `select ${["ordinal", ...values].join(", ")} from ${numbered} where ${condition} order by ordinal limit ${limit - found.length}`,
+      );
+      for (const [ordinal, ...cells] of rows)
+        found.push({ path: file.path, row: await file.rowOf(Number(ordinal)), values: cells });
+      if (found.length === limit) break;
+    }
+    return found;
+  }
+
+  /** An error about the first row that meets `condition`. `describe` gets the text of `cell` in that row. */
+  async errorAt(
+    condition: string,
+    cell: string,
+    describe: (text: string) => [problem: string, remedy: string],
+  ): Promise<GraphkinError> {
+    const [{ path, row, values }] = await this.find(condition, [`${cell}::varchar`]);
+    return badRow(path, row, ...describe(String(values[0] ?? "")));
+  }
+
+  /** Turns an error of DuckDB's about one of these files into one that names the row. Others are left alone. */
+  async diagnose(error: unknown): Promise<void> {
+    const message = messageOf(error);
+    if (
+      !/^(Invalid Input|Conversion|IO|Invalid) Error|^TProtocol/.test(message) ||
+      /No space left|write file/i.test(message)
+    )
+      return;
+    for (const file of this.files) {
+      await this.workspace
+        .rows(`select max(columns(*)::varchar) from (${this.select([file])})`)
+        .catch(async (cause: unknown) => {
+          await file.diagnose();
+          throw unreadable(file.path, cause);
+        });
+    }
+  }
+
+  private select(files: TableFile[], sources = `[${files.map(({ source }) => exactPath(source)).join(", ")}]`): string {
+    const [file] = files;
+    const cells = this.columns.map(({ name }, at) => {
+      if (this.isFloats[at]) return `${file.floats?.(name)} as t${at}`;
+      return `${this.missing.reduce((sql, spelling) => `nullif(${sql}, ${literal(spelling)})`, file.text(name))} as t${at}`;
+    });
+    return `select ${cells.join(", ")} from ${file.from(sources)}`;
+  }
+}

@@ -1,0 +1,108 @@
+/** Times as people write them. A column is read in one way, which its cells must show or the user must name. */
+import { quoted } from "../../core/errors.js";
+import { EPOCH_LIMITS } from "../../core/time.js";
+import type { Field } from "./field.js";
+import type { Table } from "./table.js";
+import { literal } from "./workspace.js";
+
+export const TIME_FORMATS = ["day-first", "month-first", "seconds", "milliseconds", "spreadsheet"] as const;
+export type TimeFormat = (typeof TIME_FORMATS)[number];
+
+const CLOCKS = [
+  "",
+  " %H:%M",
+  " %H:%M:%S",
+  " %H:%M:%S.%f",
+  " %I:%M %p",
+  " %I:%M:%S %p",
+  " %H:%M%z",
+  " %H:%M:%S%z",
+  " %H:%M:%S %z",
+];
+const UNAMBIGUOUS_DAYS = ["%Y-%m-%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d %Y", "%B %d %Y", "%a %d %b %Y"];
+const NUMERIC_DAY = "^(\\d\\d?)([-/.])(\\d\\d?)[-/.](\\d{4})";
+/** Days from a spreadsheet's day 0 to 1970, and the day numbers that are likelier dates (1954 to 2119) than seconds. */
+const SPREADSHEET = { epoch: 25_569, from: 20_000, to: 80_000 };
+/** The years 1000 to 9999. An earlier one is a two-digit year or a slip. */
+const VALID_MILLISECONDS = "between -30610224000000 and 253402300799999";
+
+function textSql(cell: string, order: TimeFormat): string {
+  const swapped = order === "month-first" ? "\\4-\\1-\\3" : "\\4-\\3-\\1";
+  const yearFirst = `regexp_replace(regexp_replace(${cell}, '${NUMERIC_DAY}', '${swapped}'), '^(\\d{4})[/.](\\d\\d?)[/.]', '\\1-\\2-')`;
+  const plain = `regexp_replace(regexp_replace(replace(${yearFirst}, ', ', ' '), '(\\d)T(\\d)', '\\1 \\2'), '(Z| UTC| GMT)$', '')`;
+  const formats = UNAMBIGUOUS_DAYS.flatMap((day) => CLOCKS.map((clock) => literal(day + clock)));
+  const iso = `case when ${cell}[5] = '-' and ${cell}[8] = '-' and ${cell}[-2:] not ilike '_m' then try_cast(${cell} as timestamptz) end`;
+  return `epoch_ms(coalesce(${iso}, try_strptime(${plain}, [${formats.join(", ")}])))::double`;
+}
+
+function countSql(cell: string, format: TimeFormat | undefined, least: number, most: number): string {
+  const count = `try_cast(${cell} as double)`;
+  if (format === "spreadsheet") return `round((${count} - ${SPREADSHEET.epoch}) * 86400) * 1000`;
+  if (format === "seconds" || format === "milliseconds") return `round(${count} * ${format === "seconds" ? 1000 : 1})`;
+  for (const [digits, scale] of [
+    ["%Y%m%d", 1],
+    ["%Y%m%d%H%M%S", 1e6],
+  ] as const) {
+    if (least >= 19_000_101 * scale && most < 21_010_101 * scale)
+      return `epoch_ms(try_strptime(${cell}, '${digits}'))::double`;
+  }
+  const unit = EPOCH_LIMITS.filter((limit) => Math.max(-least, most) >= limit).length;
+  return `round(${count} * ${1000 ** (1 - unit)})`;
+}
+
+/** Milliseconds since 1970. A time with no zone is UTC. `setting` names where `time_format` would go. */
+export async function timeField(
+  table: Table,
+  column: number,
+  format: TimeFormat | undefined,
+  setting: string,
+): Promise<Field> {
+  const cell = `t${column}`;
+  const { name } = table.columns[column];
+  const part = (group: number): string => `regexp_extract(${cell}, '${NUMERIC_DAY}', ${group})`;
+  const [first, second] = [1, 3].map((group) => `try_cast(${part(group)} as int)`);
+  const isNumericDay = `(${cell}[2] in ('/', '-', '.') or ${cell}[3] in ('/', '-', '.'))`;
+  // Dots are the day-first custom everywhere that uses them.
+  const doubtful = `${isNumericDay} and ${part(2)} <> '.' and ${first} <> ${second}`;
+  const count = `try_cast(${cell} as double)`;
+  const [summary] = await table.workspace.rows(
+    `select count(${cell}), count(${count}), min(${count}) filter (isfinite(${count})), max(${count}) filter (isfinite(${count})),
+       count(*) filter (${isNumericDay} and ${first} > 12), count(*) filter (${isNumericDay} and ${second} > 12), count(*) filter (${doubtful})
+     from ${table.sql()}`,
+  );
+  const [cells, counts, least, most, dayFirst, monthFirst, inDoubt] = summary.map(Number);
+  const ambiguous = (condition: string, between: string, options: string): Promise<Error> =>
+    table.errorAt(condition, cell, (text) => [
+      `${name} is ${quoted(text)}, which is ambiguous: ${between}`,
+      `Add ${options} to ${setting}, or write dates like 2026-01-31.`,
+    ]);
+  const isCount = 2 * counts > cells;
+  if (!format && isCount && least >= SPREADSHEET.from && most <= SPREADSHEET.to) {
+    throw await ambiguous(
+      `${cell} is not null`,
+      "it may be a spreadsheet's date number, or seconds since 1970",
+      "`time_format: spreadsheet` or `time_format: seconds`",
+    );
+  }
+  if (!format && inDoubt > 0 && dayFirst + monthFirst === 0) {
+    throw await ambiguous(
+      doubtful,
+      "the day may come first, or the month",
+      "`time_format: day-first` or `time_format: month-first`",
+    );
+  }
+  const order = format ?? (monthFirst > dayFirst ? "month-first" : "day-first");
+  const value = isCount ? countSql(cell, format, least, most) : textSql(cell, order);
+  const fails = `${cell} is not null and not coalesce(${value} ${VALID_MILLISECONDS}, false)`;
+  const remedy = "Write the whole column in one way, such as 2026-01-31 or 2026-01-31T10:00:00Z.";
+  return {
+    value,
+    cell,
+    checks: [
+      {
+        fails,
+        describe: (text) => [`${name} is ${quoted(text)}, which is not a time like the others in its column`, remedy],
+      },
+    ],
+  };
+}

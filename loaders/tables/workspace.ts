@@ -1,0 +1,106 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { type DuckDBConnection, DuckDBInstance, type JS } from "@duckdb/node-api";
+import bindings from "@duckdb/node-bindings";
+
+/** DuckDB sorts and joins on disk beyond this. It leaves room for its own overhead, and ours, within 2 GiB. */
+const MEMORY_LIMIT = "900MB";
+/** Each thread needs its share of that memory to make progress. */
+const MAX_THREADS = 6;
+
+export const literal = (text: string): string => `'${text.replaceAll("'", "''")}'`;
+export const identifier = (name: string): string => `"${name.replaceAll('"', '""')}"`;
+
+/** A path that DuckDB will not take for a pattern. */
+export const exactPath = (path: string): string => literal(path.replace(/[*?[]/g, "[$&]"));
+
+/** A private DuckDB database, and a directory for the files that go with it. */
+export class Workspace {
+  private names = 0;
+
+  private constructor(
+    readonly connection: DuckDBConnection,
+    private readonly instance: DuckDBInstance,
+    private readonly directory: string,
+  ) {}
+
+  /** Opens a workspace under `parent`. Closing it removes its files. */
+  static async open(parent: string = tmpdir()): Promise<Workspace> {
+    const directory = await mkdtemp(join(parent, "graphkin-"));
+    const instance = await DuckDBInstance.create(":memory:", {
+      memory_limit: MEMORY_LIMIT,
+      temp_directory: join(directory, "spill"),
+      autoinstall_known_extensions: "false",
+      autoload_known_extensions: "false",
+    });
+    const workspace = new Workspace(await instance.connect(), instance, directory);
+    const [[threads]] = await workspace.rows("select current_setting('threads')::int");
+    await workspace.run(`set threads = ${Math.min(Number(threads), MAX_THREADS)}; set TimeZone = 'UTC'`);
+    // DuckDB cannot know how long a text file is, and would build its hash tables on the edges rather than the ids.
+    await workspace.run("set disabled_optimizers = 'join_order,build_side_probe_side'");
+    return workspace;
+  }
+
+  static async use<T>(work: (workspace: Workspace) => Promise<T>, parent?: string): Promise<T> {
+    const workspace = await Workspace.open(parent);
+    return work(workspace).finally(() => workspace.close());
+  }
+
+  /** A name that no other table or file of this workspace has. */
+  fresh(prefix: string): string {
+    return `${prefix}_${this.names++}`;
+  }
+
+  freshFile(extension: string): string {
+    return join(this.directory, `${this.fresh("file")}${extension}`);
+  }
+
+  async run(sql: string): Promise<void> {
+    await this.connection.run(sql);
+  }
+
+  async rows(sql: string): Promise<JS[][]> {
+    return (await this.connection.runAndReadAll(sql)).getRowsJS();
+  }
+
+  async count(from: string): Promise<number> {
+    return Number((await this.rows(`select count(*) from ${from}`))[0][0]);
+  }
+
+  async *stream(sql: string): AsyncGenerator<JS[][]> {
+    yield* (await this.connection.stream(sql)).yieldRowsJs();
+  }
+
+  /** Streams `integers` INTEGER columns followed by DOUBLE columns, none of them null, as typed arrays. */
+  async *streamColumns(
+    sql: string,
+    integers: number,
+  ): AsyncGenerator<{ integers: Int32Array[]; doubles: Float64Array[] }> {
+    const result = await this.connection.stream(sql);
+    let next = result.fetchChunk();
+    try {
+      for (let chunk = await next; chunk && chunk.rowCount > 0; chunk = await next) {
+        // DuckDB prepares the next chunk on its own threads while this one is used.
+        next = result.fetchChunk();
+        next.catch(() => {});
+        const { chunk: handle, rowCount } = chunk;
+        const buffers = Array.from({ length: chunk.columnCount }, (_, at) =>
+          bindings.vector_get_data(bindings.data_chunk_get_vector(handle, at), rowCount * (at < integers ? 4 : 8)),
+        );
+        yield {
+          integers: buffers.slice(0, integers).map((bytes) => new Int32Array(bytes.buffer, bytes.byteOffset, rowCount)),
+          doubles: buffers.slice(integers).map((bytes) => new Float64Array(bytes.buffer, bytes.byteOffset, rowCount)),
+        };
+      }
+    } finally {
+      await next.catch(() => {});
+    }
+  }
+
+  async close(): Promise<void> {
+    this.connection.closeSync();
+    this.instance.closeSync();
+    await rm(this.directory, { recursive: true, force: true });
+  }
+}
