@@ -9,11 +9,22 @@ export type AttributeValue = number | string | string[] | Float32Array | null;
 export interface Attribute {
   name: string;
   kind: AttributeKind;
+  /** Computed from the graph rather than loaded, and so safe to compute again. */
+  derived?: boolean;
+}
+
+export const KEY_KINDS = ["email", "phone", "text"] as const;
+
+/** A way to find a person from outside, such as an email address. It is never a feature, and no filter can read it. */
+export interface Key {
+  name: string;
+  kind: (typeof KEY_KINDS)[number];
 }
 
 export interface NodeType {
   name: string;
   attributes: Attribute[];
+  keys: Key[];
 }
 
 export interface EdgeType {
@@ -23,6 +34,8 @@ export interface EdgeType {
   undirected: boolean;
   weighted: boolean;
   timed: boolean;
+  /** Whether the weights were computed from the graph. */
+  derived?: boolean;
   /** Milliseconds after its time at which an edge expires. */
   ttl?: number;
 }

@@ -1,6 +1,6 @@
 /**
  * A node's attributes, in MessagePack: `[values]`, with room after it for the versions of updated values.
- * Values are in the schema's order: a number, a string, a list of strings, binary (little-endian 32-bit floats) or nil.
+ * Values are in the schema's order, keys last: a number, a string, a list of strings, binary (little-endian 32-bit floats) or nil.
  */
 import { Packr } from "msgpackr";
 import type { AttributeValue } from "../core/schema.js";

@@ -20,6 +20,16 @@ export interface ViewPlan {
   where?: string;
 }
 
+export interface SampleRequest {
+  /** Distinct nodes. */
+  targets: Int32Array;
+  /** For each hop, starting with the one next to the targets. */
+  fanout: readonly number[];
+  seed: number;
+  /** The layer that the outermost hop feeds, where the layers below it are already computed. */
+  firstLayer?: number;
+}
+
 /** The nodes of one type among a batch: their places in the batch, and their indexes within the type. */
 export interface TypedNodes {
   type: string;
@@ -50,7 +60,7 @@ export class GraphView {
   constructor(
     readonly graph: Graph,
     readonly plan: ViewPlan,
-    readonly cacheBytes = 0,
+    cacheBytes = 0,
     readonly now = Date.now(),
   ) {
     this.relations = plan.edges.flatMap((name) => directionsOf(relation(graph.schema, name).edge));
@@ -95,6 +105,15 @@ export class GraphView {
     return degrees;
   }
 
+  /** Each node's degree over all relations. */
+  async totalDegrees(nodes: Int32Array): Promise<Int32Array> {
+    const totals = new Int32Array(nodes.length);
+    for (const { type, rows, nodes: own } of this.byType(nodes)) {
+      for (const degrees of await this.degrees(type, own)) for (let at = 0; at < rows.length; at++) totals[rows[at]] += degrees[at];
+    }
+    return totals;
+  }
+
   /** Draws up to `fanout` neighbours in each relation. The draw depends only on the seed, the layer and the node. */
   async neighbors(nodes: Int32Array, fanout: number, seed: number, layer: number): Promise<Lists> {
     const typed = this.byType(nodes);
@@ -127,14 +146,14 @@ export class GraphView {
   }
 
   /**
-   * The hops that a network needs for `targets`, first layer first. `fanout` starts with the hop next to the targets.
+   * The hops that a network needs for some targets, first layer first.
    * Each hop's sources start with its targets, and are the targets of the hop before it.
    */
-  async sample(targets: Int32Array, fanout: readonly number[], seed: number): Promise<Hop[]> {
+  async sample({ targets, fanout, seed, firstLayer = 0 }: SampleRequest): Promise<Hop[]> {
     const hops: Hop[] = [];
     let nodes = targets;
     for (const [depth, count] of fanout.entries()) {
-      hops.unshift(numberHop(nodes, await this.neighbors(nodes, count, seed, fanout.length - 1 - depth)));
+      hops.unshift(numberHop(nodes, await this.neighbors(nodes, count, seed, firstLayer + fanout.length - 1 - depth)));
       nodes = hops[0].sources;
     }
     return hops;

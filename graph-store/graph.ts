@@ -31,7 +31,7 @@ export class Graph {
 
   private constructor(
     readonly address: string,
-    private readonly records: KeyValues,
+    readonly records: KeyValues,
     meta: tables.GraphMeta,
   ) {
     this.schema = meta.schema;
@@ -89,12 +89,23 @@ export class Graph {
 
   /** Each node's values, in the order of its type's attributes. */
   async attributesOf(type: string, nodes: Int32Array): Promise<AttributeValue[][]> {
-    const missing = nodeType(this.schema, type).attributes.map(() => null);
+    const { attributes, keys } = nodeType(this.schema, type);
+    const rows = await this.valuesOf(type, nodes);
+    return keys.length === 0 ? rows : rows.map((row) => row.slice(0, attributes.length));
+  }
+
+  /** Each node's keys, in the order of its type's. */
+  async keysOf(type: string, nodes: Int32Array): Promise<(string | null)[][]> {
+    const { attributes } = nodeType(this.schema, type);
+    return (await this.valuesOf(type, nodes)).map((row) => row.slice(attributes.length) as (string | null)[]);
+  }
+
+  /** Each node's attributes and then its keys. */
+  async valuesOf(type: string, nodes: Int32Array): Promise<AttributeValue[][]> {
+    const { attributes, keys } = nodeType(this.schema, type);
+    const missing = [...attributes, ...keys].map(() => null);
     if (missing.length === 0) return Array.from(nodes, () => missing);
-    const records = await this.records.get(
-      tables.attributeTable(type),
-      Array.from(nodes, (node) => tables.nodeKey(node)),
-    );
+    const records = await this.records.get(tables.attributeTable(type), Array.from(nodes, (node) => tables.nodeKey(node)));
     return records.map((bytes) => (bytes ? decodeAttributes(bytes) : missing));
   }
 
@@ -107,11 +118,11 @@ export class Graph {
     for (const [nodes] of batches(range(0, this.nodeCount(type)), SCAN_NODES)) yield nodes;
   }
 
-  /** Every visible edge of a type, forwards, in batches of bounded size. An undirected edge comes from both ends. */
-  async *scanEdges(edge: EdgeType): AsyncGenerator<[nodes: Int32Array, edges: EdgeLists]> {
-    const adjacency = this.adjacency(directionsOf(edge)[0]);
+  /** Every visible edge of a relation, in batches of bounded size. An undirected edge comes from both ends. */
+  async *scanEdges(relation: Relation): AsyncGenerator<[nodes: Int32Array, edges: EdgeLists]> {
+    const adjacency = this.adjacency(relation);
     const now = Date.now();
-    for (const nodes of this.scanNodes(edge.from)) {
+    for (const nodes of this.scanNodes(relation.from)) {
       const { starts, ends, read } = await adjacency.open(nodes, now);
       for (let row = 0; row < nodes.length; ) {
         const taken = { starts: starts.slice(), ends: starts.slice() };
@@ -132,7 +143,7 @@ export class Graph {
 
   private async countVisible(edge: EdgeType): Promise<number> {
     let count = 0;
-    for await (const [nodes, { offsets, values }] of this.scanEdges(edge)) {
+    for await (const [nodes, { offsets, values }] of this.scanEdges(directionsOf(edge)[0])) {
       for (const [row, node] of nodes.entries()) {
         for (let at = offsets[row]; at < offsets[row + 1]; at++) if (!edge.undirected || node <= values[at]) count++;
       }

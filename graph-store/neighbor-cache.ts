@@ -39,6 +39,12 @@ export class NeighborCache {
     return new NeighborCache(adjacency, now, nodeCount, capacity);
   }
 
+  /** The degrees of `nodes`, if all of them are here. */
+  degrees(nodes: Int32Array): Int32Array | undefined {
+    const { places } = this;
+    return nodes.every((node) => places[2 * node] !== 0) ? nodes.map((node) => places[2 * node + 1]) : undefined;
+  }
+
   async open(nodes: Int32Array): Promise<OpenNodes> {
     const { places, arena } = this;
     const starts = new Int32Array(nodes.length);

@@ -1,6 +1,6 @@
 import { badInput } from "../core/errors.js";
-import type { Adjacency } from "./adjacency.js";
-import { consecutivePositions, type EdgeLists, type OpenNodes } from "./edge-lists.js";
+import type { Adjacency, OpenHeads } from "./adjacency.js";
+import { consecutivePositions, type EdgeLists } from "./edge-lists.js";
 import type { NeighborCache } from "./neighbor-cache.js";
 import { uniformPositions } from "./uniform-draw.js";
 import { raceEdges } from "./weighted-draw.js";
@@ -36,7 +36,9 @@ export class NeighborSampler {
   ) {}
 
   async degrees(nodes: Int32Array): Promise<Int32Array> {
-    const { starts, ends } = await this.open(nodes);
+    const known = this.cache?.degrees(nodes);
+    if (known) return known;
+    const { starts, ends } = await this.openHeads(nodes);
     return ends.map((end, row) => end - starts[row]);
   }
 
@@ -53,8 +55,8 @@ export class NeighborSampler {
       : this.drawFirst(nodes, draw, draw.fanout, false);
   }
 
-  private open(nodes: Int32Array): Promise<OpenNodes> {
-    return this.cache?.open(nodes) ?? this.adjacency.open(nodes, this.visibility.now, this.visibility.before);
+  private openHeads(nodes: Int32Array): Promise<OpenHeads> {
+    return this.adjacency.open(nodes, this.visibility.now, this.visibility.before);
   }
 
   /** A strategy puts each node's edges in an order. This gives the first `count` of that order. */
@@ -65,10 +67,10 @@ export class NeighborSampler {
     filtered: boolean,
   ): Promise<EdgeLists> {
     if (this.adjacency.relation.edge.weighted && (strategy === "weighted" || strategy === "top")) {
-      const open = await this.adjacency.open(nodes, this.visibility.now, this.visibility.before);
+      const open = await this.openHeads(nodes);
       return raceEdges(this.adjacency, open, count, strategy === "top" ? undefined : key);
     }
-    const open = await this.open(nodes);
+    const open = await (this.cache?.open(nodes) ?? this.openHeads(nodes));
     if (strategy === "recent") return open.read(consecutivePositions(open, count, "last"));
     if (strategy === "top") return open.read(consecutivePositions(open, count, "first"));
     return open.read(uniformPositions(nodes, open, count, key, filtered && Number.isFinite(fanout)));

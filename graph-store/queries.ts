@@ -195,7 +195,7 @@ export async function neighborsOf(
 
 /** Every visible edge of a type, once, in batches. */
 export async function* allEdges(graph: Graph, edge: EdgeType): AsyncGenerator<SampledEdge[]> {
-  for await (const [nodes, lists] of graph.scanEdges(edge)) {
+  for await (const [nodes, lists] of graph.scanEdges(directionsOf(edge)[0])) {
     let row = 0;
     yield (await describe(graph, directionsOf(edge)[0], nodes, lists)).filter((_, slot) => {
       while (lists.offsets[row + 1] <= slot) row++;

@@ -1,7 +1,7 @@
 /** The thread behind `Prefetcher`. It answers requests in order. */
 import { parentPort, workerData } from "node:worker_threads";
 import { openGraph } from "./graph.js";
-import { GraphView, type ViewPlan } from "./graph-view.js";
+import { GraphView, type SampleRequest, type ViewPlan } from "./graph-view.js";
 
 export interface WorkerSetup {
   address: string;
@@ -11,19 +11,13 @@ export interface WorkerSetup {
   now: number;
 }
 
-export interface SampleRequest {
-  targets: Int32Array;
-  fanout: readonly number[];
-  seed: number;
-}
-
 const { address, generation, plan, cacheBytes, now } = workerData as WorkerSetup;
 const graph = await openGraph(address, generation);
 const view = new GraphView(graph, plan, cacheBytes, now);
 
 async function answer(request: SampleRequest | null): Promise<void> {
   if (request === null) return graph.close().then(() => parentPort?.close());
-  const hops = await view.sample(request.targets, request.fanout, request.seed);
+  const hops = await view.sample(request);
   const buffers = hops.flatMap((hop) => [hop.sources.buffer, hop.offsets.buffer, hop.indexes.buffer]);
   parentPort?.postMessage(hops, buffers as ArrayBuffer[]);
 }

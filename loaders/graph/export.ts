@@ -36,7 +36,7 @@ function cellOf(value: AttributeValue, format: ExportFormat): Cell {
 
 async function* nodeRows(graph: Graph, type: NodeType, format: ExportFormat): AsyncGenerator<Cell[][]> {
   for (const nodes of graph.scanNodes(type.name)) {
-    const attributes = await graph.attributesOf(type.name, nodes);
+    const attributes = await graph.valuesOf(type.name, nodes);
     yield (await graph.idsOf(type.name, nodes)).map((id, at) => [
       id,
       ...attributes[at].map((value) => cellOf(value, format)),
@@ -67,13 +67,11 @@ async function writeTables(graph: Graph, directory: string, format: ExportFormat
     return { file, verbatim: true };
   };
   for (const type of graph.schema.nodes) {
-    const columns = [{ name: "id" }, ...type.attributes.map(({ name, kind }) => ({ name, type: COLUMN_TYPES[kind] }))];
+    const columns = [{ name: "id" }, ...type.attributes.map(({ name, kind }) => ({ name, type: COLUMN_TYPES[kind] })), ...type.keys.map(({ name }) => ({ name }))];
     const features = Object.fromEntries(type.attributes.map(({ name, kind }) => [name, kind]));
     description.nodes[type.name] = {
       ...(await write(type.name, columns, nodeRows(graph, type, format))),
-      id: "id",
-      features,
-    };
+      id: "id", features, ...(type.keys.length > 0 && { keys: Object.fromEntries(type.keys.map(({ name, kind }) => [name, kind])) }) };
   }
   for (const edge of graph.schema.edges) {
     const { from, to, undirected, weighted, timed, ttl } = edge;

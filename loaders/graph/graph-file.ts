@@ -3,7 +3,7 @@ import { z } from "zod";
 import { strictKeys } from "../../core/config-file.js";
 import { choices, quoted } from "../../core/errors.js";
 import { identifierOf } from "../../core/expression.js";
-import { ATTRIBUTE_KINDS, type Schema } from "../../core/schema.js";
+import { ATTRIBUTE_KINDS, KEY_KINDS, type Key, type Schema } from "../../core/schema.js";
 import { DURATION, parseDuration } from "../../core/time.js";
 import { TIME_FORMATS } from "../tables/time-field.js";
 
@@ -13,6 +13,12 @@ const typeName = z
   .string()
   .regex(/^\p{L}[\p{L}\p{N}_-]{0,63}$/u, "a type's name is a letter and then up to 63 letters, digits, _ or -");
 const column = z.union([z.string().min(1), z.number().transform(String)], "expected the name of a column");
+
+/** The kind of key that a column's name suggests. */
+export function keyKindOf(name: string): Key["kind"] {
+  if (/mail/i.test(name)) return "email";
+  return /phone|mobile|^tel|^cell|msisdn/i.test(name) ? "phone" : "text";
+}
 
 const reading = {
   file: z.string().min(1).optional(),
@@ -28,6 +34,7 @@ const nodeSource = strictKeys({
   ...reading,
   id: column.default("id"),
   features: z.record(z.string(), z.enum(ATTRIBUTE_KINDS)).default({}),
+  keys: z.preprocess((value) => (Array.isArray(value) ? Object.fromEntries(value.map((name) => [name, keyKindOf(String(name))])) : value), z.record(z.string(), z.enum(KEY_KINDS))).default({}),
 });
 
 const edgeSource = strictKeys({
@@ -54,7 +61,10 @@ export const graphFileShape = strictKeys({
   if (types.length === 0) refuse("name at least one node type", "nodes");
   if (types.length + Object.keys(edges).length > MAX_TYPES)
     refuse(`a graph has at most ${MAX_TYPES} node and edge types`);
-  for (const [name, { features, id }] of Object.entries(nodes)) {
+  for (const [name, { features, keys, id }] of Object.entries(nodes)) {
+    const taken = ["id", "score", "rank", ...Object.keys(features)].map((each) => each.toLowerCase());
+    const reused = Object.keys(keys).find((key) => taken.includes(key.toLowerCase()));
+    if (reused !== undefined) refuse(`the key ${quoted(reused)} is also a feature, or is named id, score or rank`, "nodes", name, "keys");
     const spellings = Object.keys(features).map((each) => identifierOf(each).toLowerCase());
     const clash = Object.keys(features).find(
       (each, at) =>
@@ -97,8 +107,9 @@ export type EdgeSource = z.output<typeof edgeSource>;
 
 export function schemaOf({ nodes, edges }: CheckedGraphFile): Schema {
   return {
-    nodes: Object.entries(nodes).map(([name, { features }]) => ({
+    nodes: Object.entries(nodes).map(([name, { features, keys }]) => ({
       name,
+      keys: Object.entries(keys).map(([key, kind]) => ({ name: key, kind })),
       attributes: Object.entries(features).map(([attribute, kind]) => ({ name: attribute, kind })),
     })),
     edges: Object.entries(edges).map(([name, { from, to, undirected, weight, duplicates, time, ttl }]) => ({

@@ -7,6 +7,7 @@ import { expandFiles } from "../tables/files.js";
 import { Table } from "../tables/table.js";
 import { openTableFile } from "../tables/table-file.js";
 import { literal, Workspace } from "../tables/workspace.js";
+import { keyKindOf } from "./graph-file.js";
 import { type ColumnGuess, guessColumn } from "./guess-columns.js";
 
 const SAMPLE_ROWS = 2000;
@@ -151,12 +152,9 @@ export async function guessGraphFile(files: readonly string[], savedAs = "graph.
       const id = idColumn(sample);
       const features = sample.columns.filter((column) => column !== id && column.kind);
       const kinds = Object.fromEntries(features.map(({ name, kind }) => [name, kind]));
-      add(
-        nodes,
-        sample,
-        { ...reading(sample, features), id: id.name, ...(features.length > 0 && { features: kinds }) },
-        [id, ...features],
-      );
+      const keys = sample.columns.filter((column) => column !== id && !column.kind && keyKindOf(column.name) !== "text");
+      const source = { ...reading(sample, features), id: id.name, ...(features.length > 0 && { features: kinds }), ...(keys.length > 0 && { keys: keys.map(({ name }) => name) }) };
+      add(nodes, sample, source, [id, ...features, ...keys]);
     }
     for (const sample of samples) {
       const [src, dst] = ends.get(sample) ?? [];

@@ -1,6 +1,6 @@
 import type { JS } from "@duckdb/node-api";
 import { badInput, quoted } from "../../core/errors.js";
-import { type AttributeValue, MAX_NODES, type NodeType } from "../../core/schema.js";
+import { type Attribute, type AttributeValue, MAX_NODES, type NodeType } from "../../core/schema.js";
 import { encodeAttributes } from "../../graph-store/attribute-codec.js";
 import { type NodeRow, writeAttributes, writeIds } from "../../graph-store/bulk-build.js";
 import type { BulkWriter } from "../../graph-store/key-values.js";
@@ -10,7 +10,10 @@ import { literal, type Workspace } from "../tables/workspace.js";
 import { conflictError } from "./conflicts.js";
 import type { NodeSource } from "./graph-file.js";
 
-/** The fields of a node source: the id, and then the attributes. */
+/** The values that a node stores. A key is read as a category is. */
+const storedValues = ({ attributes, keys }: NodeType): Attribute[] => [...attributes, ...keys.map(({ name }) => ({ name, kind: "category" as const }))];
+
+/** The fields of a node source: the id, and then the stored values. */
 export async function openNodeSource(
   workspace: Workspace,
   base: string,
@@ -20,7 +23,7 @@ export async function openNodeSource(
   if (options.file === undefined) return undefined;
   const specs = [
     { column: options.id, kind: "id" as const },
-    ...type.attributes.map(({ name, kind }) => ({ column: name, kind })),
+    ...storedValues(type).map(({ name, kind }) => ({ column: name, kind })),
   ];
   const source = await Source.open(workspace, base, `nodes.${type.name}`, { ...options, file: options.file }, specs);
   if (!options.verbatim && source.table.files.every(({ separator }) => separator))
@@ -94,18 +97,19 @@ export async function loadAttributes(
   dictionary: Dictionary,
   rule: NodeSource["duplicates"],
 ): Promise<void> {
-  if (type.attributes.length === 0) return;
+  const stored = storedValues(type);
+  if (stored.length === 0) return;
   const { workspace } = source.table;
-  const fields = type.attributes.map((_, at) => at + 1);
+  const fields = stored.map((_, at) => at + 1);
   const toValue = (value: JS, at: number): AttributeValue =>
-    value !== null && type.attributes[at].kind === "vector"
+    value !== null && stored[at].kind === "vector"
       ? Float32Array.from(value as number[])
       : (value as AttributeValue);
   const conflict = async (node: number, among: number[]): Promise<Error> => {
     const [[id]] = await workspace.rows(`select id from ${dictionary.table} where node = ${node}`);
     return conflictError(source, `${type.name} ${quoted(String(id))}`, `t0 = ${literal(String(id))}`, among);
   };
-  const summed = (at: number): boolean => rule === "sum" && type.attributes[at].kind === "number";
+  const summed = (at: number): boolean => rule === "sum" && stored[at].kind === "number";
   const fixed = (values: AttributeValue[]): Buffer => encodeAttributes(values.filter((_, at) => !summed(at)));
   const merge = (earlier: AttributeValue[], later: AttributeValue[]): AttributeValue[] =>
     later.map((value, at) => (summed(at) && earlier[at] !== null ? Number(earlier[at]) + Number(value) : value));

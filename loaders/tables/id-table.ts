@@ -22,6 +22,8 @@ export interface IdRows {
 export interface IdColumn {
   /** The names that it may have, the preferred first. */
   names: readonly string[];
+  /** Skips rows that have no value, which are otherwise errors. */
+  mayBeEmpty?: boolean;
   /** Whether any of these texts is an id that the graph has. */
   knowsAny(texts: string[]): Promise<boolean>;
 }
@@ -64,7 +66,7 @@ async function* readFile(path: string, idColumn: IdColumn): AsyncGenerator<IdRow
     const name = idColumn.names.find((each) => hasColumn(header, each));
     if (name === undefined) throw noIdColumn(place, header, idColumn.names);
     const at = findColumn(header, name, place);
-    const rows = records.map(({ row, cells }) => {
+    const rows = records.filter(({ cells }) => !idColumn.mayBeEmpty || cells[at]?.trim()).map(({ row, cells }) => {
       const id = cells[at];
       if (!id?.trim())
         throw badRow(path, row, `the id in column ${quoted(header[at])} is empty`, "Fill it in, or remove the row.");

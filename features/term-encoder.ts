@@ -1,0 +1,99 @@
+/** Categories and tokens. Both are bags of terms; a category is a bag of one. */
+import * as tf from "@tensorflow/tfjs-core";
+import { Csr } from "../tensor/csr.js";
+import { Matrix } from "../tensor/matrix.js";
+import { spmm } from "../tensor/operators.js";
+import { topEigenvectors } from "../tensor/subspace.js";
+
+const MAX_VOCABULARY = 50_000;
+/** The most dense columns for one attribute. */
+const DENSE_WIDTH = 128;
+
+export interface TermEncoding {
+  kind: "category" | "tokens";
+  /** The commonest first. */
+  terms: string[];
+  /** Each term's inverse document frequency. */
+  rarity: Float32Array;
+  /** [terms, width]: the top singular vectors of the TF-IDF matrix. Without it, the commonest terms get a column each. */
+  projection?: Matrix;
+}
+
+/** A bag's known terms, with TF-IDF weights whose squares sum to 1. */
+export interface Bag {
+  terms: number[];
+  weights: number[];
+}
+
+/** Bags as the rows of a sparse matrix. */
+export interface Bags {
+  csr: Csr;
+  /** [entries, 1] */
+  weights: Matrix;
+}
+
+export function stackBags(bags: readonly Bag[], vocabulary: number): Bags {
+  const offsets = new Int32Array(bags.length + 1);
+  for (const [at, { terms }] of bags.entries()) offsets[at + 1] = offsets[at] + terms.length;
+  const csr = new Csr(offsets, new Int32Array(offsets[bags.length]), vocabulary);
+  const weights = new Matrix(csr.entries, 1);
+  for (const [at, bag] of bags.entries()) {
+    csr.indexes.set(bag.terms, offsets[at]);
+    weights.values.set(bag.weights, offsets[at]);
+  }
+  return { csr, weights };
+}
+
+export class TermEncoder {
+  readonly width: number;
+  private readonly positions: Map<string, number>;
+
+  constructor(readonly encoding: TermEncoding) {
+    this.positions = new Map(encoding.terms.map((term, at) => [term, at]));
+    this.width = encoding.projection?.columns ?? Math.min(encoding.terms.length, DENSE_WIDTH);
+  }
+
+  static async fit(kind: TermEncoding["kind"], documents: readonly (readonly string[])[], seed: number): Promise<TermEncoding> {
+    const counts = new Map<string, number>();
+    for (const document of documents) for (const term of new Set(document)) counts.set(term, (counts.get(term) ?? 0) + 1);
+    // A term that only one node has says nothing about any other.
+    const kept = [...counts]
+      .filter(([, count]) => count > 1)
+      .sort(([a, first], [b, second]) => second - first || (a < b ? -1 : 1))
+      .slice(0, MAX_VOCABULARY);
+    const rarity = Float32Array.from(kept, ([, count]) => 1 + Math.log((1 + documents.length) / (1 + count)));
+    const encoding: TermEncoding = { kind, terms: kept.map(([term]) => term), rarity };
+    if (kind === "category" || kept.length <= DENSE_WIDTH) return encoding;
+
+    const encoder = new TermEncoder(encoding);
+    const { csr, weights } = stackBags(documents.map((document) => encoder.bag(document)), kept.length);
+    const [forwards, backwards] = [weights.tensor(), weights.pickRows(csr.transposed.order).tensor()];
+    const options = { size: kept.length, count: DENSE_WIDTH, rounds: 6, seed };
+    const { vectors } = await topEigenvectors((x) => spmm(csr.transposed.csr, spmm(csr, x, forwards), backwards), options);
+    tf.dispose([forwards, backwards]);
+    return { ...encoding, projection: vectors };
+  }
+
+  bag(document: readonly string[]): Bag {
+    const counts = new Map<number, number>();
+    for (const term of document) {
+      const position = this.positions.get(term);
+      if (position !== undefined) counts.set(position, (counts.get(position) ?? 0) + 1);
+    }
+    const weights = [...counts].map(([position, count]) => (1 + Math.log(count)) * this.encoding.rarity[position]);
+    const length = Math.sqrt(weights.reduce((total, weight) => total + weight * weight, 0));
+    return { terms: [...counts.keys()], weights: weights.map((weight) => weight / length) };
+  }
+
+  /** Adds the bag's dense form to `out`, which starts as zeros. */
+  encode(document: readonly string[], out: Float32Array, offset: number): void {
+    const { terms, weights } = this.bag(document);
+    const { width } = this;
+    const table = this.encoding.projection?.values;
+    for (const [at, term] of terms.entries()) {
+      const weight = weights[at];
+      if (table) for (let column = 0; column < width; column++) out[offset + column] += weight * table[term * width + column];
+      else if (term < width) out[offset + term] = weight;
+    }
+  }
+}

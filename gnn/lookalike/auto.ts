@@ -1,0 +1,89 @@
+/** The default model: a blend of whatever helps on held-back seeds. */
+import { mean, sum } from "../../core/arrays.js";
+import { PLAIN_PLAN } from "../network.js";
+import { blendOutOfFold, fitBlend } from "./blend-weights.js";
+import { tryCloseness } from "./candidates/closeness.js";
+import { networkLearner } from "./candidates/network.js";
+import { tryOwn } from "./candidates/own.js";
+import { tryPropagated } from "./candidates/propagated.js";
+import { tryInRounds } from "./candidates/rounds.js";
+import { tryTrees } from "./candidates/trees.js";
+import type { NegativeDraw } from "./network-trainer.js";
+import type { PartState } from "./parts.js";
+import { heldBackAuc, type Study, type Trial } from "./study.js";
+
+export type CandidateName = "propagated" | "closeness" | "own" | "trees" | "sage";
+
+export interface CandidateResult {
+  name: CandidateName;
+  /** On held-back seeds. */
+  auc?: number;
+  /** Its weight in the blend, and its share of the blend's spread. */
+  weight: number;
+  share: number;
+  /** Why it was not tried in full. */
+  skipped?: string;
+}
+
+const X = (k: string, d: number) => Number(process.env[k] ?? d);
+/** The weights that stand until held-back seeds say otherwise. */
+const PRIORS: Record<CandidateName, number> = { propagated: X("P0", 0.8), closeness: X("P1", 0.2), own: X("P2", 0.1), trees: X("P3", 0.1), sage: 0.2 };
+const NETWORK = { ...PLAIN_PLAN, fanout: [8, 4], hidden: 32, dropout: 0.3 };
+/** With fewer, one fold cannot show whether a network helps. */
+const NETWORK_MIN_SEEDS = 100;
+/** A weight below this is not worth the time that its part takes to score. */
+const MIN_WEIGHT = 0.02;
+
+/** A network costs more than all the others together, so it must first beat them on one fold. */
+async function tryNetworkIfPromising(study: Study, draw: NegativeDraw, others: Trial[]): Promise<Trial | { auc?: number; skipped: string }> {
+  if (study.seedsFor() < NETWORK_MIN_SEEDS || study.folds.length === 0) return { skipped: `it needs ${NETWORK_MIN_SEEDS} seeds` };
+  const schedule = { name: "sage", minRounds: 3, maxRounds: 60, patience: 2, folds: 1, blindRounds: 0 };
+  const start = (fold?: number): ReturnType<typeof networkLearner> => networkLearner(study, NETWORK, draw, fold);
+  const auc = heldBackAuc((await tryInRounds(study, schedule, start)).folds);
+  const best = Math.max(...others.map(({ folds }) => heldBackAuc(folds.slice(0, 1))));
+  if (auc <= best) return { auc, skipped: `on the first fold, a simpler model reached ${best.toFixed(3)}` };
+  return tryInRounds(study, { ...schedule, patience: 4, folds: study.folds.length }, start);
+}
+
+function spreadOf({ folds }: Trial): number {
+  const scores = folds[0]?.reference ?? Float32Array.of(-1, 1);
+  const centre = mean(scores);
+  return Math.sqrt(mean(scores.map((score) => (score - centre) ** 2)));
+}
+
+export async function tryAuto(study: Study, draw: NegativeDraw): Promise<Trial & { candidates: CandidateResult[] }> {
+  const { progress } = study.data;
+  const tried: [CandidateName, Trial][] = [];
+  const simple = [["propagated", tryPropagated], ["closeness", tryCloseness], ["own", tryOwn]] as const;
+  for (const [name, attempt] of simple) {
+    progress.step("Trying simple models", tried.length, simple.length);
+    tried.push([name, await attempt(study)]);
+  }
+  progress.step("Trying simple models", 1, 1);
+  tried.push(["trees", await tryTrees(study)]);
+  const network = await tryNetworkIfPromising(study, draw, tried.map(([, trial]) => trial));
+  if ("folds" in network) tried.push(["sage", network]);
+
+  const [scores, priors] = [tried.map(([, { folds }]) => folds), tried.map(([name]) => PRIORS[name])];
+  const fitted = fitBlend(scores, priors);
+  const top = Math.max(...fitted.weights);
+  // Where nothing helps, the weights all fall to 0 and every user would tie. The usual blend is the better guess.
+  const weights = top < 5 * MIN_WEIGHT ? priors.map((prior) => prior / 10) : fitted.weights.map((weight) => (weight < MIN_WEIGHT ? 0 : weight));
+  const spreads = tried.map(([, trial], at) => weights[at] * spreadOf(trial));
+  const candidates: CandidateResult[] = tried.map(([name, { folds }], at) => ({
+    name,
+    auc: folds.length > 0 ? heldBackAuc(folds) : undefined,
+    weight: weights[at],
+    share: spreads[at] / (sum(spreads) || 1),
+  }));
+  if (!("folds" in network)) candidates.push({ name: "sage", weight: 0, share: 0, ...network });
+  const leader = tried.filter(([, { learning }]) => learning.length > 0).reduce((a, b) => (spreads[tried.indexOf(b)] > spreads[tried.indexOf(a)] ? b : a));
+  const finish = async (): Promise<PartState[]> => {
+    const parts: PartState[] = [{ kind: "constant", weight: fitted.bias }];
+    for (const [at, [, trial]] of tried.entries()) {
+      if (weights[at] > 0) for (const part of await trial.finish()) parts.push({ ...part, weight: part.weight * weights[at] });
+    }
+    return parts;
+  };
+  return { folds: blendOutOfFold(scores, priors), learning: leader[1].learning, candidates, finish };
+}

@@ -1,0 +1,63 @@
+import { mean } from "../../core/arrays.js";
+import { sigmoid } from "../../training/metrics.js";
+import type { FoldScores } from "./study.js";
+
+export interface BlendWeights {
+  weights: number[];
+  bias: number;
+}
+
+/** How many seeds' worth of evidence it takes to pull a weight one unit away from its prior. */
+const PRIOR_STRENGTH = Number(process.env.PS ?? 10);
+const SWEEPS = 25;
+/** More reference users than this add time and no precision. */
+const MAX_REFERENCE = 1500;
+
+/**
+ * Logistic regression on held-back scores, `candidates[candidate][fold]`, by Newton steps on one weight at a time.
+ * No weight is negative, and few seeds leave the weights near `priors`.
+ */
+export function fitBlend(candidates: readonly (readonly FoldScores[])[], priors: readonly number[]): BlendWeights {
+  const folds = candidates[0].length;
+  const seeds = candidates[0].reduce((count, fold) => count + fold.seeds.length, 0);
+  if (seeds === 0) return { weights: [...priors], bias: 0 };
+  // Each fold scores all the reference users, and here gives its score for a share of them.
+  const given = candidates.map((own) => [
+    ...own.flatMap((fold) => [...fold.seeds]),
+    ...Array.from(own[0].reference.subarray(0, MAX_REFERENCE), (_, at) => own[at % folds].reference[at]),
+  ]);
+  const rows = given[0].length;
+  const centres = given.map((column) => (mean(column.slice(0, seeds)) + mean(column.slice(seeds))) / 2);
+  const columns = [...given.map((column, at) => Float64Array.from(column, (score) => score - centres[at])), new Float64Array(rows).fill(1)];
+  const weights = [...priors, 0];
+  const logits = Float64Array.from({ length: rows }, (_, row) => priors.reduce((total, prior, at) => total + prior * columns[at][row], 0));
+  for (let sweep = 0, moved = 1; sweep < SWEEPS && moved > 0.005; sweep++) {
+    moved = 0;
+    for (const [at, column] of columns.entries()) {
+      const isBias = at === priors.length;
+      let gradient = isBias ? 0 : PRIOR_STRENGTH * (weights[at] - priors[at]);
+      let curvature = isBias ? 1 : PRIOR_STRENGTH;
+      for (let row = 0; row < rows; row++) {
+        const [predicted, weight] = [sigmoid(logits[row]), row < seeds ? 1 : seeds / (rows - seeds)];
+        gradient += weight * (predicted - (row < seeds ? 1 : 0)) * column[row];
+        curvature += weight * predicted * (1 - predicted) * column[row] ** 2;
+      }
+      const newton = Math.max(-0.5, Math.min(0.5, -gradient / curvature));
+      const change = isBias ? newton : Math.max(-weights[at], newton);
+      weights[at] += change;
+      for (let row = 0; row < rows; row++) logits[row] += change * column[row];
+      moved = Math.max(moved, Math.abs(change));
+    }
+  }
+  return { weights: weights.slice(0, -1), bias: centres.reduce((total, centre, at) => total - weights[at] * centre, weights[priors.length]) };
+}
+
+/** Each fold's blended scores, with weights that were fitted on the other folds, so that they do not flatter. */
+export function blendOutOfFold(candidates: readonly (readonly FoldScores[])[], priors: readonly number[]): FoldScores[] {
+  return candidates[0].map((_, fold) => {
+    const { weights, bias } = fitBlend(candidates.map((own) => own.toSpliced(fold, 1)), priors);
+    const blend = (side: keyof FoldScores): Float32Array =>
+      candidates[0][fold][side].map((_, row) => weights.reduce((total, weight, at) => total + weight * candidates[at][fold][side][row], bias));
+    return { seeds: blend("seeds"), reference: blend("reference") };
+  });
+}

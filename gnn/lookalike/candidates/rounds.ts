@@ -1,0 +1,76 @@
+import { mean } from "../../../core/arrays.js";
+import { bestRound, type LearningPoint, type Schedule, stopEarly } from "../../../training/early-stopping.js";
+import { midRank, standings } from "../../../training/metrics.js";
+import type { PartState } from "../parts.js";
+import { type FoldScores, heldBackAuc, type Study, type Trial } from "../study.js";
+
+/** A model that learns a round at a time, without the seeds of one fold. */
+export interface Learner {
+  /** Returns the training loss. */
+  round(): Promise<number>;
+  heldBack(): Promise<FoldScores>;
+  parts(): Promise<PartState[]>;
+  dispose(): void;
+}
+
+export interface RoundsOptions extends Schedule {
+  name: string;
+  /** How many folds to try. */
+  folds: number;
+  /** The number of rounds where nothing can be held back. */
+  blindRounds: number;
+}
+
+/** Enough folds to hold back this many seeds, for a stopping round that is not just noise. */
+export function foldsToJudge(study: Study, seeds = 60): number {
+  return Math.min(study.folds.length, Math.ceil(seeds / (study.folds[0]?.length ?? 1)));
+}
+
+const half = ({ seeds, reference }: FoldScores, fold: number, side: number): FoldScores => ({ seeds: seeds.filter((_, at) => (at + fold) % 2 === side), reference });
+
+/**
+ * Trains until the held-back seeds stop gaining, and then again on every seed for the best number of rounds.
+ * The best round's own score flatters it. So each half of the held-back seeds reports from the round that the other chose.
+ */
+export async function tryInRounds(study: Study, options: RoundsOptions, start: (fold?: number) => Learner): Promise<Trial & { rounds: number }> {
+  const { progress } = study.data;
+  const learners = Array.from({ length: options.folds }, (_, fold) => start(fold));
+  const history: FoldScores[][] = [];
+  const learning: LearningPoint[] = [];
+  const tryRound = async (round: number): Promise<number> => {
+    const [losses, folds]: [number[], FoldScores[]] = [[], []];
+    for (const learner of learners) {
+      losses.push(await learner.round());
+      folds.push(await learner.heldBack());
+    }
+    history.push(folds);
+    learning.push({ round, loss: mean(losses), heldBack: heldBackAuc(folds) });
+    progress.step(`Trying ${options.name}`, round, options.maxRounds);
+    return learning[round - 1].heldBack ?? 0;
+  };
+  const rounds = learners.length === 0 ? options.blindRounds : await stopEarly(options, tryRound).finally(() => learners.map((learner) => learner.dispose()));
+  progress.step(`Trying ${options.name}`, 1, 1);
+  const chosenBy = [0, 1].map((side) => bestRound(history.map((folds) => heldBackAuc(folds.map((scores, fold) => half(scores, fold, side)))), options.minRounds));
+  const folds = learners.map((_, fold): FoldScores => {
+    const [first, second] = [1, 0].map((side) => history[chosenBy[side] - 1][fold]);
+    // A seed keeps its rank, and takes the score that this rank has among the first half's reference users.
+    const sorted = first.reference.toSorted();
+    const ranks = standings(second.seeds, second.reference).map(midRank);
+    const moved = (at: number): number => (ranks[at] >= 1 ? Math.max(second.seeds[at], sorted[sorted.length - 1] + 1e-3) : sorted[Math.floor(ranks[at] * sorted.length)]);
+    return { seeds: first.seeds.map((score, at) => ((at + fold) % 2 === 0 || first === second ? score : moved(at))), reference: first.reference };
+  });
+  const finish = async (): Promise<PartState[]> => {
+    const learner = start();
+    try {
+      for (let round = 1; round <= rounds; round++) {
+        const loss = await learner.round();
+        if (learners.length === 0) learning.push({ round, loss });
+        progress.step(`Training ${options.name}`, round, rounds);
+      }
+      return await learner.parts();
+    } finally {
+      learner.dispose();
+    }
+  };
+  return { folds, learning, rounds, finish };
+}

@@ -1,0 +1,50 @@
+import { concatenate, range } from "../../../core/arrays.js";
+import type { Matrix } from "../../../tensor/matrix.js";
+import { binColumns } from "../../../training/trees/bins.js";
+import { Booster, type BoostOptions } from "../../../training/trees/boost.js";
+import { addTree } from "../../../training/trees/forest.js";
+import type { InputGroup } from "../../node-inputs.js";
+import { deepWalk } from "../../structure/deepwalk.js";
+import type { Study, Trial } from "../study.js";
+import { treeColumns, treeInputs } from "../tree-inputs.js";
+import { type Learner, tryInRounds } from "./rounds.js";
+
+const TREES_PER_ROUND = 5;
+const OPTIONS: BoostOptions = { objective: "binary", depth: 3, rate: 0.2, penalty: 3, minCurvature: 1 };
+
+async function tryForest(study: Study, name: string, groups: readonly InputGroup[], maxRounds: number, table?: Matrix): Promise<Trial> {
+  const columns = treeColumns(groups);
+  const inputs = treeInputs(columns, await study.data.rows.read(study.table), table?.pickRows(study.table));
+  const binned = binColumns(inputs, columns.flatMap(({ categories }, at) => (categories === undefined ? [] : [at])));
+  const rows = range(0, inputs.rows);
+  const start = (fold?: number): Learner => {
+    // A seed weighs 1, so the least curvature of a leaf is a number of seeds.
+    const booster = new Booster(binned, { labels: study.labels, weights: study.weightsFor(fold, 2 * study.seedsFor(fold)) }, OPTIONS);
+    const held = fold === undefined ? undefined : study.foldScores(fold, Float32Array.from(rows));
+    const heldInputs = inputs.pickRows(held ? concatenate([held.seeds, held.reference]) : []);
+    const scores = new Float32Array(heldInputs.rows).fill(booster.forest.base);
+    return {
+      async round() {
+        for (let left = TREES_PER_ROUND; left > 0; left--) addTree(booster.addTree(), heldInputs, scores);
+        return booster.loss;
+      },
+      heldBack: () => study.ask(fold ?? 0, async () => scores.slice()),
+      parts: async () => [{ kind: "trees", weight: 1, forest: booster.forest, columns, table }],
+      dispose() {},
+    };
+  };
+  return tryInRounds(study, { name, minRounds: 3, maxRounds, patience: 2, folds: study.folds.length, blindRounds: 4 }, start);
+}
+
+/** Boosted trees on a user's own numbers, categories and degrees. They find the thresholds that a line cannot. */
+export function tryTrees(study: Study): Promise<Trial> {
+  const groups = study.data.inputs.groups.filter(({ isOwn, origin, kind }) => isOwn && origin !== "structure" && kind !== "topics");
+  return tryForest(study, "trees", groups, 20);
+}
+
+/** The classic two stages: DeepWalk vectors, and then boosted trees on them and on the attributes. */
+export async function tryDeepWalk(study: Study): Promise<Trial> {
+  const { data } = study;
+  const vectors = await data.once("deepwalk", () => deepWalk(data.cachedView, data.seed, data.progress));
+  return tryForest(study, "deepwalk", data.inputs.groups.filter(({ isOwn }) => isOwn), 40, vectors);
+}

@@ -1,0 +1,71 @@
+import { mean } from "../../core/arrays.js";
+import type { LearningPoint } from "../../training/early-stopping.js";
+import { aucSignificance, midRank, recallAt, type Standing } from "../../training/metrics.js";
+import type { CandidateResult } from "./auto.js";
+import { countSeedFriends } from "./seed-friends.js";
+import { type FoldScores, type Study, standingsOf, type Trial } from "./study.js";
+
+/** Folds that share their training seeds err together, so the usual two standard errors would call chance a signal. */
+const SIGNIFICANT = 3;
+const CURVE_POINTS = 60;
+
+/** How a model did on seeds that it had not seen, ranked against the other users who meet the filter. */
+export interface HeldBack {
+  seeds: number;
+  auc: number;
+  /** Of ranking users by their number of seed friends. */
+  friendsAuc: number;
+  /** Whether the gain over that is more than twice its standard error. */
+  beatsFriends: boolean;
+  /** The share of held-back seeds that an audience of each size would take in. */
+  reach: { size: number; model: number; friends: number }[];
+}
+
+export interface Evaluation {
+  model: string;
+  /** `unknown` where there are too few seeds to hold any back. */
+  signal: "found" | "none" | "unknown";
+  /** Entries in the list; those found in the graph; users found; and users who also meet the filter. */
+  seeds: { given: number; matched: number; users: number; withinFilter: number };
+  /** The users who could be chosen. */
+  candidates: number;
+  heldBack?: HeldBack;
+  learning: LearningPoint[];
+  /** What `auto` tried. */
+  tried?: CandidateResult[];
+}
+
+async function friendsOfSeeds(study: Study, folds: number): Promise<Standing[]> {
+  const all = await countSeedFriends(study.data, study.allSeeds);
+  const scores: FoldScores[] = [];
+  for (const [fold, seeds] of study.folds.slice(0, folds).entries()) {
+    const own = await countSeedFriends(study.data, seeds);
+    scores.push(await study.ask(fold, async (nodes) => Float32Array.from(nodes, (node) => all[node] - own[node])));
+  }
+  return standingsOf(scores);
+}
+
+export async function judge(study: Study, { folds }: Trial, candidates: number): Promise<Pick<Evaluation, "signal" | "heldBack">> {
+  if (folds.length === 0) return { signal: "unknown" };
+  const [model, friends] = [standingsOf(folds), await friendsOfSeeds(study, folds.length)];
+  const [auc, friendsAuc] = [model, friends].map((each) => mean(each.map(midRank)));
+  const gains = model.map((standing, at) => midRank(standing) - midRank(friends[at]));
+  const error = Math.sqrt(mean(gains.map((gain) => (gain - (auc - friendsAuc)) ** 2)) / gains.length);
+  // Below a few reference users, a share cannot be measured.
+  const smallest = Math.max(1, (2 * candidates) / study.reference.length);
+  const sizes = Array.from({ length: CURVE_POINTS }, (_, at) => Math.round(smallest * (candidates / smallest) ** (at / (CURVE_POINTS - 1))));
+  const reach = [...new Set(sizes)].map((size) => ({ size, model: recallAt(model, size / candidates), friends: recallAt(friends, size / candidates) }));
+  return {
+    signal: aucSignificance(auc, model.length, study.reference.length) >= SIGNIFICANT ? "found" : "none",
+    heldBack: { seeds: model.length, auc, friendsAuc, beatsFriends: auc - friendsAuc > 2 * error, reach },
+  };
+}
+
+/** The result in plain words, for the terminal and the report alike. */
+export function verdictOf({ signal, heldBack }: Evaluation): string {
+  if (!heldBack) return "There are too few seeds or users to hold any back, so the quality of this audience is unknown. Give at least 20 seeds.";
+  const auc = `AUC ${heldBack.auc.toFixed(3)} on ${heldBack.seeds} held-back seeds`;
+  if (signal === "none") return `No signal: the model is no better than chance (${auc}, where chance is 0.5). Do not rely on this audience. Give more seeds, or seeds with more in common.`;
+  const friends = `friends of seeds (${heldBack.friendsAuc.toFixed(3)})`;
+  return heldBack.beatsFriends ? `The model beats chance and ${friends}: ${auc}.` : `The model beats chance (${auc}), but is not clearly better than ${friends}.`;
+}

@@ -1,0 +1,35 @@
+import { z } from "zod";
+import { badInput } from "../core/errors.js";
+import { AGGREGATORS } from "./layers/sage.js";
+import type { NetworkPlan } from "./network.js";
+
+/** The settings that every graph task takes, in job.yaml and from the library. */
+export const graphSettings = {
+  /** The node type to score: by default `user`, or else the first. */
+  node: z.string().optional(),
+  /** The edge types to use: by default, all that lead to that node type. */
+  edges: z.array(z.string()).optional(),
+  /** Draw neighbours in proportion to their edges' weights. */
+  weighted: z.boolean().optional(),
+  /** A condition that neighbours must meet. */
+  sampleWhere: z.string().optional(),
+  seed: z.int().optional(),
+  /** Neighbours to draw at each hop. There is a layer for each. */
+  fanout: z.array(z.int().min(1).max(1000)).min(1).max(4).optional(),
+  hidden: z.int().min(1).max(1024).optional(),
+  heads: z.int().min(1).max(16).optional(),
+  aggregator: z.enum(AGGREGATORS).optional(),
+};
+
+export type GraphSettings = z.output<z.ZodObject<typeof graphSettings>>;
+
+/** `defaults`, with the user's settings in their place. A setting that the model would ignore is an error. */
+export function planNetwork(defaults: NetworkPlan, { fanout, hidden, heads, aggregator }: GraphSettings): NetworkPlan {
+  const isSage = defaults.model === "sage";
+  if (isSage ? heads !== undefined : aggregator !== undefined) {
+    throw badInput(`The model ${defaults.model} has no ${isSage ? "heads" : "aggregator"}.`, `Drop that setting, or use the model ${isSage ? "gat" : "sage"}.`);
+  }
+  const plan = { ...defaults, fanout: fanout ?? defaults.fanout, hidden: hidden ?? defaults.hidden, heads: heads ?? defaults.heads, aggregator: aggregator ?? defaults.aggregator };
+  if (!isSage && plan.hidden % plan.heads !== 0) throw badInput(`${plan.heads} heads cannot share ${plan.hidden} hidden units evenly.`, "Make hidden a multiple of heads.");
+  return plan;
+}

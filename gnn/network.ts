@@ -1,0 +1,102 @@
+import * as tf from "@tensorflow/tfjs-core";
+import type { Bags } from "../features/term-encoder.js";
+import { elu, relu } from "../tensor/operators.js";
+import { Dense } from "../training/dense.js";
+import { type Parameter, Parameters, type Weights } from "../training/parameters.js";
+import { embeddingBag, type Pass } from "../training/pass.js";
+import { type Block, type GraphLayer, sourceRows, targetRows } from "./layers/block.js";
+import { CrossNetwork } from "./layers/cross.js";
+import { GatLayer } from "./layers/gat.js";
+import { type Aggregator, SageLayer } from "./layers/sage.js";
+
+export const NETWORKS = ["sage", "gat", "crossgat"] as const;
+
+export interface NetworkPlan {
+  /** `linear` is GraphSAGE with no activations. */
+  model: (typeof NETWORKS)[number] | "linear";
+  /** Neighbours to draw at each hop, starting next to the scored node. There is a layer for each. */
+  fanout: number[];
+  hidden: number;
+  /** For GraphSAGE. */
+  aggregator: Aggregator;
+  /** For GAT. */
+  heads: number;
+  dropout: number;
+  inputDropout: number;
+  attentionDropout: number;
+  neighborsOnly?: boolean;
+}
+
+export const PLAIN_PLAN: NetworkPlan = { model: "sage", fanout: [15, 10], hidden: 64, aggregator: "mean", heads: 4, dropout: 0, inputDropout: 0, attentionDropout: 0 };
+
+export interface NetworkShape {
+  inputs: number;
+  outputs: number;
+  /** The number of terms that get a weight of their own; 0 for none. */
+  vocabulary: number;
+}
+
+export interface NetworkState {
+  plan: NetworkPlan;
+  shape: NetworkShape;
+  weights: Weights;
+}
+
+/** What the head of a network reads of the scored nodes themselves. */
+export interface OwnInputs {
+  rows: () => tf.Tensor2D;
+  bags?: Bags;
+}
+
+/** Graph layers and then a linear head. CrossGAT's head also reads a cross network over the node's own inputs. */
+export class Network {
+  readonly parameters: Parameters;
+  private readonly layers: GraphLayer[];
+  private readonly cross?: CrossNetwork;
+  private readonly head: Dense;
+  private readonly terms?: Parameter;
+
+  constructor(
+    readonly plan: NetworkPlan,
+    readonly shape: NetworkShape,
+    start: number | Weights,
+  ) {
+    const parameters = typeof start === "number" ? new Parameters(start) : new Parameters(0, start);
+    this.parameters = parameters;
+    this.layers = plan.fanout.map((_, at) => {
+      const options = { ...plan, inputs: at === 0 ? shape.inputs : plan.hidden, outputs: plan.hidden };
+      return plan.model === "sage" || plan.model === "linear" ? new SageLayer(parameters, `layer${at}`, options) : new GatLayer(parameters, `layer${at}`, options);
+    });
+    if (plan.model === "crossgat") this.cross = new CrossNetwork(parameters, "cross", shape.inputs, 2);
+    this.head = new Dense(parameters, "head", plan.hidden + (this.cross ? shape.inputs : 0), shape.outputs);
+    if (shape.vocabulary > 0) this.terms = parameters.table("terms", shape.vocabulary, shape.outputs, 0);
+  }
+
+  /** One layer, with its activation: [block's targets, hidden]. */
+  layer(at: number, block: Block, sources: tf.Tensor2D, pass: Pass): tf.Tensor2D {
+    const { model, inputDropout, dropout } = this.plan;
+    const thins = at === 0 && inputDropout > 0 && pass.isTraining;
+    const output = thins
+      ? this.layers[at].apply({ edges: block.edges }, pass.dropout(sourceRows(block, sources), inputDropout), pass)
+      : this.layers[at].apply(block, sources, pass);
+    if (model === "linear") return output;
+    return pass.dropout(model === "sage" ? relu(output) : elu(output), dropout);
+  }
+
+  /** [nodes, outputs], from the last layer's output. */
+  logits(hidden: tf.Tensor2D, { rows, bags }: OwnInputs, pass: Pass): tf.Tensor2D {
+    const joined = this.cross ? tf.concat([hidden, this.cross.apply(pass.dropout(rows(), this.plan.inputDropout))], 1) : hidden;
+    const logits = this.head.apply(joined);
+    return this.terms && bags && bags.csr.entries > 0 ? tf.add(logits, embeddingBag(pass, this.terms, bags)) : logits;
+  }
+
+  /** The whole network, for the targets of the last block. `table` holds the inputs of the first block's sources. */
+  apply(blocks: Block[], table: tf.Tensor2D, bags: Bags | undefined, pass: Pass): tf.Tensor2D {
+    const hidden = blocks.reduce((sources, block, at) => this.layer(at, block, sources, pass), table);
+    return this.logits(hidden, { rows: () => targetRows(blocks[0], table, hidden.shape[0]), bags }, pass);
+  }
+
+  async state(): Promise<NetworkState> {
+    return { plan: this.plan, shape: this.shape, weights: await this.parameters.snapshot() };
+  }
+}

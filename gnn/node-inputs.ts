@@ -1,0 +1,111 @@
+import { range } from "../core/arrays.js";
+import { Random } from "../core/random.js";
+import { nodeType } from "../core/schema.js";
+import { type ColumnGroup, Encoder, type Encoding } from "../features/encoder.js";
+import { encodeNumber, fitNumber, type NumberEncoding } from "../features/number-encoder.js";
+import { type Bag, type Bags, stackBags } from "../features/term-encoder.js";
+import type { GraphView } from "../graph-store/graph-view.js";
+import type { Matrix } from "../tensor/matrix.js";
+import type { NodeMemory } from "./node-memory.js";
+
+/** The encoders are fitted on at most this many nodes of each type. */
+const FIT_SAMPLE = 50_000;
+
+export interface InputsState {
+  /** For each node type: its attributes, and its degree in each relation. */
+  types: { type: string; encodings: Encoding[]; degrees: NumberEncoding[] }[];
+  /** [nodes at training time, width] */
+  structure?: Matrix;
+}
+
+/** `all` adds each node's degrees and its place in the graph to its attributes. */
+export type InputLevel = "all" | "attributes" | "none";
+
+/** Fits the encoders of every node type in a view. */
+export async function fitInputs(view: GraphView, seed: number, level: InputLevel): Promise<InputsState> {
+  const { graph } = view;
+  const types: InputsState["types"] = [];
+  for (const type of view.types) {
+    if (level === "none") {
+      types.push({ type, encodings: [], degrees: [] });
+      continue;
+    }
+    const nodes = new Random(seed, "fit", type).choose(range(0, graph.nodeCount(type)), FIT_SAMPLE).sort();
+    const encodings = await Encoder.fit(nodeType(graph.schema, type).attributes, await graph.attributesOf(type, nodes), seed);
+    types.push({ type, encodings, degrees: level === "all" ? (await view.degrees(type, nodes)).map(fitNumber) : [] });
+  }
+  return { types };
+}
+
+/** A run of input columns, and where they come from. */
+export interface InputGroup extends ColumnGroup {
+  origin: "attribute" | "degree" | "structure";
+  /** Whether nodes of the scored type fill it. */
+  isOwn: boolean;
+}
+
+/**
+ * What a model knows of a node before it looks at any neighbour, as one dense row: the encoded attributes and degrees,
+ * in columns that belong to the node's type, and then its place in the graph.
+ */
+export class NodeInputs {
+  readonly width: number;
+  readonly groups: InputGroup[] = [];
+  private readonly parts: { encoder: Encoder; degrees: NumberEncoding[]; start: number }[] = [];
+
+  constructor(
+    private readonly view: GraphView,
+    readonly state: InputsState,
+    private readonly memory: NodeMemory,
+  ) {
+    let start = 0;
+    for (const { type, encodings, degrees } of state.types) {
+      const encoder = new Encoder(encodings, nodeType(view.graph.schema, type).attributes);
+      const isOwn = type === view.plan.node;
+      this.parts.push({ encoder, degrees, start });
+      for (const group of encoder.groups) this.groups.push({ ...group, start: start + group.start, origin: "attribute", isOwn });
+      start += encoder.width;
+      for (const { name } of view.relations.filter(({ from }) => from === type).slice(0, degrees.length)) {
+        this.groups.push({ name, kind: "number", start: start++, width: 1, marksMissing: false, origin: "degree", isOwn });
+      }
+    }
+    const width = state.structure?.columns ?? 0;
+    if (width > 0) this.groups.push({ name: "structure", kind: "vector", start, width, marksMissing: false, origin: "structure", isOwn: true });
+    // A graph with no attributes and no edges still needs a column.
+    this.width = Math.max(1, start + width);
+  }
+
+  /** The encoder of the scored type. */
+  get encoder(): Encoder {
+    return this.parts[0].encoder;
+  }
+
+  /** Writes the row of `nodes[i]` to row `slots[i]` of `into`. */
+  async write(nodes: Int32Array, into: Matrix, slots: Int32Array): Promise<void> {
+    const { view, width } = this;
+    const { values } = into;
+    for (const slot of slots) values.fill(0, slot * width, (slot + 1) * width);
+    for (const [index, { type, rows, nodes: own }] of view.byType(nodes).entries()) {
+      const { encoder, degrees, start } = this.parts[index];
+      const attributes = await view.graph.attributesOf(type, own);
+      const counts = degrees.length > 0 ? await view.degrees(type, own) : [];
+      for (let at = 0; at < rows.length; at++) {
+        const offset = slots[rows[at]] * width + start;
+        encoder.encode(attributes[at], values, offset);
+        for (let each = 0; each < degrees.length; each++) values[offset + encoder.width + each] = encodeNumber(degrees[each], counts[each][at]);
+      }
+    }
+    if (!this.state.structure) return;
+    const places = await this.memory.read(this.state.structure, nodes);
+    for (let at = 0; at < slots.length; at++) values.set(places.row(at), (slots[at] + 1) * width - places.columns);
+  }
+
+  /** Nodes' categories and tokens, as sparse rows. Only those of the scored type have any. */
+  async bags(nodes: Int32Array, leaveOut?: string): Promise<Bags> {
+    const { encoder } = this;
+    const [{ type, rows, nodes: own }] = this.view.byType(nodes);
+    const bags = new Array<Bag>(nodes.length).fill({ terms: [], weights: [] });
+    for (const [at, values] of (await this.view.graph.attributesOf(type, own)).entries()) bags[rows[at]] = encoder.bag(values, leaveOut);
+    return stackBags(bags, encoder.vocabulary);
+  }
+}

@@ -1,0 +1,94 @@
+import { batches, concatenate, range } from "../../core/arrays.js";
+import type { Progress } from "../../core/progress.js";
+import { keyOf, Random } from "../../core/random.js";
+import type { GraphView } from "../../graph-store/graph-view.js";
+import { numberHop } from "../../graph-store/hop.js";
+import { Csr } from "../../tensor/csr.js";
+import { Matrix } from "../../tensor/matrix.js";
+import { edgeDot, gatherRows } from "../../tensor/operators.js";
+import { Adam } from "../../training/adam.js";
+import { binaryLoss } from "../../training/losses.js";
+import { Parameters } from "../../training/parameters.js";
+
+const WIDTH = 64;
+const LENGTH = 20;
+const WINDOW = 4;
+const NEGATIVES = 4;
+const WALKS_PER_NODE = 8;
+const WALKS_PER_BATCH = 256;
+/** A small graph takes extra walks, to make up this many steps. */
+const MIN_STEPS = 200;
+
+/** [length][starts]: the nodes that each walk visits. A walk that meets no edge stays where it is. */
+export async function randomWalks(view: GraphView, starts: Int32Array, length: number, seed: number): Promise<Int32Array[]> {
+  const visits = [starts];
+  while (visits.length < length) {
+    const here = visits[visits.length - 1];
+    const next = here.slice();
+    // A draw depends on its node alone, so walks that meet take their next steps in separate rounds, or they would merge.
+    for (let waiting = range(0, here.length), round = 0; waiting.length > 0; round++) {
+      const taken = new Set<number>();
+      const isFirst = Array.from(waiting, (walk) => taken.size < taken.add(here[walk]).size);
+      const moving = waiting.filter((_, at) => isFirst[at]);
+      const key = keyOf(seed, visits.length, round);
+      const { offsets, values } = await view.neighbors(moving.map((walk) => here[walk]), 1, key, -1);
+      const random = new Random(key);
+      for (const [at, walk] of moving.entries()) {
+        if (offsets[at + 1] > offsets[at]) next[walk] = values[offsets[at] + random.below(offsets[at + 1] - offsets[at])];
+      }
+      waiting = waiting.filter((_, at) => !isFirst[at]);
+    }
+    visits.push(next);
+  }
+  return visits;
+}
+
+/** Each visit paired with the next few of its walk, and with some random nodes. */
+function pairsOf(visits: Int32Array[], nodeCount: number, random: Random): { centres: Int32Array; contexts: Int32Array; labels: Float32Array } {
+  const walks = visits[0].length;
+  const each = WINDOW + NEGATIVES;
+  const centres = new Int32Array((LENGTH - WINDOW) * walks);
+  const contexts = new Int32Array(centres.length * each);
+  const labels = new Float32Array(contexts.length);
+  // The batch shares its random nodes, so that it updates few rows.
+  const noise = Int32Array.from({ length: 4 * walks }, () => random.below(nodeCount));
+  for (let row = 0; row < centres.length; row++) {
+    const [step, walk] = [Math.floor(row / walks), row % walks];
+    centres[row] = visits[step][walk];
+    for (let at = 0; at < each; at++) contexts[row * each + at] = at < WINDOW ? visits[step + 1 + at][walk] : noise[random.below(noise.length)];
+    labels.fill(1, row * each, row * each + WINDOW);
+  }
+  return { centres, contexts, labels };
+}
+
+/** DeepWalk (Perozzi et al., 2014): [nodes, 64], by skip-gram with negative sampling. A node with no edges gets zeros. */
+export async function deepWalk(view: GraphView, seed: number, progress: Progress): Promise<Matrix> {
+  const degrees = await view.totalDegrees(range(0, view.nodeCount));
+  const walkers = range(0, view.nodeCount).filter((node) => degrees[node] > 0);
+  const parameters = new Parameters(seed);
+  const table = parameters.table("vectors", view.nodeCount, WIDTH, 0.1);
+  const optimizer = new Adam(parameters, { rate: 0.02, decay: 0, seed });
+  const random = new Random(seed, "deepwalk");
+  const steps = Math.ceil(walkers.length / WALKS_PER_BATCH);
+  const epochs = steps === 0 ? 0 : Math.max(WALKS_PER_NODE, Math.ceil(MIN_STEPS / steps));
+  for (let epoch = 0; epoch < epochs; epoch++) {
+    for (const [starts, offset] of batches(random.choose(walkers), WALKS_PER_BATCH)) {
+      const { centres, contexts, labels } = pairsOf(await randomWalks(view, starts, LENGTH, keyOf(seed, epoch, offset)), view.nodeCount, random);
+      const offsets = range(0, centres.length + 1).map((row) => row * (WINDOW + NEGATIVES));
+      const { sources, indexes } = numberHop(new Int32Array(0), { offsets, values: concatenate([centres, contexts]) });
+      const pairs = new Csr(offsets, indexes.subarray(centres.length), sources.length);
+      const weights = new Float32Array(labels.length).fill(1 / labels.length);
+      const loss = optimizer.step((pass) => {
+        const vectors = pass.rows(table, sources);
+        return binaryLoss(edgeDot(pairs, gatherRows(vectors, indexes.subarray(0, centres.length)), vectors), labels, weights);
+      });
+      loss.dispose();
+      progress.step("DeepWalk", epoch * walkers.length + offset + starts.length, epochs * walkers.length);
+    }
+  }
+  const vectors = await Matrix.read(table.value);
+  optimizer.dispose();
+  parameters.dispose();
+  for (const [node, degree] of degrees.entries()) if (degree === 0) vectors.row(node).fill(0);
+  return vectors;
+}

@@ -1,0 +1,63 @@
+// Compiles the CPU kernels with the system's C++ compiler. Node-API's headers come from a package, so nothing is
+// downloaded, and each instruction set gets its own flags.
+//
+//   --optional   a failure is a notice, since the portable operators still work
+//   --sanitize   builds build/sanitized.node with AddressSanitizer and UndefinedBehaviorSanitizer
+import { execFile, spawnSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import headers from "node-api-headers";
+
+const script = fileURLToPath(import.meta.url);
+const sources = join(script, "../../tensor/native");
+const folder = join(script, "../../build");
+const sanitize = process.argv.includes("--sanitize");
+const target = join(folder, sanitize ? "sanitized.node" : `graphkin-${process.platform}-${process.arch}.node`);
+
+const flags = ["-std=c++17", "-fPIC", "-pthread", "-fvisibility=hidden", "-fno-math-errno", "-ffp-contract=fast", "-Wall"];
+flags.push(...(sanitize ? ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"] : ["-O3"]));
+const units = [
+  ["addon.cc", `-I${headers.include_dir}`, "-DNAPI_VERSION=8"],
+  ["pool.cc"],
+  ["kernels.cc", "-DISA=baseline", "-DLANES=4"],
+];
+if (process.arch === "x64") {
+  units.push(["kernels.cc", "-DISA=avx2", "-DLANES=8", "-mavx2", "-mfma"]);
+  units.push(["kernels.cc", "-DISA=avx512", "-DLANES=16", "-mavx512f", "-mfma"]);
+}
+
+const compile = (args) => promisify(execFile)(process.env.CXX ?? "c++", [...flags, ...args]);
+
+async function build() {
+  const hash = createHash("sha256").update(readFileSync(script));
+  for (const name of readdirSync(sources).sort()) hash.update(readFileSync(join(sources, name)));
+  const digest = hash.digest("hex");
+  const stamp = `${target}.sha256`;
+  // A packed binary may come from a machine with a newer C++ library than this one has.
+  const loads = () => sanitize || spawnSync(process.execPath, ["-e", "require(process.argv[1])", target]).status === 0;
+  if (existsSync(target) && existsSync(stamp) && readFileSync(stamp, "utf8") === digest && loads()) return;
+
+  mkdirSync(folder, { recursive: true });
+  const objects = mkdtempSync(join(folder, "objects-"));
+  try {
+    const paths = units.map((_, at) => join(objects, `${at}.o`));
+    const results = await Promise.all(units.map(([name, ...own], at) => compile([...own, "-c", join(sources, name), "-o", paths[at]])));
+    for (const { stderr } of results) process.stderr.write(stderr);
+    // The pool's threads outlive a worker thread that loaded the addon, so it must never be unloaded.
+    const linking = process.platform === "darwin" ? ["-undefined", "dynamic_lookup"] : ["-Wl,-z,nodelete"];
+    await compile(["-shared", ...linking, ...paths, "-o", join(objects, "addon.node")]);
+    renameSync(join(objects, "addon.node"), target);
+    writeFileSync(stamp, digest);
+  } finally {
+    rmSync(objects, { recursive: true, force: true });
+  }
+}
+
+await build().catch((error) => {
+  console.error(`Graphkin's CPU kernels were not built, so training will be slow. They need g++ or clang++.\n${error.message}`);
+  rmSync(target, { force: true });
+  if (!process.argv.includes("--optional")) process.exitCode = 1;
+});

@@ -1,0 +1,77 @@
+/** The pattern of a sparse matrix: row r has the entries `offsets[r]` up to `offsets[r + 1]`, in the columns `indexes`. */
+export class Csr {
+  private flipped?: Transposed;
+  private owners?: Int32Array;
+
+  constructor(
+    readonly offsets: Int32Array,
+    readonly indexes: Int32Array,
+    readonly columns: number,
+  ) {}
+
+  /** The matrix whose row i has one entry, in column `picks[i]`. */
+  static picking(picks: Int32Array, columns: number): Csr {
+    const offsets = new Int32Array(picks.length + 1);
+    for (let at = 0; at < offsets.length; at++) offsets[at] = at;
+    return new Csr(offsets, picks, columns);
+  }
+
+  get rows(): number {
+    return this.offsets.length - 1;
+  }
+
+  get entries(): number {
+    return this.indexes.length;
+  }
+
+  degree(row: number): number {
+    return this.offsets[row + 1] - this.offsets[row];
+  }
+
+  /** The row of each entry. */
+  get entryRows(): Int32Array {
+    if (!this.owners) {
+      const { offsets } = this;
+      const owners = new Int32Array(this.entries);
+      for (let row = 0; row + 1 < offsets.length; row++) for (let at = offsets[row]; at < offsets[row + 1]; at++) owners[at] = row;
+      this.owners = owners;
+    }
+    return this.owners;
+  }
+
+  /** The same entries by column (CSC). Backward passes read it, so that no two threads add to one row. */
+  get transposed(): Transposed {
+    this.flipped ??= transpose(this);
+    return this.flipped;
+  }
+
+  /** The same entries, with column c renamed to `names[c]`. */
+  renamed(names: Int32Array, columns: number): Csr {
+    const { indexes } = this;
+    const renamed = new Int32Array(indexes.length);
+    for (let at = 0; at < renamed.length; at++) renamed[at] = names[indexes[at]];
+    return new Csr(this.offsets, renamed, columns);
+  }
+}
+
+export interface Transposed {
+  csr: Csr;
+  /** For each of its entries, the entry of the original. */
+  order: Int32Array;
+}
+
+function transpose({ offsets, indexes, rows, columns }: Csr): Transposed {
+  const starts = new Int32Array(columns + 2);
+  for (let at = 0; at < indexes.length; at++) starts[indexes[at] + 2]++;
+  for (let column = 2; column < starts.length; column++) starts[column] += starts[column - 1];
+  const owners = new Int32Array(indexes.length);
+  const order = new Int32Array(indexes.length);
+  for (let row = 0; row < rows; row++) {
+    for (let at = offsets[row]; at < offsets[row + 1]; at++) {
+      const place = starts[indexes[at] + 1]++;
+      owners[place] = row;
+      order[place] = at;
+    }
+  }
+  return { csr: new Csr(starts.subarray(0, columns + 1), owners, rows), order };
+}

@@ -1,0 +1,110 @@
+/** Graphkin's own kernels in WGSL. As on the CPU, each output element has one thread, so none needs an atomic. */
+import type { Csr } from "../csr.js";
+import type { DeviceKernels } from "../kernel-contract.js";
+import type { GpuBackend } from "./backend.js";
+
+const CELL = "let row = index / uniforms.width; let at = index % uniforms.width;";
+const EACH_ENTRY = "for (var entry = offsets[row]; entry < offsets[row + 1]; entry++)";
+const SOURCE = "indexes[entry] * uniforms.width + at";
+const OWN = "entry * uniforms.width + at";
+
+/** The same bits as `scramble` in core/random.ts. */
+const SCRAMBLE = `fn scramble(value : u32) -> u32 {
+  var x = (value ^ (value >> 16u)) * 0x21f0aaadu;
+  x = (x ^ (x >> 15u)) * 0x735a2d97u;
+  return x ^ (x >> 15u);
+}`;
+
+const pattern = ({ offsets, indexes }: Csr): Record<string, Int32Array> => ({ offsets, indexes });
+
+export const gpuKernels: DeviceKernels<GpuBackend> = {
+  SegmentSum(gpu, { x }, { csr, mean }) {
+    const code = `${CELL} var total = 0.0;
+      ${EACH_ENTRY} { total += x[${SOURCE}]; }
+      result[index] = total${mean ? " / f32(max(1, offsets[row + 1] - offsets[row]))" : ""};`;
+    return gpu.run({ key: `sum_${mean}`, code, inputs: { ...pattern(csr), x }, integers: { width: x.shape[1] } }, [csr.rows, x.shape[1]]);
+  },
+
+  Spmm(gpu, { x, weights }, { csr, order }) {
+    const [width, heads] = [x.shape[1], weights.shape[1]];
+    const code = `${CELL} let head = at / uniforms.share; var total = 0.0;
+      ${EACH_ENTRY} { total += weights[${order ? "order[entry]" : "entry"} * uniforms.heads + head] * x[${SOURCE}]; }
+      result[index] = total;`;
+    return gpu.run({ key: "spmm", code, inputs: { ...pattern(csr), x, weights, order }, integers: { width, heads, share: width / heads } }, [csr.rows, width]);
+  },
+
+  GatherRows(gpu, { x }, { rows }) {
+    const code = `${CELL} result[index] = x[rows[row] * uniforms.width + at];`;
+    return gpu.run({ key: "gather", code, inputs: { x, rows }, integers: { width: x.shape[1] } }, [rows.length, x.shape[1]]);
+  },
+
+  EdgeDot(gpu, { targets, sources }, { csr, heads }) {
+    const code = `let entry = index / uniforms.heads; let first = (index % uniforms.heads) * uniforms.share; var total = 0.0;
+      for (var at = first; at < first + uniforms.share; at++) { total += targets[owners[entry] * uniforms.width + at] * sources[${SOURCE}]; }
+      result[index] = total;`;
+    const width = sources.shape[1];
+    const inputs = { owners: csr.entryRows, indexes: csr.indexes, targets, sources };
+    return gpu.run({ key: "edgeDot", code, inputs, integers: { width, heads, share: width / heads } }, [csr.entries, heads]);
+  },
+
+  EdgeSoftmax(gpu, { logits }, { csr }) {
+    const code = `${CELL} var top = -3.4e38; var total = 0.0;
+      ${EACH_ENTRY} { top = max(top, logits[${OWN}]); }
+      ${EACH_ENTRY} { total += exp(logits[${OWN}] - top); }
+      ${EACH_ENTRY} { result[${OWN}] = exp(logits[${OWN}] - top) / total; }`;
+    const width = logits.shape[1];
+    return gpu.run({ key: "softmax", code, inputs: { offsets: csr.offsets, logits }, integers: { width }, threads: csr.rows * width }, logits.shape);
+  },
+
+  EdgeSoftmaxGrad(gpu, { weights, grad }, { csr }) {
+    const code = `${CELL} var expected = 0.0;
+      ${EACH_ENTRY} { expected += weights[${OWN}] * grad[${OWN}]; }
+      ${EACH_ENTRY} { result[${OWN}] = weights[${OWN}] * (grad[${OWN}] - expected); }`;
+    const width = grad.shape[1];
+    return gpu.run({ key: "softmaxGrad", code, inputs: { offsets: csr.offsets, weights, grad }, integers: { width }, threads: csr.rows * width }, grad.shape);
+  },
+
+  Extreme(gpu, { x }, { csr, max }) {
+    const code = `${CELL} var best = 0.0;
+      ${EACH_ENTRY} { let value = x[${SOURCE}]; best = select(${max ? "max" : "min"}(best, value), value, entry == offsets[row]); }
+      result[index] = best;`;
+    return gpu.run({ key: `extreme_${max}`, code, inputs: { ...pattern(csr), x }, integers: { width: x.shape[1] } }, [csr.rows, x.shape[1]]);
+  },
+
+  MatchSum(gpu, { own, other, amounts }, { csr }) {
+    const code = `${CELL} var total = 0.0;
+      ${EACH_ENTRY} { if (other[${SOURCE}] == own[index]) { total += ${amounts ? `amounts[${SOURCE}]` : "1.0"}; } }
+      result[index] = total;`;
+    return gpu.run({ key: "matchSum", code, inputs: { ...pattern(csr), own, other, amounts }, integers: { width: own.shape[1] } }, own.shape);
+  },
+
+  Dropout(gpu, { x }, { key, threshold, scale }) {
+    const code = `let bits = scramble(scramble(u32(index) ^ 0x9e3779b9u) + bitcast<u32>(uniforms.key));
+      result[index] = select(x[index] * uniforms.scale, 0.0, bits < bitcast<u32>(uniforms.threshold));`;
+    return gpu.run({ key: "dropout", code, functions: SCRAMBLE, inputs: { x }, integers: { key, threshold }, floats: { scale } }, x.shape);
+  },
+
+  Activation(gpu, { x }, { kind, alpha }) {
+    const code = `let value = x[index]; result[index] = select(value, ${kind === "elu" ? "exp(value) - 1.0" : "value * uniforms.alpha"}, value < 0.0);`;
+    return gpu.run({ key: kind, code, inputs: { x }, floats: { alpha } }, x.shape);
+  },
+
+  ActivationGrad(gpu, { grad, output }, { kind, alpha }) {
+    const code = `let value = activated[index]; result[index] = grad[index] * select(${kind === "elu" ? "value + 1.0" : "uniforms.alpha"}, 1.0, value > 0.0);`;
+    return gpu.run({ key: `${kind}Grad`, code, inputs: { grad, activated: output }, floats: { alpha } }, grad.shape);
+  },
+
+  // A shader has one output, so the moments and the weights take a pass each.
+  Adam(gpu, { weights, moments, grad }, { rows, step }) {
+    const place = `${CELL} let own = ${rows ? "rows[row]" : "row"}; let first = 2 * own * uniforms.width + at; let second = first + uniforms.width;`;
+    const shared = { integers: { width: grad.shape[1] }, floats: { ...step }, threads: grad.shape[0] * grad.shape[1] };
+    const average = `${place} let g = grad[index];
+      result[first] = uniforms.beta1 * result[first] + (1.0 - uniforms.beta1) * g;
+      result[second] = uniforms.beta2 * result[second] + (1.0 - uniforms.beta2) * g * g;`;
+    gpu.run({ ...shared, key: "adamMoments", code: average, inputs: { grad, rows } }, moments);
+    const descend = `${place} let weight = own * uniforms.width + at;
+      result[weight] = (1.0 - uniforms.decay) * result[weight] - uniforms.rate * moments[first] / (sqrt(moments[second]) + uniforms.epsilon);`;
+    gpu.run({ ...shared, key: "adamWeights", code: descend, inputs: { moments, rows } }, weights);
+    return [];
+  },
+};

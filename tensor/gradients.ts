@@ -1,0 +1,46 @@
+/** The backward pass of each device kernel. Importing this file registers them. */
+import * as tf from "@tensorflow/tfjs-core";
+// The core package has no gradients for its own kernels; this one registers them.
+import "@tensorflow/tfjs-layers";
+import { Csr } from "./csr.js";
+import { defineGradient, runKernel } from "./kernel-contract.js";
+import { inverseDegrees } from "./portable.js";
+
+// Given the transposed matrix, each of these products is its own gradient.
+defineGradient("SegmentSum", { inputs: [], output: false }, (grad, _, { csr, mean }) => ({
+  x: () => runKernel("SegmentSum", { x: mean ? tf.mul(grad, inverseDegrees(csr)) : grad }, { csr: csr.transposed.csr, mean: false }),
+}));
+
+defineGradient("Spmm", { inputs: ["x", "weights"], output: false }, (grad, [x, weights], { csr }) => ({
+  x: () => runKernel("Spmm", { x: grad, weights }, csr.transposed),
+  weights: () => runKernel("EdgeDot", { targets: grad, sources: x }, { csr, heads: weights.shape[1] }),
+}));
+
+defineGradient("GatherRows", { inputs: ["x"], output: false }, (grad, [x], { rows }) => ({
+  x: () => runKernel("SegmentSum", { x: grad }, { csr: Csr.picking(rows, x.shape[0]).transposed.csr, mean: false }),
+}));
+
+defineGradient("EdgeDot", { inputs: ["targets", "sources"], output: false }, (grad, [targets, sources], { csr }) => ({
+  targets: () => runKernel("Spmm", { x: sources, weights: grad }, { csr }),
+  sources: () => runKernel("Spmm", { x: targets, weights: grad }, csr.transposed),
+}));
+
+defineGradient("EdgeSoftmax", { inputs: [], output: true }, (grad, [weights], { csr }) => ({
+  logits: () => runKernel("EdgeSoftmaxGrad", { weights, grad }, { csr }),
+}));
+
+// Sources that tie for an extreme share its gradient. A row with no entries divides by 0, and is never read.
+defineGradient("Extreme", { inputs: ["x"], output: true }, (grad, [x, output], { csr }) => ({
+  x: () => {
+    const amounts: tf.Tensor2D = tf.div(grad, runKernel("MatchSum", { own: output, other: x }, { csr }));
+    return runKernel("MatchSum", { own: x, other: output, amounts }, { csr: csr.transposed.csr });
+  },
+}));
+
+defineGradient("Dropout", { inputs: [], output: false }, (grad, _, options) => ({
+  x: () => runKernel("Dropout", { x: grad }, options),
+}));
+
+defineGradient("Activation", { inputs: [], output: true }, (grad, [output], options) => ({
+  x: () => runKernel("ActivationGrad", { grad, output }, options),
+}));

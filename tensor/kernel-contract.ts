@@ -1,0 +1,77 @@
+/**
+ * The kernels that a device may register with TensorFlow.js beyond the stock ones. gradients.ts builds each backward
+ * pass from the same kernels. A device that lacks one gets the portable definition.
+ */
+import * as tf from "@tensorflow/tfjs-core";
+import type { Csr } from "./csr.js";
+
+export type ActivationKind = "leakyRelu" | "elu";
+
+/** The step size and epsilon come corrected for bias. */
+export interface AdamStep {
+  rate: number;
+  beta1: number;
+  beta2: number;
+  epsilon: number;
+  decay: number;
+}
+
+/** For each kernel: its tensors, and then its other arguments. */
+export interface Contract<T> {
+  /** Row r is the sum or mean of `x[column]` over its entries. */
+  SegmentSum: [{ x: T }, { csr: Csr; mean: boolean }];
+  /** Row r is the sum of `weights[order[entry], head] * x[column]` over its entries. */
+  Spmm: [{ x: T; weights: T }, { csr: Csr; order?: Int32Array }];
+  GatherRows: [{ x: T }, { rows: Int32Array }];
+  /** [entries, heads]: the dot product of each head's share of `targets[row]` and `sources[column]`. */
+  EdgeDot: [{ targets: T; sources: T }, { csr: Csr; heads: number }];
+  EdgeSoftmax: [{ logits: T }, { csr: Csr }];
+  EdgeSoftmaxGrad: [{ weights: T; grad: T }, { csr: Csr }];
+  Extreme: [{ x: T }, { csr: Csr; max: boolean }];
+  /** Row r is the sum of `amounts[column]`, or of 1, in the places where `other[column]` equals `own[r]`. */
+  MatchSum: [{ own: T; other: T; amounts?: T }, { csr: Csr }];
+  /** Drops element i where `mix(key, i)`, unsigned, is below the threshold, and scales the others. */
+  Dropout: [{ x: T }, { key: number; threshold: number; scale: number }];
+  Activation: [{ x: T }, { kind: ActivationKind; alpha: number }];
+  ActivationGrad: [{ grad: T; output: T }, { kind: ActivationKind; alpha: number }];
+  /** Changes `weights` and `moments` in place, and returns no tensor. */
+  Adam: [{ weights: T; moments: T; grad: T }, { rows?: Int32Array; step: AdamStep }];
+}
+
+export type KernelName = keyof Contract<never>;
+
+export type DeviceKernels<Backend> = {
+  [Name in KernelName]?: (backend: Backend, inputs: Contract<tf.TensorInfo>[Name][0], options: Contract<never>[Name][1]) => tf.TensorInfo | [];
+};
+
+const registered = (name: string): string => `Graphkin${name}`;
+
+export function registerKernels<Backend>(backendName: string, kernels: DeviceKernels<Backend>): void {
+  for (const [name, kernel] of Object.entries(kernels)) {
+    const kernelFunc: tf.KernelFunc = ({ backend, inputs, attrs }) => kernel(backend as Backend, inputs as never, attrs as never);
+    tf.registerKernel({ kernelName: registered(name), backendName, kernelFunc });
+  }
+}
+
+export function hasKernel(name: KernelName): boolean {
+  return tf.getKernel(registered(name), tf.getBackend()) !== undefined;
+}
+
+export function runKernel<Name extends KernelName>(name: Name, inputs: Contract<tf.Tensor2D>[Name][0], options: Contract<never>[Name][1]): tf.Tensor2D {
+  const given = Object.fromEntries(Object.entries(inputs).filter(([, tensor]) => tensor !== undefined));
+  return tf.engine().runKernel(registered(name), given, options as unknown as tf.NamedAttrMap) as tf.Tensor2D;
+}
+
+/** Gives a kernel its gradient: for each input, a function that is called only if that input's gradient is needed. */
+export function defineGradient<Name extends KernelName>(
+  name: Name,
+  saved: { inputs: (keyof Contract<never>[Name][0] & string)[]; output: boolean },
+  gradient: (grad: tf.Tensor2D, saved: tf.Tensor2D[], options: Contract<never>[Name][1]) => Record<string, () => tf.Tensor2D>,
+): void {
+  tf.registerGradient({
+    kernelName: registered(name),
+    inputsToSave: saved.inputs,
+    outputsToSave: [saved.output],
+    gradFunc: (grad, tensors, attrs) => gradient(grad as tf.Tensor2D, tensors as tf.Tensor2D[], attrs as never),
+  });
+}

@@ -1,0 +1,51 @@
+import * as tf from "@tensorflow/tfjs-core";
+
+/** A row-major matrix in the host's memory. */
+export class Matrix {
+  constructor(
+    readonly rows: number,
+    readonly columns: number,
+    readonly values: Float32Array = new Float32Array(rows * columns),
+  ) {}
+
+  /** A copy of a tensor's values. The CPU device reuses a tensor's own buffer once the tensor is disposed. */
+  static async read(tensor: tf.Tensor2D): Promise<Matrix> {
+    return new Matrix(...tensor.shape, (await tensor.data<"float32">()).slice());
+  }
+
+  /** Runs `compute`, reads its result and frees every tensor that it made. */
+  static async of(compute: () => tf.Tensor2D): Promise<Matrix> {
+    const result = tf.tidy(compute);
+    return Matrix.read(result).finally(() => result.dispose());
+  }
+
+  row(at: number): Float32Array {
+    return this.values.subarray(at * this.columns, (at + 1) * this.columns);
+  }
+
+  /** A copy of one column. */
+  column(at: number): Float32Array {
+    const values = new Float32Array(this.rows);
+    for (let row = 0; row < values.length; row++) values[row] = this.values[row * this.columns + at];
+    return values;
+  }
+
+  /** The mean of each column. */
+  centre(): Float32Array {
+    const { rows, columns, values } = this;
+    const totals = new Float64Array(columns);
+    for (let row = 0; row < rows; row++) for (let at = 0; at < columns; at++) totals[at] += values[row * columns + at];
+    return Float32Array.from(totals, (total) => total / Math.max(1, rows));
+  }
+
+  pickRows(rows: ArrayLike<number>): Matrix {
+    const picked = new Matrix(rows.length, this.columns);
+    for (let at = 0; at < rows.length; at++) picked.values.set(this.row(rows[at]), at * this.columns);
+    return picked;
+  }
+
+  /** On the CPU the tensor shares this matrix's memory. */
+  tensor(): tf.Tensor2D {
+    return tf.tensor2d(this.values, [this.rows, this.columns]);
+  }
+}

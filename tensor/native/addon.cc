@@ -1,0 +1,188 @@
+// The Node-API functions; cpu/addon.ts declares them. A wrong argument throws a TypeError.
+#include <algorithm>
+#include <atomic>
+
+#include "arguments.h"
+
+namespace graphkin {
+namespace {
+
+// The instruction sets that this CPU runs, the fastest last.
+std::vector<const Kernels*> Supported() {
+  std::vector<const Kernels*> sets = {&baseline::kKernels};
+#if defined(__x86_64__)
+  __builtin_cpu_init();
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) sets.push_back(&avx2::kKernels);
+  if (sets.size() == 2 && __builtin_cpu_supports("avx512f")) sets.push_back(&avx512::kKernels);
+#endif
+  return sets;
+}
+
+const std::vector<const Kernels*> supported = Supported();
+std::atomic<const Kernels*> chosen{supported.back()};
+
+const Kernels& Run() { return *chosen.load(); }
+
+void Threads(Arguments& in) { SetThreads(in.Size(1025)); }
+
+void InstructionSet(Arguments& in) { chosen = supported[in.Size(double(supported.size()))]; }
+
+void Matmul(Arguments& in) {
+  const auto a = in.Floats(), b = in.Floats();
+  const size_t m = in.Size(), n = in.Size(), k = in.Size();
+  const bool transpose_a = in.Flag(), transpose_b = in.Flag();
+  const Strided left{a.Exactly(m, k), transpose_a ? 1 : k, transpose_a ? m : 1};
+  const Strided right{b.Exactly(k, n), transpose_b ? 1 : n, transpose_b ? k : 1};
+  Run().matmul(left, right, in.Output().Exactly(m, n), m, n, k);
+}
+
+void Spmm(Arguments& in) {
+  const auto matrix = in.Matrix();
+  const auto weights = in.Floats(true);
+  const auto order = in.Indexes(true);
+  const auto x = in.Floats();
+  const size_t width = in.Size(), heads = in.Size();
+  const bool mean = in.Flag();
+  Require(heads > 0 && width % heads == 0, "the heads must share the width evenly");
+  order.Exactly(matrix.entries);
+  const EdgeWeights edges{weights.Exactly(matrix.entries, heads), Arguments::Below(order, matrix.entries), heads};
+  Run().spmm(matrix.Over(x.Rows(width)), edges, x.values, in.Output().Exactly(matrix.rows, width), width, mean);
+}
+
+void EdgeDot(Arguments& in) {
+  const auto matrix = in.Matrix();
+  const auto targets = in.Floats(), sources = in.Floats();
+  const size_t width = in.Size(), heads = in.Size();
+  Require(heads > 0 && width % heads == 0, "the heads must share the width evenly");
+  Run().edge_dot(matrix.Over(sources.Rows(width)), targets.Exactly(matrix.rows, width), sources.values, in.Output().Exactly(matrix.entries, heads), width, heads);
+}
+
+void EdgeSoftmax(Arguments& in) {
+  const auto matrix = in.Matrix();
+  const auto logits = in.Floats();
+  const size_t heads = in.Size();
+  Require(logits.Rows(heads) == matrix.entries, "expected one row for each entry");
+  Run().edge_softmax(matrix.Over(SIZE_MAX), logits.values, in.Output().Exactly(logits.length), heads);
+}
+
+void EdgeSoftmaxGrad(Arguments& in) {
+  const auto matrix = in.Matrix();
+  const auto weights = in.Floats(), grad = in.Floats();
+  const size_t heads = in.Size();
+  Require(weights.Rows(heads) == matrix.entries, "expected one row for each entry");
+  Run().edge_softmax_grad(matrix.Over(SIZE_MAX), weights.values, grad.Exactly(weights.length), in.Output().Exactly(weights.length), heads);
+}
+
+void Extreme(Arguments& in) {
+  const auto matrix = in.Matrix();
+  const auto x = in.Floats();
+  const size_t width = in.Size();
+  const bool max = in.Flag();
+  Run().extreme(matrix.Over(x.Rows(width)), x.values, in.Output().Exactly(matrix.rows, width), width, max);
+}
+
+void MatchSum(Arguments& in) {
+  const auto matrix = in.Matrix();
+  const auto own = in.Floats(), other = in.Floats(), amounts = in.Floats(true);
+  const size_t width = in.Size();
+  Run().match_sum(matrix.Over(other.Rows(width)), own.Exactly(matrix.rows, width), other.values, amounts.Exactly(other.length), in.Output().Exactly(own.length), width);
+}
+
+void MapUnary(Arguments& in) {
+  const auto op = Unary(in.Size(double(Unary::kCount)));
+  const auto x = in.Floats();
+  const float alpha = float(in.Number());
+  Run().unary(op, x.values, in.Output().Exactly(x.length), x.length, alpha);
+}
+
+// An operand has all of the rows or one, and all of the columns or one.
+Strided Broadcast(Arguments& in, size_t rows, size_t columns) {
+  const auto values = in.Floats();
+  const size_t own_rows = in.Size(), own_columns = in.Size();
+  Require((own_rows == rows || own_rows == 1) && (own_columns == columns || own_columns == 1), "the shapes do not broadcast");
+  return {values.Exactly(own_rows, own_columns), own_rows == 1 ? 0 : own_columns, own_columns == 1 ? 0u : 1u};
+}
+
+void MapBinary(Arguments& in) {
+  const auto op = Binary(in.Size(double(Binary::kCount)));
+  const size_t rows = in.Size(), columns = in.Size();
+  const Strided a = Broadcast(in, rows, columns), b = Broadcast(in, rows, columns);
+  const float alpha = float(in.Number());
+  float* out = in.Output().Exactly(rows, columns);
+  if (columns > 0) Run().binary(op, a, b, out, rows, columns, alpha);
+}
+
+void Sum(Arguments& in) {
+  const auto x = in.Floats();
+  const size_t outer = in.Size(), middle = in.Size(), inner = in.Size();
+  Run().sum(x.Exactly(outer, middle, inner), in.Output().Exactly(outer, inner), outer, middle, inner);
+}
+
+void Copy(Arguments& in) {
+  const auto from = in.Floats();
+  const size_t from_row = in.Size();
+  const auto picks = in.Indexes(true);
+  const size_t rows = in.Size(), columns = in.Size(), to_row = in.Size();
+  const auto to = in.Output();
+  picks.Exactly(rows);
+  if (rows == 0 || columns == 0) return;
+  const auto fitting = [=](size_t length, size_t stride) { return length < columns ? 0 : (length - columns) / stride + 1; };
+  Require(columns <= from_row && columns <= to_row && rows <= fitting(to.length, to_row), "the rows do not fit");
+  Require(picks.given || rows <= fitting(from.length, from_row), "the rows do not fit");
+  Run().copy(from.values, from_row, Arguments::Below(picks, fitting(from.length, from_row)), to.values, to_row, rows, columns);
+}
+
+void Dropout(Arguments& in) {
+  const auto x = in.Floats();
+  const auto key = uint32_t(in.Size(4294967296.0)), threshold = uint32_t(in.Size(4294967296.0));
+  const float scale = float(in.Number());
+  Run().dropout(x.values, in.Output().Exactly(x.length), x.length, key, threshold, scale);
+}
+
+void Adam(Arguments& in) {
+  const auto grad = in.Floats();
+  const auto picks = in.Indexes(true);
+  const size_t width = in.Size(), rows = grad.Rows(width);
+  const AdamStep step{float(in.Number()), float(in.Number()), float(in.Number()), float(in.Number()), float(in.Number())};
+  const auto weights = in.Output(), moments = in.Output();
+  picks.Exactly(rows);
+  Require(picks.given || weights.length == grad.length, "expected a gradient for each weight");
+  Run().adam(weights.values, moments.Exactly(2, weights.length), grad.values, Arguments::Below(picks, weights.Rows(width)), rows, width, step);
+}
+
+template <void (*function)(Arguments&)>
+napi_value Guarded(napi_env env, napi_callback_info info) {
+  try {
+    Arguments in(env, info);
+    function(in);
+  } catch (const std::exception& error) {
+    napi_throw_type_error(env, nullptr, error.what());
+  }
+  return nullptr;
+}
+
+napi_value Exports(napi_env env, napi_value exports) {
+  const std::pair<const char*, napi_callback> functions[] = {
+      {"setThreads", Guarded<Threads>}, {"setInstructionSet", Guarded<InstructionSet>}, {"matmul", Guarded<Matmul>},
+      {"spmm", Guarded<Spmm>}, {"edgeDot", Guarded<EdgeDot>}, {"edgeSoftmax", Guarded<EdgeSoftmax>},
+      {"edgeSoftmaxGrad", Guarded<EdgeSoftmaxGrad>}, {"extreme", Guarded<Extreme>}, {"matchSum", Guarded<MatchSum>},
+      {"unary", Guarded<MapUnary>}, {"binary", Guarded<MapBinary>}, {"sum", Guarded<Sum>}, {"copy", Guarded<Copy>},
+      {"dropout", Guarded<Dropout>}, {"adam", Guarded<Adam>}};
+  napi_value value, names;
+  for (const auto& [name, callback] : functions) {
+    napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, nullptr, &value);
+    napi_set_named_property(env, exports, name, value);
+  }
+  napi_create_array(env, &names);
+  for (uint32_t at = 0; at < supported.size(); at++) {
+    napi_create_string_utf8(env, supported[at]->name, NAPI_AUTO_LENGTH, &value);
+    napi_set_element(env, names, at, value);
+  }
+  napi_set_named_property(env, exports, "instructionSets", names);
+  return exports;
+}
+
+}  // namespace
+}  // namespace graphkin
+
+NAPI_MODULE_INIT() { return graphkin::Exports(env, exports); }

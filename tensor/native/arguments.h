@@ -1,0 +1,124 @@
+// The arguments of a call from JavaScript, read in order. Every length and index is checked here, before a kernel runs.
+#pragma once
+#include <node_api.h>
+
+#include <cmath>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "kernels.h"
+
+namespace graphkin {
+
+inline void Require(bool holds, const char* problem) {
+  if (!holds) throw std::invalid_argument(problem);
+}
+
+template <class T>
+struct Span {
+  T* values = nullptr;
+  size_t length = 0;
+  bool given = false;
+
+  // Sizes are below 2^31 and lengths below 2^53, so a product of up to three sizes is compared as a double.
+  T* Exactly(size_t a, size_t b = 1, size_t c = 1) const {
+    Require(!given || double(length) == double(a) * double(b) * double(c), "an array does not have the length that its shape calls for");
+    return values;
+  }
+
+  size_t Rows(size_t width) const {
+    Require(width > 0 && length % width == 0, "an array is not a whole number of rows");
+    return length / width;
+  }
+};
+
+class Arguments {
+ public:
+  Arguments(napi_env env, napi_callback_info info) : env_(env) {
+    size_t count = kMost;
+    Require(napi_get_cb_info(env, info, &count, values_, nullptr, nullptr) == napi_ok, "the arguments cannot be read");
+  }
+
+  double Number() {
+    double value;
+    Require(napi_get_value_double(env_, Next(), &value) == napi_ok, "expected a number");
+    return value;
+  }
+
+  size_t Size(double limit = 2147483648.0) {
+    const double value = Number();
+    Require(value >= 0 && value < limit && value == std::floor(value), "expected a whole number within range");
+    return size_t(value);
+  }
+
+  bool Flag() {
+    bool value;
+    Require(napi_get_value_bool(env_, Next(), &value) == napi_ok, "expected true or false");
+    return value;
+  }
+
+  Span<float> Floats(bool optional = false) { return Typed<float>(napi_float32_array, optional); }
+  Span<int32_t> Indexes(bool optional = false) { return Typed<int32_t>(napi_int32_array, optional); }
+
+  // Outputs come after the inputs. One that overlapped a checked index could turn it into a wild one.
+  Span<float> Output() {
+    const Span<float> out = Floats();
+    const Extent mine = extents_.back();
+    for (size_t at = 0; at + 1 < extents_.size(); at++) {
+      Require(mine.begin == mine.end || extents_[at].begin == extents_[at].end || mine.end <= extents_[at].begin || extents_[at].end <= mine.begin, "an output overlaps another argument");
+    }
+    return out;
+  }
+
+  static const int32_t* Below(Span<int32_t> indexes, size_t limit) {
+    uint32_t top = 0;
+    for (size_t at = 0; at < indexes.length; at++) top = uint32_t(indexes.values[at]) > top ? uint32_t(indexes.values[at]) : top;
+    Require(indexes.length == 0 || (top < limit && top <= INT32_MAX), "an index is out of range");
+    return indexes.values;
+  }
+
+  struct Sparse {
+    Span<int32_t> offsets, indexes;
+    size_t rows, entries;
+    Csr Over(size_t columns) const { return {offsets.values, Below(indexes, columns), rows}; }
+  };
+
+  Sparse Matrix() {
+    const Span<int32_t> offsets = Indexes(), indexes = Indexes();
+    Require(offsets.length > 0 && offsets.values[0] == 0, "offsets must start at 0");
+    int falls = 0;
+    for (size_t at = 1; at < offsets.length; at++) falls |= offsets.values[at] < offsets.values[at - 1];
+    Require(!falls && size_t(offsets.values[offsets.length - 1]) == indexes.length, "offsets must rise to the number of entries");
+    return {offsets, indexes, offsets.length - 1, indexes.length};
+  }
+
+ private:
+  static constexpr size_t kMost = 16;
+  struct Extent {
+    uintptr_t begin, end;
+  };
+
+  napi_value Next() { return values_[next_++]; }
+
+  template <class T>
+  Span<T> Typed(napi_typedarray_type wanted, bool optional) {
+    const napi_value value = Next();
+    napi_valuetype kind;
+    if (optional && napi_typeof(env_, value, &kind) == napi_ok && kind == napi_undefined) return {};
+    napi_typedarray_type type;
+    size_t length;
+    void* data;
+    Require(napi_get_typedarray_info(env_, value, &type, &length, &data, nullptr, nullptr) == napi_ok && type == wanted,
+            wanted == napi_float32_array ? "expected a Float32Array" : "expected an Int32Array");
+    extents_.push_back({uintptr_t(data), uintptr_t(data) + length * sizeof(T)});
+    return {static_cast<T*>(data), length, true};
+  }
+
+  napi_env env_;
+  napi_value values_[kMost];
+  size_t next_ = 0;
+  std::vector<Extent> extents_;
+};
+
+}  // namespace graphkin

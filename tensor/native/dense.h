@@ -1,0 +1,141 @@
+// Element-wise operators, sums, copies and the optimiser's step.
+
+template <class Function>
+void MapEach(const float* x, float* out, size_t count, const Function& function) {
+  ParallelRanges(count, 1, [&](size_t begin, size_t end) {
+    for (size_t at = begin; at < end; at += kLanes) Store(out + at, function(Load(x + at, end - at)), end - at);
+  });
+}
+
+template <class Function>
+INLINE Vec EachLane(Vec x, const Function& function) {
+  for (size_t lane = 0; lane < kLanes; lane++) x[lane] = function(x[lane]);
+  return x;
+}
+
+void MapUnary(Unary op, const float* x, float* out, size_t count, float alpha) {
+  switch (op) {
+    case Unary::kLeakyRelu: return MapEach(x, out, count, [=](Vec v) { return Select(v < 0, v * alpha + 0.0f, v); });
+    case Unary::kElu: return MapEach(x, out, count, [](Vec v) { return Select(v < 0, Exp(v) - 1, v); });
+    case Unary::kSigmoid: return MapEach(x, out, count, [](Vec v) { return 1 / (1 + Exp(-v)); });
+    case Unary::kTanh: return MapEach(x, out, count, [](Vec v) { return 2 / (1 + Exp(-2 * v)) - 1; });
+    case Unary::kExp: return MapEach(x, out, count, [](Vec v) { return Exp(v); });
+    case Unary::kLog: return MapEach(x, out, count, [](Vec v) { return EachLane(v, [](float f) { return __builtin_logf(f); }); });
+    case Unary::kSoftplus:
+      return MapEach(x, out, count, [](Vec v) {
+        return Select(v < 0, Vec{}, v) + EachLane(Exp(Select(v < 0, v, -v)), [](float f) { return __builtin_log1pf(f); });
+      });
+    case Unary::kNeg: return MapEach(x, out, count, [](Vec v) { return -v; });
+    case Unary::kSquare: return MapEach(x, out, count, [](Vec v) { return v * v; });
+    case Unary::kSqrt: return MapEach(x, out, count, [](Vec v) { return Sqrt(v); });
+    case Unary::kCount: return;
+  }
+}
+
+template <class Function>
+void ZipEach(Strided a, Strided b, float* out, size_t rows, size_t columns, const Function& function) {
+  const auto run = [=](size_t row, size_t begin, size_t end) {
+    const float *left = a.values + row * a.row, *right = b.values + row * b.row;
+    float* to = out + row * columns;
+    for (size_t at = begin; at < end; at += kLanes) {
+      Store(to + at, function(a.column ? Load(left + at, end - at) : Splat(*left), b.column ? Load(right + at, end - at) : Splat(*right)), end - at);
+    }
+  };
+  if (rows == 1) return ParallelRanges(columns, 1, [&](size_t begin, size_t end) { run(0, begin, end); });
+  ParallelRanges(rows, columns, [&](size_t begin, size_t end) {
+    for (size_t row = begin; row < end; row++) run(row, 0, columns);
+  });
+}
+
+// For a gradient, `a` is the gradient of the activation's output and `b` is that output.
+void MapBinary(Binary op, Strided a, Strided b, float* out, size_t rows, size_t columns, float alpha) {
+  switch (op) {
+    case Binary::kAdd: return ZipEach(a, b, out, rows, columns, [](Vec x, Vec y) { return x + y; });
+    case Binary::kSub: return ZipEach(a, b, out, rows, columns, [](Vec x, Vec y) { return x - y; });
+    case Binary::kMul: return ZipEach(a, b, out, rows, columns, [](Vec x, Vec y) { return x * y; });
+    case Binary::kDiv: return ZipEach(a, b, out, rows, columns, [](Vec x, Vec y) { return x / y; });
+    case Binary::kLeakyReluGrad: return ZipEach(a, b, out, rows, columns, [=](Vec g, Vec y) { return Select(y > 0, g, g * alpha); });
+    case Binary::kEluGrad: return ZipEach(a, b, out, rows, columns, [](Vec g, Vec y) { return Select(y > 0, g, g * (y + 1)); });
+    case Binary::kCount: return;
+  }
+}
+
+// Sums [outer, middle, inner] over the middle.
+void Sum(const float* x, float* out, size_t outer, size_t middle, size_t inner) {
+  if (inner == 1) {
+    return ParallelRanges(outer, middle, [=](size_t begin, size_t end) {
+      for (size_t row = begin; row < end; row++) {
+        Vec sum{};
+        for (size_t at = 0; at < middle; at += kLanes) sum += Load(x + row * middle + at, middle - at);
+        out[row] = Total(sum);
+      }
+    });
+  }
+  constexpr size_t kRun = 8 * kLanes;
+  const size_t runs = CeilDiv(inner, kRun);
+  ParallelRanges(outer * runs, middle * kRun, [=](size_t begin, size_t end) {
+    for (size_t task = begin; task < end; task++) {
+      const size_t row = task / runs, first = task % runs * kRun, length = Min(kRun, inner - first);
+      Vec sums[8] = {};
+      for (size_t at = 0; at < middle; at++) {
+        const float* from = x + (row * middle + at) * inner + first;
+#pragma GCC unroll 8
+        for (size_t part = 0; part < 8; part++) {
+          if (part * kLanes < length) sums[part] += Load(from + part * kLanes, length - part * kLanes);
+        }
+      }
+      for (size_t part = 0; part * kLanes < length; part++) Store(out + row * inner + first + part * kLanes, sums[part], length - part * kLanes);
+    }
+  });
+}
+
+// Copies the start of each row, or of each picked row.
+void Copy(const float* from, size_t from_row, const int32_t* picks, float* to, size_t to_row, size_t rows, size_t columns) {
+  ParallelRanges(rows, Max(columns, 8), [=](size_t begin, size_t end) {
+    for (size_t row = begin; row < end; row++) {
+      if (picks && row + 8 < end) {
+        for (size_t at = 0; at < columns; at += 16) __builtin_prefetch(from + size_t(picks[row + 8]) * from_row + at);
+      }
+      const float* source = from + (picks ? size_t(picks[row]) : row) * from_row;
+      for (size_t at = 0; at < columns; at += kLanes) Store(to + row * to_row + at, Load(source + at, columns - at), columns - at);
+    }
+  });
+}
+
+// The same bits as `scramble` in core/random.ts.
+INLINE BitVec Scramble(BitVec x) {
+  x = (x ^ (x >> 16)) * 0x21f0aaadu;
+  x = (x ^ (x >> 15)) * 0x735a2d97u;
+  return x ^ (x >> 15);
+}
+
+// Drops element i where mix(key, i) is below the threshold, and scales the others.
+void Dropout(const float* x, float* out, size_t count, uint32_t key, uint32_t threshold, float scale) {
+  ParallelRanges(count, 2, [=](size_t begin, size_t end) {
+    BitVec lanes;
+    for (size_t lane = 0; lane < kLanes; lane++) lanes[lane] = uint32_t(lane);
+    for (size_t at = begin; at < end; at += kLanes) {
+      const BitVec bits = Scramble(Scramble((lanes + uint32_t(at)) ^ 0x9e3779b9u) + key);
+      Store(out + at, Select(bits < threshold, Vec{}, Load(x + at, end - at) * scale), end - at);
+    }
+  });
+}
+
+// AdamW on all rows, or on the picked ones, which are distinct. A row's two moments lie side by side.
+void Adam(float* weights, float* moments, const float* grad, const int32_t* picks, size_t rows, size_t width, AdamStep step) {
+  ParallelRanges(rows, 4 * width, [=](size_t begin, size_t end) {
+    for (size_t row = begin; row < end; row++) {
+      const size_t own = picks ? size_t(picks[row]) : row;
+      float *values = weights + own * width, *first = moments + 2 * own * width, *second = first + width;
+      for (size_t at = 0; at < width; at += kLanes) {
+        const size_t left = width - at;
+        const Vec g = Load(grad + row * width + at, left);
+        const Vec m = step.beta1 * Load(first + at, left) + (1 - step.beta1) * g;
+        const Vec v = step.beta2 * Load(second + at, left) + (1 - step.beta2) * g * g;
+        Store(first + at, m, left);
+        Store(second + at, v, left);
+        Store(values + at, (1 - step.decay) * Load(values + at, left) - step.rate * m / (Sqrt(v) + step.epsilon), left);
+      }
+    }
+  });
+}

@@ -1,0 +1,125 @@
+// Operators over a CSR matrix. Each output row belongs to one thread; a backward pass is given the transposed matrix.
+
+// Rows of `x` are scattered in memory, so they are asked for this many entries before they are needed.
+constexpr int32_t kPrefetchAhead = 12;
+
+INLINE void Prefetch(const float* row, size_t width) {
+  for (size_t at = 0; at < width; at += 16) __builtin_prefetch(row + at);
+}
+
+template <class Body>
+void EachRow(Csr csr, size_t width, const Body& body) {
+  const size_t degree = size_t(csr.offsets[csr.rows]) / Max(1, csr.rows) + 1;
+  ParallelRanges(csr.rows, degree * Max(width, 16) / 2, [&](size_t begin, size_t end) {
+    for (size_t row = begin; row < end; row++) body(row, csr.offsets[row], csr.offsets[row + 1]);
+  });
+}
+
+// Sums kVectors vectors of the rows that some entries name. The last vector may have only `last` lanes.
+template <size_t kVectors>
+INLINE void SumRows(Csr csr, int32_t begin, int32_t end, EdgeWeights weights, const float* x, size_t width, float scale, float* out, size_t last) {
+  Vec sums[kVectors] = {};
+  for (int32_t entry = begin; entry < end; entry++) {
+    const float* row = x + size_t(csr.indexes[entry]) * width;
+    const float weight = weights.values ? weights.values[size_t(weights.order ? weights.order[entry] : entry) * weights.heads] : 1.0f;
+#pragma GCC unroll 8
+    for (size_t part = 0; part < kVectors; part++) sums[part] += weight * Load(row + part * kLanes, part + 1 < kVectors ? kLanes : last);
+  }
+#pragma GCC unroll 8
+  for (size_t part = 0; part < kVectors; part++) Store(out + part * kLanes, sums[part] * scale, part + 1 < kVectors ? kLanes : last);
+}
+
+// out[r] = the sum over r's entries of weight * x[column], where each head weighs its own share of the width.
+void Spmm(Csr csr, EdgeWeights weights, const float* x, float* out, size_t width, bool mean) {
+  const size_t share = width / weights.heads;
+  const int32_t entries = csr.offsets[csr.rows];
+  EachRow(csr, width, [&](size_t row, int32_t begin, int32_t end) {
+    const float scale = mean && end > begin ? 1.0f / float(end - begin) : 1.0f;
+    for (int64_t entry = int64_t(begin) + kPrefetchAhead; entry < int64_t(end) + kPrefetchAhead && entry < entries && entry < int64_t(begin) + 64; entry++) {
+      Prefetch(x + size_t(csr.indexes[entry]) * width, width);
+    }
+    for (size_t head = 0; head < weights.heads; head++) {
+      const EdgeWeights own{weights.values ? weights.values + head : nullptr, weights.order, weights.heads};
+      size_t at = head * share;
+      const size_t stop = at + share;
+      float* to = out + row * width;
+      for (; at + 8 * kLanes <= stop; at += 8 * kLanes) SumRows<8>(csr, begin, end, own, x + at, width, scale, to + at, kLanes);
+      for (; at + 4 * kLanes <= stop; at += 4 * kLanes) SumRows<4>(csr, begin, end, own, x + at, width, scale, to + at, kLanes);
+      for (; at + 2 * kLanes <= stop; at += 2 * kLanes) SumRows<2>(csr, begin, end, own, x + at, width, scale, to + at, kLanes);
+      for (; at < stop; at += kLanes) SumRows<1>(csr, begin, end, own, x + at, width, scale, to + at, stop - at);
+    }
+  });
+}
+
+// out[entry][head] = the dot product of that head's share of targets[row] and of sources[column].
+void EdgeDot(Csr csr, const float* targets, const float* sources, float* out, size_t width, size_t heads) {
+  const size_t share = width / heads;
+  const int32_t entries = csr.offsets[csr.rows];
+  EachRow(csr, width, [&](size_t row, int32_t begin, int32_t end) {
+    for (int32_t entry = begin; entry < end; entry++) {
+      if (entry < entries - kPrefetchAhead) Prefetch(sources + size_t(csr.indexes[entry + kPrefetchAhead]) * width, width);
+      for (size_t head = 0; head < heads; head++) {
+        const float* a = targets + row * width + head * share;
+        const float* b = sources + size_t(csr.indexes[entry]) * width + head * share;
+        Vec sum{};
+        for (size_t at = 0; at < share; at += kLanes) sum += Load(a + at, share - at) * Load(b + at, share - at);
+        out[size_t(entry) * heads + head] = Total(sum);
+      }
+    }
+  });
+}
+
+// Calls body(first, stop, lanes) for each row and each run of heads: the run's values are first, first + heads, ...
+template <class Body>
+void EachRunOfHeads(Csr csr, size_t heads, const Body& body) {
+  EachRow(csr, 4 * heads, [&](size_t, int32_t begin, int32_t end) {
+    for (size_t head = 0; head < heads; head += kLanes) body(size_t(begin) * heads + head, size_t(end) * heads, heads - head);
+  });
+}
+
+void EdgeSoftmax(Csr csr, const float* logits, float* out, size_t heads) {
+  EachRunOfHeads(csr, heads, [&](size_t first, size_t stop, size_t lanes) {
+    Vec top = Splat(-__builtin_inff()), total{};
+    for (size_t at = first; at < stop; at += heads) top = Select(Load(logits + at, lanes) > top, Load(logits + at, lanes), top);
+    for (size_t at = first; at < stop; at += heads) total += Exp(Load(logits + at, lanes) - top);
+    for (size_t at = first; at < stop; at += heads) Store(out + at, Exp(Load(logits + at, lanes) - top) / total, lanes);
+  });
+}
+
+void EdgeSoftmaxGrad(Csr csr, const float* weights, const float* grad, float* out, size_t heads) {
+  EachRunOfHeads(csr, heads, [&](size_t first, size_t stop, size_t lanes) {
+    Vec expected{};
+    for (size_t at = first; at < stop; at += heads) expected += Load(weights + at, lanes) * Load(grad + at, lanes);
+    for (size_t at = first; at < stop; at += heads) Store(out + at, Load(weights + at, lanes) * (Load(grad + at, lanes) - expected), lanes);
+  });
+}
+
+// The largest or smallest of x[column] over each row's entries, and 0 for a row that has none.
+void Extreme(Csr csr, const float* x, float* out, size_t width, bool max) {
+  EachRow(csr, width, [&](size_t row, int32_t begin, int32_t end) {
+    for (size_t at = 0; at < width; at += kLanes) {
+      Vec best{};
+      for (int32_t entry = begin; entry < end; entry++) {
+        const Vec value = Load(x + size_t(csr.indexes[entry]) * width + at, width - at);
+        best = entry == begin ? value : Select(max ? value > best : value < best, value, best);
+      }
+      Store(out + row * width + at, best, width - at);
+    }
+  });
+}
+
+// out[r] = the sum of amounts[column], or of 1, over r's entries, in the places where other[column] equals own[r].
+// It counts the ties for an extreme and, on the transposed matrix, hands each its part of the gradient.
+void MatchSum(Csr csr, const float* own, const float* other, const float* amounts, float* out, size_t width) {
+  EachRow(csr, width, [&](size_t row, int32_t begin, int32_t end) {
+    for (size_t at = 0; at < width; at += kLanes) {
+      const Vec mine = Load(own + row * width + at, width - at);
+      Vec sum{};
+      for (int32_t entry = begin; entry < end; entry++) {
+        const size_t from = size_t(csr.indexes[entry]) * width + at;
+        sum += Select(Load(other + from, width - at) == mine, amounts ? Load(amounts + from, width - at) : Splat(1), Vec{});
+      }
+      Store(out + row * width + at, sum, width - at);
+    }
+  });
+}

@@ -1,0 +1,85 @@
+/** The differentiable operators that graph models need beyond TensorFlow.js. Each runs on any device. */
+import * as tf from "@tensorflow/tfjs-core";
+import type { Csr } from "./csr.js";
+import "./gradients.js";
+import { type ActivationKind, hasKernel, runKernel } from "./kernel-contract.js";
+import * as portable from "./portable.js";
+
+export type Reduction = "sum" | "mean" | "max" | "min";
+
+function checkRows(what: string, tensor: tf.Tensor2D, rows: number): void {
+  if (tensor.rank !== 2 || tensor.shape[0] !== rows) throw new TypeError(`${what} has the shape [${tensor.shape}], and needs ${rows} rows.`);
+}
+
+/** [rows.length, width]: the chosen rows of `x`. */
+export function gatherRows(x: tf.Tensor2D, rows: Int32Array): tf.Tensor2D {
+  return hasKernel("GatherRows") ? runKernel("GatherRows", { x }, { rows }) : portable.gatherRows(x, rows);
+}
+
+/**
+ * The sparse-dense product: row r is Σ weights[entry] · x[column] over its entries. `weights` is [entries, heads], and
+ * each head weighs its own share of the columns of `x`. With token weights and a table, this is an embedding bag.
+ */
+export function spmm(csr: Csr, x: tf.Tensor2D, weights: tf.Tensor2D): tf.Tensor2D {
+  checkRows("x", x, csr.columns);
+  checkRows("weights", weights, csr.entries);
+  return hasKernel("Spmm") ? runKernel("Spmm", { x, weights }, { csr }) : portable.spmm(csr, x, weights);
+}
+
+/** Reduces the rows of `x` that each row of `csr` names, without gathering them first. An empty row gives 0. */
+export function segmentReduce(csr: Csr, x: tf.Tensor2D, reduction: Reduction): tf.Tensor2D {
+  checkRows("x", x, csr.columns);
+  if (reduction === "sum" || reduction === "mean") {
+    const mean = reduction === "mean";
+    return hasKernel("SegmentSum") ? runKernel("SegmentSum", { x }, { csr, mean }) : portable.segmentSum(csr, x, mean);
+  }
+  const max = reduction === "max";
+  return hasKernel("Extreme") ? runKernel("Extreme", { x }, { csr, max }) : portable.extreme(csr, x, max);
+}
+
+/** [entries, heads]: the dot product of each head's share of `targets[row]` and `sources[column]`. */
+export function edgeDot(csr: Csr, targets: tf.Tensor2D, sources: tf.Tensor2D, heads = 1): tf.Tensor2D {
+  checkRows("targets", targets, csr.rows);
+  checkRows("sources", sources, csr.columns);
+  return hasKernel("EdgeDot") ? runKernel("EdgeDot", { targets, sources }, { csr, heads }) : portable.edgeDot(csr, targets, sources, heads);
+}
+
+/** The softmax of `logits`, [entries, heads], within each row. */
+export function edgeSoftmax(csr: Csr, logits: tf.Tensor2D): tf.Tensor2D {
+  checkRows("logits", logits, csr.entries);
+  return hasKernel("EdgeSoftmax") ? runKernel("EdgeSoftmax", { logits }, { csr }) : portable.edgeSoftmax(csr, logits);
+}
+
+export interface AttentionInputs {
+  /** [columns, heads × width] */
+  values: tf.Tensor2D;
+  /** [columns, heads] */
+  sourceScores: tf.Tensor2D;
+  /** [rows, heads] */
+  targetScores: tf.Tensor2D;
+}
+
+/**
+ * Row r is Σ softmax(LeakyReLU(sourceScores[c] + targetScores[r])) · values[c], for each head. Neither pass makes a
+ * tensor of entries × width. `thin` may change the attention weights, as dropout does.
+ */
+export function attention(csr: Csr, { values, sourceScores, targetScores }: AttentionInputs, thin = (weights: tf.Tensor2D): tf.Tensor2D => weights): tf.Tensor2D {
+  const logits = leakyRelu(tf.add(gatherRows(sourceScores, csr.indexes), gatherRows(targetScores, csr.entryRows)), 0.2);
+  return spmm(csr, values, thin(edgeSoftmax(csr, logits)));
+}
+
+/** Zeroes a share `rate` of `x` and scales up the rest. The same key drops the same elements on every device. */
+export function dropout(x: tf.Tensor2D, rate: number, key: number): tf.Tensor2D {
+  if (rate === 0) return x;
+  const options = { key: key >>> 0, threshold: Math.floor(rate * 2 ** 32), scale: 1 / (1 - rate) };
+  return hasKernel("Dropout") ? runKernel("Dropout", { x }, options) : portable.dropout(x, options.key, options.threshold, options.scale);
+}
+
+/** The stock activations take up to three passes over their gradient; this kernel takes one. */
+function activation(x: tf.Tensor2D, kind: ActivationKind, alpha: number): tf.Tensor2D | undefined {
+  return hasKernel("Activation") ? runKernel("Activation", { x }, { kind, alpha }) : undefined;
+}
+
+export const relu = (x: tf.Tensor2D): tf.Tensor2D => activation(x, "leakyRelu", 0) ?? tf.relu(x);
+export const leakyRelu = (x: tf.Tensor2D, alpha: number): tf.Tensor2D => activation(x, "leakyRelu", alpha) ?? tf.leakyRelu(x, alpha);
+export const elu = (x: tf.Tensor2D): tf.Tensor2D => activation(x, "elu", 0) ?? tf.elu(x);

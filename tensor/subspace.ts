@@ -1,0 +1,59 @@
+import * as tf from "@tensorflow/tfjs-core";
+import { CholeskyDecomposition, Matrix as Dense, EigenvalueDecomposition, inverse } from "ml-matrix";
+import { Random } from "../core/random.js";
+import { Matrix } from "./matrix.js";
+
+/** aᵀb, made exactly symmetric, in double precision. */
+async function gram(a: tf.Tensor2D, b: tf.Tensor2D): Promise<Dense> {
+  const { rows, values } = await Matrix.of(() => tf.matMul(a, b, true));
+  const product = Dense.from1DArray(rows, rows, values);
+  return product.add(product.transpose()).div(2);
+}
+
+/** Replaces `x` by `x · mixing`. */
+function combine(x: tf.Tensor2D, mixing: Dense): tf.Tensor2D {
+  const result = tf.tidy(() => tf.matMul<tf.Tensor2D>(x, tf.tensor2d(Float32Array.from(mixing.to1DArray()), [mixing.rows, mixing.columns])));
+  x.dispose();
+  return result;
+}
+
+/** Cholesky QR. The ridge keeps it defined where the columns are dependent; those columns then shrink instead. */
+async function orthonormalize(x: tf.Tensor2D): Promise<tf.Tensor2D> {
+  const products = await gram(x, x);
+  const ridge = 1e-5 * Math.max(...products.diag(), 1e-30);
+  const { lowerTriangularMatrix } = new CholeskyDecomposition(products.add(Dense.eye(products.rows, products.rows, ridge)));
+  return combine(x, inverse(lowerTriangularMatrix).transpose());
+}
+
+export interface Eigenvectors {
+  /** [size, count], the largest eigenvalue first. */
+  vectors: Matrix;
+  values: number[];
+}
+
+export interface SubspaceOptions {
+  size: number;
+  count: number;
+  /** How many times to apply the operator and orthonormalise. */
+  rounds: number;
+  seed: number;
+}
+
+/** Approximates the top eigenvectors of a symmetric positive semi-definite operator, by randomised subspace iteration. */
+export async function topEigenvectors(apply: (x: tf.Tensor2D) => tf.Tensor2D, { size, count, rounds, seed }: SubspaceOptions): Promise<Eigenvectors> {
+  const random = new Random(seed, "subspace");
+  const start = new Matrix(size, Math.min(count, size));
+  for (let at = 0; at < start.values.length; at++) start.values[at] = random.uniform() - 0.5;
+  let basis = start.tensor();
+  for (let round = 0; round < rounds; round++) {
+    const applied = tf.tidy(() => apply(basis));
+    basis.dispose();
+    basis = await orthonormalize(applied);
+  }
+  basis = await orthonormalize(basis);
+  const applied = tf.tidy(() => apply(basis));
+  const { realEigenvalues, eigenvectorMatrix } = new EigenvalueDecomposition(await gram(basis, applied), { assumeSymmetric: true });
+  applied.dispose();
+  const vectors = combine(basis, eigenvectorMatrix.flipRows());
+  return { vectors: await Matrix.read(vectors).finally(() => vectors.dispose()), values: realEigenvalues.toReversed() };
+}

@@ -1,0 +1,18 @@
+import * as tf from "@tensorflow/tfjs-core";
+import type { Parameter, Parameters } from "./parameters.js";
+
+/** y = x·W + b. */
+export class Dense {
+  readonly weight: Parameter;
+  private readonly bias?: Parameter;
+
+  constructor(parameters: Parameters, name: string, inputs: number, outputs: number, { bias = true } = {}) {
+    this.weight = parameters.matrix(`${name}.weight`, inputs, outputs);
+    if (bias) this.bias = parameters.matrix(`${name}.bias`, 1, outputs, 0);
+  }
+
+  apply(x: tf.Tensor2D): tf.Tensor2D {
+    const product = tf.matMul<tf.Tensor2D>(x, this.weight.value);
+    return this.bias ? tf.add(product, this.bias.value) : product;
+  }
+}

@@ -1,0 +1,34 @@
+import * as tf from "@tensorflow/tfjs-core";
+import { Csr } from "../tensor/csr.js";
+import { Matrix } from "../tensor/matrix.js";
+import { edgeSoftmax } from "../tensor/operators.js";
+
+const column = (values: Float32Array): tf.Tensor2D => tf.tensor2d(values, [values.length, 1]);
+
+/** Σ weight · (softplus(z) − label · z), for logits [rows, 1] and labels from 0 to 1. */
+export function binaryLoss(logits: tf.Tensor2D, labels: Float32Array, weights: Float32Array): tf.Scalar {
+  return tf.sum(tf.mul(tf.sub(tf.softplus(logits), tf.mul(logits, column(labels))), column(weights)));
+}
+
+/** The softmax of each row. */
+export function softmax(logits: tf.Tensor2D): tf.Tensor2D {
+  const [rows, classes] = logits.shape;
+  const offsets = Int32Array.from({ length: rows + 1 }, (_, row) => row * classes);
+  return tf.reshape(edgeSoftmax(new Csr(offsets, new Int32Array(rows * classes), 1), tf.reshape(logits, [rows * classes, 1])), logits.shape);
+}
+
+/** The mean cross-entropy of logits [rows, classes] against each row's class. */
+export function classLoss(logits: tf.Tensor2D, labels: Int32Array): tf.Scalar {
+  const oneHot = new Matrix(...logits.shape);
+  for (const [row, label] of labels.entries()) oneHot.values[row * oneHot.columns + label] = 1;
+  // The gradient is written out, since it stays exact where the right class's probability underflows.
+  return tf.customGrad((input, save) => {
+    const [probabilities, truth] = [softmax(input as tf.Tensor2D), oneHot.tensor()];
+    (save as tf.GradSaveFunc)([probabilities, truth]);
+    const right = tf.add(tf.sum(tf.mul(probabilities, truth), 1), 1e-30);
+    return {
+      value: tf.mul(tf.sum(tf.log(right)), -1 / labels.length) as tf.Scalar,
+      gradFunc: (grad: tf.Scalar, [predicted, wanted]: tf.Tensor[]) => tf.mul(tf.sub(predicted, wanted), tf.mul(grad, 1 / labels.length)),
+    };
+  })(logits);
+}

@@ -1,0 +1,49 @@
+import { mean } from "../core/arrays.js";
+
+function countBelow(sorted: Float64Array, value: number, orEqual: boolean): number {
+  let low = 0;
+  let high = sorted.length;
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (sorted[middle] < value || (orEqual && sorted[middle] === value)) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/** Where a score falls among others: the shares of them that it beats, and that it beats or equals. */
+export interface Standing {
+  above: number;
+  atOrAbove: number;
+}
+
+export function standings(scores: ArrayLike<number>, others: ArrayLike<number>): Standing[] {
+  const sorted = Float64Array.from(others).sort();
+  return Array.from(scores, (score) => ({ above: countBelow(sorted, score, false) / sorted.length, atOrAbove: countBelow(sorted, score, true) / sorted.length }));
+}
+
+export const midRank = ({ above, atOrAbove }: Standing): number => (above + atOrAbove) / 2;
+
+/** The chance that a positive outscores a negative. A tie counts as half. */
+export function auc(positives: ArrayLike<number>, negatives: ArrayLike<number>): number {
+  return mean(standings(positives, negatives).map(midRank));
+}
+
+/** The share of positives that the top `share` of the others would take in, with ties at the cut shared evenly. */
+export function recallAt(positives: readonly Standing[], share: number): number {
+  const cut = 1 - share;
+  return mean(positives.map(({ above, atOrAbove }) => (above >= cut ? 1 : atOrAbove <= cut ? 0 : (atOrAbove - cut) / (atOrAbove - above))));
+}
+
+/** The share of positives among the `k` best scores, with ties at the cut shared evenly. */
+export function precisionAt(positives: ArrayLike<number>, negatives: ArrayLike<number>, k: number): number {
+  const all = Float64Array.from([...Array.from(positives), ...Array.from(negatives)]);
+  return (recallAt(standings(positives, all), k / all.length) * positives.length) / k;
+}
+
+/** How many standard errors an AUC lies above what chance gives (Mann and Whitney). */
+export function aucSignificance(value: number, positives: number, negatives: number): number {
+  return (value - 0.5) / Math.sqrt((positives + negatives + 1) / (12 * positives * negatives));
+}
+
+export const sigmoid = (logit: number): number => 1 / (1 + Math.exp(-logit));

@@ -1,0 +1,55 @@
+/** A function's value and gradient at a point. */
+export interface Slope {
+  value: number;
+  gradient: Float64Array;
+}
+
+const HISTORY = 8;
+
+function dot(a: Float64Array, b: Float64Array): number {
+  let total = 0;
+  for (let at = 0; at < a.length; at++) total += a[at] * b[at];
+  return total;
+}
+
+/** a + scale · b, into `out`. */
+function addScaled(a: Float64Array, scale: number, b: Float64Array, out = new Float64Array(a.length)): Float64Array {
+  for (let at = 0; at < a.length; at++) out[at] = a[at] + scale * b[at];
+  return out;
+}
+
+/**
+ * L-BFGS (Liu and Nocedal, 1989) with backtracking, for a smooth convex function. It yields each point that it wants
+ * measured, so that a caller can measure the points of many searches in one matrix product. It returns the best point.
+ */
+export function* minimize(start: Float64Array, evaluations: number, tolerance: number): Generator<Float64Array, Float64Array, Slope> {
+  let point = start;
+  let slope = yield point;
+  const history: { moved: Float64Array; turned: Float64Array; curvature: number }[] = [];
+  for (let left = evaluations - 1; left > 0; ) {
+    const direction = slope.gradient.slice();
+    const shares = history.toReversed().map(({ moved, turned, curvature }) => {
+      const share = dot(moved, direction) / curvature;
+      addScaled(direction, -share, turned, direction);
+      return share;
+    });
+    const last = history.at(-1);
+    if (last) addScaled(direction, last.curvature / dot(last.turned, last.turned) - 1, direction, direction);
+    for (const { moved, turned, curvature } of history) addScaled(direction, (shares.pop() ?? 0) - dot(turned, direction) / curvature, moved, direction);
+
+    const expected = dot(slope.gradient, direction);
+    if (!(expected > tolerance)) break;
+    for (let step = 1; left > 0; step /= 4) {
+      const trial = addScaled(point, -step, direction);
+      const measured = yield trial;
+      left--;
+      if (!(measured.value <= slope.value - 1e-4 * step * expected)) continue;
+      const [moved, turned] = [addScaled(trial, -1, point), addScaled(measured.gradient, -1, slope.gradient)];
+      const curvature = dot(moved, turned);
+      if (curvature > 0 && history.push({ moved, turned, curvature }) > HISTORY) history.shift();
+      [point, slope] = [trial, measured];
+      break;
+    }
+  }
+  return point;
+}

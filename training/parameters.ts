@@ -1,0 +1,57 @@
+import * as tf from "@tensorflow/tfjs-core";
+import { GraphkinError } from "../core/errors.js";
+import { Random } from "../core/random.js";
+import { Matrix } from "../tensor/matrix.js";
+
+export interface Parameter {
+  readonly name: string;
+  value: tf.Tensor2D;
+  /** An embedding table: a step reads and updates only the rows that its batch uses. */
+  readonly sparse: boolean;
+}
+
+export type Weights = Record<string, Matrix>;
+
+/** A model's trainable weights, by name. They start from `saved`, or else from the seed and their names. */
+export class Parameters {
+  readonly all: Parameter[] = [];
+
+  constructor(
+    private readonly seed: number,
+    private readonly saved?: Weights,
+  ) {}
+
+  /** A matrix that starts uniform within ±`spread`: by default, Glorot's. */
+  matrix(name: string, rows: number, columns: number, spread = Math.sqrt(6 / (rows + columns))): Parameter {
+    return this.add(name, rows, columns, spread, false);
+  }
+
+  table(name: string, rows: number, columns: number, spread: number): Parameter {
+    return this.add(name, rows, columns, spread, true);
+  }
+
+  async snapshot(): Promise<Weights> {
+    return Object.fromEntries(await Promise.all(this.all.map(async ({ name, value }) => [name, await Matrix.read(value)])));
+  }
+
+  dispose(): void {
+    tf.dispose(this.all.map(({ value }) => value));
+  }
+
+  private add(name: string, rows: number, columns: number, spread: number, sparse: boolean): Parameter {
+    const start = new Matrix(rows, columns);
+    if (this.saved) {
+      const saved = this.saved[name];
+      if (saved?.rows !== rows || saved.columns !== columns) {
+        throw new GraphkinError("incompatible", `The model has no weight ${name} of ${rows} by ${columns}.`, "Use another version, or train again.");
+      }
+      start.values.set(saved.values);
+    } else if (spread > 0) {
+      const random = new Random(this.seed, name);
+      for (let at = 0; at < start.values.length; at++) start.values[at] = spread * (2 * random.uniform() - 1);
+    }
+    const parameter = { name, value: tf.keep(start.tensor()), sparse };
+    this.all.push(parameter);
+    return parameter;
+  }
+}

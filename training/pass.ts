@@ -1,0 +1,44 @@
+import type * as tf from "@tensorflow/tfjs-core";
+import { mix } from "../core/random.js";
+import type { Bags } from "../features/term-encoder.js";
+import { numberHop } from "../graph-store/hop.js";
+import { Csr } from "../tensor/csr.js";
+import { dropout, gatherRows, spmm } from "../tensor/operators.js";
+import type { Parameter } from "./parameters.js";
+
+/** The rows of an embedding table that a batch uses. */
+export interface UsedRows {
+  table: Parameter;
+  rows: Int32Array;
+  values: tf.Tensor2D;
+}
+
+/** What differs between a training step and scoring, as a model's code meets it. */
+export interface Pass {
+  readonly isTraining: boolean;
+  dropout(x: tf.Tensor2D, rate: number): tf.Tensor2D;
+  /** Some distinct rows of an embedding table. Read a table once in a pass. */
+  rows(table: Parameter, rows: Int32Array): tf.Tensor2D;
+}
+
+export const scoring: Pass = { isTraining: false, dropout: (x) => x, rows: (table, rows) => gatherRows(table.value, rows) };
+
+/** The pass of one training step. `onRows` hears of the embedding rows whose gradients the step needs. */
+export function trainingPass(key: number, onRows: (used: UsedRows) => void): Pass {
+  let masks = 0;
+  return {
+    isTraining: true,
+    dropout: (x, rate) => dropout(x, rate, mix(key, masks++)),
+    rows(table, rows) {
+      const values = gatherRows(table.value, rows);
+      onRows({ table, rows, values });
+      return values;
+    },
+  };
+}
+
+/** [bags, width]: the weighted sum of each bag's rows of an embedding table. */
+export function embeddingBag(pass: Pass, table: Parameter, { csr, weights }: Bags): tf.Tensor2D {
+  const { sources, indexes } = numberHop(new Int32Array(0), { offsets: csr.offsets, values: csr.indexes });
+  return spmm(new Csr(csr.offsets, indexes, sources.length), pass.rows(table, sources), weights.tensor());
+}

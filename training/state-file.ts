@@ -1,0 +1,71 @@
+/**
+ * A model's state is plain data with matrices and typed arrays in it. The arrays go to a safetensors file (a little-endian
+ * u64 header length, a JSON header, then the bytes), and the JSON that is left names each by `{"$tensor": NAME}`.
+ */
+import { open, writeFile } from "node:fs/promises";
+import { z } from "zod";
+import { Matrix } from "../tensor/matrix.js";
+
+const ARRAYS = { F32: Float32Array, I32: Int32Array, U8: Uint8Array } as const;
+type Values = Float32Array | Int32Array | Uint8Array;
+
+const entryShape = z.object({ dtype: z.enum(["F32", "I32", "U8"]), shape: z.array(z.int().min(0)).min(1).max(2), data_offsets: z.tuple([z.int(), z.int()]) });
+
+/** Rebuilds `value`, with whatever `replace` returns in the place of the parts for which it returns something. */
+function rewrite(value: unknown, path: string[], replace: (part: object, path: string[]) => unknown): unknown {
+  if (value === null || typeof value !== "object") return value;
+  const inner = (part: unknown, key: string | number): unknown => rewrite(part, [...path, String(key)], replace);
+  return replace(value, path) ?? (Array.isArray(value) ? value.map(inner) : Object.fromEntries(Object.entries(value).map(([key, part]) => [key, inner(part, key)])));
+}
+
+/** Writes the arrays of `state` to `path`, and returns the rest. */
+export async function writeState(path: string, state: unknown): Promise<unknown> {
+  const header: Record<string, z.infer<typeof entryShape>> = {};
+  const chunks: Values[] = [];
+  let offset = 0;
+  const rest = rewrite(state, [], (part, keys) => {
+    const values = part instanceof Matrix ? part.values : part;
+    if (!(values instanceof Float32Array || values instanceof Int32Array || values instanceof Uint8Array)) return undefined;
+    const dtype = values instanceof Float32Array ? "F32" : values instanceof Int32Array ? "I32" : "U8";
+    const name = keys.join("/");
+    header[name] = { dtype, shape: part instanceof Matrix ? [part.rows, part.columns] : [values.length], data_offsets: [offset, offset + values.byteLength] };
+    chunks.push(values);
+    offset += values.byteLength;
+    return { $tensor: name };
+  });
+  const text = Buffer.from(JSON.stringify(header));
+  const start = Buffer.alloc(8 + Math.ceil(text.length / 8) * 8, " ");
+  start.writeBigUInt64LE(BigInt(start.length - 8));
+  text.copy(start, 8);
+  await writeFile(path, [start, ...chunks.map(({ buffer, byteOffset, byteLength }) => new Uint8Array(buffer, byteOffset, byteLength))]);
+  return rest;
+}
+
+/** Puts the arrays in `path` back into what `writeState` returned. */
+export async function readState(path: string, rest: unknown): Promise<unknown> {
+  const file = await open(path);
+  const fill = async <T extends Values>(values: T, position: number): Promise<T> => {
+    const bytes = new Uint8Array(values.buffer);
+    for (let done = 0; done < bytes.length; ) {
+      const { bytesRead } = await file.read(bytes, done, Math.min(bytes.length - done, 1 << 30), position + done);
+      if (bytesRead === 0) throw new Error("the weights are cut short");
+      done += bytesRead;
+    }
+    return values;
+  };
+  try {
+    const length = Number(Buffer.from(await fill(new Uint8Array(8), 0)).readBigUInt64LE());
+    const header = z.record(z.string(), entryShape).parse(JSON.parse(Buffer.from(await fill(new Uint8Array(length), 8)).toString()));
+    const arrays = new Map<unknown, Values | Matrix>();
+    for (const [name, { dtype, shape, data_offsets }] of Object.entries(header)) {
+      const values = await fill(new ARRAYS[dtype](shape[0] * (shape[1] ?? 1)), 8 + length + data_offsets[0]);
+      arrays.set(name, shape.length === 2 && values instanceof Float32Array ? new Matrix(shape[0], shape[1], values) : values);
+    }
+    return rewrite(rest, [], (part) => {
+      if ("$tensor" in part && !arrays.has(part.$tensor)) throw new Error(`the weights lack ${part.$tensor}`);
+      return "$tensor" in part ? arrays.get(part.$tensor) : undefined;
+    });
+  } finally {
+    await file.close();
+  }
+}

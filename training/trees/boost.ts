@@ -1,0 +1,67 @@
+import { range } from "../../core/arrays.js";
+import { sigmoid } from "../metrics.js";
+import type { BinnedColumn } from "./bins.js";
+import type { Forest, TreeNode } from "./forest.js";
+import { type GrowOptions, growTree } from "./grow.js";
+
+export interface BoostOptions extends GrowOptions {
+  objective: "binary" | "regression";
+}
+
+export interface Targets {
+  labels: Float32Array;
+  /** A row of weight 0 takes no part. */
+  weights: Float32Array;
+}
+
+function lossOf(objective: BoostOptions["objective"], scores: Float64Array, { labels, weights }: Targets): number {
+  let total = 0;
+  let weight = 0;
+  for (let row = 0; row < scores.length; row++) {
+    const score = scores[row];
+    if (weights[row] === 0) continue;
+    total += weights[row] * (objective === "binary" ? Math.max(score, 0) + Math.log1p(Math.exp(-Math.abs(score))) - labels[row] * score : (score - labels[row]) ** 2 / 2);
+    weight += weights[row];
+  }
+  return total / weight;
+}
+
+/** Gradient-boosted trees on histograms (Friedman, 2001; Chen and Guestrin, 2016), a tree at a time. `stopEarly` decides how many. */
+export class Booster {
+  readonly forest: Forest;
+  private readonly rows: Int32Array;
+  private readonly scores: Float64Array;
+  private readonly derivatives: { gradients: Float32Array; curvatures: Float32Array };
+
+  constructor(
+    private readonly columns: readonly BinnedColumn[],
+    private readonly targets: Targets,
+    private readonly options: BoostOptions,
+  ) {
+    const { labels, weights } = targets;
+    this.rows = range(0, labels.length).filter((row) => weights[row] > 0);
+    const total = (of: (row: number) => number): number => this.rows.reduce((sum, row) => sum + weights[row] * of(row), 0);
+    const average = total((row) => labels[row]) / total(() => 1);
+    this.forest = { base: options.objective === "binary" ? Math.log((average + 1e-9) / (1 - average + 1e-9)) : average, trees: [] };
+    this.scores = new Float64Array(labels.length).fill(this.forest.base);
+    this.derivatives = { gradients: new Float32Array(labels.length), curvatures: new Float32Array(labels.length) };
+  }
+
+  get loss(): number {
+    return lossOf(this.options.objective, this.scores, this.targets);
+  }
+
+  addTree(): TreeNode[] {
+    const { rows, scores, derivatives, targets } = this;
+    const isBinary = this.options.objective === "binary";
+    for (let at = 0; at < rows.length; at++) {
+      const row = rows[at];
+      const predicted = isBinary ? sigmoid(scores[row]) : scores[row];
+      derivatives.gradients[row] = targets.weights[row] * (predicted - targets.labels[row]);
+      derivatives.curvatures[row] = targets.weights[row] * (isBinary ? predicted * (1 - predicted) : 1);
+    }
+    const tree = growTree(this.columns, rows, derivatives, scores, this.options);
+    this.forest.trees.push(tree);
+    return tree;
+  }
+}

@@ -1,0 +1,39 @@
+import type { Matrix } from "../../tensor/matrix.js";
+
+/** A tree's nodes, the root first. A split's children are `left` and the node after it. */
+export type TreeNode = { value: number } | Split;
+
+export interface Split {
+  column: number;
+  /** A number goes left if it is at most this. */
+  threshold?: number;
+  /** A category goes left if it is one of these. */
+  categories?: number[];
+  missingLeft: boolean;
+  left: number;
+}
+
+/** A prediction is `base` plus one leaf's value from each tree. */
+export interface Forest {
+  base: number;
+  trees: TreeNode[][];
+}
+
+export function addTree(tree: readonly TreeNode[], { rows, columns, values }: Matrix, scores: Float32Array | Float64Array): void {
+  for (let row = 0; row < rows; row++) {
+    let node = tree[0];
+    while ("column" in node) {
+      const value = values[row * columns + node.column];
+      const goesLeft = Number.isNaN(value) ? node.missingLeft : (node.categories?.includes(value) ?? value <= (node.threshold ?? 0));
+      node = tree[goesLeft ? node.left : node.left + 1];
+    }
+    scores[row] += node.value;
+  }
+}
+
+/** NaN is a missing value. */
+export function predictForest({ base, trees }: Forest, inputs: Matrix): Float32Array {
+  const scores = new Float64Array(inputs.rows).fill(base);
+  for (const tree of trees) addTree(tree, inputs, scores);
+  return new Float32Array(scores);
+}

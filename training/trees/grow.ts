@@ -1,0 +1,120 @@
+import { type BinnedColumn, MISSING_BIN } from "./bins.js";
+import type { TreeNode } from "./forest.js";
+
+export interface GrowOptions {
+  depth: number;
+  /** Scales every leaf. */
+  rate: number;
+  /** Added to a leaf's curvature, which shrinks leaves that rest on little. */
+  penalty: number;
+  /** The least curvature on each side of a split. */
+  minCurvature: number;
+}
+
+/** The first and second derivatives of each row's loss. */
+export interface Derivatives {
+  gradients: Float32Array;
+  curvatures: Float32Array;
+}
+
+interface Cut {
+  gain: number;
+  column: number;
+  /** Bins in the order in which they join the left side, and how many of them do. */
+  order: readonly number[];
+  taken: number;
+  missingLeft: boolean;
+}
+
+/** A histogram has, for each column and bin, the sums of the gradients and of the curvatures. */
+const COLUMN_CELLS = 2 * 256;
+const ASCENDING = Array.from({ length: MISSING_BIN }, (_, bin) => bin);
+
+function histogramOf(columns: readonly BinnedColumn[], rows: Int32Array, { gradients, curvatures }: Derivatives): Float64Array {
+  const histogram = new Float64Array(columns.length * COLUMN_CELLS);
+  for (const [column, { bins }] of columns.entries()) {
+    const first = column * COLUMN_CELLS;
+    for (let at = 0; at < rows.length; at++) {
+      const row = rows[at];
+      const cell = first + 2 * bins[row];
+      histogram[cell] += gradients[row];
+      histogram[cell + 1] += curvatures[row];
+    }
+  }
+  return histogram;
+}
+
+function bestCut(columns: readonly BinnedColumn[], histogram: Float64Array, gradient: number, curvature: number, { penalty, minCurvature }: GrowOptions): Cut | undefined {
+  const whole = (gradient * gradient) / (curvature + penalty);
+  let best: Cut | undefined;
+  let bestGain = 1e-6;
+  for (const [column, { isCategory, edges }] of columns.entries()) {
+    const cells = histogram.subarray(column * COLUMN_CELLS, (column + 1) * COLUMN_CELLS);
+    const hasMissing = cells[2 * MISSING_BIN + 1] > 1e-9;
+    // The best division of categories is a cut in their order by leaf value (Fisher, 1958), taken from either end.
+    const leaf = (bin: number): number => cells[2 * bin] / (cells[2 * bin + 1] + penalty);
+    const sorted = isCategory ? ASCENDING.slice(0, edges.length).filter((bin) => cells[2 * bin + 1] >= minCurvature).sort((a, b) => leaf(a) - leaf(b)) : [];
+    for (const order of isCategory ? [sorted, sorted.toReversed()] : [ASCENDING]) {
+      const length = isCategory ? order.length : edges.length + Number(hasMissing);
+      for (const missingLeft of hasMissing ? [false, true] : [false]) {
+        let [g, h] = missingLeft ? [cells[2 * MISSING_BIN], cells[2 * MISSING_BIN + 1]] : [0, 0];
+        for (let at = 0; at < length; at++) {
+          g += cells[2 * order[at]];
+          h += cells[2 * order[at] + 1];
+          if (h < minCurvature || curvature - h < minCurvature) continue;
+          const gain = (g * g) / (h + penalty) + (gradient - g) ** 2 / (curvature - h + penalty) - whole;
+          if (gain <= bestGain) continue;
+          bestGain = gain;
+          // With no missing value to learn from, one goes with the majority.
+          best = { gain, column, order, taken: at + 1, missingLeft: hasMissing ? missingLeft : 2 * h > curvature };
+        }
+      }
+    }
+  }
+  return best;
+}
+
+/** Grows one tree on `rows` by Newton steps, and adds its leaves to their scores. */
+export function growTree(columns: readonly BinnedColumn[], rows: Int32Array, derivatives: Derivatives, scores: Float64Array, options: GrowOptions): TreeNode[] {
+  const tree: TreeNode[] = [{ value: 0 }];
+  const spare = new Int32Array(rows.length);
+  const grow = (node: number, own: Int32Array, depth: number, histogram: Float64Array | undefined): void => {
+    let gradient = 0;
+    let curvature = 0;
+    for (let at = 0; at < own.length; at++) {
+      gradient += derivatives.gradients[own[at]];
+      curvature += derivatives.curvatures[own[at]];
+    }
+    const cut = histogram && bestCut(columns, histogram, gradient, curvature, options);
+    if (!cut || !histogram) {
+      const value = (-options.rate * gradient) / (curvature + options.penalty);
+      for (let at = 0; at < own.length; at++) scores[own[at]] += value;
+      tree[node] = { value };
+      return;
+    }
+    const { bins, isCategory, edges } = columns[cut.column];
+    const leftBins = cut.order.slice(0, cut.taken);
+    const goesLeft = new Uint8Array(256);
+    for (const bin of leftBins) goesLeft[bin] = 1;
+    goesLeft[MISSING_BIN] = Number(cut.missingLeft);
+    let lefts = 0;
+    let rights = 0;
+    for (let at = 0; at < own.length; at++) {
+      if (goesLeft[bins[own[at]]]) own[lefts++] = own[at];
+      else spare[rights++] = own[at];
+    }
+    own.set(spare.subarray(0, rights), lefts);
+    const left = tree.push({ value: 0 }, { value: 0 }) - 2;
+    const test = isCategory ? { categories: leftBins.map((bin) => edges[bin]) } : { threshold: edges[cut.taken - 1] ?? Number.MAX_VALUE };
+    tree[node] = { column: cut.column, ...test, missingLeft: cut.missingLeft, left };
+
+    // Only the smaller side is counted; the other is what remains of its parent.
+    const sides = [own.subarray(0, lefts), own.subarray(lefts)];
+    const smaller = lefts <= rights ? 0 : 1;
+    const counted = depth + 1 < options.depth ? histogramOf(columns, sides[smaller], derivatives) : undefined;
+    if (counted) for (let cell = 0; cell < counted.length; cell++) histogram[cell] -= counted[cell];
+    for (const side of [0, 1]) grow(left + side, sides[side], depth + 1, side === smaller ? counted : counted && histogram);
+  };
+  grow(0, rows.slice(), 0, histogramOf(columns, rows, derivatives));
+  return tree;
+}
