@@ -18,7 +18,8 @@ export interface ColumnGroup {
   marksMissing: boolean;
 }
 
-const termsOf = (value: AttributeValue): readonly string[] => (typeof value === "string" ? [value] : Array.isArray(value) ? value : []);
+const termsOf = (value: AttributeValue): readonly string[] =>
+  typeof value === "string" ? [value] : Array.isArray(value) ? value : [];
 
 /** Turns raw attributes into numbers. It is fitted once, saved with its model, and applies to any node, seen or not. */
 export class Encoder {
@@ -36,13 +37,21 @@ export class Encoder {
   ) {
     this.sources = encodings.map(({ name, kind }) => {
       const source = attributes.findIndex((each) => each.name === name && each.kind === kind);
-      if (source < 0) throw badInput(`The model reads the ${kind} attribute ${name}, which this graph does not have.`, "Load a graph that has it, or train again.");
+      if (source < 0)
+        throw badInput(
+          `The model reads the ${kind} attribute ${name}, which this graph does not have.`,
+          "Load a graph that has it, or train again.",
+        );
       return source;
     });
-    this.terms = encodings.map((each) => (each.kind === "category" || each.kind === "tokens" ? new TermEncoder(each) : undefined));
+    this.terms = encodings.map((each) =>
+      each.kind === "category" || each.kind === "tokens" ? new TermEncoder(each) : undefined,
+    );
     let start = 0;
     for (const [at, encoding] of encodings.entries()) {
-      const width = (encoding.kind === "vector" ? encoding.centre.length : (this.terms[at]?.width ?? 1)) + Number(encoding.marksMissing);
+      const width =
+        (encoding.kind === "vector" ? encoding.centre.length : (this.terms[at]?.width ?? 1)) +
+        Number(encoding.marksMissing);
       const kind = "projection" in encoding && encoding.projection ? "topics" : encoding.kind;
       this.groups.push({ name: encoding.name, kind, start, width, marksMissing: encoding.marksMissing });
       start += width;
@@ -51,7 +60,11 @@ export class Encoder {
     this.vocabulary = this.terms.reduce((total, each) => total + (each?.encoding.terms.length ?? 0), 0);
   }
 
-  static async fit(attributes: readonly Attribute[], rows: readonly AttributeValue[][], seed: number): Promise<Encoding[]> {
+  static async fit(
+    attributes: readonly Attribute[],
+    rows: readonly AttributeValue[][],
+    seed: number,
+  ): Promise<Encoding[]> {
     const encodings: Encoding[] = [];
     for (const [at, { name, kind }] of attributes.entries()) {
       const present = rows.map((row) => row[at]).filter((value) => value !== null);
@@ -73,8 +86,13 @@ export class Encoder {
         if (encoding.marksMissing) out[offset + start + width - 1] = 1;
       } else if (encoding.kind === "number") out[offset + start] = encodeNumber(encoding, value as number);
       else if (encoding.kind !== "vector") this.terms[at]?.encode(termsOf(value), out, offset + start);
-      else if (encoding.centre.length === 0 || (value as Float32Array).length === encoding.centre.length) encodeVector(encoding, value as Float32Array, out, offset + start);
-      else throw badInput(`The model reads ${encoding.centre.length} numbers from ${encoding.name}, and this graph has ${(value as Float32Array).length}.`, "Train again.");
+      else if (encoding.centre.length === 0 || (value as Float32Array).length === encoding.centre.length)
+        encodeVector(encoding, value as Float32Array, out, offset + start);
+      else
+        throw badInput(
+          `The model reads ${encoding.centre.length} numbers from ${encoding.name}, and this graph has ${(value as Float32Array).length}.`,
+          "Train again.",
+        );
     }
   }
 
@@ -84,7 +102,9 @@ export class Encoder {
     let first = 0;
     for (const [at, encoder] of this.terms.entries()) {
       if (!encoder) continue;
-      const { terms, weights } = encoder.bag(this.encodings[at].name === leaveOut ? [] : termsOf(row[this.sources[at]]));
+      const { terms, weights } = encoder.bag(
+        this.encodings[at].name === leaveOut ? [] : termsOf(row[this.sources[at]]),
+      );
       for (const [place, term] of terms.entries()) {
         whole.terms.push(first + term);
         whole.weights.push(weights[place]);

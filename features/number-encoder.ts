@@ -22,7 +22,10 @@ function interpolate({ inputs, outputs }: NumberEncoding, value: number): number
     else high = middle;
   }
   // Halved, so that the difference of two huge numbers stays finite.
-  return outputs[low] + ((outputs[high] - outputs[low]) * (value / 2 - inputs[low] / 2)) / (inputs[high] / 2 - inputs[low] / 2);
+  return (
+    outputs[low] +
+    ((outputs[high] - outputs[low]) * (value / 2 - inputs[low] / 2)) / (inputs[high] / 2 - inputs[low] / 2)
+  );
 }
 
 /** Maps a number's rank to a bell curve of mean 0 and deviation 1, so that neither skew nor outliers matter. */
@@ -44,7 +47,12 @@ export function fitNumber(present: ArrayLike<number>): NumberEncoding {
   const scores = sorted.map((value) => interpolate(encoding, value));
   const centre = mean(scores);
   const deviation = Math.sqrt(mean(scores.map((score) => (score - centre) ** 2))) || 1;
-  return { ...encoding, outputs: encoding.outputs.map((score) => Math.max(-2 * WIDEST_SCORE, Math.min(2 * WIDEST_SCORE, (score - centre) / deviation))) };
+  return {
+    ...encoding,
+    outputs: encoding.outputs.map((score) =>
+      Math.max(-2 * WIDEST_SCORE, Math.min(2 * WIDEST_SCORE, (score - centre) / deviation)),
+    ),
+  };
 }
 
 export const encodeNumber = interpolate;

@@ -53,9 +53,14 @@ export class TermEncoder {
     this.width = encoding.projection?.columns ?? Math.min(encoding.terms.length, DENSE_WIDTH);
   }
 
-  static async fit(kind: TermEncoding["kind"], documents: readonly (readonly string[])[], seed: number): Promise<TermEncoding> {
+  static async fit(
+    kind: TermEncoding["kind"],
+    documents: readonly (readonly string[])[],
+    seed: number,
+  ): Promise<TermEncoding> {
     const counts = new Map<string, number>();
-    for (const document of documents) for (const term of new Set(document)) counts.set(term, (counts.get(term) ?? 0) + 1);
+    for (const document of documents)
+      for (const term of new Set(document)) counts.set(term, (counts.get(term) ?? 0) + 1);
     // A term that only one node has says nothing about any other.
     const kept = [...counts]
       .filter(([, count]) => count > 1)
@@ -66,10 +71,16 @@ export class TermEncoder {
     if (kind === "category" || kept.length <= DENSE_WIDTH) return encoding;
 
     const encoder = new TermEncoder(encoding);
-    const { csr, weights } = stackBags(documents.map((document) => encoder.bag(document)), kept.length);
+    const { csr, weights } = stackBags(
+      documents.map((document) => encoder.bag(document)),
+      kept.length,
+    );
     const [forwards, backwards] = [weights.tensor(), weights.pickRows(csr.transposed.order).tensor()];
     const options = { size: kept.length, count: DENSE_WIDTH, rounds: 6, seed };
-    const { vectors } = await topEigenvectors((x) => spmm(csr.transposed.csr, spmm(csr, x, forwards), backwards), options);
+    const { vectors } = await topEigenvectors(
+      (x) => spmm(csr.transposed.csr, spmm(csr, x, forwards), backwards),
+      options,
+    );
     tf.dispose([forwards, backwards]);
     return { ...encoding, projection: vectors };
   }
@@ -92,7 +103,8 @@ export class TermEncoder {
     const table = this.encoding.projection?.values;
     for (const [at, term] of terms.entries()) {
       const weight = weights[at];
-      if (table) for (let column = 0; column < width; column++) out[offset + column] += weight * table[term * width + column];
+      if (table)
+        for (let column = 0; column < width; column++) out[offset + column] += weight * table[term * width + column];
       else if (term < width) out[offset + term] = weight;
     }
   }

@@ -18,9 +18,14 @@ export function fitVector(present: readonly Float32Array[]): VectorEncoding {
   return { kind: "vector", centre, scale: squares > 0 ? Math.sqrt((present.length * width) / squares) : 1 };
 }
 
-export function encodeVector({ centre, scale }: VectorEncoding, vector: Float32Array, out: Float32Array, offset: number): void {
+export function encodeVector(
+  { centre, scale }: VectorEncoding,
+  vector: Float32Array,
+  out: Float32Array,
+  offset: number,
+): void {
   for (let at = 0; at < centre.length; at++) {
     const value = (vector[at] - centre[at]) * scale;
-    out[offset + at] = value > LIMIT ? LIMIT : value < -LIMIT ? -LIMIT : value;
+    out[offset + at] = value > LIMIT ? LIMIT : Math.max(value, -LIMIT);
   }
 }

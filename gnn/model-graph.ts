@@ -35,10 +35,16 @@ export interface ModelGraphState {
 
 export function planView(graph: Graph, { node, edges, weighted, sampleWhere }: ViewOptions): ViewPlan {
   const { nodes } = graph.schema;
-  const type = (node === undefined ? (nodes.find(({ name }) => name === "user") ?? nodes[0]) : nodeType(graph.schema, node)).name;
-  const names = edges?.map((name) => findNamed("edge type", graph.schema.edges, name).name) ?? connectedEdges(graph, type);
+  const type = (
+    node === undefined ? (nodes.find(({ name }) => name === "user") ?? nodes[0]) : nodeType(graph.schema, node)
+  ).name;
+  const names =
+    edges?.map((name) => findNamed("edge type", graph.schema.edges, name).name) ?? connectedEdges(graph, type);
   if (weighted && !graph.schema.edges.some((edge) => edge.weighted && names.includes(edge.name))) {
-    throw badInput("None of these edge types has weights to sample by.", "Give one a `weight:` in graph.yaml, or store one with `graphkin features tie_strength --save`.");
+    throw badInput(
+      "None of these edge types has weights to sample by.",
+      "Give one a `weight:` in graph.yaml, or store one with `graphkin features tie_strength --save`.",
+    );
   }
   return { node: type, edges: [...new Set(names)], strategy: weighted ? "weighted" : "uniform", where: sampleWhere };
 }
@@ -73,7 +79,11 @@ export class ModelGraph {
     this.rows = new RowCache(this.inputs, view.nodeCount, (1 - NEIGHBOR_SHARE) * cacheBytes, device);
   }
 
-  static async fit(graph: Graph, options: ViewOptions & RuntimeOptions, level: InputLevel = "all"): Promise<ModelGraph> {
+  static async fit(
+    graph: Graph,
+    options: ViewOptions & RuntimeOptions,
+    level: InputLevel = "all",
+  ): Promise<ModelGraph> {
     const { seed = 0, progress = silent } = options;
     const view = new GraphView(graph, planView(graph, options));
     const device = await useDevice(options);
@@ -87,9 +97,20 @@ export class ModelGraph {
     return new ModelGraph(view, seed, inputs, new NodeMemory(view, seed), device, options);
   }
 
-  static async restore(graph: Graph, { plan, seed, inputs, nodes }: ModelGraphState, options: RuntimeOptions): Promise<ModelGraph> {
+  static async restore(
+    graph: Graph,
+    { plan, seed, inputs, nodes }: ModelGraphState,
+    options: RuntimeOptions,
+  ): Promise<ModelGraph> {
     const view = new GraphView(graph, plan);
-    return new ModelGraph(view, seed, inputs, await NodeMemory.restore(view, seed, nodes), await useDevice(options), options);
+    return new ModelGraph(
+      view,
+      seed,
+      inputs,
+      await NodeMemory.restore(view, seed, nodes),
+      await useDevice(options),
+      options,
+    );
   }
 
   get graph(): Graph {
@@ -131,7 +152,12 @@ export class ModelGraph {
   }
 
   async state(): Promise<ModelGraphState> {
-    return { plan: this.view.plan, seed: this.seed, inputs: this.inputs.state, nodes: await NodeMemory.remember(this.view) };
+    return {
+      plan: this.view.plan,
+      seed: this.seed,
+      inputs: this.inputs.state,
+      nodes: await NodeMemory.remember(this.view),
+    };
   }
 
   /** Adds an owner. Each owner closes it, and the last one frees it. */

@@ -27,9 +27,22 @@ export type GraphSettings = z.output<z.ZodObject<typeof graphSettings>>;
 export function planNetwork(defaults: NetworkPlan, { fanout, hidden, heads, aggregator }: GraphSettings): NetworkPlan {
   const isSage = defaults.model === "sage";
   if (isSage ? heads !== undefined : aggregator !== undefined) {
-    throw badInput(`The model ${defaults.model} has no ${isSage ? "heads" : "aggregator"}.`, `Drop that setting, or use the model ${isSage ? "gat" : "sage"}.`);
+    throw badInput(
+      `The model ${defaults.model} has no ${isSage ? "heads" : "aggregator"}.`,
+      `Drop that setting, or use the model ${isSage ? "gat" : "sage"}.`,
+    );
   }
-  const plan = { ...defaults, fanout: fanout ?? defaults.fanout, hidden: hidden ?? defaults.hidden, heads: heads ?? defaults.heads, aggregator: aggregator ?? defaults.aggregator };
-  if (!isSage && plan.hidden % plan.heads !== 0) throw badInput(`${plan.heads} heads cannot share ${plan.hidden} hidden units evenly.`, "Make hidden a multiple of heads.");
+  const plan = {
+    ...defaults,
+    fanout: fanout ?? defaults.fanout,
+    hidden: hidden ?? defaults.hidden,
+    heads: heads ?? defaults.heads,
+    aggregator: aggregator ?? defaults.aggregator,
+  };
+  if (!isSage && plan.hidden % plan.heads !== 0)
+    throw badInput(
+      `${plan.heads} heads cannot share ${plan.hidden} hidden units evenly.`,
+      "Make hidden a multiple of heads.",
+    );
   return plan;
 }

@@ -56,14 +56,25 @@ export class NetworkRunner {
     const { data, network } = this;
     const { fanout } = network.plan;
     // Past this many nodes, their neighbourhoods hold more rows than the whole graph does.
-    const perNode = fanout.slice(0, -1).reduce((rows, count) => rows * (1 + Math.min(count, data.view.edgeCount / data.view.nodeCount)), 1);
+    const perNode = fanout
+      .slice(0, -1)
+      .reduce((rows, count) => rows * (1 + Math.min(count, data.view.edgeCount / data.view.nodeCount)), 1);
     if (nodes.length * perNode > 2 * data.view.nodeCount) return (await this.scoreAll()).pickRows(nodes);
     const distinct = Int32Array.from(new Set(nodes));
     const logits = new Matrix(distinct.length, network.shape.outputs);
-    const requests = [...batches(distinct, SCORE_BATCH)].map(([targets, offset]) => ({ targets, fanout, seed: data.seed, offset }));
+    const requests = [...batches(distinct, SCORE_BATCH)].map(([targets, offset]) => ({
+      targets,
+      fanout,
+      seed: data.seed,
+      offset,
+    }));
     // One batch is not worth starting a thread for.
-    const sampled = requests.length === 1 ? [[requests[0], await data.view.sample(requests[0])] as const] : data.sampler.sample(requests);
-    for await (const [{ offset }, hops] of sampled) await store(await this.run(hops, (apply) => tf.tidy(() => apply(scoring))), logits, offset);
+    const sampled =
+      requests.length === 1
+        ? [[requests[0], await data.view.sample(requests[0])] as const]
+        : data.sampler.sample(requests);
+    for await (const [{ offset }, hops] of sampled)
+      await store(await this.run(hops, (apply) => tf.tidy(() => apply(scoring))), logits, offset);
     const places = new Map(Array.from(distinct, (node, at) => [node, at]));
     return logits.pickRows(nodes.map((node) => places.get(node) ?? 0));
   }
@@ -76,10 +87,17 @@ export class NetworkRunner {
     for (let layer = 0; ; layer++) {
       const isLast = layer === fanout.length - 1;
       const output = isLast ? new Matrix(count, network.shape.outputs) : new Matrix(data.view.nodeCount, hidden);
-      const requests = [...batches(range(0, output.rows), LAYER_BATCH)].map(([targets]) => ({ targets, fanout: [fanout[fanout.length - 1 - layer]], seed: data.seed, firstLayer: layer }));
+      const requests = [...batches(range(0, output.rows), LAYER_BATCH)].map(([targets]) => ({
+        targets,
+        fanout: [fanout[fanout.length - 1 - layer]],
+        seed: data.seed,
+        firstLayer: layer,
+      }));
       try {
         for await (const [{ targets }, [hop]] of data.sampler.sample(requests)) {
-          const result = await below.use(hop.sources, (table, rows) => tf.tidy(() => network.layer(layer, blockOf(hop, rows), table, scoring)));
+          const result = await below.use(hop.sources, (table, rows) =>
+            tf.tidy(() => network.layer(layer, blockOf(hop, rows), table, scoring)),
+          );
           await store(isLast ? await this.head(targets, result) : result, output, targets[0]);
         }
       } finally {
@@ -92,23 +110,36 @@ export class NetworkRunner {
 
   /** The logits that distinct nodes would get if their own inputs were `own`, with their neighbours' as they are. */
   async scoreAs(nodes: Int32Array, own: Matrix, bags: Bags): Promise<Matrix> {
-    const hops = await this.data.cachedView.sample({ targets: nodes, fanout: this.network.plan.fanout, seed: this.data.seed });
+    const hops = await this.data.cachedView.sample({
+      targets: nodes,
+      fanout: this.network.plan.fanout,
+      seed: this.data.seed,
+    });
     // The nodes may be one another's neighbours. So each gets a stand-in, with the same edges and none leading to it.
     const blocks = hops.map(({ offsets, indexes, sources }, at) => {
       const ownEdges = offsets[nodes.length];
-      const rest = at < hops.length - 1 ? { offsets: offsets.subarray(1), indexes } : { offsets: offsets.subarray(0, 0), indexes: indexes.subarray(0, 0) };
-      const starts = concatenate([offsets.subarray(0, nodes.length + 1), rest.offsets.map((offset) => ownEdges + offset)]);
+      const rest =
+        at < hops.length - 1
+          ? { offsets: offsets.subarray(1), indexes }
+          : { offsets: offsets.subarray(0, 0), indexes: indexes.subarray(0, 0) };
+      const starts = concatenate([
+        offsets.subarray(0, nodes.length + 1),
+        rest.offsets.map((offset) => ownEdges + offset),
+      ]);
       const columns = concatenate([indexes.subarray(0, ownEdges), rest.indexes]).map((index) => nodes.length + index);
       return { edges: new Csr(starts, columns, nodes.length + sources.length) };
     });
     const logits = await this.inputs.use(hops[0].sources, (table, rows) =>
-      tf.tidy(() => this.network.apply(blocks, tf.concat([own.tensor(), rows ? gatherRows(table, rows) : table]), bags, scoring)),
+      tf.tidy(() =>
+        this.network.apply(blocks, tf.concat([own.tensor(), rows ? gatherRows(table, rows) : table]), bags, scoring),
+      ),
     );
     return Matrix.read(logits).finally(() => logits.dispose());
   }
 
   private *requests(work: Iterable<TrainingBatch>, seed: number): Generator<TrainingBatch & SampleRequest> {
-    for (const batch of work) yield { ...batch, fanout: this.network.plan.fanout, seed: keyOf(seed, "step", this.steps++) };
+    for (const batch of work)
+      yield { ...batch, fanout: this.network.plan.fanout, seed: keyOf(seed, "step", this.steps++) };
   }
 
   private async bags(targets: Int32Array): Promise<Bags | undefined> {
@@ -127,7 +158,11 @@ export class NetworkRunner {
   private async head(targets: Int32Array, hidden: tf.Tensor2D): Promise<tf.Tensor2D> {
     const bags = await this.bags(targets);
     return this.inputs
-      .use(targets, (table, rows) => tf.tidy(() => this.network.logits(hidden, { rows: () => (rows ? gatherRows(table, rows) : table), bags }, scoring)))
+      .use(targets, (table, rows) =>
+        tf.tidy(() =>
+          this.network.logits(hidden, { rows: () => (rows ? gatherRows(table, rows) : table), bags }, scoring),
+        ),
+      )
       .finally(() => hidden.dispose());
   }
 }

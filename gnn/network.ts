@@ -27,7 +27,16 @@ export interface NetworkPlan {
   neighborsOnly?: boolean;
 }
 
-export const PLAIN_PLAN: NetworkPlan = { model: "sage", fanout: [15, 10], hidden: 64, aggregator: "mean", heads: 4, dropout: 0, inputDropout: 0, attentionDropout: 0 };
+export const PLAIN_PLAN: NetworkPlan = {
+  model: "sage",
+  fanout: [15, 10],
+  hidden: 64,
+  aggregator: "mean",
+  heads: 4,
+  dropout: 0,
+  inputDropout: 0,
+  attentionDropout: 0,
+};
 
 export interface NetworkShape {
   inputs: number;
@@ -65,7 +74,9 @@ export class Network {
     this.parameters = parameters;
     this.layers = plan.fanout.map((_, at) => {
       const options = { ...plan, inputs: at === 0 ? shape.inputs : plan.hidden, outputs: plan.hidden };
-      return plan.model === "sage" || plan.model === "linear" ? new SageLayer(parameters, `layer${at}`, options) : new GatLayer(parameters, `layer${at}`, options);
+      return plan.model === "sage" || plan.model === "linear"
+        ? new SageLayer(parameters, `layer${at}`, options)
+        : new GatLayer(parameters, `layer${at}`, options);
     });
     if (plan.model === "crossgat") this.cross = new CrossNetwork(parameters, "cross", shape.inputs, 2);
     this.head = new Dense(parameters, "head", plan.hidden + (this.cross ? shape.inputs : 0), shape.outputs);
@@ -85,7 +96,9 @@ export class Network {
 
   /** [nodes, outputs], from the last layer's output. */
   logits(hidden: tf.Tensor2D, { rows, bags }: OwnInputs, pass: Pass): tf.Tensor2D {
-    const joined = this.cross ? tf.concat([hidden, this.cross.apply(pass.dropout(rows(), this.plan.inputDropout))], 1) : hidden;
+    const joined = this.cross
+      ? tf.concat([hidden, this.cross.apply(pass.dropout(rows(), this.plan.inputDropout))], 1)
+      : hidden;
     const logits = this.head.apply(joined);
     return this.terms && bags && bags.csr.entries > 0 ? tf.add(logits, embeddingBag(pass, this.terms, bags)) : logits;
   }

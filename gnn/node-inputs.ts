@@ -31,7 +31,11 @@ export async function fitInputs(view: GraphView, seed: number, level: InputLevel
       continue;
     }
     const nodes = new Random(seed, "fit", type).choose(range(0, graph.nodeCount(type)), FIT_SAMPLE).sort();
-    const encodings = await Encoder.fit(nodeType(graph.schema, type).attributes, await graph.attributesOf(type, nodes), seed);
+    const encodings = await Encoder.fit(
+      nodeType(graph.schema, type).attributes,
+      await graph.attributesOf(type, nodes),
+      seed,
+    );
     types.push({ type, encodings, degrees: level === "all" ? (await view.degrees(type, nodes)).map(fitNumber) : [] });
   }
   return { types };
@@ -63,14 +67,32 @@ export class NodeInputs {
       const encoder = new Encoder(encodings, nodeType(view.graph.schema, type).attributes);
       const isOwn = type === view.plan.node;
       this.parts.push({ encoder, degrees, start });
-      for (const group of encoder.groups) this.groups.push({ ...group, start: start + group.start, origin: "attribute", isOwn });
+      for (const group of encoder.groups)
+        this.groups.push({ ...group, start: start + group.start, origin: "attribute", isOwn });
       start += encoder.width;
       for (const { name } of view.relations.filter(({ from }) => from === type).slice(0, degrees.length)) {
-        this.groups.push({ name, kind: "number", start: start++, width: 1, marksMissing: false, origin: "degree", isOwn });
+        this.groups.push({
+          name,
+          kind: "number",
+          start: start++,
+          width: 1,
+          marksMissing: false,
+          origin: "degree",
+          isOwn,
+        });
       }
     }
     const width = state.structure?.columns ?? 0;
-    if (width > 0) this.groups.push({ name: "structure", kind: "vector", start, width, marksMissing: false, origin: "structure", isOwn: true });
+    if (width > 0)
+      this.groups.push({
+        name: "structure",
+        kind: "vector",
+        start,
+        width,
+        marksMissing: false,
+        origin: "structure",
+        isOwn: true,
+      });
     // A graph with no attributes and no edges still needs a column.
     this.width = Math.max(1, start + width);
   }
@@ -92,7 +114,8 @@ export class NodeInputs {
       for (let at = 0; at < rows.length; at++) {
         const offset = slots[rows[at]] * width + start;
         encoder.encode(attributes[at], values, offset);
-        for (let each = 0; each < degrees.length; each++) values[offset + encoder.width + each] = encodeNumber(degrees[each], counts[each][at]);
+        for (let each = 0; each < degrees.length; each++)
+          values[offset + encoder.width + each] = encodeNumber(degrees[each], counts[each][at]);
       }
     }
     if (!this.state.structure) return;
@@ -105,7 +128,8 @@ export class NodeInputs {
     const { encoder } = this;
     const [{ type, rows, nodes: own }] = this.view.byType(nodes);
     const bags = new Array<Bag>(nodes.length).fill({ terms: [], weights: [] });
-    for (const [at, values] of (await this.view.graph.attributesOf(type, own)).entries()) bags[rows[at]] = encoder.bag(values, leaveOut);
+    for (const [at, values] of (await this.view.graph.attributesOf(type, own)).entries())
+      bags[rows[at]] = encoder.bag(values, leaveOut);
     return stackBags(bags, encoder.vocabulary);
   }
 }

@@ -1,7 +1,7 @@
 import { batches, concatenate, range } from "../core/arrays.js";
 import type { Graph } from "../graph-store/graph.js";
 import type { GraphView } from "../graph-store/graph-view.js";
-import { Matrix } from "../tensor/matrix.js";
+import type { Matrix } from "../tensor/matrix.js";
 
 /** The nodes that a model was trained on, by external id, since a reload renumbers them. */
 export interface NodeMemoryState {
@@ -15,7 +15,8 @@ const NEWCOMER_FANOUT = 100;
 /** Ids as JSON strings, each ended by a line break. */
 export async function packIds(graph: Graph, type: string, nodes: Int32Array): Promise<Uint8Array> {
   const chunks: Buffer[] = [];
-  for (const [batch] of batches(nodes, 4096)) chunks.push(Buffer.from((await graph.idsOf(type, batch)).map((id) => `${JSON.stringify(id)}\n`).join("")));
+  for (const [batch] of batches(nodes, 4096))
+    chunks.push(Buffer.from((await graph.idsOf(type, batch)).map((id) => `${JSON.stringify(id)}\n`).join("")));
   return Buffer.concat(chunks);
 }
 
@@ -58,7 +59,8 @@ export class NodeMemory {
 
   static async remember({ graph, types }: GraphView): Promise<NodeMemoryState> {
     const state: NodeMemoryState = { generation: graph.generation, types: [] };
-    for (const type of types) state.types.push({ type, ids: await packIds(graph, type, range(0, graph.nodeCount(type))) });
+    for (const type of types)
+      state.types.push({ type, ids: await packIds(graph, type, range(0, graph.nodeCount(type))) });
     return state;
   }
 
@@ -67,12 +69,21 @@ export class NodeMemory {
     const { rows } = this;
     if (!rows) return table.pickRows(nodes);
     const result = table.pickRows(nodes.map((node) => Math.max(0, rows[node])));
-    for (const [places] of batches(range(0, nodes.length).filter((at) => rows[nodes[at]] < 0), 4096)) {
-      const { offsets, values } = await this.view.neighbors(places.map((at) => nodes[at]), NEWCOMER_FANOUT, this.seed, -1);
+    for (const [places] of batches(
+      range(0, nodes.length).filter((at) => rows[nodes[at]] < 0),
+      4096,
+    )) {
+      const { offsets, values } = await this.view.neighbors(
+        places.map((at) => nodes[at]),
+        NEWCOMER_FANOUT,
+        this.seed,
+        -1,
+      );
       for (const [at, place] of places.entries()) {
         const known = values.subarray(offsets[at], offsets[at + 1]).filter((neighbor) => rows[neighbor] >= 0);
         const out = result.row(place).fill(0);
-        for (const neighbor of known) for (const [column, value] of table.row(rows[neighbor]).entries()) out[column] += value / known.length;
+        for (const neighbor of known)
+          for (const [column, value] of table.row(rows[neighbor]).entries()) out[column] += value / known.length;
       }
     }
     return result;

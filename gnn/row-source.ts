@@ -65,7 +65,11 @@ export class RowCache implements RowSource {
     bytes: number,
     private readonly device: Device,
   ) {
-    const capacity = Math.min(nodeCount, Math.floor(bytes / (4 * writer.width + 8)), Math.floor(2 ** 31 / writer.width));
+    const capacity = Math.min(
+      nodeCount,
+      Math.floor(bytes / (4 * writer.width + 8)),
+      Math.floor(2 ** 31 / writer.width),
+    );
     this.holdsAll = capacity === nodeCount;
     this.matrix = new Matrix(capacity, writer.width);
     this.rows = new MatrixRows(this.matrix, device, !this.holdsAll);
@@ -102,8 +106,13 @@ export class RowCache implements RowSource {
     return result;
   }
 
-  private async write(nodes: Int32Array, into = new Matrix(nodes.length, this.writer.width), slots = range(0, nodes.length)): Promise<Matrix> {
-    for (const [part, offset] of batches(nodes, WRITE_BATCH)) await this.writer.write(part, into, slots.subarray(offset, offset + part.length));
+  private async write(
+    nodes: Int32Array,
+    into = new Matrix(nodes.length, this.writer.width),
+    slots = range(0, nodes.length),
+  ): Promise<Matrix> {
+    for (const [part, offset] of batches(nodes, WRITE_BATCH))
+      await this.writer.write(part, into, slots.subarray(offset, offset + part.length));
     return into;
   }
 
@@ -120,7 +129,9 @@ export class RowCache implements RowSource {
     }
     if (absent.length === 0) return found;
     // In key order, reads of the store touch each page once.
-    const missing = Int32Array.from(absent).sort().filter((node, at, sorted) => node !== sorted[at - 1]);
+    const missing = Int32Array.from(absent)
+      .sort()
+      .filter((node, at, sorted) => node !== sorted[at - 1]);
     const taken = missing.map(() => this.evict(batch));
     await this.write(missing, this.matrix, taken);
     for (const [at, node] of missing.entries()) {

@@ -38,3 +38,10 @@ export function consecutivePositions(windows: Windows, limit: number, from: "fir
   }
   return { offsets, values };
 }
+
+/** For each value of `lists`, the node whose list it is in. */
+export function ownersOf(nodes: Int32Array, { offsets, values }: Lists): Int32Array {
+  const owners = new Int32Array(values.length);
+  for (let row = 0; row < nodes.length; row++) owners.fill(nodes[row], offsets[row], offsets[row + 1]);
+  return owners;
+}

@@ -109,7 +109,8 @@ export class GraphView {
   async totalDegrees(nodes: Int32Array): Promise<Int32Array> {
     const totals = new Int32Array(nodes.length);
     for (const { type, rows, nodes: own } of this.byType(nodes)) {
-      for (const degrees of await this.degrees(type, own)) for (let at = 0; at < rows.length; at++) totals[rows[at]] += degrees[at];
+      for (const degrees of await this.degrees(type, own))
+        for (let at = 0; at < rows.length; at++) totals[rows[at]] += degrees[at];
     }
     return totals;
   }

@@ -105,7 +105,10 @@ export class Graph {
     const { attributes, keys } = nodeType(this.schema, type);
     const missing = [...attributes, ...keys].map(() => null);
     if (missing.length === 0) return Array.from(nodes, () => missing);
-    const records = await this.records.get(tables.attributeTable(type), Array.from(nodes, (node) => tables.nodeKey(node)));
+    const records = await this.records.get(
+      tables.attributeTable(type),
+      Array.from(nodes, (node) => tables.nodeKey(node)),
+    );
     return records.map((bytes) => (bytes ? decodeAttributes(bytes) : missing));
   }
 
@@ -119,9 +122,8 @@ export class Graph {
   }
 
   /** Every visible edge of a relation, in batches of bounded size. An undirected edge comes from both ends. */
-  async *scanEdges(relation: Relation): AsyncGenerator<[nodes: Int32Array, edges: EdgeLists]> {
+  async *scanEdges(relation: Relation, now = Date.now()): AsyncGenerator<[nodes: Int32Array, edges: EdgeLists]> {
     const adjacency = this.adjacency(relation);
-    const now = Date.now();
     for (const nodes of this.scanNodes(relation.from)) {
       const { starts, ends, read } = await adjacency.open(nodes, now);
       for (let row = 0; row < nodes.length; ) {

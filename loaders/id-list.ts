@@ -42,7 +42,10 @@ export class ListMatcher {
       const column = this.column();
       for await (const { rows } of readIdTable(list, column)) {
         const found = await add(rows.map(({ id }) => id));
-        await refuseDamagedIds(rows.filter((_, at) => found[at].length === 0), column);
+        await refuseDamagedIds(
+          rows.filter((_, at) => found[at].length === 0),
+          column,
+        );
       }
     }
     return { nodes: Int32Array.from(nodes).sort(), given: known.size + unknown.size, unknown: [...unknown] };
@@ -51,15 +54,29 @@ export class ListMatcher {
   private column(): IdColumn {
     const { key } = this;
     if (key === undefined) return idColumnOf(this.graph, this.type);
-    const names = [key, `${key}_sha256`, `${key}_hash`, `hashed_${key}`, `${key} address`, `${key} number`, "sha256", "id"];
+    const names = [
+      key,
+      `${key}_sha256`,
+      `${key}_hash`,
+      `hashed_${key}`,
+      `${key} address`,
+      `${key} number`,
+      "sha256",
+      "id",
+    ];
     // A customer list has people with no phone number, and they are simply not found.
-    return { names, mayBeEmpty: true, knowsAny: async (texts) => (await this.find(texts)).some((owners) => owners.length > 0) };
+    return {
+      names,
+      mayBeEmpty: true,
+      knowsAny: async (texts) => (await this.find(texts)).some((owners) => owners.length > 0),
+    };
   }
 
   /** The nodes for each entry. Several accounts may share a key. */
   private async find(entries: readonly string[]): Promise<number[][]> {
     const { graph, type } = this;
-    if (this.key === undefined) return Array.from(await graph.indexesOf(type, entries), (index) => (index < 0 ? [] : [index]));
+    if (this.key === undefined)
+      return Array.from(await graph.indexesOf(type, entries), (index) => (index < 0 ? [] : [index]));
     const { kind, column } = findKey(graph, type, this.key);
     this.owners ??= this.index();
     const owners = await this.owners;
@@ -67,7 +84,9 @@ export class ListMatcher {
     const candidates = wanted.map((hashes) => [...new Set(hashes.flatMap((hash) => owners.get(prefixOf(hash)) ?? []))]);
     const keys = await graph.keysOf(type, Int32Array.from(candidates.flat()));
     let next = 0;
-    return candidates.map((nodes, at) => nodes.filter(() => hashesOf(kind, keys[next++][column] ?? "").some((hash) => wanted[at].includes(hash))));
+    return candidates.map((nodes, at) =>
+      nodes.filter(() => hashesOf(kind, keys[next++][column] ?? "").some((hash) => wanted[at].includes(hash))),
+    );
   }
 
   /** Nodes by the start of their key's hash. That bounds the size of the map, and `find` checks the rest. */
@@ -77,7 +96,8 @@ export class ListMatcher {
     const owners = new Map<number, number[]>();
     for (const nodes of graph.scanNodes(type)) {
       for (const [at, keys] of (await graph.keysOf(type, nodes)).entries()) {
-        for (const prefix of hashesOf(kind, keys[column] ?? "").map(prefixOf)) if (!owners.get(prefix)?.push(nodes[at])) owners.set(prefix, [nodes[at]]);
+        for (const prefix of hashesOf(kind, keys[column] ?? "").map(prefixOf))
+          if (!owners.get(prefix)?.push(nodes[at])) owners.set(prefix, [nodes[at]]);
       }
     }
     return owners;

@@ -1,7 +1,7 @@
 /** Email addresses and phone numbers in the form that ad platforms match on. */
 import { createHash } from "node:crypto";
-import { findNamed, type Key, nodeType } from "../core/schema.js";
 import { badInput } from "../core/errors.js";
+import { findNamed, type Key, nodeType } from "../core/schema.js";
 import type { Graph } from "../graph-store/graph.js";
 
 export const sha256 = (text: string): string => createHash("sha256").update(text).digest("hex");
@@ -13,7 +13,10 @@ export function normalizeKey(kind: Key["kind"], value: string): string {
   const text = value.trim().normalize();
   if (isHash(text) || kind === "email") return text.toLowerCase();
   if (kind === "text") return text;
-  const dialled = text.replace(/^(\+\d+)\s*\(0\)/, "$1").replace(/[^\d+]/g, "").replace(/^00/, "+");
+  const dialled = text
+    .replace(/^(\+\d+)\s*\(0\)/, "$1")
+    .replace(/[^\d+]/g, "")
+    .replace(/^00/, "+");
   return /\d/.test(dialled) ? dialled[0] + dialled.slice(1).replaceAll("+", "") : "";
 }
 
@@ -32,7 +35,11 @@ export function hashesOf(kind: Key["kind"], value: string): string[] {
 /** A node type's key, with its place among the keys. */
 export function findKey(graph: Graph, type: string, name: string): Key & { column: number } {
   const { keys } = nodeType(graph.schema, type);
-  if (keys.length === 0) throw badInput(`The node type ${type} has no keys.`, `Add \`keys: [${name}]\` to nodes.${type} in graph.yaml, and load it again.`);
+  if (keys.length === 0)
+    throw badInput(
+      `The node type ${type} has no keys.`,
+      `Add \`keys: [${name}]\` to nodes.${type} in graph.yaml, and load it again.`,
+    );
   const key = findNamed("key", keys, name);
   return { ...key, column: keys.indexOf(key) };
 }

@@ -5,7 +5,16 @@
 //   --sanitize   builds build/sanitized.node with AddressSanitizer and UndefinedBehaviorSanitizer
 import { execFile, spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
@@ -17,7 +26,15 @@ const folder = join(script, "../../build");
 const sanitize = process.argv.includes("--sanitize");
 const target = join(folder, sanitize ? "sanitized.node" : `graphkin-${process.platform}-${process.arch}.node`);
 
-const flags = ["-std=c++17", "-fPIC", "-pthread", "-fvisibility=hidden", "-fno-math-errno", "-ffp-contract=fast", "-Wall"];
+const flags = [
+  "-std=c++17",
+  "-fPIC",
+  "-pthread",
+  "-fvisibility=hidden",
+  "-fno-math-errno",
+  "-ffp-contract=fast",
+  "-Wall",
+];
 flags.push(...(sanitize ? ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"] : ["-O3"]));
 const units = [
   ["addon.cc", `-I${headers.include_dir}`, "-DNAPI_VERSION=8"],
@@ -44,7 +61,9 @@ async function build() {
   const objects = mkdtempSync(join(folder, "objects-"));
   try {
     const paths = units.map((_, at) => join(objects, `${at}.o`));
-    const results = await Promise.all(units.map(([name, ...own], at) => compile([...own, "-c", join(sources, name), "-o", paths[at]])));
+    const results = await Promise.all(
+      units.map(([name, ...own], at) => compile([...own, "-c", join(sources, name), "-o", paths[at]])),
+    );
     for (const { stderr } of results) process.stderr.write(stderr);
     // The pool's threads outlive a worker thread that loaded the addon, so it must never be unloaded.
     const linking = process.platform === "darwin" ? ["-undefined", "dynamic_lookup"] : ["-Wl,-z,nodelete"];
@@ -57,7 +76,9 @@ async function build() {
 }
 
 await build().catch((error) => {
-  console.error(`Graphkin's CPU kernels were not built, so training will be slow. They need g++ or clang++.\n${error.message}`);
+  console.error(
+    `Graphkin's CPU kernels were not built, so training will be slow. They need g++ or clang++.\n${error.message}`,
+  );
   rmSync(target, { force: true });
   if (!process.argv.includes("--optional")) process.exitCode = 1;
 });

@@ -33,7 +33,8 @@ export class Csr {
     if (!this.owners) {
       const { offsets } = this;
       const owners = new Int32Array(this.entries);
-      for (let row = 0; row + 1 < offsets.length; row++) for (let at = offsets[row]; at < offsets[row + 1]; at++) owners[at] = row;
+      for (let row = 0; row + 1 < offsets.length; row++)
+        for (let at = offsets[row]; at < offsets[row + 1]; at++) owners[at] = row;
       this.owners = owners;
     }
     return this.owners;

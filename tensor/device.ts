@@ -25,10 +25,16 @@ export interface Device {
 /** Batches are small enough that more threads than this only get in one another's way. */
 const MAX_DEFAULT_THREADS = 16;
 
-async function useCpu({ threads = Math.min(availableParallelism(), MAX_DEFAULT_THREADS), progress = silent }: DeviceOptions): Promise<Device> {
+async function useCpu({
+  threads = Math.min(availableParallelism(), MAX_DEFAULT_THREADS),
+  progress = silent,
+}: DeviceOptions): Promise<Device> {
   const addon = loadAddon();
   addon?.setThreads(threads);
-  if (!addon) progress.notice("The native kernels are not built, so the slow portable operators run. Install g++ or clang++, then run `npm rebuild`.");
+  if (!addon)
+    progress.notice(
+      "The native kernels are not built, so the slow portable operators run. Install g++ or clang++, then run `npm rebuild`.",
+    );
   await tf.setBackend(registerCpu(addon));
   const description = addon ? `${addon.instructionSets.at(-1)}, ${threads} threads` : "portable operators";
   return { name: "cpu", description, sharesMemory: true, maxTensorBytes: 2 ** 33 };
@@ -37,16 +43,29 @@ async function useCpu({ threads = Math.min(availableParallelism(), MAX_DEFAULT_T
 async function useGpu(): Promise<Device> {
   const gpu = await (await import("./gpu/register.js")).findGpu();
   if (typeof gpu === "string") {
-    throw new GraphkinError("unavailable", `There is no GPU: ${gpu}.`, "Install the card's Vulkan driver and the optional package webgpu, or use --device cpu.");
+    throw new GraphkinError(
+      "unavailable",
+      `There is no GPU: ${gpu}.`,
+      "Install the card's Vulkan driver and the optional package webgpu, or use --device cpu.",
+    );
   }
   await tf.setBackend(await gpu.register());
-  return { name: "gpu", description: `${gpu.description}${gpu.isSoftware ? " (software)" : ""}`, sharesMemory: false, maxTensorBytes: gpu.maxTensorBytes };
+  return {
+    name: "gpu",
+    description: `${gpu.description}${gpu.isSoftware ? " (software)" : ""}`,
+    sharesMemory: false,
+    maxTensorBytes: gpu.maxTensorBytes,
+  };
 }
 
 async function useCuda(): Promise<Device> {
   const peer = "@tensorflow/tfjs-node-gpu";
   const missing = (reason: string): Error =>
-    new GraphkinError("unavailable", `There is no CUDA device: ${reason}.`, `Install CUDA 11, cuDNN 8 and ${peer}@4.22.0, or use --device gpu, which needs none of them.`);
+    new GraphkinError(
+      "unavailable",
+      `There is no CUDA device: ${reason}.`,
+      `Install CUDA 11, cuDNN 8 and ${peer}@4.22.0, or use --device gpu, which needs none of them.`,
+    );
   await import(peer).catch((error: unknown) => {
     throw missing(`${peer} does not load (${messageOf(error).split("\n")[0]})`);
   });

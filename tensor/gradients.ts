@@ -8,7 +8,12 @@ import { inverseDegrees } from "./portable.js";
 
 // Given the transposed matrix, each of these products is its own gradient.
 defineGradient("SegmentSum", { inputs: [], output: false }, (grad, _, { csr, mean }) => ({
-  x: () => runKernel("SegmentSum", { x: mean ? tf.mul(grad, inverseDegrees(csr)) : grad }, { csr: csr.transposed.csr, mean: false }),
+  x: () =>
+    runKernel(
+      "SegmentSum",
+      { x: mean ? tf.mul(grad, inverseDegrees(csr)) : grad },
+      { csr: csr.transposed.csr, mean: false },
+    ),
 }));
 
 defineGradient("Spmm", { inputs: ["x", "weights"], output: false }, (grad, [x, weights], { csr }) => ({

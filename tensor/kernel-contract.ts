@@ -41,14 +41,19 @@ export interface Contract<T> {
 export type KernelName = keyof Contract<never>;
 
 export type DeviceKernels<Backend> = {
-  [Name in KernelName]?: (backend: Backend, inputs: Contract<tf.TensorInfo>[Name][0], options: Contract<never>[Name][1]) => tf.TensorInfo | [];
+  [Name in KernelName]?: (
+    backend: Backend,
+    inputs: Contract<tf.TensorInfo>[Name][0],
+    options: Contract<never>[Name][1],
+  ) => tf.TensorInfo | [];
 };
 
 const registered = (name: string): string => `Graphkin${name}`;
 
 export function registerKernels<Backend>(backendName: string, kernels: DeviceKernels<Backend>): void {
   for (const [name, kernel] of Object.entries(kernels)) {
-    const kernelFunc: tf.KernelFunc = ({ backend, inputs, attrs }) => kernel(backend as Backend, inputs as never, attrs as never);
+    const kernelFunc: tf.KernelFunc = ({ backend, inputs, attrs }) =>
+      kernel(backend as Backend, inputs as never, attrs as never);
     tf.registerKernel({ kernelName: registered(name), backendName, kernelFunc });
   }
 }
@@ -57,7 +62,11 @@ export function hasKernel(name: KernelName): boolean {
   return tf.getKernel(registered(name), tf.getBackend()) !== undefined;
 }
 
-export function runKernel<Name extends KernelName>(name: Name, inputs: Contract<tf.Tensor2D>[Name][0], options: Contract<never>[Name][1]): tf.Tensor2D {
+export function runKernel<Name extends KernelName>(
+  name: Name,
+  inputs: Contract<tf.Tensor2D>[Name][0],
+  options: Contract<never>[Name][1],
+): tf.Tensor2D {
   const given = Object.fromEntries(Object.entries(inputs).filter(([, tensor]) => tensor !== undefined));
   return tf.engine().runKernel(registered(name), given, options as unknown as tf.NamedAttrMap) as tf.Tensor2D;
 }
@@ -66,7 +75,11 @@ export function runKernel<Name extends KernelName>(name: Name, inputs: Contract<
 export function defineGradient<Name extends KernelName>(
   name: Name,
   saved: { inputs: (keyof Contract<never>[Name][0] & string)[]; output: boolean },
-  gradient: (grad: tf.Tensor2D, saved: tf.Tensor2D[], options: Contract<never>[Name][1]) => Record<string, () => tf.Tensor2D>,
+  gradient: (
+    grad: tf.Tensor2D,
+    saved: tf.Tensor2D[],
+    options: Contract<never>[Name][1],
+  ) => Record<string, () => tf.Tensor2D>,
 ): void {
   tf.registerGradient({
     kernelName: registered(name),

@@ -8,7 +8,8 @@ import * as portable from "./portable.js";
 export type Reduction = "sum" | "mean" | "max" | "min";
 
 function checkRows(what: string, tensor: tf.Tensor2D, rows: number): void {
-  if (tensor.rank !== 2 || tensor.shape[0] !== rows) throw new TypeError(`${what} has the shape [${tensor.shape}], and needs ${rows} rows.`);
+  if (tensor.rank !== 2 || tensor.shape[0] !== rows)
+    throw new TypeError(`${what} has the shape [${tensor.shape}], and needs ${rows} rows.`);
 }
 
 /** [rows.length, width]: the chosen rows of `x`. */
@@ -41,7 +42,9 @@ export function segmentReduce(csr: Csr, x: tf.Tensor2D, reduction: Reduction): t
 export function edgeDot(csr: Csr, targets: tf.Tensor2D, sources: tf.Tensor2D, heads = 1): tf.Tensor2D {
   checkRows("targets", targets, csr.rows);
   checkRows("sources", sources, csr.columns);
-  return hasKernel("EdgeDot") ? runKernel("EdgeDot", { targets, sources }, { csr, heads }) : portable.edgeDot(csr, targets, sources, heads);
+  return hasKernel("EdgeDot")
+    ? runKernel("EdgeDot", { targets, sources }, { csr, heads })
+    : portable.edgeDot(csr, targets, sources, heads);
 }
 
 /** The softmax of `logits`, [entries, heads], within each row. */
@@ -63,7 +66,11 @@ export interface AttentionInputs {
  * Row r is Σ softmax(LeakyReLU(sourceScores[c] + targetScores[r])) · values[c], for each head. Neither pass makes a
  * tensor of entries × width. `thin` may change the attention weights, as dropout does.
  */
-export function attention(csr: Csr, { values, sourceScores, targetScores }: AttentionInputs, thin = (weights: tf.Tensor2D): tf.Tensor2D => weights): tf.Tensor2D {
+export function attention(
+  csr: Csr,
+  { values, sourceScores, targetScores }: AttentionInputs,
+  thin = (weights: tf.Tensor2D): tf.Tensor2D => weights,
+): tf.Tensor2D {
   const logits = leakyRelu(tf.add(gatherRows(sourceScores, csr.indexes), gatherRows(targetScores, csr.entryRows)), 0.2);
   return spmm(csr, values, thin(edgeSoftmax(csr, logits)));
 }
@@ -72,7 +79,9 @@ export function attention(csr: Csr, { values, sourceScores, targetScores }: Atte
 export function dropout(x: tf.Tensor2D, rate: number, key: number): tf.Tensor2D {
   if (rate === 0) return x;
   const options = { key: key >>> 0, threshold: Math.floor(rate * 2 ** 32), scale: 1 / (1 - rate) };
-  return hasKernel("Dropout") ? runKernel("Dropout", { x }, options) : portable.dropout(x, options.key, options.threshold, options.scale);
+  return hasKernel("Dropout")
+    ? runKernel("Dropout", { x }, options)
+    : portable.dropout(x, options.key, options.threshold, options.scale);
 }
 
 /** The stock activations take up to three passes over their gradient; this kernel takes one. */
@@ -81,5 +90,6 @@ function activation(x: tf.Tensor2D, kind: ActivationKind, alpha: number): tf.Ten
 }
 
 export const relu = (x: tf.Tensor2D): tf.Tensor2D => activation(x, "leakyRelu", 0) ?? tf.relu(x);
-export const leakyRelu = (x: tf.Tensor2D, alpha: number): tf.Tensor2D => activation(x, "leakyRelu", alpha) ?? tf.leakyRelu(x, alpha);
+export const leakyRelu = (x: tf.Tensor2D, alpha: number): tf.Tensor2D =>
+  activation(x, "leakyRelu", alpha) ?? tf.leakyRelu(x, alpha);
 export const elu = (x: tf.Tensor2D): tf.Tensor2D => activation(x, "elu", 0) ?? tf.elu(x);

@@ -8,7 +8,10 @@ const indexes = (values: Int32Array): tf.Tensor1D => tf.tensor1d(values, "int32"
 
 /** `x`, with no gradient flowing back through it. */
 const constant = (x: tf.Tensor): tf.Tensor2D =>
-  tf.customGrad((input) => ({ value: tf.clone(input as tf.Tensor2D), gradFunc: (grad: tf.Tensor2D) => tf.zerosLike(grad) }))(x);
+  tf.customGrad((input) => ({
+    value: tf.clone(input as tf.Tensor2D),
+    gradFunc: (grad: tf.Tensor2D) => tf.zerosLike(grad),
+  }))(x);
 
 /**
  * Gathering and summing by row are each other's gradients. The stock pair goes through UnsortedSegmentSum, which the
@@ -16,8 +19,13 @@ const constant = (x: tf.Tensor): tf.Tensor2D =>
  */
 function scatterSum(values: tf.Tensor2D, rows: Int32Array, count: number): tf.Tensor2D {
   const summed = (x: tf.Tensor2D): tf.Tensor2D =>
-    x.size === 0 || count === 0 ? tf.zeros([count, x.shape[1]]) : tf.scatterND(tf.tensor2d(rows, [rows.length, 1], "int32"), x, [count, x.shape[1]]);
-  return tf.customGrad((x) => ({ value: summed(x as tf.Tensor2D), gradFunc: (grad: tf.Tensor2D) => gatherRows(grad, rows) }))(values);
+    x.size === 0 || count === 0
+      ? tf.zeros([count, x.shape[1]])
+      : tf.scatterND(tf.tensor2d(rows, [rows.length, 1], "int32"), x, [count, x.shape[1]]);
+  return tf.customGrad((x) => ({
+    value: summed(x as tf.Tensor2D),
+    gradFunc: (grad: tf.Tensor2D) => gatherRows(grad, rows),
+  }))(values);
 }
 
 export function gatherRows(x: tf.Tensor2D, rows: Int32Array): tf.Tensor2D {
@@ -41,7 +49,10 @@ export function segmentSum(csr: Csr, x: tf.Tensor2D, mean: boolean): tf.Tensor2D
 
 export function spmm(csr: Csr, x: tf.Tensor2D, weights: tf.Tensor2D): tf.Tensor2D {
   const [width, heads] = [x.shape[1], weights.shape[1]];
-  const messages = tf.mul(tf.reshape(gatherRows(x, csr.indexes), [csr.entries, heads, width / heads]), tf.expandDims(weights, 2));
+  const messages = tf.mul(
+    tf.reshape(gatherRows(x, csr.indexes), [csr.entries, heads, width / heads]),
+    tf.expandDims(weights, 2),
+  );
   return scatterSum(tf.reshape(messages, [csr.entries, width]), csr.entryRows, csr.rows);
 }
 
@@ -82,7 +93,13 @@ export function dropout(x: tf.Tensor2D, key: number, threshold: number, scale: n
 }
 
 /** The new weights and moments. A row's two moments lie side by side. */
-export function adam(weights: tf.Tensor2D, moments: tf.Tensor2D, grad: tf.Tensor2D, rows: Int32Array | undefined, step: AdamStep): [tf.Tensor2D, tf.Tensor2D] {
+export function adam(
+  weights: tf.Tensor2D,
+  moments: tf.Tensor2D,
+  grad: tf.Tensor2D,
+  rows: Int32Array | undefined,
+  step: AdamStep,
+): [tf.Tensor2D, tf.Tensor2D] {
   const own = (all: tf.Tensor2D): tf.Tensor2D => (rows ? gatherRows(all, rows) : all);
   const replace = (all: tf.Tensor2D, part: tf.Tensor2D): tf.Tensor2D =>
     rows ? tf.add(all, scatterSum(tf.sub(part, own(all)), rows, all.shape[0])) : part;
@@ -90,5 +107,8 @@ export function adam(weights: tf.Tensor2D, moments: tf.Tensor2D, grad: tf.Tensor
   const m: tf.Tensor2D = tf.add(tf.mul(first, step.beta1), tf.mul(grad, 1 - step.beta1));
   const v: tf.Tensor2D = tf.add(tf.mul(second, step.beta2), tf.mul(tf.square(grad), 1 - step.beta2));
   const change = tf.div(tf.mul(m, step.rate), tf.add(tf.sqrt(tf.relu(v)), step.epsilon));
-  return [replace(weights, tf.sub(tf.mul(own(weights), 1 - step.decay), change)), replace(moments, tf.concat([m, v], 1))];
+  return [
+    replace(weights, tf.sub(tf.mul(own(weights), 1 - step.decay), change)),
+    replace(moments, tf.concat([m, v], 1)),
+  ];
 }

@@ -12,7 +12,9 @@ async function gram(a: tf.Tensor2D, b: tf.Tensor2D): Promise<Dense> {
 
 /** Replaces `x` by `x · mixing`. */
 function combine(x: tf.Tensor2D, mixing: Dense): tf.Tensor2D {
-  const result = tf.tidy(() => tf.matMul<tf.Tensor2D>(x, tf.tensor2d(Float32Array.from(mixing.to1DArray()), [mixing.rows, mixing.columns])));
+  const result = tf.tidy(() =>
+    tf.matMul<tf.Tensor2D>(x, tf.tensor2d(Float32Array.from(mixing.to1DArray()), [mixing.rows, mixing.columns])),
+  );
   x.dispose();
   return result;
 }
@@ -21,7 +23,9 @@ function combine(x: tf.Tensor2D, mixing: Dense): tf.Tensor2D {
 async function orthonormalize(x: tf.Tensor2D): Promise<tf.Tensor2D> {
   const products = await gram(x, x);
   const ridge = 1e-5 * Math.max(...products.diag(), 1e-30);
-  const { lowerTriangularMatrix } = new CholeskyDecomposition(products.add(Dense.eye(products.rows, products.rows, ridge)));
+  const { lowerTriangularMatrix } = new CholeskyDecomposition(
+    products.add(Dense.eye(products.rows, products.rows, ridge)),
+  );
   return combine(x, inverse(lowerTriangularMatrix).transpose());
 }
 
@@ -40,7 +44,10 @@ export interface SubspaceOptions {
 }
 
 /** Approximates the top eigenvectors of a symmetric positive semi-definite operator, by randomised subspace iteration. */
-export async function topEigenvectors(apply: (x: tf.Tensor2D) => tf.Tensor2D, { size, count, rounds, seed }: SubspaceOptions): Promise<Eigenvectors> {
+export async function topEigenvectors(
+  apply: (x: tf.Tensor2D) => tf.Tensor2D,
+  { size, count, rounds, seed }: SubspaceOptions,
+): Promise<Eigenvectors> {
   const random = new Random(seed, "subspace");
   const start = new Matrix(size, Math.min(count, size));
   for (let at = 0; at < start.values.length; at++) start.values[at] = random.uniform() - 0.5;
@@ -52,7 +59,9 @@ export async function topEigenvectors(apply: (x: tf.Tensor2D) => tf.Tensor2D, { 
   }
   basis = await orthonormalize(basis);
   const applied = tf.tidy(() => apply(basis));
-  const { realEigenvalues, eigenvectorMatrix } = new EigenvalueDecomposition(await gram(basis, applied), { assumeSymmetric: true });
+  const { realEigenvalues, eigenvectorMatrix } = new EigenvalueDecomposition(await gram(basis, applied), {
+    assumeSymmetric: true,
+  });
   applied.dispose();
   const vectors = combine(basis, eigenvectorMatrix.flipRows());
   return { vectors: await Matrix.read(vectors).finally(() => vectors.dispose()), values: realEigenvalues.toReversed() };

@@ -23,16 +23,25 @@ export class Adam {
     private readonly parameters: Parameters,
     private readonly options: AdamOptions,
   ) {
-    for (const each of parameters.all) this.moments.set(each, tf.keep(tf.zeros([each.value.shape[0], 2 * each.value.shape[1]])));
+    for (const each of parameters.all)
+      this.moments.set(each, tf.keep(tf.zeros([each.value.shape[0], 2 * each.value.shape[1]])));
   }
 
   /** Takes one step down `loss`. Nothing is read back from the device; the caller disposes of the loss that it gets. */
   step(loss: (pass: Pass) => tf.Scalar): tf.Scalar {
     const { rate, decay, seed } = this.options;
     const correction = Math.sqrt(1 - BETA2 ** ++this.steps);
-    const step = { rate: (rate * correction) / (1 - BETA1 ** this.steps), beta1: BETA1, beta2: BETA2, epsilon: EPSILON * correction, decay: rate * decay };
+    const step = {
+      rate: (rate * correction) / (1 - BETA1 ** this.steps),
+      beta1: BETA1,
+      beta2: BETA2,
+      epsilon: EPSILON * correction,
+      decay: rate * decay,
+    };
     return tf.tidy(() => {
-      const targets: [Parameter, Int32Array?][] = this.parameters.all.filter(({ sparse }) => !sparse).map((each) => [each]);
+      const targets: [Parameter, Int32Array?][] = this.parameters.all
+        .filter(({ sparse }) => !sparse)
+        .map((each) => [each]);
       // The engine refuses an empty list of leaves, but reads it only after the forward pass, which may so add to it.
       const leaves = [tf.zeros<tf.Rank.R2>([1, 1]), ...targets.map(([{ value }]) => value)];
       const pass = trainingPass(keyOf(seed, "dropout", this.steps), ({ table, rows, values }) => {

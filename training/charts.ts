@@ -32,11 +32,17 @@ function ticksOf({ from, to, isLog }: Axis): number[] {
 
 export function lineChart({ title, x, y, series, mark, width = 760 }: LineChart): Html {
   const [right, bottom] = [width - MARGIN.right, HEIGHT - MARGIN.bottom];
-  const share = ({ from, to, isLog }: Axis, value: number): number => (isLog ? Math.log(value / from) / Math.log(to / from) : (value - from) / (to - from));
-  const across = (value: number): number => Math.round(10 * (MARGIN.left + share(x, value) * (right - MARGIN.left))) / 10;
+  const share = ({ from, to, isLog }: Axis, value: number): number =>
+    isLog ? Math.log(value / from) / Math.log(to / from) : (value - from) / (to - from);
+  const across = (value: number): number =>
+    Math.round(10 * (MARGIN.left + share(x, value) * (right - MARGIN.left))) / 10;
   const up = (value: number): number => Math.round(10 * (bottom - share(y, value) * (bottom - MARGIN.top))) / 10;
-  const stroke = (at: number): Html => html`fill="none" stroke="var(--s${at})" stroke-width="2.5" stroke-linejoin="round" stroke-dasharray="${DASHES[at]}"`;
-  const legend = series.map(({ name }, at) => html`<path d="M${MARGIN.left + 190 * at} 12h26" ${stroke(at)}/><text x="${MARGIN.left + 190 * at + 32}" y="17">${name}</text>`);
+  const stroke = (at: number): Html =>
+    html`fill="none" stroke="var(--s${at})" stroke-width="2.5" stroke-linejoin="round" stroke-dasharray="${DASHES[at]}"`;
+  const legend = series.map(
+    ({ name }, at) =>
+      html`<path d="M${MARGIN.left + 190 * at} 12h26" ${stroke(at)}/><text x="${MARGIN.left + 190 * at + 32}" y="17">${name}</text>`,
+  );
   const isFar = mark && share(x, mark.x) > 0.7;
   return html`<svg viewBox="0 0 ${width} ${HEIGHT}" role="img" aria-label="${title}" font-size="13" fill="var(--faint)">
 ${ticksOf(y).map((tick) => html`<path d="M${MARGIN.left} ${up(tick)}H${right}" stroke="var(--line)"/><text x="${MARGIN.left - 6}" y="${up(tick) + 4}" text-anchor="end">${y.format(tick)}</text>`)}
@@ -54,7 +60,9 @@ export function learningCharts(learning: readonly LearningPoint[], measure: stri
   const chart = (name: string, values: (number | undefined)[], from: number, to: number): Html => {
     const points = values.flatMap((value, at) => (value === undefined ? [] : [[learning[at].round, value] as const]));
     const y = { label: name, from, to, format: (value: number) => value.toFixed(2) };
-    return points.length > 0 ? lineChart({ title: `${name} by round`, x, y, series: [{ name, points }], width: 400 }) : html``;
+    return points.length > 0
+      ? lineChart({ title: `${name} by round`, x, y, series: [{ name, points }], width: 400 })
+      : html``;
   };
   const [losses, scores] = [learning.map(({ loss }) => loss), learning.map(({ heldBack }) => heldBack)];
   const lowest = Math.floor(10 * Math.min(0.9, ...scores.map((score) => score ?? 1))) / 10;

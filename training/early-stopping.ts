@@ -22,7 +22,10 @@ export function bestRound(scores: readonly number[], minRounds: number): number 
 }
 
 /** Runs rounds, each of which returns its held-back score, until they stop improving. Returns the best round. */
-export async function stopEarly({ minRounds, maxRounds, patience }: Schedule, round: (number: number) => Promise<number> | number): Promise<number> {
+export async function stopEarly(
+  { minRounds, maxRounds, patience }: Schedule,
+  round: (number: number) => Promise<number> | number,
+): Promise<number> {
   const scores: number[] = [];
   do scores.push(await round(scores.length + 1));
   while (scores.length < Math.min(maxRounds, Math.max(minRounds, bestRound(scores, minRounds)) + patience));

@@ -8,7 +8,9 @@ type Content = Html | string | number | false | undefined | readonly Content[];
 function render(content: Content): string {
   if (content instanceof Html) return content.text;
   if (Array.isArray(content)) return content.map(render).join("");
-  return content === false || content === undefined ? "" : String(content).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
+  return content === false || content === undefined
+    ? ""
+    : String(content).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
 export function html(strings: TemplateStringsArray, ...values: Content[]): Html {

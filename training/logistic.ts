@@ -28,18 +28,29 @@ const EVALUATIONS = 60;
 const TOLERANCE = 2e-5;
 
 /** Fits several logistic regressions on the same rows at once. `onStep` gets each one's logits and loss so far. */
-export async function fitLogistic({ dense, sparse }: Design, labels: Float32Array, problems: readonly LogisticProblem[], onStep?: (logits: Matrix, losses: Float32Array) => void): Promise<LogisticFit[]> {
+export async function fitLogistic(
+  { dense, sparse }: Design,
+  labels: Float32Array,
+  problems: readonly LogisticProblem[],
+  onStep?: (logits: Matrix, losses: Float32Array) => void,
+): Promise<LogisticFit[]> {
   const [rows, count, terms] = [dense.rows, problems.length, sparse?.csr.columns ?? 0];
   const width = dense.columns + terms;
   const rowWeights = new Matrix(rows, count);
-  for (const [at, { weights }] of problems.entries()) for (let row = 0; row < rows; row++) rowWeights.values[row * count + at] = weights[row];
+  for (const [at, { weights }] of problems.entries())
+    for (let row = 0; row < rows; row++) rowWeights.values[row * count + at] = weights[row];
   const [x, y, w] = [dense.tensor(), new Matrix(rows, 1, labels).tensor(), rowWeights.tensor()];
-  const bags = sparse && { csr: sparse.csr, forwards: sparse.weights.tensor(), backwards: sparse.weights.pickRows(sparse.csr.transposed.order).tensor() };
+  const bags = sparse && {
+    csr: sparse.csr,
+    forwards: sparse.weights.tensor(),
+    backwards: sparse.weights.pickRows(sparse.csr.transposed.order).tensor(),
+  };
 
   /** The logits, and the gradients with the losses below them. The last element of a point is the bias. */
   const measure = async (points: Float64Array[]): Promise<[logits: Matrix, slopes: Matrix]> => {
     const stacked = new Matrix(width + 1, count);
-    for (const [at, point] of points.entries()) for (let row = 0; row <= width; row++) stacked.values[row * count + at] = point[row];
+    for (const [at, point] of points.entries())
+      for (let row = 0; row <= width; row++) stacked.values[row * count + at] = point[row];
     const results = tf.tidy(() => {
       const [forDense, forSparse, bias] = tf.split<tf.Tensor2D>(stacked.tensor(), [dense.columns, terms, 1]);
       const linear: tf.Tensor2D = tf.add(tf.matMul(x, forDense), bias);
@@ -47,7 +58,10 @@ export async function fitLogistic({ dense, sparse }: Design, labels: Float32Arra
       const errors: tf.Tensor2D = tf.mul(tf.sub(tf.sigmoid(z), y), w);
       const losses = tf.sum(tf.mul(tf.sub(tf.softplus(z), tf.mul(z, y)), w), 0, true);
       const fromSparse = bags ? [spmm(bags.csr.transposed.csr, errors, bags.backwards)] : [];
-      return [z, tf.concat([tf.matMul(x, errors, true), ...fromSparse, tf.sum(errors, 0, true), losses]) as tf.Tensor2D];
+      return [
+        z,
+        tf.concat([tf.matMul(x, errors, true), ...fromSparse, tf.sum(errors, 0, true), losses]) as tf.Tensor2D,
+      ];
     });
     const [logits, slopes] = await Promise.all(results.map(Matrix.read));
     tf.dispose(results);

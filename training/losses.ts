@@ -14,7 +14,10 @@ export function binaryLoss(logits: tf.Tensor2D, labels: Float32Array, weights: F
 export function softmax(logits: tf.Tensor2D): tf.Tensor2D {
   const [rows, classes] = logits.shape;
   const offsets = Int32Array.from({ length: rows + 1 }, (_, row) => row * classes);
-  return tf.reshape(edgeSoftmax(new Csr(offsets, new Int32Array(rows * classes), 1), tf.reshape(logits, [rows * classes, 1])), logits.shape);
+  return tf.reshape(
+    edgeSoftmax(new Csr(offsets, new Int32Array(rows * classes), 1), tf.reshape(logits, [rows * classes, 1])),
+    logits.shape,
+  );
 }
 
 /** The mean cross-entropy of logits [rows, classes] against each row's class. */
@@ -28,7 +31,8 @@ export function classLoss(logits: tf.Tensor2D, labels: Int32Array): tf.Scalar {
     const right = tf.add(tf.sum(tf.mul(probabilities, truth), 1), 1e-30);
     return {
       value: tf.mul(tf.sum(tf.log(right)), -1 / labels.length) as tf.Scalar,
-      gradFunc: (grad: tf.Scalar, [predicted, wanted]: tf.Tensor[]) => tf.mul(tf.sub(predicted, wanted), tf.mul(grad, 1 / labels.length)),
+      gradFunc: (grad: tf.Scalar, [predicted, wanted]: tf.Tensor[]) =>
+        tf.mul(tf.sub(predicted, wanted), tf.mul(grad, 1 / labels.length)),
     };
   })(logits);
 }

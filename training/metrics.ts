@@ -19,7 +19,10 @@ export interface Standing {
 
 export function standings(scores: ArrayLike<number>, others: ArrayLike<number>): Standing[] {
   const sorted = Float64Array.from(others).sort();
-  return Array.from(scores, (score) => ({ above: countBelow(sorted, score, false) / sorted.length, atOrAbove: countBelow(sorted, score, true) / sorted.length }));
+  return Array.from(scores, (score) => ({
+    above: countBelow(sorted, score, false) / sorted.length,
+    atOrAbove: countBelow(sorted, score, true) / sorted.length,
+  }));
 }
 
 export const midRank = ({ above, atOrAbove }: Standing): number => (above + atOrAbove) / 2;
@@ -32,7 +35,11 @@ export function auc(positives: ArrayLike<number>, negatives: ArrayLike<number>):
 /** The share of positives that the top `share` of the others would take in, with ties at the cut shared evenly. */
 export function recallAt(positives: readonly Standing[], share: number): number {
   const cut = 1 - share;
-  return mean(positives.map(({ above, atOrAbove }) => (above >= cut ? 1 : atOrAbove <= cut ? 0 : (atOrAbove - cut) / (atOrAbove - above))));
+  return mean(
+    positives.map(({ above, atOrAbove }) =>
+      above >= cut ? 1 : atOrAbove <= cut ? 0 : (atOrAbove - cut) / (atOrAbove - above),
+    ),
+  );
 }
 
 /** The share of positives among the `k` best scores, with ties at the cut shared evenly. */

@@ -22,7 +22,11 @@ function addScaled(a: Float64Array, scale: number, b: Float64Array, out = new Fl
  * L-BFGS (Liu and Nocedal, 1989) with backtracking, for a smooth convex function. It yields each point that it wants
  * measured, so that a caller can measure the points of many searches in one matrix product. It returns the best point.
  */
-export function* minimize(start: Float64Array, evaluations: number, tolerance: number): Generator<Float64Array, Float64Array, Slope> {
+export function* minimize(
+  start: Float64Array,
+  evaluations: number,
+  tolerance: number,
+): Generator<Float64Array, Float64Array, Slope> {
   let point = start;
   let slope = yield point;
   const history: { moved: Float64Array; turned: Float64Array; curvature: number }[] = [];
@@ -35,7 +39,8 @@ export function* minimize(start: Float64Array, evaluations: number, tolerance: n
     });
     const last = history.at(-1);
     if (last) addScaled(direction, last.curvature / dot(last.turned, last.turned) - 1, direction, direction);
-    for (const { moved, turned, curvature } of history) addScaled(direction, (shares.pop() ?? 0) - dot(turned, direction) / curvature, moved, direction);
+    for (const { moved, turned, curvature } of history)
+      addScaled(direction, (shares.pop() ?? 0) - dot(turned, direction) / curvature, moved, direction);
 
     const expected = dot(slope.gradient, direction);
     if (!(expected > tolerance)) break;

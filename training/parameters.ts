@@ -31,7 +31,9 @@ export class Parameters {
   }
 
   async snapshot(): Promise<Weights> {
-    return Object.fromEntries(await Promise.all(this.all.map(async ({ name, value }) => [name, await Matrix.read(value)])));
+    return Object.fromEntries(
+      await Promise.all(this.all.map(async ({ name, value }) => [name, await Matrix.read(value)])),
+    );
   }
 
   dispose(): void {
@@ -43,7 +45,11 @@ export class Parameters {
     if (this.saved) {
       const saved = this.saved[name];
       if (saved?.rows !== rows || saved.columns !== columns) {
-        throw new GraphkinError("incompatible", `The model has no weight ${name} of ${rows} by ${columns}.`, "Use another version, or train again.");
+        throw new GraphkinError(
+          "incompatible",
+          `The model has no weight ${name} of ${rows} by ${columns}.`,
+          "Use another version, or train again.",
+        );
       }
       start.values.set(saved.values);
     } else if (spread > 0) {

@@ -21,7 +21,11 @@ export interface Pass {
   rows(table: Parameter, rows: Int32Array): tf.Tensor2D;
 }
 
-export const scoring: Pass = { isTraining: false, dropout: (x) => x, rows: (table, rows) => gatherRows(table.value, rows) };
+export const scoring: Pass = {
+  isTraining: false,
+  dropout: (x) => x,
+  rows: (table, rows) => gatherRows(table.value, rows),
+};
 
 /** The pass of one training step. `onRows` hears of the embedding rows whose gradients the step needs. */
 export function trainingPass(key: number, onRows: (used: UsedRows) => void): Pass {

@@ -49,7 +49,11 @@ export interface Version {
 }
 
 export function checkModelName(name: string): void {
-  if (!NAME.test(name)) throw badInput(`${quoted(name)} cannot name a model.`, "Use up to 100 letters, digits, dots, dashes and underscores, starting with a letter or digit.");
+  if (!NAME.test(name))
+    throw badInput(
+      `${quoted(name)} cannot name a model.`,
+      "Use up to 100 letters, digits, dots, dashes and underscores, starting with a letter or digit.",
+    );
 }
 
 async function digestOf(path: string): Promise<string> {
@@ -74,7 +78,15 @@ export class Registry {
         await mkdir(draft);
         const weights = join(draft, "weights.safetensors");
         const state = await writeState(weights, model.state);
-        const manifest: Manifest = { format: MODEL_FORMAT, name, version, created: new Date().toISOString(), weightsSha256: await digestOf(weights), ...model, state };
+        const manifest: Manifest = {
+          format: MODEL_FORMAT,
+          name,
+          version,
+          created: new Date().toISOString(),
+          weightsSha256: await digestOf(weights),
+          ...model,
+          state,
+        };
         await writeFile(join(draft, "manifest.json"), `${JSON.stringify(manifest, null, 1)}\n`);
         await writeFile(join(draft, "report.html"), report);
       });
@@ -92,20 +104,36 @@ export class Registry {
     const versions = await this.versions(name);
     if (versions.length === 0) {
       const names = await readdir(this.directory).catch(() => []);
-      throw new GraphkinError("not-found", `There is no model ${quoted(name)} in ${this.directory}.`, names.length > 0 ? choices(name, names) : "Save one with `graphkin lookalike --name`, or `graphkin train`.");
+      throw new GraphkinError(
+        "not-found",
+        `There is no model ${quoted(name)} in ${this.directory}.`,
+        names.length > 0 ? choices(name, names) : "Save one with `graphkin lookalike --name`, or `graphkin train`.",
+      );
     }
-    const version = Number(pinned ?? (await readFile(join(this.directory, name, "live"), "utf8").catch(() => Math.max(...versions))));
-    if (!versions.includes(version)) throw new GraphkinError("not-found", `The model ${name} has no version ${version}.`, `Its versions are: ${versions.join(", ")}.`);
+    const version = Number(
+      pinned ?? (await readFile(join(this.directory, name, "live"), "utf8").catch(() => Math.max(...versions))),
+    );
+    if (!versions.includes(version))
+      throw new GraphkinError(
+        "not-found",
+        `The model ${name} has no version ${version}.`,
+        `Its versions are: ${versions.join(", ")}.`,
+      );
     const directory = join(this.directory, name, `v${version}`);
     try {
       const manifest: Manifest = JSON.parse(await readFile(join(directory, "manifest.json"), "utf8"));
       checkFormat(`The model in ${directory}`, manifest.format, MODEL_FORMAT);
       const weights = join(directory, "weights.safetensors");
-      if ((await digestOf(weights)) !== manifest.weightsSha256) throw new Error("its weights are not those that were saved");
+      if ((await digestOf(weights)) !== manifest.weightsSha256)
+        throw new Error("its weights are not those that were saved");
       return { ...manifest, state: await readState(weights, manifest.state) };
     } catch (error) {
       if (error instanceof GraphkinError) throw error;
-      throw new GraphkinError("incompatible", `The model in ${directory} is damaged: ${messageOf(error)}.`, `Name an earlier version, as in ${name}@1, or train again.`);
+      throw new GraphkinError(
+        "incompatible",
+        `The model in ${directory} is damaged: ${messageOf(error)}.`,
+        `Name an earlier version, as in ${name}@1, or train again.`,
+      );
     }
   }
 

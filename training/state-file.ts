@@ -9,13 +9,22 @@ import { Matrix } from "../tensor/matrix.js";
 const ARRAYS = { F32: Float32Array, I32: Int32Array, U8: Uint8Array } as const;
 type Values = Float32Array | Int32Array | Uint8Array;
 
-const entryShape = z.object({ dtype: z.enum(["F32", "I32", "U8"]), shape: z.array(z.int().min(0)).min(1).max(2), data_offsets: z.tuple([z.int(), z.int()]) });
+const entryShape = z.object({
+  dtype: z.enum(["F32", "I32", "U8"]),
+  shape: z.array(z.int().min(0)).min(1).max(2),
+  data_offsets: z.tuple([z.int(), z.int()]),
+});
 
 /** Rebuilds `value`, with whatever `replace` returns in the place of the parts for which it returns something. */
 function rewrite(value: unknown, path: string[], replace: (part: object, path: string[]) => unknown): unknown {
   if (value === null || typeof value !== "object") return value;
   const inner = (part: unknown, key: string | number): unknown => rewrite(part, [...path, String(key)], replace);
-  return replace(value, path) ?? (Array.isArray(value) ? value.map(inner) : Object.fromEntries(Object.entries(value).map(([key, part]) => [key, inner(part, key)])));
+  return (
+    replace(value, path) ??
+    (Array.isArray(value)
+      ? value.map(inner)
+      : Object.fromEntries(Object.entries(value).map(([key, part]) => [key, inner(part, key)])))
+  );
 }
 
 /** Writes the arrays of `state` to `path`, and returns the rest. */
@@ -25,10 +34,15 @@ export async function writeState(path: string, state: unknown): Promise<unknown>
   let offset = 0;
   const rest = rewrite(state, [], (part, keys) => {
     const values = part instanceof Matrix ? part.values : part;
-    if (!(values instanceof Float32Array || values instanceof Int32Array || values instanceof Uint8Array)) return undefined;
+    if (!(values instanceof Float32Array || values instanceof Int32Array || values instanceof Uint8Array))
+      return undefined;
     const dtype = values instanceof Float32Array ? "F32" : values instanceof Int32Array ? "I32" : "U8";
     const name = keys.join("/");
-    header[name] = { dtype, shape: part instanceof Matrix ? [part.rows, part.columns] : [values.length], data_offsets: [offset, offset + values.byteLength] };
+    header[name] = {
+      dtype,
+      shape: part instanceof Matrix ? [part.rows, part.columns] : [values.length],
+      data_offsets: [offset, offset + values.byteLength],
+    };
     chunks.push(values);
     offset += values.byteLength;
     return { $tensor: name };
@@ -37,7 +51,10 @@ export async function writeState(path: string, state: unknown): Promise<unknown>
   const start = Buffer.alloc(8 + Math.ceil(text.length / 8) * 8, " ");
   start.writeBigUInt64LE(BigInt(start.length - 8));
   text.copy(start, 8);
-  await writeFile(path, [start, ...chunks.map(({ buffer, byteOffset, byteLength }) => new Uint8Array(buffer, byteOffset, byteLength))]);
+  await writeFile(path, [
+    start,
+    ...chunks.map(({ buffer, byteOffset, byteLength }) => new Uint8Array(buffer, byteOffset, byteLength)),
+  ]);
   return rest;
 }
 
@@ -55,11 +72,16 @@ export async function readState(path: string, rest: unknown): Promise<unknown> {
   };
   try {
     const length = Number(Buffer.from(await fill(new Uint8Array(8), 0)).readBigUInt64LE());
-    const header = z.record(z.string(), entryShape).parse(JSON.parse(Buffer.from(await fill(new Uint8Array(length), 8)).toString()));
+    const header = z
+      .record(z.string(), entryShape)
+      .parse(JSON.parse(Buffer.from(await fill(new Uint8Array(length), 8)).toString()));
     const arrays = new Map<unknown, Values | Matrix>();
     for (const [name, { dtype, shape, data_offsets }] of Object.entries(header)) {
       const values = await fill(new ARRAYS[dtype](shape[0] * (shape[1] ?? 1)), 8 + length + data_offsets[0]);
-      arrays.set(name, shape.length === 2 && values instanceof Float32Array ? new Matrix(shape[0], shape[1], values) : values);
+      arrays.set(
+        name,
+        shape.length === 2 && values instanceof Float32Array ? new Matrix(shape[0], shape[1], values) : values,
+      );
     }
     return rewrite(rest, [], (part) => {
       if ("$tensor" in part && !arrays.has(part.$tensor)) throw new Error(`the weights lack ${part.$tensor}`);

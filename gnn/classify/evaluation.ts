@@ -10,14 +10,23 @@ function commonest(classes: Iterable<number>, otherwise: number): number {
   return [...counts].sort((a, b) => b[1] - a[1] || a[0] - b[0])[0]?.[0] ?? otherwise;
 }
 
-export async function judgeClasses(model: Classifier, train: Labelled, held: Labelled): Promise<ClassEvaluation["heldBack"]> {
+export async function judgeClasses(
+  model: Classifier,
+  train: Labelled,
+  held: Labelled,
+): Promise<ClassEvaluation["heldBack"]> {
   const { data, classes } = model;
   const predicted = (await model.predict(held.nodes)).map((label) => classes.indexOf(label));
-  const accuracyOf = (guess: (row: number) => number): number => mean(held.classes.map((truth, row) => Number(guess(row) === truth)));
+  const accuracyOf = (guess: (row: number) => number): number =>
+    mean(held.classes.map((truth, row) => Number(guess(row) === truth)));
   const majority = commonest(train.classes, 0);
   const known = new Map(Array.from(train.nodes, (node, row) => [node, train.classes[row]]));
   const { offsets, values } = await data.view.neighbors(held.nodes, 1000, data.seed, -1);
-  const vote = (row: number): number => commonest([...values.subarray(offsets[row], offsets[row + 1])].flatMap((node) => known.get(node) ?? []), majority);
+  const vote = (row: number): number =>
+    commonest(
+      [...values.subarray(offsets[row], offsets[row + 1])].flatMap((node) => known.get(node) ?? []),
+      majority,
+    );
   return {
     nodes: held.nodes.length,
     accuracy: accuracyOf((row) => predicted[row]),
@@ -33,7 +42,12 @@ export async function judgeClasses(model: Classifier, train: Labelled, held: Lab
 }
 
 /** Whether the model beats both baselines by two standard errors. */
-function isBetter({ nodes, accuracy, majorityAccuracy, neighborsAccuracy }: NonNullable<ClassEvaluation["heldBack"]>): boolean {
+function isBetter({
+  nodes,
+  accuracy,
+  majorityAccuracy,
+  neighborsAccuracy,
+}: NonNullable<ClassEvaluation["heldBack"]>): boolean {
   const baseline = Math.max(majorityAccuracy, neighborsAccuracy);
   return accuracy - baseline > 2 * Math.sqrt((baseline * (1 - baseline)) / nodes);
 }
@@ -49,10 +63,22 @@ export function classReport({ evaluation, classes }: Classifier, title: string):
   const share = (part: number, whole: number): string => (whole > 0 ? percent(part / whole) : "");
   return page(title, [
     verdict(heldBack !== undefined && isBetter(heldBack), classVerdict(evaluation)),
-    figures([[count(trained), "labels learned from"], [count(classes.length), "classes"], [model, "model"]]),
+    figures([
+      [count(trained), "labels learned from"],
+      [count(classes.length), "classes"],
+      [model, "model"],
+    ]),
     heldBack &&
       html`<h2>By class</h2><p class="note">The held-back labels also chose when to stop, so new labels may score a little lower.</p>
-${table(["Class", "Held back", "Recall", "Precision"], heldBack.classes.map(({ label, nodes, predicted, right }) => [label, count(nodes), share(right, nodes), share(right, predicted)]))}`,
+${table(
+  ["Class", "Held back", "Recall", "Precision"],
+  heldBack.classes.map(({ label, nodes, predicted, right }) => [
+    label,
+    count(nodes),
+    share(right, nodes),
+    share(right, predicted),
+  ]),
+)}`,
     html`<h2>Learning curve</h2>${learningCharts(learning, "Held-back accuracy")}`,
   ]);
 }

@@ -29,7 +29,9 @@ export interface ClassifierState {
 
 /** The column of each row's largest value. */
 export function bestClasses(logits: Matrix): Int32Array {
-  return Int32Array.from({ length: logits.rows }, (_, row) => logits.row(row).reduce((best, logit, at, all) => (logit > all[best] ? at : best), 0));
+  return Int32Array.from({ length: logits.rows }, (_, row) =>
+    logits.row(row).reduce((best, logit, at, all) => (logit > all[best] ? at : best), 0),
+  );
 }
 
 export class Classifier {
@@ -48,7 +50,13 @@ export class Classifier {
 
   static async restore(graph: Graph, saved: SavedModel, options: RuntimeOptions): Promise<Classifier> {
     const state = saved.state as ClassifierState;
-    return new Classifier(await ModelGraph.restore(graph, state.graph, options), state.classes, state.network, saved.job, saved.metrics as ClassEvaluation);
+    return new Classifier(
+      await ModelGraph.restore(graph, state.graph, options),
+      state.classes,
+      state.network,
+      saved.job,
+      saved.metrics as ClassEvaluation,
+    );
   }
 
   /** Each id's label, or null for one that the graph does not have. */

@@ -14,6 +14,9 @@ export class CrossNetwork {
 
   /** [rows, width] to [rows, width]. */
   apply(first: tf.Tensor2D): tf.Tensor2D {
-    return this.layers.reduce<tf.Tensor2D>((x, { weight, bias }) => tf.add(tf.add(tf.mul(first, tf.matMul(x, weight.value)), bias.value), x), first);
+    return this.layers.reduce<tf.Tensor2D>(
+      (x, { weight, bias }) => tf.add(tf.add(tf.mul(first, tf.matMul(x, weight.value)), bias.value), x),
+      first,
+    );
   }
 }

@@ -32,7 +32,9 @@ export class GatLayer implements GraphLayer {
     const { inputs, outputs, heads } = options;
     this.own = new Dense(parameters, `${name}.own`, inputs, outputs);
     this.values = new Dense(parameters, `${name}.values`, inputs, outputs, { bias: false });
-    [this.source, this.target] = ["source", "target"].map((end) => parameters.matrix(`${name}.${end}`, 1, outputs, Math.sqrt(6 / (heads + outputs / heads))));
+    [this.source, this.target] = ["source", "target"].map((end) =>
+      parameters.matrix(`${name}.${end}`, 1, outputs, Math.sqrt(6 / (heads + outputs / heads))),
+    );
   }
 
   apply(block: Block, table: tf.Tensor2D, pass: Pass): tf.Tensor2D {
@@ -42,7 +44,10 @@ export class GatLayer implements GraphLayer {
       sourceScores: tf.matMul<tf.Tensor2D>(sources, this.scorer(this.source)),
       targetScores: tf.matMul<tf.Tensor2D>(targets, this.scorer(this.target)),
     };
-    return tf.add(this.own.apply(targets), attention(block.edges, inputs, (weights) => pass.dropout(weights, this.options.attentionDropout)));
+    return tf.add(
+      this.own.apply(targets),
+      attention(block.edges, inputs, (weights) => pass.dropout(weights, this.options.attentionDropout)),
+    );
   }
 
   /** [inputs, heads]: aᵏ·Wᵏ, multiplied out first, so that no score needs a projected row. */

@@ -23,9 +23,15 @@ export class SageLayer implements GraphLayer {
   private readonly neighbors: Dense;
   private readonly aggregate: (edges: Csr, sources: tf.Tensor2D) => tf.Tensor2D;
 
-  constructor(parameters: Parameters, name: string, { inputs, outputs, aggregator, neighborsOnly = false }: SageOptions) {
+  constructor(
+    parameters: Parameters,
+    name: string,
+    { inputs, outputs, aggregator, neighborsOnly = false }: SageOptions,
+  ) {
     if (!neighborsOnly) this.own = new Dense(parameters, `${name}.own`, inputs, outputs);
-    this.neighbors = new Dense(parameters, `${name}.neighbors`, aggregator === "lstm" ? outputs : inputs, outputs, { bias: neighborsOnly });
+    this.neighbors = new Dense(parameters, `${name}.neighbors`, aggregator === "lstm" ? outputs : inputs, outputs, {
+      bias: neighborsOnly,
+    });
     if (aggregator === "lstm") {
       const lstm = new LstmAggregator(parameters, `${name}.lstm`, inputs, outputs);
       this.aggregate = (edges, sources) => lstm.apply(edges, sources);

@@ -27,7 +27,13 @@ export interface CandidateResult {
 
 const X = (k: string, d: number) => Number(process.env[k] ?? d);
 /** The weights that stand until held-back seeds say otherwise. */
-const PRIORS: Record<CandidateName, number> = { propagated: X("P0", 0.8), closeness: X("P1", 0.2), own: X("P2", 0.1), trees: X("P3", 0.1), sage: 0.2 };
+const PRIORS: Record<CandidateName, number> = {
+  propagated: X("P0", 0.8),
+  closeness: X("P1", 0.2),
+  own: X("P2", 0.1),
+  trees: X("P3", 0.1),
+  sage: 0.2,
+};
 const NETWORK = { ...PLAIN_PLAN, fanout: [8, 4], hidden: 32, dropout: 0.3 };
 /** With fewer, one fold cannot show whether a network helps. */
 const NETWORK_MIN_SEEDS = 100;
@@ -35,8 +41,13 @@ const NETWORK_MIN_SEEDS = 100;
 const MIN_WEIGHT = 0.02;
 
 /** A network costs more than all the others together, so it must first beat them on one fold. */
-async function tryNetworkIfPromising(study: Study, draw: NegativeDraw, others: Trial[]): Promise<Trial | { auc?: number; skipped: string }> {
-  if (study.seedsFor() < NETWORK_MIN_SEEDS || study.folds.length === 0) return { skipped: `it needs ${NETWORK_MIN_SEEDS} seeds` };
+async function tryNetworkIfPromising(
+  study: Study,
+  draw: NegativeDraw,
+  others: Trial[],
+): Promise<Trial | { auc?: number; skipped: string }> {
+  if (study.seedsFor() < NETWORK_MIN_SEEDS || study.folds.length === 0)
+    return { skipped: `it needs ${NETWORK_MIN_SEEDS} seeds` };
   const schedule = { name: "sage", minRounds: 3, maxRounds: 60, patience: 2, folds: 1, blindRounds: 0 };
   const start = (fold?: number): ReturnType<typeof networkLearner> => networkLearner(study, NETWORK, draw, fold);
   const auc = heldBackAuc((await tryInRounds(study, schedule, start)).folds);
@@ -54,21 +65,32 @@ function spreadOf({ folds }: Trial): number {
 export async function tryAuto(study: Study, draw: NegativeDraw): Promise<Trial & { candidates: CandidateResult[] }> {
   const { progress } = study.data;
   const tried: [CandidateName, Trial][] = [];
-  const simple = [["propagated", tryPropagated], ["closeness", tryCloseness], ["own", tryOwn]] as const;
+  const simple = [
+    ["propagated", tryPropagated],
+    ["closeness", tryCloseness],
+    ["own", tryOwn],
+  ] as const;
   for (const [name, attempt] of simple) {
     progress.step("Trying simple models", tried.length, simple.length);
     tried.push([name, await attempt(study)]);
   }
   progress.step("Trying simple models", 1, 1);
   tried.push(["trees", await tryTrees(study)]);
-  const network = await tryNetworkIfPromising(study, draw, tried.map(([, trial]) => trial));
+  const network = await tryNetworkIfPromising(
+    study,
+    draw,
+    tried.map(([, trial]) => trial),
+  );
   if ("folds" in network) tried.push(["sage", network]);
 
   const [scores, priors] = [tried.map(([, { folds }]) => folds), tried.map(([name]) => PRIORS[name])];
   const fitted = fitBlend(scores, priors);
   const top = Math.max(...fitted.weights);
   // Where nothing helps, the weights all fall to 0 and every user would tie. The usual blend is the better guess.
-  const weights = top < 5 * MIN_WEIGHT ? priors.map((prior) => prior / 10) : fitted.weights.map((weight) => (weight < MIN_WEIGHT ? 0 : weight));
+  const weights =
+    top < 5 * MIN_WEIGHT
+      ? priors.map((prior) => prior / 10)
+      : fitted.weights.map((weight) => (weight < MIN_WEIGHT ? 0 : weight));
   const spreads = tried.map(([, trial], at) => weights[at] * spreadOf(trial));
   const candidates: CandidateResult[] = tried.map(([name, { folds }], at) => ({
     name,
@@ -77,11 +99,14 @@ export async function tryAuto(study: Study, draw: NegativeDraw): Promise<Trial &
     share: spreads[at] / (sum(spreads) || 1),
   }));
   if (!("folds" in network)) candidates.push({ name: "sage", weight: 0, share: 0, ...network });
-  const leader = tried.filter(([, { learning }]) => learning.length > 0).reduce((a, b) => (spreads[tried.indexOf(b)] > spreads[tried.indexOf(a)] ? b : a));
+  const leader = tried
+    .filter(([, { learning }]) => learning.length > 0)
+    .reduce((a, b) => (spreads[tried.indexOf(b)] > spreads[tried.indexOf(a)] ? b : a));
   const finish = async (): Promise<PartState[]> => {
     const parts: PartState[] = [{ kind: "constant", weight: fitted.bias }];
     for (const [at, [, trial]] of tried.entries()) {
-      if (weights[at] > 0) for (const part of await trial.finish()) parts.push({ ...part, weight: part.weight * weights[at] });
+      if (weights[at] > 0)
+        for (const part of await trial.finish()) parts.push({ ...part, weight: part.weight * weights[at] });
     }
     return parts;
   };

@@ -28,9 +28,14 @@ export function fitBlend(candidates: readonly (readonly FoldScores[])[], priors:
   ]);
   const rows = given[0].length;
   const centres = given.map((column) => (mean(column.slice(0, seeds)) + mean(column.slice(seeds))) / 2);
-  const columns = [...given.map((column, at) => Float64Array.from(column, (score) => score - centres[at])), new Float64Array(rows).fill(1)];
+  const columns = [
+    ...given.map((column, at) => Float64Array.from(column, (score) => score - centres[at])),
+    new Float64Array(rows).fill(1),
+  ];
   const weights = [...priors, 0];
-  const logits = Float64Array.from({ length: rows }, (_, row) => priors.reduce((total, prior, at) => total + prior * columns[at][row], 0));
+  const logits = Float64Array.from({ length: rows }, (_, row) =>
+    priors.reduce((total, prior, at) => total + prior * columns[at][row], 0),
+  );
   for (let sweep = 0, moved = 1; sweep < SWEEPS && moved > 0.005; sweep++) {
     moved = 0;
     for (const [at, column] of columns.entries()) {
@@ -49,15 +54,26 @@ export function fitBlend(candidates: readonly (readonly FoldScores[])[], priors:
       moved = Math.max(moved, Math.abs(change));
     }
   }
-  return { weights: weights.slice(0, -1), bias: centres.reduce((total, centre, at) => total - weights[at] * centre, weights[priors.length]) };
+  return {
+    weights: weights.slice(0, -1),
+    bias: centres.reduce((total, centre, at) => total - weights[at] * centre, weights[priors.length]),
+  };
 }
 
 /** Each fold's blended scores, with weights that were fitted on the other folds, so that they do not flatter. */
-export function blendOutOfFold(candidates: readonly (readonly FoldScores[])[], priors: readonly number[]): FoldScores[] {
+export function blendOutOfFold(
+  candidates: readonly (readonly FoldScores[])[],
+  priors: readonly number[],
+): FoldScores[] {
   return candidates[0].map((_, fold) => {
-    const { weights, bias } = fitBlend(candidates.map((own) => own.toSpliced(fold, 1)), priors);
+    const { weights, bias } = fitBlend(
+      candidates.map((own) => own.toSpliced(fold, 1)),
+      priors,
+    );
     const blend = (side: keyof FoldScores): Float32Array =>
-      candidates[0][fold][side].map((_, row) => weights.reduce((total, weight, at) => total + weight * candidates[at][fold][side][row], bias));
+      candidates[0][fold][side].map((_, row) =>
+        weights.reduce((total, weight, at) => total + weight * candidates[at][fold][side][row], bias),
+      );
     return { seeds: blend("seeds"), reference: blend("reference") };
   });
 }

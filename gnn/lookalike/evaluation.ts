@@ -45,7 +45,11 @@ async function friendsOfSeeds(study: Study, folds: number): Promise<Standing[]> 
   return standingsOf(scores);
 }
 
-export async function judge(study: Study, { folds }: Trial, candidates: number): Promise<Pick<Evaluation, "signal" | "heldBack">> {
+export async function judge(
+  study: Study,
+  { folds }: Trial,
+  candidates: number,
+): Promise<Pick<Evaluation, "signal" | "heldBack">> {
   if (folds.length === 0) return { signal: "unknown" };
   const [model, friends] = [standingsOf(folds), await friendsOfSeeds(study, folds.length)];
   const [auc, friendsAuc] = [model, friends].map((each) => mean(each.map(midRank)));
@@ -53,8 +57,14 @@ export async function judge(study: Study, { folds }: Trial, candidates: number):
   const error = Math.sqrt(mean(gains.map((gain) => (gain - (auc - friendsAuc)) ** 2)) / gains.length);
   // Below a few reference users, a share cannot be measured.
   const smallest = Math.max(1, (2 * candidates) / study.reference.length);
-  const sizes = Array.from({ length: CURVE_POINTS }, (_, at) => Math.round(smallest * (candidates / smallest) ** (at / (CURVE_POINTS - 1))));
-  const reach = [...new Set(sizes)].map((size) => ({ size, model: recallAt(model, size / candidates), friends: recallAt(friends, size / candidates) }));
+  const sizes = Array.from({ length: CURVE_POINTS }, (_, at) =>
+    Math.round(smallest * (candidates / smallest) ** (at / (CURVE_POINTS - 1))),
+  );
+  const reach = [...new Set(sizes)].map((size) => ({
+    size,
+    model: recallAt(model, size / candidates),
+    friends: recallAt(friends, size / candidates),
+  }));
   return {
     signal: aucSignificance(auc, model.length, study.reference.length) >= SIGNIFICANT ? "found" : "none",
     heldBack: { seeds: model.length, auc, friendsAuc, beatsFriends: auc - friendsAuc > 2 * error, reach },
@@ -63,9 +73,13 @@ export async function judge(study: Study, { folds }: Trial, candidates: number):
 
 /** The result in plain words, for the terminal and the report alike. */
 export function verdictOf({ signal, heldBack }: Evaluation): string {
-  if (!heldBack) return "There are too few seeds or users to hold any back, so the quality of this audience is unknown. Give at least 20 seeds.";
+  if (!heldBack)
+    return "There are too few seeds or users to hold any back, so the quality of this audience is unknown. Give at least 20 seeds.";
   const auc = `AUC ${heldBack.auc.toFixed(3)} on ${heldBack.seeds} held-back seeds`;
-  if (signal === "none") return `No signal: the model is no better than chance (${auc}, where chance is 0.5). Do not rely on this audience. Give more seeds, or seeds with more in common.`;
+  if (signal === "none")
+    return `No signal: the model is no better than chance (${auc}, where chance is 0.5). Do not rely on this audience. Give more seeds, or seeds with more in common.`;
   const friends = `friends of seeds (${heldBack.friendsAuc.toFixed(3)})`;
-  return heldBack.beatsFriends ? `The model beats chance and ${friends}: ${auc}.` : `The model beats chance (${auc}), but is not clearly better than ${friends}.`;
+  return heldBack.beatsFriends
+    ? `The model beats chance and ${friends}: ${auc}.`
+    : `The model beats chance (${auc}), but is not clearly better than ${friends}.`;
 }

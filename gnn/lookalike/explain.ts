@@ -27,12 +27,19 @@ export class Explainer {
   static async of(model: LookalikeModel): Promise<Explainer> {
     const { data, lists } = model;
     const everyone = new Random(data.seed, "explain").choose(range(0, data.count), 2000);
-    const [ofSeeds, ofAll] = await Promise.all([lists.seeds.subarray(0, 10_000), everyone].map((nodes) => data.graph.attributesOf(data.type, nodes)));
+    const [ofSeeds, ofAll] = await Promise.all(
+      [lists.seeds.subarray(0, 10_000), everyone].map((nodes) => data.graph.attributesOf(data.type, nodes)),
+    );
     const shares = nodeType(data.graph.schema, data.type).attributes.map((_, at) => {
       const [seeds, all] = [termShares(ofSeeds, at), termShares(ofAll, at)];
       return new Map([...seeds].map(([term, share]) => [term, share - (all.get(term) ?? 0)]));
     });
-    return new Explainer(model, (await data.rows.read(everyone)).centre(), await countSeedFriends(data, lists.seeds), shares);
+    return new Explainer(
+      model,
+      (await data.rows.read(everyone)).centre(),
+      await countSeedFriends(data, lists.seeds),
+      shares,
+    );
   }
 
   /** For distinct nodes. */
@@ -42,18 +49,30 @@ export class Explainer {
     const groups = data.inputs.groups.filter(({ isOwn, origin }) => isOwn && origin === "attribute");
     const explanations: Explanation[] = [];
     for (const [batch] of batches(nodes, 1024)) {
-      const [rows, values, logits] = [await data.rows.read(batch), await data.graph.attributesOf(data.type, batch), await blend.score(batch)];
+      const [rows, values, logits] = [
+        await data.rows.read(batch),
+        await data.graph.attributesOf(data.type, batch),
+        await blend.score(batch),
+      ];
       const effects: Float32Array[] = [];
       for (const { name, start, width } of groups) {
         const plain = new Matrix(rows.rows, rows.columns, rows.values.slice());
-        for (let row = 0; row < plain.rows; row++) plain.row(row).set(this.average.subarray(start, start + width), start);
+        for (let row = 0; row < plain.rows; row++)
+          plain.row(row).set(this.average.subarray(start, start + width), start);
         const lessened = await blend.score(batch, { rows: plain, bags: await data.inputs.bags(batch, name) });
         effects.push(lessened.map((logit, row) => logits[row] - logit));
       }
       for (const [row, node] of batch.entries()) {
-        const strongest = [...groups.keys()].filter((at) => effects[at][row] >= MIN_EFFECT).sort((a, b) => effects[b][row] - effects[a][row]);
-        const columns = strongest.slice(0, MAX_REASONS).map((at) => attributes.findIndex(({ name }) => name === groups[at].name));
-        explanations.push({ reasons: columns.map((at) => this.describe(attributes[at].name, values[row][at], at)), seedFriends: this.friends[node] });
+        const strongest = [...groups.keys()]
+          .filter((at) => effects[at][row] >= MIN_EFFECT)
+          .sort((a, b) => effects[b][row] - effects[a][row]);
+        const columns = strongest
+          .slice(0, MAX_REASONS)
+          .map((at) => attributes.findIndex(({ name }) => name === groups[at].name));
+        explanations.push({
+          reasons: columns.map((at) => this.describe(attributes[at].name, values[row][at], at)),
+          seedFriends: this.friends[node],
+        });
       }
     }
     return explanations;
@@ -63,7 +82,10 @@ export class Explainer {
     if (value instanceof Float32Array) return name;
     if (!Array.isArray(value)) return `${name}: ${value ?? "missing"}`;
     const excess = (term: string): number => this.seedShares[column].get(term) ?? -1;
-    return `${name}: ${[...new Set(value)].sort((a, b) => excess(b) - excess(a)).slice(0, 3).join(" ")}`;
+    return `${name}: ${[...new Set(value)]
+      .sort((a, b) => excess(b) - excess(a))
+      .slice(0, 3)
+      .join(" ")}`;
   }
 }
 
@@ -71,7 +93,8 @@ export class Explainer {
 export function termShares(rows: readonly AttributeValue[][], column: number): Map<string, number> {
   const shares = new Map<string, number>();
   for (const { [column]: value } of rows) {
-    for (const term of typeof value === "string" ? [value] : Array.isArray(value) ? new Set(value) : []) shares.set(term, (shares.get(term) ?? 0) + 1 / rows.length);
+    for (const term of typeof value === "string" ? [value] : Array.isArray(value) ? new Set(value) : [])
+      shares.set(term, (shares.get(term) ?? 0) + 1 / rows.length);
   }
   return shares;
 }

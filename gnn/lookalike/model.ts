@@ -46,7 +46,10 @@ export async function usersWhere(graph: Graph, type: string, where: string | und
   if (where === undefined) return range(0, graph.nodeCount(type));
   const users = await new NodeFilter(graph, type, where).all();
   if (users.length > 0) return users;
-  throw badInput(`The filter ${quoted(where)} matches nobody among the ${graph.nodeCount(type)} ${type} nodes.`, "Loosen it, and check the spelling and letter case of its values.");
+  throw badInput(
+    `The filter ${quoted(where)} matches nobody among the ${graph.nodeCount(type)} ${type} nodes.`,
+    "Loosen it, and check the spelling and letter case of its values.",
+  );
 }
 
 export class LookalikeModel {
@@ -67,7 +70,8 @@ export class LookalikeModel {
   static async restore(graph: Graph, saved: SavedModel, options: RuntimeOptions): Promise<LookalikeModel> {
     const state = saved.state as LookalikeState;
     const data = await ModelGraph.restore(graph, state.graph, options);
-    const present = async (ids: Uint8Array): Promise<Int32Array> => (await findPacked(graph, data.type, ids)).filter((node) => node >= 0);
+    const present = async (ids: Uint8Array): Promise<Int32Array> =>
+      (await findPacked(graph, data.type, ids)).filter((node) => node >= 0);
     const lists = { seeds: await present(state.seeds), negatives: await present(state.negatives) };
     const model = new LookalikeModel(data, state.parts, lists, saved.job, saved.metrics as Evaluation);
     await data.close();
@@ -85,12 +89,16 @@ export class LookalikeModel {
 
   /** The best users, without the seeds. */
   async audience({ top, ...options }: AudienceOptions): Promise<Member[]> {
-    if (top !== "all" && !(Number.isInteger(top) && top > 0)) throw badInput(`top is ${top}.`, 'Give a whole number above 0, or "all".');
-    const excluded = options.exclude && (await new ListMatcher(this.data.graph, this.data.type, this.settings.match).match(options.exclude)).nodes;
+    if (top !== "all" && !(Number.isInteger(top) && top > 0))
+      throw badInput(`top is ${top}.`, 'Give a whole number above 0, or "all".');
+    const excluded =
+      options.exclude &&
+      (await new ListMatcher(this.data.graph, this.data.type, this.settings.match).match(options.exclude)).nodes;
     const { nodes, logits } = await this.rank(options.where, excluded || undefined);
     const members: Member[] = [];
     for (const [batch] of batches(top === "all" ? nodes : nodes.subarray(0, top), 4096)) {
-      for (const [at, id] of (await this.data.graph.idsOf(this.data.type, batch)).entries()) members.push({ id, score: scoreOf(logits[batch[at]]), rank: members.length + 1 });
+      for (const [at, id] of (await this.data.graph.idsOf(this.data.type, batch)).entries())
+        members.push({ id, score: scoreOf(logits[batch[at]]), rank: members.length + 1 });
     }
     return members;
   }
@@ -99,7 +107,11 @@ export class LookalikeModel {
   async rank(where?: string, excluded: Int32Array = new Int32Array(0)): Promise<Ranking> {
     const { graph, type, count, progress } = this.data;
     const conditions = [this.settings.where, where].filter((condition) => condition !== undefined);
-    const users = await usersWhere(graph, type, conditions.length > 1 ? conditions.map((each) => `(${each}\n)`).join(" && ") : conditions[0]);
+    const users = await usersWhere(
+      graph,
+      type,
+      conditions.length > 1 ? conditions.map((each) => `(${each}\n)`).join(" && ") : conditions[0],
+    );
     const nodes = without(users, concatenate([this.lists.seeds, this.lists.negatives, excluded]), count);
     progress.step("Scoring", 0, 1);
     const logits = await this.blend.scoreAll();
@@ -109,7 +121,10 @@ export class LookalikeModel {
 
   async saved(): Promise<SavedModel<LookalikeState>> {
     const { data, lists } = this;
-    const [seeds, negatives] = [await packIds(data.graph, data.type, lists.seeds), await packIds(data.graph, data.type, lists.negatives)];
+    const [seeds, negatives] = [
+      await packIds(data.graph, data.type, lists.seeds),
+      await packIds(data.graph, data.type, lists.negatives),
+    ];
     const state = { graph: await data.state(), parts: this.blend.states, seeds, negatives };
     return { task: "lookalike", job: this.settings, schema: data.graph.schema, metrics: this.evaluation, state };
   }

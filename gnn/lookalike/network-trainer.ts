@@ -29,7 +29,11 @@ export class NetworkTrainer {
     private readonly seed: number,
     own?: { rows: RowSource; width: number },
   ) {
-    const shape = { inputs: own?.width ?? data.inputs.width, outputs: 1, vocabulary: own ? 0 : data.inputs.encoder.vocabulary };
+    const shape = {
+      inputs: own?.width ?? data.inputs.width,
+      outputs: 1,
+      vocabulary: own ? 0 : data.inputs.encoder.vocabulary,
+    };
     this.runner = new NetworkRunner(data, new Network(plan, shape, seed), own?.rows);
     this.optimizer = new Adam(this.runner.network.parameters, { rate: 0.005, decay: 8, seed });
     this.random = new Random(seed, "batches");
@@ -40,7 +44,10 @@ export class NetworkTrainer {
     const isRandom = this.rounds++ === 0 || this.draw === "random";
     const pool = isRandom ? examples : { ...examples, unlabelled: await this.lowScorers(examples.unlabelled) };
     const work = Array.from({ length: STEPS_PER_ROUND }, (): TrainingBatch => {
-      const [seeds, negatives] = [this.random.choose(pool.seeds, BATCH_SEEDS), drawNegatives(pool, BATCH_NEGATIVES, this.random)];
+      const [seeds, negatives] = [
+        this.random.choose(pool.seeds, BATCH_SEEDS),
+        drawNegatives(pool, BATCH_NEGATIVES, this.random),
+      ];
       const { labels, weights } = balanced(seeds.length, negatives.length);
       return { targets: concatenate([seeds, negatives]), loss: (logits) => binaryLoss(logits, labels, weights) };
     });

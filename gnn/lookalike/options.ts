@@ -7,7 +7,10 @@ import { NEGATIVE_DRAWS } from "./network-trainer.js";
 export const LOOKALIKE_MODELS = ["auto", "sage", "gat", "crossgat", "dual", "ppr", "deepwalk"] as const;
 export type LookalikeModelName = (typeof LOOKALIKE_MODELS)[number];
 
-export const idList = z.union([z.string().min(1), z.array(z.string()).readonly()], "expected the path of a file, or a list of ids in quotes");
+export const idList = z.union(
+  [z.string().min(1), z.array(z.string()).readonly()],
+  "expected the path of a file, or a list of ids in quotes",
+);
 
 export const lookalikeSettings = {
   ...graphSettings,
@@ -30,9 +33,22 @@ export type LookalikeSettings = z.output<z.ZodObject<typeof lookalikeSettings>>;
 export function lookalikePlan(settings: LookalikeSettings): NetworkPlan | undefined {
   const { model = "auto" } = settings;
   if (model !== "auto" && model !== "ppr" && model !== "deepwalk") {
-    return planNetwork({ ...PLAIN_PLAN, model: model === "dual" ? "crossgat" : model, fanout: [25, 10], dropout: 0.5, inputDropout: 0.3 }, settings);
+    return planNetwork(
+      {
+        ...PLAIN_PLAN,
+        model: model === "dual" ? "crossgat" : model,
+        fanout: [25, 10],
+        dropout: 0.5,
+        inputDropout: 0.3,
+      },
+      settings,
+    );
   }
   const unused = (["fanout", "hidden", "heads", "aggregator"] as const).find((name) => settings[name] !== undefined);
-  if (unused) throw badInput(`The model ${model} does not take the setting ${unused}.`, "Drop it, or choose a network: sage, gat, crossgat or dual.");
+  if (unused)
+    throw badInput(
+      `The model ${model} does not take the setting ${unused}.`,
+      "Drop it, or choose a network: sage, gat, crossgat or dual.",
+    );
   return undefined;
 }

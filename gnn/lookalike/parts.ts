@@ -39,10 +39,12 @@ function networkPart(data: ModelGraph, state: NetworkState, table?: Matrix): Par
     const rows = await data.memory.read(table as Matrix, nodes);
     for (const [at, slot] of slots.entries()) into.row(slot).set(rows.row(at));
   };
-  const frozen = table && new RowCache({ width: table.columns, write }, data.view.nodeCount, Number.POSITIVE_INFINITY, data.device);
+  const frozen =
+    table && new RowCache({ width: table.columns, write }, data.view.nodeCount, Number.POSITIVE_INFINITY, data.device);
   const runner = new NetworkRunner(data, network, frozen);
   return {
-    score: async (nodes, standIns) => (await (standIns && !table ? runner.scoreAs(nodes, standIns.rows, standIns.bags) : runner.score(nodes))).values,
+    score: async (nodes, standIns) =>
+      (await (standIns && !table ? runner.scoreAs(nodes, standIns.rows, standIns.bags) : runner.score(nodes))).values,
     scoreAll: async () => (await runner.scoreAll()).values,
     dispose() {
       network.parameters.dispose();
@@ -67,14 +69,21 @@ export function openPart(data: ModelGraph, state: PartState): Part {
   if (state.kind === "network") return networkPart(data, state.network, state.table);
   return rowPart(async (nodes, standIns) => {
     if (state.kind === "constant") return new Float32Array(nodes.length).fill(1);
-    if (state.kind === "closeness") return (await data.memory.read(state.table, nodes)).values.map((value) => Math.log(value + state.floor));
+    if (state.kind === "closeness")
+      return (await data.memory.read(state.table, nodes)).values.map((value) => Math.log(value + state.floor));
     const rows = standIns?.rows ?? (await data.rows.read(nodes));
-    if (state.kind === "trees") return predictForest(state.forest, treeInputs(state.columns, rows, state.table && (await data.memory.read(state.table, nodes))));
+    if (state.kind === "trees")
+      return predictForest(
+        state.forest,
+        treeInputs(state.columns, rows, state.table && (await data.memory.read(state.table, nodes))),
+      );
     const bags = state.terms.length > 0 ? (standIns?.bags ?? (await data.inputs.bags(nodes))) : undefined;
     return Float32Array.from(nodes, (_, row) => {
       let total = state.bias;
       for (let at = 0; at < state.dense.length; at++) total += state.dense[at] * rows.values[row * rows.columns + at];
-      if (bags) for (let at = bags.csr.offsets[row]; at < bags.csr.offsets[row + 1]; at++) total += state.terms[bags.csr.indexes[at]] * bags.weights.values[at];
+      if (bags)
+        for (let at = bags.csr.offsets[row]; at < bags.csr.offsets[row + 1]; at++)
+          total += state.terms[bags.csr.indexes[at]] * bags.weights.values[at];
       return total;
     });
   });

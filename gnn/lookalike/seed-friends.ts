@@ -9,7 +9,9 @@ export async function countSeedFriends(data: ModelGraph, seeds: Int32Array): Pro
   const counts = new Int32Array(data.view.nodeCount);
   for (const [batch] of batches(seeds, 1024)) {
     const { offsets, values } = await view.neighbors(batch, Number.POSITIVE_INFINITY, 0, -1);
-    for (const [at, seed] of batch.entries()) for (const friend of new Set(values.subarray(offsets[at], offsets[at + 1]))) if (friend !== seed) counts[friend]++;
+    for (const [at, seed] of batch.entries())
+      for (const friend of new Set(values.subarray(offsets[at], offsets[at + 1])))
+        if (friend !== seed) counts[friend]++;
   }
   return counts;
 }

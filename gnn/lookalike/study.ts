@@ -29,7 +29,8 @@ export interface Trial {
   finish(): Promise<PartState[]>;
 }
 
-export const standingsOf = (folds: readonly FoldScores[]): Standing[] => folds.flatMap(({ seeds, reference }) => standings(seeds, reference));
+export const standingsOf = (folds: readonly FoldScores[]): Standing[] =>
+  folds.flatMap(({ seeds, reference }) => standings(seeds, reference));
 
 /** The chance that a held-back seed outscores a reference user. */
 export function heldBackAuc(folds: readonly FoldScores[]): number {
@@ -69,7 +70,11 @@ export class Study {
     this.reference = random.choose(concatenate([given.unlabelled, given.negatives]), size).sort();
     const rest = (nodes: Int32Array): Int32Array => without(nodes, this.reference, data.count);
     this.allSeeds = concatenate([given.seeds, outside]);
-    this.examples = { seeds: concatenate([given.seeds, extra]), unlabelled: rest(given.unlabelled), negatives: rest(given.negatives) };
+    this.examples = {
+      seeds: concatenate([given.seeds, extra]),
+      unlabelled: rest(given.unlabelled),
+      negatives: rest(given.negatives),
+    };
 
     for (const fold of this.folds) this.foldStarts.push(this.foldStarts[this.foldStarts.length - 1] + fold.length);
     const seeds = concatenate([...(count > 0 ? this.folds : [inside]), random.choose(extra, MAX_TABLE_SEEDS)]);
@@ -81,7 +86,9 @@ export class Study {
 
   /** The examples without a fold's seeds, which then take no part at all. With no fold, all of them. */
   examplesFor(fold?: number): Examples {
-    return fold === undefined ? this.examples : { ...this.examples, seeds: without(this.examples.seeds, this.folds[fold], this.data.count) };
+    return fold === undefined
+      ? this.examples
+      : { ...this.examples, seeds: without(this.examples.seeds, this.folds[fold], this.data.count) };
   }
 
   /** The number of the table's seeds that a fold's model learns from. */
@@ -99,7 +106,10 @@ export class Study {
 
   /** A fold's share of scores for the whole table. */
   foldScores(fold: number, scores: Float32Array): FoldScores {
-    return { seeds: scores.slice(this.foldStarts[fold], this.foldStarts[fold + 1]), reference: scores.slice(scores.length - this.reference.length) };
+    return {
+      seeds: scores.slice(this.foldStarts[fold], this.foldStarts[fold + 1]),
+      reference: scores.slice(scores.length - this.reference.length),
+    };
   }
 
   /** Asks a model about a fold's seeds and the reference users. */

@@ -20,7 +20,11 @@ import { Study, type Trial } from "./study.js";
 
 export type LookalikeOptions = LookalikeSettings & RuntimeOptions;
 
-function tryModel(study: Study, { model = "auto", drawNegatives = "random" }: LookalikeSettings, plan?: NetworkPlan): Promise<Trial & { candidates?: CandidateResult[] }> {
+function tryModel(
+  study: Study,
+  { model = "auto", drawNegatives = "random" }: LookalikeSettings,
+  plan?: NetworkPlan,
+): Promise<Trial & { candidates?: CandidateResult[] }> {
   if (plan) return (model === "dual" ? tryDual : tryNetwork)(study, plan, drawNegatives);
   if (model === "auto") return tryAuto(study, drawNegatives);
   return model === "ppr" ? tryCloseness(study) : tryDeepWalk(study);
@@ -49,15 +53,28 @@ export class LookalikeTrainer {
     const source = typeof list === "string" ? list : "the list";
     // Exclusions that all fail to match would let in the very people who must be kept out.
     if (matched.nodes.length === 0 && (given > 0 || what === "seeds") && (what === "seeds" || given >= 20)) {
-      const problem = given === 0 ? `There are no ${what} in ${source}.` : `None of the ${given} ${what} in ${source} is a ${node} in the graph${example}.`;
-      throw badInput(problem, `List ${settings.match ?? "id"}s as the graph has them. For email addresses or phone numbers, use --match.`);
+      const problem =
+        given === 0
+          ? `There are no ${what} in ${source}.`
+          : `None of the ${given} ${what} in ${source} is a ${node} in the graph${example}.`;
+      throw badInput(
+        problem,
+        `List ${settings.match ?? "id"}s as the graph has them. For email addresses or phone numbers, use --match.`,
+      );
     }
-    if (unknown.length > 0) (this.runtime.progress ?? silent).notice(`${unknown.length} of the ${given} ${what} in ${source} are not in the graph${example}.`);
+    if (unknown.length > 0)
+      (this.runtime.progress ?? silent).notice(
+        `${unknown.length} of the ${given} ${what} in ${source} are not in the graph${example}.`,
+      );
     return matched;
   }
 
   async train(given: LookalikeSettings): Promise<LookalikeModel> {
-    const { seeds: seedList, negatives: negativeList, ...settings } = checkShape(strictKeys(lookalikeSettings), given, () => "The lookalike");
+    const {
+      seeds: seedList,
+      negatives: negativeList,
+      ...settings
+    } = checkShape(strictKeys(lookalikeSettings), given, () => "The lookalike");
     const plan = lookalikePlan(given);
     const { node } = planView(this.graph, settings);
     const count = this.graph.nodeCount(node);
@@ -67,20 +84,35 @@ export class LookalikeTrainer {
     const users = await usersWhere(this.graph, node, settings.where);
     const unlabelled = without(users, concatenate([seeds.nodes, negatives]), count);
     if (unlabelled.length === 0) {
-      throw badInput(`Every ${node}${settings.where === undefined ? "" : " who meets the filter"} is a seed or a known negative, so there is nobody to find.`, "Use fewer seeds, or a wider filter.");
+      throw badInput(
+        `Every ${node}${settings.where === undefined ? "" : " who meets the filter"} is a seed or a known negative, so there is nobody to find.`,
+        "Use fewer seeds, or a wider filter.",
+      );
     }
     const meets = maskOf(count, users);
-    const examples = { seeds: seeds.nodes.filter((each) => meets[each]), unlabelled, negatives: negatives.filter((each) => meets[each]) };
+    const examples = {
+      seeds: seeds.nodes.filter((each) => meets[each]),
+      unlabelled,
+      negatives: negatives.filter((each) => meets[each]),
+    };
     const data = await this.prepare(settings);
     if (settings.model === "ppr" && (await data.view.totalDegrees(seeds.nodes)).every((degree) => degree === 0)) {
-      throw badInput("No seed has an edge, so there is nothing to propagate along.", "Use the default model, which also reads attributes.");
+      throw badInput(
+        "No seed has an edge, so there is nothing to propagate along.",
+        "Use the default model, which also reads attributes.",
+      );
     }
     const study = new Study(data, examples, without(seeds.nodes, examples.seeds, count));
     const trial = await tryModel(study, given, plan);
     const evaluation = {
       model: settings.model ?? "auto",
       ...(await judge(study, trial, unlabelled.length)),
-      seeds: { given: seeds.given, matched: seeds.given - seeds.unknown.length, users: seeds.nodes.length, withinFilter: examples.seeds.length },
+      seeds: {
+        given: seeds.given,
+        matched: seeds.given - seeds.unknown.length,
+        users: seeds.nodes.length,
+        withinFilter: examples.seeds.length,
+      },
       candidates: unlabelled.length,
       learning: trial.learning,
       tried: trial.candidates,
@@ -90,7 +122,8 @@ export class LookalikeTrainer {
 
   /** Models that were trained here stay usable until they are closed themselves. */
   async close(): Promise<void> {
-    for (const result of await Promise.allSettled(this.prepared.values())) if (result.status === "fulfilled") await result.value.close();
+    for (const result of await Promise.allSettled(this.prepared.values()))
+      if (result.status === "fulfilled") await result.value.close();
   }
 
   private prepare(settings: Omit<LookalikeSettings, "seeds">): Promise<ModelGraph> {
@@ -104,7 +137,10 @@ export class LookalikeTrainer {
 }
 
 /** Learns what sets the seed users apart. Close the model when you are done with it. */
-export async function trainLookalike(graph: Graph, { device, threads, cacheBytes, progress, ...settings }: LookalikeOptions): Promise<LookalikeModel> {
+export async function trainLookalike(
+  graph: Graph,
+  { device, threads, cacheBytes, progress, ...settings }: LookalikeOptions,
+): Promise<LookalikeModel> {
   const trainer = new LookalikeTrainer(graph, { device, threads, cacheBytes, progress });
   return trainer.train(settings).finally(() => trainer.close());
 }

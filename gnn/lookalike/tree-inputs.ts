@@ -27,7 +27,11 @@ export function treeInputs(columns: readonly TreeColumn[], rows: Matrix, extra?:
     for (let at = 0; at < columns.length; at++) {
       const { start, categories, missing } = columns[at];
       if (missing !== undefined && from[missing] > 0.5) to[at] = Number.NaN;
-      else to[at] = categories === undefined ? from[start] : from.subarray(start, start + categories).findIndex((value) => value > 0.5);
+      else
+        to[at] =
+          categories === undefined
+            ? from[start]
+            : from.subarray(start, start + categories).findIndex((value) => value > 0.5);
     }
     if (extra) to.set(extra.row(row), columns.length);
   }

@@ -20,7 +20,12 @@ const WALKS_PER_BATCH = 256;
 const MIN_STEPS = 200;
 
 /** [length][starts]: the nodes that each walk visits. A walk that meets no edge stays where it is. */
-export async function randomWalks(view: GraphView, starts: Int32Array, length: number, seed: number): Promise<Int32Array[]> {
+export async function randomWalks(
+  view: GraphView,
+  starts: Int32Array,
+  length: number,
+  seed: number,
+): Promise<Int32Array[]> {
   const visits = [starts];
   while (visits.length < length) {
     const here = visits[visits.length - 1];
@@ -31,10 +36,16 @@ export async function randomWalks(view: GraphView, starts: Int32Array, length: n
       const isFirst = Array.from(waiting, (walk) => taken.size < taken.add(here[walk]).size);
       const moving = waiting.filter((_, at) => isFirst[at]);
       const key = keyOf(seed, visits.length, round);
-      const { offsets, values } = await view.neighbors(moving.map((walk) => here[walk]), 1, key, -1);
+      const { offsets, values } = await view.neighbors(
+        moving.map((walk) => here[walk]),
+        1,
+        key,
+        -1,
+      );
       const random = new Random(key);
       for (const [at, walk] of moving.entries()) {
-        if (offsets[at + 1] > offsets[at]) next[walk] = values[offsets[at] + random.below(offsets[at + 1] - offsets[at])];
+        if (offsets[at + 1] > offsets[at])
+          next[walk] = values[offsets[at] + random.below(offsets[at + 1] - offsets[at])];
       }
       waiting = waiting.filter((_, at) => !isFirst[at]);
     }
@@ -44,7 +55,11 @@ export async function randomWalks(view: GraphView, starts: Int32Array, length: n
 }
 
 /** Each visit paired with the next few of its walk, and with some random nodes. */
-function pairsOf(visits: Int32Array[], nodeCount: number, random: Random): { centres: Int32Array; contexts: Int32Array; labels: Float32Array } {
+function pairsOf(
+  visits: Int32Array[],
+  nodeCount: number,
+  random: Random,
+): { centres: Int32Array; contexts: Int32Array; labels: Float32Array } {
   const walks = visits[0].length;
   const each = WINDOW + NEGATIVES;
   const centres = new Int32Array((LENGTH - WINDOW) * walks);
@@ -55,7 +70,8 @@ function pairsOf(visits: Int32Array[], nodeCount: number, random: Random): { cen
   for (let row = 0; row < centres.length; row++) {
     const [step, walk] = [Math.floor(row / walks), row % walks];
     centres[row] = visits[step][walk];
-    for (let at = 0; at < each; at++) contexts[row * each + at] = at < WINDOW ? visits[step + 1 + at][walk] : noise[random.below(noise.length)];
+    for (let at = 0; at < each; at++)
+      contexts[row * each + at] = at < WINDOW ? visits[step + 1 + at][walk] : noise[random.below(noise.length)];
     labels.fill(1, row * each, row * each + WINDOW);
   }
   return { centres, contexts, labels };
@@ -73,14 +89,22 @@ export async function deepWalk(view: GraphView, seed: number, progress: Progress
   const epochs = steps === 0 ? 0 : Math.max(WALKS_PER_NODE, Math.ceil(MIN_STEPS / steps));
   for (let epoch = 0; epoch < epochs; epoch++) {
     for (const [starts, offset] of batches(random.choose(walkers), WALKS_PER_BATCH)) {
-      const { centres, contexts, labels } = pairsOf(await randomWalks(view, starts, LENGTH, keyOf(seed, epoch, offset)), view.nodeCount, random);
+      const { centres, contexts, labels } = pairsOf(
+        await randomWalks(view, starts, LENGTH, keyOf(seed, epoch, offset)),
+        view.nodeCount,
+        random,
+      );
       const offsets = range(0, centres.length + 1).map((row) => row * (WINDOW + NEGATIVES));
       const { sources, indexes } = numberHop(new Int32Array(0), { offsets, values: concatenate([centres, contexts]) });
       const pairs = new Csr(offsets, indexes.subarray(centres.length), sources.length);
       const weights = new Float32Array(labels.length).fill(1 / labels.length);
       const loss = optimizer.step((pass) => {
         const vectors = pass.rows(table, sources);
-        return binaryLoss(edgeDot(pairs, gatherRows(vectors, indexes.subarray(0, centres.length)), vectors), labels, weights);
+        return binaryLoss(
+          edgeDot(pairs, gatherRows(vectors, indexes.subarray(0, centres.length)), vectors),
+          labels,
+          weights,
+        );
       });
       loss.dispose();
       progress.step("DeepWalk", epoch * walkers.length + offset + starts.length, epochs * walkers.length);

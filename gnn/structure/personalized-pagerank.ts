@@ -1,5 +1,5 @@
-import type { GraphView } from "../../graph-store/graph-view.js";
 import { batches } from "../../core/arrays.js";
+import type { GraphView } from "../../graph-store/graph-view.js";
 import { Matrix } from "../../tensor/matrix.js";
 
 export interface PushOptions {
@@ -15,7 +15,12 @@ export interface PushOptions {
  * Personalised PageRank by local push (Andersen, Chung and Lang, 2006), divided by degree: [nodes, groups].
  * Each start node begins with `mass`, in the column of its group. Only nodes that the mass reaches are read.
  */
-export async function pushPageRank(view: GraphView, groups: readonly Int32Array[], mass: number, { restart, tolerance, fanout, seed }: PushOptions): Promise<Matrix> {
+export async function pushPageRank(
+  view: GraphView,
+  groups: readonly Int32Array[],
+  mass: number,
+  { restart, tolerance, fanout, seed }: PushOptions,
+): Promise<Matrix> {
   const width = groups.length;
   // These are as long as the graph, but a page that is never touched costs nothing.
   const settled = new Matrix(view.nodeCount, width);
@@ -36,7 +41,10 @@ export async function pushPageRank(view: GraphView, groups: readonly Int32Array[
     }
   }
   const readDegrees = async (nodes: Int32Array): Promise<void> => {
-    for (const [batch] of batches(nodes.filter((node) => degrees[node] < 0), 65_536)) {
+    for (const [batch] of batches(
+      nodes.filter((node) => degrees[node] < 0),
+      65_536,
+    )) {
       for (const [at, degree] of (await view.totalDegrees(batch)).entries()) degrees[batch[at]] = Math.max(1, degree);
     }
   };
@@ -65,14 +73,18 @@ export async function pushPageRank(view: GraphView, groups: readonly Int32Array[
     queue = [];
     await readDegrees(queued);
     for (const node of queued) isQueued[node] = 0;
-    for (const [batch] of batches(queued.filter((node) => totals[node] > tolerance * degrees[node]), 4096)) {
+    for (const [batch] of batches(
+      queued.filter((node) => totals[node] > tolerance * degrees[node]),
+      4096,
+    )) {
       const { offsets, values } = await view.neighbors(batch, fanout, seed, -1);
       for (let at = 0; at < batch.length; at++) push(batch[at], values.subarray(offsets[at], offsets[at + 1]));
     }
   }
   await readDegrees(Int32Array.from(reached).sort());
   for (const node of reached) {
-    for (let cell = node * width; cell < (node + 1) * width; cell++) settled.values[cell] = (settled.values[cell] + restart * waiting[cell]) / degrees[node];
+    for (let cell = node * width; cell < (node + 1) * width; cell++)
+      settled.values[cell] = (settled.values[cell] + restart * waiting[cell]) / degrees[node];
   }
   return settled;
 }

@@ -18,12 +18,19 @@ export async function spectralVectors(adjacency: Csr, seed: number): Promise<Mat
   const size = adjacency.rows;
   const regulariser = (0.2 * adjacency.entries) / size;
   const scales = new Matrix(size, 1);
-  for (let node = 0; node < size; node++) scales.values[node] = adjacency.degree(node) > 0 ? (adjacency.degree(node) + regulariser) ** -0.5 : 0;
+  for (let node = 0; node < size; node++)
+    scales.values[node] = adjacency.degree(node) > 0 ? (adjacency.degree(node) + regulariser) ** -0.5 : 0;
   const scale = scales.tensor();
-  const step = (x: tf.Tensor2D): tf.Tensor2D => tf.tidy(() => tf.mul(segmentReduce(adjacency, tf.mul(x, scale), "sum"), scale));
+  const step = (x: tf.Tensor2D): tf.Tensor2D =>
+    tf.tidy(() => tf.mul(segmentReduce(adjacency, tf.mul(x, scale), "sum"), scale));
   // (S + ½)²·S² favours the eigenvalues near 1 over those near -1, and vanishes on a node with no edges.
   const shifted = (x: tf.Tensor2D): tf.Tensor2D => tf.tidy(() => tf.add(step(x), tf.mul(x, 0.5)));
-  const { vectors } = await topEigenvectors((x) => shifted(shifted(step(step(x)))), { size, count: WIDTH, rounds: ROUNDS, seed });
+  const { vectors } = await topEigenvectors((x) => shifted(shifted(step(step(x)))), {
+    size,
+    count: WIDTH,
+    rounds: ROUNDS,
+    seed,
+  });
   scale.dispose();
   const weights = Float64Array.from({ length: WIDTH }, (_, at) => (at + 8) ** -0.75);
   for (let node = 0; node < size; node++) {

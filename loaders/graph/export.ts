@@ -67,11 +67,18 @@ async function writeTables(graph: Graph, directory: string, format: ExportFormat
     return { file, verbatim: true };
   };
   for (const type of graph.schema.nodes) {
-    const columns = [{ name: "id" }, ...type.attributes.map(({ name, kind }) => ({ name, type: COLUMN_TYPES[kind] })), ...type.keys.map(({ name }) => ({ name }))];
+    const columns = [
+      { name: "id" },
+      ...type.attributes.map(({ name, kind }) => ({ name, type: COLUMN_TYPES[kind] })),
+      ...type.keys.map(({ name }) => ({ name })),
+    ];
     const features = Object.fromEntries(type.attributes.map(({ name, kind }) => [name, kind]));
     description.nodes[type.name] = {
       ...(await write(type.name, columns, nodeRows(graph, type, format))),
-      id: "id", features, ...(type.keys.length > 0 && { keys: Object.fromEntries(type.keys.map(({ name, kind }) => [name, kind])) }) };
+      id: "id",
+      features,
+      ...(type.keys.length > 0 && { keys: Object.fromEntries(type.keys.map(({ name, kind }) => [name, kind])) }),
+    };
   }
   for (const edge of graph.schema.edges) {
     const { from, to, undirected, weighted, timed, ttl } = edge;

@@ -34,7 +34,13 @@ const nodeSource = strictKeys({
   ...reading,
   id: column.default("id"),
   features: z.record(z.string(), z.enum(ATTRIBUTE_KINDS)).default({}),
-  keys: z.preprocess((value) => (Array.isArray(value) ? Object.fromEntries(value.map((name) => [name, keyKindOf(String(name))])) : value), z.record(z.string(), z.enum(KEY_KINDS))).default({}),
+  keys: z
+    .preprocess(
+      (value) =>
+        Array.isArray(value) ? Object.fromEntries(value.map((name) => [name, keyKindOf(String(name))])) : value,
+      z.record(z.string(), z.enum(KEY_KINDS)),
+    )
+    .default({}),
 });
 
 const edgeSource = strictKeys({
@@ -64,7 +70,8 @@ export const graphFileShape = strictKeys({
   for (const [name, { features, keys, id }] of Object.entries(nodes)) {
     const taken = ["id", "score", "rank", ...Object.keys(features)].map((each) => each.toLowerCase());
     const reused = Object.keys(keys).find((key) => taken.includes(key.toLowerCase()));
-    if (reused !== undefined) refuse(`the key ${quoted(reused)} is also a feature, or is named id, score or rank`, "nodes", name, "keys");
+    if (reused !== undefined)
+      refuse(`the key ${quoted(reused)} is also a feature, or is named id, score or rank`, "nodes", name, "keys");
     const spellings = Object.keys(features).map((each) => identifierOf(each).toLowerCase());
     const clash = Object.keys(features).find(
       (each, at) =>

@@ -5,7 +5,7 @@
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { AbstractGraph, Attributes } from "graphology-types";
+import type { AbstractGraph, Attributes, GraphOptions } from "graphology-types";
 import { sum } from "../../core/arrays.js";
 import { badInput } from "../../core/errors.js";
 import type { AttributeKind } from "../../core/schema.js";
@@ -18,22 +18,27 @@ import { type LoadOptions, type LoadResult, loadGraph } from "./load.js";
 /** graphology keeps an object for every node and edge, and Node's default heap holds about this many. */
 export const MAX_IN_MEMORY = 3_000_000;
 
+/** A graph that is about to be given `size` nodes and edges. Above the limit, an error with `remedy`. */
+export async function emptyGraphology(size: number, options: GraphOptions, remedy: string): Promise<AbstractGraph> {
+  if (size > MAX_IN_MEMORY)
+    throw badInput(`This needs ${size} nodes and edges in memory, and the limit is ${MAX_IN_MEMORY}.`, remedy);
+  const Graphology = (await import("graphology")).default as unknown as new (options: GraphOptions) => AbstractGraph;
+  return new Graphology(options);
+}
+
 export async function toGraphology(graph: Graph): Promise<AbstractGraph> {
   const { nodes, edges } = graph.schema;
   const size = sum(Object.values(graph.counts.nodes)) + sum(Object.values(graph.counts.edges));
-  if (size > MAX_IN_MEMORY)
-    throw badInput(
-      `The graph has ${size} nodes and edges, and the limit in memory is ${MAX_IN_MEMORY}.`,
-      "Export it as tables.",
-    );
-  const { default: graphology } = await import("graphology");
-  const Graphology = graphology as unknown as new (options: object) => AbstractGraph;
   const type = edges.every(({ undirected }) => undirected)
     ? "undirected"
     : edges.some(({ undirected }) => undirected)
       ? "mixed"
       : "directed";
-  const result = new Graphology({ type, multi: edges.length > 1 || edges.some(({ timed }) => timed) });
+  const result = await emptyGraphology(
+    size,
+    { type, multi: edges.length > 1 || edges.some(({ timed }) => timed) },
+    "Export the graph as tables.",
+  );
   const keyOf = (nodeType: string, id: string): string => (nodes.length > 1 ? `${nodeType}:${id}` : id);
   for (const { name, attributes } of nodes) {
     for (const batch of graph.scanNodes(name)) {

@@ -152,8 +152,15 @@ export async function guessGraphFile(files: readonly string[], savedAs = "graph.
       const id = idColumn(sample);
       const features = sample.columns.filter((column) => column !== id && column.kind);
       const kinds = Object.fromEntries(features.map(({ name, kind }) => [name, kind]));
-      const keys = sample.columns.filter((column) => column !== id && !column.kind && keyKindOf(column.name) !== "text");
-      const source = { ...reading(sample, features), id: id.name, ...(features.length > 0 && { features: kinds }), ...(keys.length > 0 && { keys: keys.map(({ name }) => name) }) };
+      const keys = sample.columns.filter(
+        (column) => column !== id && !column.kind && keyKindOf(column.name) !== "text",
+      );
+      const source = {
+        ...reading(sample, features),
+        id: id.name,
+        ...(features.length > 0 && { features: kinds }),
+        ...(keys.length > 0 && { keys: keys.map(({ name }) => name) }),
+      };
       add(nodes, sample, source, [id, ...features, ...keys]);
     }
     for (const sample of samples) {

@@ -11,7 +11,10 @@ import { conflictError } from "./conflicts.js";
 import type { NodeSource } from "./graph-file.js";
 
 /** The values that a node stores. A key is read as a category is. */
-const storedValues = ({ attributes, keys }: NodeType): Attribute[] => [...attributes, ...keys.map(({ name }) => ({ name, kind: "category" as const }))];
+const storedValues = ({ attributes, keys }: NodeType): Attribute[] => [
+  ...attributes,
+  ...keys.map(({ name }) => ({ name, kind: "category" as const })),
+];
 
 /** The fields of a node source: the id, and then the stored values. */
 export async function openNodeSource(
@@ -102,9 +105,7 @@ export async function loadAttributes(
   const { workspace } = source.table;
   const fields = stored.map((_, at) => at + 1);
   const toValue = (value: JS, at: number): AttributeValue =>
-    value !== null && stored[at].kind === "vector"
-      ? Float32Array.from(value as number[])
-      : (value as AttributeValue);
+    value !== null && stored[at].kind === "vector" ? Float32Array.from(value as number[]) : (value as AttributeValue);
   const conflict = async (node: number, among: number[]): Promise<Error> => {
     const [[id]] = await workspace.rows(`select id from ${dictionary.table} where node = ${node}`);
     return conflictError(source, `${type.name} ${quoted(String(id))}`, `t0 = ${literal(String(id))}`, among);

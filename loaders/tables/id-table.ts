@@ -66,12 +66,14 @@ async function* readFile(path: string, idColumn: IdColumn): AsyncGenerator<IdRow
     const name = idColumn.names.find((each) => hasColumn(header, each));
     if (name === undefined) throw noIdColumn(place, header, idColumn.names);
     const at = findColumn(header, name, place);
-    const rows = records.filter(({ cells }) => !idColumn.mayBeEmpty || cells[at]?.trim()).map(({ row, cells }) => {
-      const id = cells[at];
-      if (!id?.trim())
-        throw badRow(path, row, `the id in column ${quoted(header[at])} is empty`, "Fill it in, or remove the row.");
-      return { path, row, id, cells };
-    });
+    const rows = records
+      .filter(({ cells }) => !idColumn.mayBeEmpty || cells[at]?.trim())
+      .map(({ row, cells }) => {
+        const id = cells[at];
+        if (!id?.trim())
+          throw badRow(path, row, `the id in column ${quoted(header[at])} is empty`, "Fill it in, or remove the row.");
+        return { path, row, id, cells };
+      });
     return { columns: columns.with(at, { name: header[at] }), rows };
   };
   if (formatOf(path) === "csv") {

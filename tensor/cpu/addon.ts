@@ -2,7 +2,18 @@ import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 
 /** The orders match the enums in native/kernels.h. */
-export const UNARY = ["leakyRelu", "elu", "Sigmoid", "Tanh", "Exp", "Log", "Softplus", "Neg", "Square", "Sqrt"] as const;
+export const UNARY = [
+  "leakyRelu",
+  "elu",
+  "Sigmoid",
+  "Tanh",
+  "Exp",
+  "Log",
+  "Softplus",
+  "Neg",
+  "Square",
+  "Sqrt",
+] as const;
 export const BINARY = ["Add", "Sub", "Multiply", "RealDiv", "leakyRelu", "elu"] as const;
 
 type Floats = Float32Array;
@@ -15,25 +26,72 @@ export interface Addon {
   instructionSets: string[];
   setInstructionSet(index: number): void;
   setThreads(count: number): void;
-  matmul(a: Floats, b: Floats, m: number, n: number, k: number, transposeA: boolean, transposeB: boolean, out: Floats): void;
-  spmm(...args: [...Sparse, weights: Floats | undefined, order: Int32Array | undefined, x: Floats, width: number, heads: number, mean: boolean, out: Floats]): void;
+  matmul(
+    a: Floats,
+    b: Floats,
+    m: number,
+    n: number,
+    k: number,
+    transposeA: boolean,
+    transposeB: boolean,
+    out: Floats,
+  ): void;
+  spmm(
+    ...args: [
+      ...Sparse,
+      weights: Floats | undefined,
+      order: Int32Array | undefined,
+      x: Floats,
+      width: number,
+      heads: number,
+      mean: boolean,
+      out: Floats,
+    ]
+  ): void;
   edgeDot(...args: [...Sparse, targets: Floats, sources: Floats, width: number, heads: number, out: Floats]): void;
   edgeSoftmax(...args: [...Sparse, logits: Floats, heads: number, out: Floats]): void;
   edgeSoftmaxGrad(...args: [...Sparse, weights: Floats, grad: Floats, heads: number, out: Floats]): void;
   extreme(...args: [...Sparse, x: Floats, width: number, max: boolean, out: Floats]): void;
-  matchSum(...args: [...Sparse, own: Floats, other: Floats, amounts: Floats | undefined, width: number, out: Floats]): void;
+  matchSum(
+    ...args: [...Sparse, own: Floats, other: Floats, amounts: Floats | undefined, width: number, out: Floats]
+  ): void;
   unary(op: number, x: Floats, alpha: number, out: Floats): void;
-  binary(...args: [op: number, rows: number, columns: number, ...a: Operand, ...b: Operand, alpha: number, out: Floats]): void;
+  binary(
+    ...args: [op: number, rows: number, columns: number, ...a: Operand, ...b: Operand, alpha: number, out: Floats]
+  ): void;
   sum(x: Floats, outer: number, middle: number, inner: number, out: Floats): void;
-  copy(from: Floats, fromStride: number, picks: Int32Array | undefined, rows: number, columns: number, toStride: number, to: Floats): void;
+  copy(
+    from: Floats,
+    fromStride: number,
+    picks: Int32Array | undefined,
+    rows: number,
+    columns: number,
+    toStride: number,
+    to: Floats,
+  ): void;
   dropout(x: Floats, key: number, threshold: number, scale: number, out: Floats): void;
-  adam(grad: Floats, picks: Int32Array | undefined, width: number, rate: number, beta1: number, beta2: number, epsilon: number, decay: number, weights: Floats, moments: Floats): void;
+  adam(
+    grad: Floats,
+    picks: Int32Array | undefined,
+    width: number,
+    rate: number,
+    beta1: number,
+    beta2: number,
+    epsilon: number,
+    decay: number,
+    weights: Floats,
+    moments: Floats,
+  ): void;
 }
 
 /** The addon, or undefined where it was not built. `GRAPHKIN_ADDON` names another build, such as a sanitized one. */
 export function loadAddon(): Addon | undefined {
   const require = createRequire(import.meta.url);
-  const built = join(dirname(require.resolve("#package")), "build", `graphkin-${process.platform}-${process.arch}.node`);
+  const built = join(
+    dirname(require.resolve("#package")),
+    "build",
+    `graphkin-${process.platform}-${process.arch}.node`,
+  );
   try {
     return require(process.env.GRAPHKIN_ADDON ?? built) as Addon;
   } catch {

@@ -4,7 +4,11 @@ import { type Addon, BINARY, UNARY } from "./addon.js";
 import type { CpuBackend } from "./backend.js";
 
 type Inputs = Record<string, tf.TensorInfo>;
-export type Replacement = (cpu: CpuBackend, inputs: Inputs, attrs: never) => tf.TensorInfo | tf.TensorInfo[] | undefined;
+export type Replacement = (
+  cpu: CpuBackend,
+  inputs: Inputs,
+  attrs: never,
+) => tf.TensorInfo | tf.TensorInfo[] | undefined;
 
 const sizeOf = (shape: readonly number[]): number => shape.reduce((size, length) => size * length, 1);
 
@@ -19,30 +23,64 @@ function asMatrices(shape: number[], operands: number[][]): [number, number][] |
 }
 
 export function stockReplacements(addon: Addon): Record<string, Replacement> {
-  const unary = (op: number): Replacement => (cpu, { x }) => cpu.output(x.shape, (out) => addon.unary(op, cpu.floats(x), 0, out));
+  const unary =
+    (op: number): Replacement =>
+    (cpu, { x }) =>
+      cpu.output(x.shape, (out) => addon.unary(op, cpu.floats(x), 0, out));
 
-  const binary = (op: number): Replacement => (cpu, { a, b }) => {
-    const shape = tf.backend_util.assertAndGetBroadcastShape(a.shape, b.shape);
-    const sizes = asMatrices(shape, [a.shape, b.shape]);
-    return sizes && cpu.output(shape, (out) => addon.binary(op, ...sizes[0], cpu.floats(a), ...sizes[1], cpu.floats(b), ...sizes[2], 0, out));
-  };
+  const binary =
+    (op: number): Replacement =>
+    (cpu, { a, b }) => {
+      const shape = tf.backend_util.assertAndGetBroadcastShape(a.shape, b.shape);
+      const sizes = asMatrices(shape, [a.shape, b.shape]);
+      return (
+        sizes &&
+        cpu.output(shape, (out) =>
+          addon.binary(op, ...sizes[0], cpu.floats(a), ...sizes[1], cpu.floats(b), ...sizes[2], 0, out),
+        )
+      );
+    };
 
   /** The part of `x` from `begin`, `length` long, along one axis. */
   const cut = (cpu: CpuBackend, x: tf.TensorInfo, axis: number, begin: number, length: number): tf.TensorInfo => {
     const inner = sizeOf(x.shape.slice(axis + 1));
     return cpu.output(x.shape.with(axis, length), (out) =>
-      addon.copy(cpu.floats(x).subarray(begin * inner), x.shape[axis] * inner, undefined, sizeOf(x.shape.slice(0, axis)), length * inner, length * inner, out),
+      addon.copy(
+        cpu.floats(x).subarray(begin * inner),
+        x.shape[axis] * inner,
+        undefined,
+        sizeOf(x.shape.slice(0, axis)),
+        length * inner,
+        length * inner,
+        out,
+      ),
     );
   };
 
   /** Copies `x` into `out`, whose length along `axis` is `whole`, from `begin`. */
-  const paste = (cpu: CpuBackend, x: tf.TensorInfo, axis: number, begin: number, whole: number, out: Float32Array): void => {
+  const paste = (
+    cpu: CpuBackend,
+    x: tf.TensorInfo,
+    axis: number,
+    begin: number,
+    whole: number,
+    out: Float32Array,
+  ): void => {
     const inner = sizeOf(x.shape.slice(axis + 1));
     const columns = x.shape[axis] * inner;
-    addon.copy(cpu.floats(x), columns, undefined, sizeOf(x.shape.slice(0, axis)), columns, whole * inner, out.subarray(begin * inner));
+    addon.copy(
+      cpu.floats(x),
+      columns,
+      undefined,
+      sizeOf(x.shape.slice(0, axis)),
+      columns,
+      whole * inner,
+      out.subarray(begin * inner),
+    );
   };
 
-  const onlyAxis = (differs: boolean[]): number | undefined => (differs.filter(Boolean).length <= 1 && differs.length > 0 ? Math.max(0, differs.indexOf(true)) : undefined);
+  const onlyAxis = (differs: boolean[]): number | undefined =>
+    differs.filter(Boolean).length <= 1 && differs.length > 0 ? Math.max(0, differs.indexOf(true)) : undefined;
 
   return {
     ...Object.fromEntries(UNARY.flatMap((name, op) => (/^[A-Z]/.test(name) ? [[name, unary(op)]] : []))),
@@ -52,7 +90,9 @@ export function stockReplacements(addon: Addon): Record<string, Replacement> {
       if (a.shape.length !== 2 || b.shape.length !== 2) return undefined;
       const [m, k] = transposeA ? a.shape.toReversed() : a.shape;
       const [depth, n] = transposeB ? b.shape.toReversed() : b.shape;
-      return k === depth ? cpu.output([m, n], (out) => addon.matmul(cpu.floats(a), cpu.floats(b), m, n, k, transposeA, transposeB, out)) : undefined;
+      return k === depth
+        ? cpu.output([m, n], (out) => addon.matmul(cpu.floats(a), cpu.floats(b), m, n, k, transposeA, transposeB, out))
+        : undefined;
     },
 
     Sum(cpu, { x }, { axis, keepDims }: tf.SumAttrs) {
@@ -60,7 +100,15 @@ export function stockReplacements(addon: Addon): Record<string, Replacement> {
       const [first, end] = [axes[0], axes[0] + axes.length];
       if (axes.at(-1) !== end - 1) return undefined;
       const shape = x.shape.toSpliced(first, axes.length, ...(keepDims ? axes.map(() => 1) : []));
-      return cpu.output(shape, (out) => addon.sum(cpu.floats(x), sizeOf(x.shape.slice(0, first)), sizeOf(x.shape.slice(first, end)), sizeOf(x.shape.slice(end)), out));
+      return cpu.output(shape, (out) =>
+        addon.sum(
+          cpu.floats(x),
+          sizeOf(x.shape.slice(0, first)),
+          sizeOf(x.shape.slice(first, end)),
+          sizeOf(x.shape.slice(end)),
+          out,
+        ),
+      );
     },
 
     Slice(cpu, { x }, { begin, size }: tf.SliceAttrs) {
@@ -73,7 +121,15 @@ export function stockReplacements(addon: Addon): Record<string, Replacement> {
     SplitV(cpu, { x }, { numOrSizeSplits, axis: given }: tf.SplitVAttrs) {
       const [axis] = tf.util.parseAxisParam(given, x.shape);
       const lengths = tf.backend_util.prepareSplitSize(x, numOrSizeSplits, axis);
-      return lengths.map((length, at) => cut(cpu, x, axis, lengths.slice(0, at).reduce((sum, each) => sum + each, 0), length));
+      return lengths.map((length, at) =>
+        cut(
+          cpu,
+          x,
+          axis,
+          lengths.slice(0, at).reduce((sum, each) => sum + each, 0),
+          length,
+        ),
+      );
     },
 
     Concat(cpu, inputs, { axis: given }: tf.ConcatAttrs) {

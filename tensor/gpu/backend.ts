@@ -27,7 +27,8 @@ export class GpuBackend extends WebGPUBackend {
     // The stock pool keeps every buffer for ever, under its exact size.
     const pool = this.bufferManager;
     const [acquire, release] = [pool.acquireBuffer.bind(pool), pool.releaseBuffer.bind(pool)];
-    pool.acquireBuffer = (size, ...rest) => acquire(size > LARGEST_POOLED ? size : 4 * sizeClass(Math.max(1, size / 4)), ...rest);
+    pool.acquireBuffer = (size, ...rest) =>
+      acquire(size > LARGEST_POOLED ? size : 4 * sizeClass(Math.max(1, size / 4)), ...rest);
     pool.releaseBuffer = (buffer, reuse = true) => {
       // Commands that name the buffer must reach the queue before it is destroyed.
       if (reuse && buffer.size > LARGEST_POOLED && Reflect.get(this, "commandEncoder")) this.flush();
@@ -42,13 +43,21 @@ export class GpuBackend extends WebGPUBackend {
   }
 
   /** Runs a shader into a new tensor of the given shape, or in place on the given tensor. */
-  run({ key, code, functions = "", inputs, integers = {}, floats = {}, threads }: Shader, output: number[] | tf.TensorInfo): tf.TensorInfo {
+  run(
+    { key, code, functions = "", inputs, integers = {}, floats = {}, threads }: Shader,
+    output: number[] | tf.TensorInfo,
+  ): tf.TensorInfo {
     const shape = Array.isArray(output) ? output : output.shape;
     const count = threads ?? tf.util.sizeFromShape(shape);
     const given = Object.entries(inputs).flatMap(([name, input]) => (input ? [{ name, input }] : []));
-    const tensors = given.map(({ input }) => (input instanceof Int32Array ? this.makeTensorInfo([input.length], "int32", input) : input));
+    const tensors = given.map(({ input }) =>
+      input instanceof Int32Array ? this.makeTensorInfo([input.length], "int32", input) : input,
+    );
     const wholes = { ...integers, threads: count };
-    const uniforms = [...Object.entries(wholes).map(([name, value]) => ({ name, type: "int32", data: [value | 0] })), ...Object.entries(floats).map(([name, value]) => ({ name, type: "float32", data: [value] }))];
+    const uniforms = [
+      ...Object.entries(wholes).map(([name, value]) => ({ name, type: "int32", data: [value | 0] })),
+      ...Object.entries(floats).map(([name, value]) => ({ name, type: "float32", data: [value] })),
+    ];
     const program = {
       shaderKey: `graphkin_${key}_${given.map(({ name }) => name)}`,
       variableNames: given.map(({ name }) => name),
@@ -59,8 +68,15 @@ export class GpuBackend extends WebGPUBackend {
       dispatch: [Math.max(1, Math.ceil(count / WORKGROUP)), 1, 1] as [number, number, number],
       getUserCode: () => `${functions}\nfn main(index : i32) { if (index >= uniforms.threads) { return; }\n${code} }`,
     };
-    const result = this.runWebGPUProgram(program, tensors, "float32", uniforms, Array.isArray(output) ? undefined : output);
-    for (const [at, { input }] of given.entries()) if (input instanceof Int32Array) this.disposeData(tensors[at].dataId);
+    const result = this.runWebGPUProgram(
+      program,
+      tensors,
+      "float32",
+      uniforms,
+      Array.isArray(output) ? undefined : output,
+    );
+    for (const [at, { input }] of given.entries())
+      if (input instanceof Int32Array) this.disposeData(tensors[at].dataId);
     // A read leaves a copy on the host, which a change in place has now outdated.
     if (!Array.isArray(output)) Object.assign(this.tensorMap.get(output.dataId), { values: null });
     return result;

@@ -22,7 +22,10 @@ export const gpuKernels: DeviceKernels<GpuBackend> = {
     const code = `${CELL} var total = 0.0;
       ${EACH_ENTRY} { total += x[${SOURCE}]; }
       result[index] = total${mean ? " / f32(max(1, offsets[row + 1] - offsets[row]))" : ""};`;
-    return gpu.run({ key: `sum_${mean}`, code, inputs: { ...pattern(csr), x }, integers: { width: x.shape[1] } }, [csr.rows, x.shape[1]]);
+    return gpu.run({ key: `sum_${mean}`, code, inputs: { ...pattern(csr), x }, integers: { width: x.shape[1] } }, [
+      csr.rows,
+      x.shape[1],
+    ]);
   },
 
   Spmm(gpu, { x, weights }, { csr, order }) {
@@ -30,12 +33,23 @@ export const gpuKernels: DeviceKernels<GpuBackend> = {
     const code = `${CELL} let head = at / uniforms.share; var total = 0.0;
       ${EACH_ENTRY} { total += weights[${order ? "order[entry]" : "entry"} * uniforms.heads + head] * x[${SOURCE}]; }
       result[index] = total;`;
-    return gpu.run({ key: "spmm", code, inputs: { ...pattern(csr), x, weights, order }, integers: { width, heads, share: width / heads } }, [csr.rows, width]);
+    return gpu.run(
+      {
+        key: "spmm",
+        code,
+        inputs: { ...pattern(csr), x, weights, order },
+        integers: { width, heads, share: width / heads },
+      },
+      [csr.rows, width],
+    );
   },
 
   GatherRows(gpu, { x }, { rows }) {
     const code = `${CELL} result[index] = x[rows[row] * uniforms.width + at];`;
-    return gpu.run({ key: "gather", code, inputs: { x, rows }, integers: { width: x.shape[1] } }, [rows.length, x.shape[1]]);
+    return gpu.run({ key: "gather", code, inputs: { x, rows }, integers: { width: x.shape[1] } }, [
+      rows.length,
+      x.shape[1],
+    ]);
   },
 
   EdgeDot(gpu, { targets, sources }, { csr, heads }) {
@@ -44,7 +58,10 @@ export const gpuKernels: DeviceKernels<GpuBackend> = {
       result[index] = total;`;
     const width = sources.shape[1];
     const inputs = { owners: csr.entryRows, indexes: csr.indexes, targets, sources };
-    return gpu.run({ key: "edgeDot", code, inputs, integers: { width, heads, share: width / heads } }, [csr.entries, heads]);
+    return gpu.run({ key: "edgeDot", code, inputs, integers: { width, heads, share: width / heads } }, [
+      csr.entries,
+      heads,
+    ]);
   },
 
   EdgeSoftmax(gpu, { logits }, { csr }) {
@@ -53,7 +70,16 @@ export const gpuKernels: DeviceKernels<GpuBackend> = {
       ${EACH_ENTRY} { total += exp(logits[${OWN}] - top); }
       ${EACH_ENTRY} { result[${OWN}] = exp(logits[${OWN}] - top) / total; }`;
     const width = logits.shape[1];
-    return gpu.run({ key: "softmax", code, inputs: { offsets: csr.offsets, logits }, integers: { width }, threads: csr.rows * width }, logits.shape);
+    return gpu.run(
+      {
+        key: "softmax",
+        code,
+        inputs: { offsets: csr.offsets, logits },
+        integers: { width },
+        threads: csr.rows * width,
+      },
+      logits.shape,
+    );
   },
 
   EdgeSoftmaxGrad(gpu, { weights, grad }, { csr }) {
@@ -61,27 +87,45 @@ export const gpuKernels: DeviceKernels<GpuBackend> = {
       ${EACH_ENTRY} { expected += weights[${OWN}] * grad[${OWN}]; }
       ${EACH_ENTRY} { result[${OWN}] = weights[${OWN}] * (grad[${OWN}] - expected); }`;
     const width = grad.shape[1];
-    return gpu.run({ key: "softmaxGrad", code, inputs: { offsets: csr.offsets, weights, grad }, integers: { width }, threads: csr.rows * width }, grad.shape);
+    return gpu.run(
+      {
+        key: "softmaxGrad",
+        code,
+        inputs: { offsets: csr.offsets, weights, grad },
+        integers: { width },
+        threads: csr.rows * width,
+      },
+      grad.shape,
+    );
   },
 
   Extreme(gpu, { x }, { csr, max }) {
     const code = `${CELL} var best = 0.0;
       ${EACH_ENTRY} { let value = x[${SOURCE}]; best = select(${max ? "max" : "min"}(best, value), value, entry == offsets[row]); }
       result[index] = best;`;
-    return gpu.run({ key: `extreme_${max}`, code, inputs: { ...pattern(csr), x }, integers: { width: x.shape[1] } }, [csr.rows, x.shape[1]]);
+    return gpu.run({ key: `extreme_${max}`, code, inputs: { ...pattern(csr), x }, integers: { width: x.shape[1] } }, [
+      csr.rows,
+      x.shape[1],
+    ]);
   },
 
   MatchSum(gpu, { own, other, amounts }, { csr }) {
     const code = `${CELL} var total = 0.0;
       ${EACH_ENTRY} { if (other[${SOURCE}] == own[index]) { total += ${amounts ? `amounts[${SOURCE}]` : "1.0"}; } }
       result[index] = total;`;
-    return gpu.run({ key: "matchSum", code, inputs: { ...pattern(csr), own, other, amounts }, integers: { width: own.shape[1] } }, own.shape);
+    return gpu.run(
+      { key: "matchSum", code, inputs: { ...pattern(csr), own, other, amounts }, integers: { width: own.shape[1] } },
+      own.shape,
+    );
   },
 
   Dropout(gpu, { x }, { key, threshold, scale }) {
     const code = `let bits = scramble(scramble(u32(index) ^ 0x9e3779b9u) + bitcast<u32>(uniforms.key));
       result[index] = select(x[index] * uniforms.scale, 0.0, bits < bitcast<u32>(uniforms.threshold));`;
-    return gpu.run({ key: "dropout", code, functions: SCRAMBLE, inputs: { x }, integers: { key, threshold }, floats: { scale } }, x.shape);
+    return gpu.run(
+      { key: "dropout", code, functions: SCRAMBLE, inputs: { x }, integers: { key, threshold }, floats: { scale } },
+      x.shape,
+    );
   },
 
   Activation(gpu, { x }, { kind, alpha }) {

@@ -16,8 +16,20 @@ let dawn: { gpu: GPU; globals: object } | undefined;
 
 async function register(adapter: GPUAdapter, { gpu, globals }: { gpu: GPU; globals: object }): Promise<string> {
   if (tf.findBackendFactory(BACKEND)) return BACKEND;
-  const { maxBufferSize, maxStorageBufferBindingSize, maxComputeWorkgroupStorageSize, maxComputeWorkgroupSizeX, maxComputeInvocationsPerWorkgroup } = adapter.limits;
-  const requiredLimits = { maxBufferSize, maxStorageBufferBindingSize, maxComputeWorkgroupStorageSize, maxComputeWorkgroupSizeX, maxComputeInvocationsPerWorkgroup };
+  const {
+    maxBufferSize,
+    maxStorageBufferBindingSize,
+    maxComputeWorkgroupStorageSize,
+    maxComputeWorkgroupSizeX,
+    maxComputeInvocationsPerWorkgroup,
+  } = adapter.limits;
+  const requiredLimits = {
+    maxBufferSize,
+    maxStorageBufferBindingSize,
+    maxComputeWorkgroupStorageSize,
+    maxComputeWorkgroupSizeX,
+    maxComputeInvocationsPerWorkgroup,
+  };
   const device = await adapter.requestDevice({ requiredLimits });
   const [{ GpuBackend }, { gpuKernels }] = await Promise.all([import("./backend.js"), import("./kernels.js")]);
   // The backend was written for browsers, and looks for these among the globals.
@@ -46,7 +58,9 @@ export async function findGpu(): Promise<FoundGpu | string> {
   const names = [vendor, architecture, device, description].filter(Boolean).join(", ");
   return {
     description: names,
-    isSoftware: Reflect.get(adapter.info, "isFallbackAdapter") === true || /swiftshader|llvmpipe|lavapipe|software|warp|basic render/i.test(names),
+    isSoftware:
+      Reflect.get(adapter.info, "isFallbackAdapter") === true ||
+      /swiftshader|llvmpipe|lavapipe|software|warp|basic render/i.test(names),
     maxTensorBytes: Math.min(adapter.limits.maxBufferSize, adapter.limits.maxStorageBufferBindingSize, 2 ** 31),
     register: () => register(adapter, instance),
   };

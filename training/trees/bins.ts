@@ -26,7 +26,10 @@ function numberEdges(sorted: Float32Array): number[] {
 function commonest(present: Float32Array): number[] {
   const counts = new Map<number, number>();
   for (const value of present) counts.set(value, (counts.get(value) ?? 0) + 1);
-  return [...counts].sort((a, b) => b[1] - a[1] || a[0] - b[0]).slice(0, MISSING_BIN - 1).map(([value]) => value);
+  return [...counts]
+    .sort((a, b) => b[1] - a[1] || a[0] - b[0])
+    .slice(0, MISSING_BIN - 1)
+    .map(([value]) => value);
 }
 
 /** Cuts each column of numbers into bins of about equal counts. `categories` lists the columns that hold codes. */

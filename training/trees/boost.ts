@@ -20,7 +20,11 @@ function lossOf(objective: BoostOptions["objective"], scores: Float64Array, { la
   for (let row = 0; row < scores.length; row++) {
     const score = scores[row];
     if (weights[row] === 0) continue;
-    total += weights[row] * (objective === "binary" ? Math.max(score, 0) + Math.log1p(Math.exp(-Math.abs(score))) - labels[row] * score : (score - labels[row]) ** 2 / 2);
+    total +=
+      weights[row] *
+      (objective === "binary"
+        ? Math.max(score, 0) + Math.log1p(Math.exp(-Math.abs(score))) - labels[row] * score
+        : (score - labels[row]) ** 2 / 2);
     weight += weights[row];
   }
   return total / weight;
@@ -40,9 +44,13 @@ export class Booster {
   ) {
     const { labels, weights } = targets;
     this.rows = range(0, labels.length).filter((row) => weights[row] > 0);
-    const total = (of: (row: number) => number): number => this.rows.reduce((sum, row) => sum + weights[row] * of(row), 0);
+    const total = (of: (row: number) => number): number =>
+      this.rows.reduce((sum, row) => sum + weights[row] * of(row), 0);
     const average = total((row) => labels[row]) / total(() => 1);
-    this.forest = { base: options.objective === "binary" ? Math.log((average + 1e-9) / (1 - average + 1e-9)) : average, trees: [] };
+    this.forest = {
+      base: options.objective === "binary" ? Math.log((average + 1e-9) / (1 - average + 1e-9)) : average,
+      trees: [],
+    };
     this.scores = new Float64Array(labels.length).fill(this.forest.base);
     this.derivatives = { gradients: new Float32Array(labels.length), curvatures: new Float32Array(labels.length) };
   }

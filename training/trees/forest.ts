@@ -19,12 +19,18 @@ export interface Forest {
   trees: TreeNode[][];
 }
 
-export function addTree(tree: readonly TreeNode[], { rows, columns, values }: Matrix, scores: Float32Array | Float64Array): void {
+export function addTree(
+  tree: readonly TreeNode[],
+  { rows, columns, values }: Matrix,
+  scores: Float32Array | Float64Array,
+): void {
   for (let row = 0; row < rows; row++) {
     let node = tree[0];
     while ("column" in node) {
       const value = values[row * columns + node.column];
-      const goesLeft = Number.isNaN(value) ? node.missingLeft : (node.categories?.includes(value) ?? value <= (node.threshold ?? 0));
+      const goesLeft = Number.isNaN(value)
+        ? node.missingLeft
+        : (node.categories?.includes(value) ?? value <= (node.threshold ?? 0));
       node = tree[goesLeft ? node.left : node.left + 1];
     }
     scores[row] += node.value;

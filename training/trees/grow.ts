@@ -30,7 +30,11 @@ interface Cut {
 const COLUMN_CELLS = 2 * 256;
 const ASCENDING = Array.from({ length: MISSING_BIN }, (_, bin) => bin);
 
-function histogramOf(columns: readonly BinnedColumn[], rows: Int32Array, { gradients, curvatures }: Derivatives): Float64Array {
+function histogramOf(
+  columns: readonly BinnedColumn[],
+  rows: Int32Array,
+  { gradients, curvatures }: Derivatives,
+): Float64Array {
   const histogram = new Float64Array(columns.length * COLUMN_CELLS);
   for (const [column, { bins }] of columns.entries()) {
     const first = column * COLUMN_CELLS;
@@ -44,7 +48,13 @@ function histogramOf(columns: readonly BinnedColumn[], rows: Int32Array, { gradi
   return histogram;
 }
 
-function bestCut(columns: readonly BinnedColumn[], histogram: Float64Array, gradient: number, curvature: number, { penalty, minCurvature }: GrowOptions): Cut | undefined {
+function bestCut(
+  columns: readonly BinnedColumn[],
+  histogram: Float64Array,
+  gradient: number,
+  curvature: number,
+  { penalty, minCurvature }: GrowOptions,
+): Cut | undefined {
   const whole = (gradient * gradient) / (curvature + penalty);
   let best: Cut | undefined;
   let bestGain = 1e-6;
@@ -53,7 +63,11 @@ function bestCut(columns: readonly BinnedColumn[], histogram: Float64Array, grad
     const hasMissing = cells[2 * MISSING_BIN + 1] > 1e-9;
     // The best division of categories is a cut in their order by leaf value (Fisher, 1958), taken from either end.
     const leaf = (bin: number): number => cells[2 * bin] / (cells[2 * bin + 1] + penalty);
-    const sorted = isCategory ? ASCENDING.slice(0, edges.length).filter((bin) => cells[2 * bin + 1] >= minCurvature).sort((a, b) => leaf(a) - leaf(b)) : [];
+    const sorted = isCategory
+      ? ASCENDING.slice(0, edges.length)
+          .filter((bin) => cells[2 * bin + 1] >= minCurvature)
+          .sort((a, b) => leaf(a) - leaf(b))
+      : [];
     for (const order of isCategory ? [sorted, sorted.toReversed()] : [ASCENDING]) {
       const length = isCategory ? order.length : edges.length + Number(hasMissing);
       for (const missingLeft of hasMissing ? [false, true] : [false]) {
@@ -75,7 +89,13 @@ function bestCut(columns: readonly BinnedColumn[], histogram: Float64Array, grad
 }
 
 /** Grows one tree on `rows` by Newton steps, and adds its leaves to their scores. */
-export function growTree(columns: readonly BinnedColumn[], rows: Int32Array, derivatives: Derivatives, scores: Float64Array, options: GrowOptions): TreeNode[] {
+export function growTree(
+  columns: readonly BinnedColumn[],
+  rows: Int32Array,
+  derivatives: Derivatives,
+  scores: Float64Array,
+  options: GrowOptions,
+): TreeNode[] {
   const tree: TreeNode[] = [{ value: 0 }];
   const spare = new Int32Array(rows.length);
   const grow = (node: number, own: Int32Array, depth: number, histogram: Float64Array | undefined): void => {
@@ -105,7 +125,9 @@ export function growTree(columns: readonly BinnedColumn[], rows: Int32Array, der
     }
     own.set(spare.subarray(0, rights), lefts);
     const left = tree.push({ value: 0 }, { value: 0 }) - 2;
-    const test = isCategory ? { categories: leftBins.map((bin) => edges[bin]) } : { threshold: edges[cut.taken - 1] ?? Number.MAX_VALUE };
+    const test = isCategory
+      ? { categories: leftBins.map((bin) => edges[bin]) }
+      : { threshold: edges[cut.taken - 1] ?? Number.MAX_VALUE };
     tree[node] = { column: cut.column, ...test, missingLeft: cut.missingLeft, left };
 
     // Only the smaller side is counted; the other is what remains of its parent.
@@ -113,7 +135,8 @@ export function growTree(columns: readonly BinnedColumn[], rows: Int32Array, der
     const smaller = lefts <= rights ? 0 : 1;
     const counted = depth + 1 < options.depth ? histogramOf(columns, sides[smaller], derivatives) : undefined;
     if (counted) for (let cell = 0; cell < counted.length; cell++) histogram[cell] -= counted[cell];
-    for (const side of [0, 1]) grow(left + side, sides[side], depth + 1, side === smaller ? counted : counted && histogram);
+    for (const side of [0, 1])
+      grow(left + side, sides[side], depth + 1, side === smaller ? counted : counted && histogram);
   };
   grow(0, rows.slice(), 0, histogramOf(columns, rows, derivatives));
   return tree;

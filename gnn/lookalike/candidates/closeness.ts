@@ -19,13 +19,20 @@ export async function tryCloseness(study: Study): Promise<Trial> {
   // PageRank is linear in its seeds. So one push, with a column for each fold, gives every fold the sum of the others.
   const rest = without(allSeeds, concatenate(folds), data.count);
   const groups = rest.length > 0 ? [...folds, rest] : folds;
-  const ranks = await pushPageRank(data.cachedView, groups, 1 / allSeeds.length, { restart: RESTART, tolerance, fanout: WHOLE_FANOUT, seed: data.seed });
+  const ranks = await pushPageRank(data.cachedView, groups, 1 / allSeeds.length, {
+    restart: RESTART,
+    tolerance,
+    fanout: WHOLE_FANOUT,
+    seed: data.seed,
+  });
   const closeness = (node: number, leftOut?: number): number => {
     let total = 0;
-    for (let column = 0; column < groups.length; column++) if (column !== leftOut) total += ranks.values[node * groups.length + column];
+    for (let column = 0; column < groups.length; column++)
+      if (column !== leftOut) total += ranks.values[node * groups.length + column];
     return (total * edges) / (1 - (leftOut === undefined ? 0 : folds[leftOut].length / allSeeds.length));
   };
-  const logs = (nodes: Int32Array, fold: number): Float32Array => Float32Array.from(nodes, (node) => Math.log(closeness(node, fold) + FLOOR));
+  const logs = (nodes: Int32Array, fold: number): Float32Array =>
+    Float32Array.from(nodes, (node) => Math.log(closeness(node, fold) + FLOOR));
   return {
     folds: folds.map((seeds, fold) => ({ seeds: logs(seeds, fold), reference: logs(study.reference, fold) })),
     learning: [],

@@ -41,18 +41,29 @@ function dualLearner(study: Study, plan: NetworkPlan, draw: NegativeDraw, fold?:
   return {
     async round() {
       let loss = 0;
-      for (let left = rounds++ === 0 ? FIRST_ROUNDS : LATER_ROUNDS; left > 0; left--) loss = await predictor.round(examples);
+      for (let left = rounds++ === 0 ? FIRST_ROUNDS : LATER_ROUNDS; left > 0; left--)
+        loss = await predictor.round(examples);
       // Nodes of other types are predicted too, so that a user's items can vouch for them as friends do.
       const predicted = (await predictor.runner.scoreAll(data.view.nodeCount)).values;
       const table = new Matrix(predicted.length, 2);
-      for (const [node, logit] of predicted.entries()) table.values.set([4 * sigmoid(logit) - 2, Math.max(-6, Math.min(6, logit)) / 2], 2 * node);
+      for (const [node, logit] of predicted.entries())
+        table.values.set([4 * sigmoid(logit) - 2, Math.max(-6, Math.min(6, logit)) / 2], 2 * node);
       const { corrector, corrected } = await correct(table);
       last = { table, corrector, scores: corrected.map((logit, node) => (logit + predicted[node]) / 2) };
       const agreed = (node: number): number => Math.min(predicted[node], corrected[node]);
-      const confident = given.unlabelled.filter((node) => sigmoid(agreed(node)) >= CONFIDENCE).sort((a, b) => agreed(b) - agreed(a) || a - b);
+      const confident = given.unlabelled
+        .filter((node) => sigmoid(agreed(node)) >= CONFIDENCE)
+        .sort((a, b) => agreed(b) - agreed(a) || a - b);
       // They are chosen afresh in each round, so that an early mistake can be undone, and their number grows slowly.
-      const joined = confident.subarray(0, Math.min(rounds * given.seeds.length, Math.floor(given.unlabelled.length / 4)));
-      examples = { ...given, seeds: concatenate([given.seeds, joined]), unlabelled: without(given.unlabelled, joined, data.count) };
+      const joined = confident.subarray(
+        0,
+        Math.min(rounds * given.seeds.length, Math.floor(given.unlabelled.length / 4)),
+      );
+      examples = {
+        ...given,
+        seeds: concatenate([given.seeds, joined]),
+        unlabelled: without(given.unlabelled, joined, data.count),
+      };
       return loss;
     },
     heldBack: () => study.ask(fold ?? 0, async (nodes) => pick(last.scores, nodes)),
@@ -65,6 +76,13 @@ function dualLearner(study: Study, plan: NetworkPlan, draw: NegativeDraw, fold?:
 }
 
 export function tryDual(study: Study, plan: NetworkPlan, draw: NegativeDraw): Promise<Trial> {
-  const schedule = { name: "dual", minRounds: 2, maxRounds: 8, patience: 2, folds: foldsToJudge(study), blindRounds: 2 };
+  const schedule = {
+    name: "dual",
+    minRounds: 2,
+    maxRounds: 8,
+    patience: 2,
+    folds: foldsToJudge(study),
+    blindRounds: 2,
+  };
   return tryInRounds(study, schedule, (fold) => dualLearner(study, plan, draw, fold));
 }

@@ -27,43 +27,68 @@ function standardize(dense: Matrix, runs: readonly ScaledRun[]): { centre: Float
   const { rows, columns, values } = dense;
   const centre = dense.centre();
   const squares = new Float64Array(columns);
-  for (let row = 0; row < rows; row++) for (let at = 0; at < columns; at++) squares[at] += (values[row * columns + at] - centre[at]) ** 2;
+  for (let row = 0; row < rows; row++)
+    for (let at = 0; at < columns; at++) squares[at] += (values[row * columns + at] - centre[at]) ** 2;
   const scales = new Float32Array(columns);
   for (const { start, width, spread } of runs) {
     const variance = squares.subarray(start, start + width).reduce((total, each) => total + each, 0) / rows;
     scales.fill(variance > 1e-8 ? spread / Math.sqrt(variance) : 0, start, start + width);
   }
-  for (let row = 0; row < rows; row++) for (let at = 0; at < columns; at++) values[row * columns + at] = (values[row * columns + at] - centre[at]) * scales[at];
+  for (let row = 0; row < rows; row++)
+    for (let at = 0; at < columns; at++)
+      values[row * columns + at] = (values[row * columns + at] - centre[at]) * scales[at];
   return { centre, scales };
 }
 
 function heldBackLoss(folds: readonly FoldScores[]): number {
   const softplus = (logit: number): number => Math.max(logit, 0) + Math.log1p(Math.exp(-Math.abs(logit)));
-  return mean(folds.map(({ seeds, reference }) => mean(seeds.map((logit) => softplus(-logit))) + mean(reference.map(softplus))));
+  return mean(
+    folds.map(({ seeds, reference }) => mean(seeds.map((logit) => softplus(-logit))) + mean(reference.map(softplus))),
+  );
 }
 
 /** Logistic regression on the study's table: every fold, and the final model, in one solve. */
-export async function tryLinear(study: Study, dense: Matrix, runs: readonly ScaledRun[], sparse?: Bags): Promise<LinearTrial> {
+export async function tryLinear(
+  study: Study,
+  dense: Matrix,
+  runs: readonly ScaledRun[],
+  sparse?: Bags,
+): Promise<LinearTrial> {
   const { centre, scales } = standardize(dense, runs);
   const folds = [...study.folds.keys(), undefined];
   const solve = async (strength: number): Promise<LinearTrial> => {
     const learning: LearningPoint[] = [];
-    const heldBack = (column: (fold: number) => Float32Array): FoldScores[] => study.folds.map((_, fold) => study.foldScores(fold, column(fold)));
+    const heldBack = (column: (fold: number) => Float32Array): FoldScores[] =>
+      study.folds.map((_, fold) => study.foldScores(fold, column(fold)));
     let steps = 0;
-    const problems = folds.map((fold) => ({ weights: study.weightsFor(fold, 1), penalty: strength / study.seedsFor(fold) }));
+    const problems = folds.map((fold) => ({
+      weights: study.weightsFor(fold, 1),
+      penalty: strength / study.seedsFor(fold),
+    }));
     const fits = await fitLogistic({ dense, sparse }, study.labels, problems, (logits, losses) => {
       const round = steps++;
       if (round > 2 && round % 4 !== 0) return;
-      learning.push({ round, loss: mean(losses), heldBack: study.folds.length > 0 ? heldBackAuc(heldBack((fold) => logits.column(fold))) : undefined });
+      learning.push({
+        round,
+        loss: mean(losses),
+        heldBack: study.folds.length > 0 ? heldBackAuc(heldBack((fold) => logits.column(fold))) : undefined,
+      });
     });
     const final = fits[fits.length - 1];
     const weights = final.dense.map((weight, at) => weight * scales[at]);
     const bias = weights.reduce((total, weight, at) => total - weight * centre[at], final.bias);
-    return { folds: heldBack((fold) => fits[fold].logits), learning, fit: { dense: weights, sparse: final.sparse, bias } };
+    return {
+      folds: heldBack((fold) => fits[fold].logits),
+      learning,
+      fit: { dense: weights, sparse: final.sparse, bias },
+    };
   };
   const firm = await solve(STRENGTHS[0]);
   // Scores that are too timid show as a loss that falls when they are stretched. Only then can a weaker penalty help.
-  const stretched = firm.folds.map(({ seeds, reference }) => ({ seeds: seeds.map((logit) => 1.3 * logit), reference: reference.map((logit) => 1.3 * logit) }));
+  const stretched = firm.folds.map(({ seeds, reference }) => ({
+    seeds: seeds.map((logit) => 1.3 * logit),
+    reference: reference.map((logit) => 1.3 * logit),
+  }));
   if (study.seedsFor() < 50 || !(heldBackLoss(stretched) < heldBackLoss(firm.folds))) return firm;
   const loose = await solve(STRENGTHS[1]);
   return heldBackAuc(loose.folds) > heldBackAuc(firm.folds) ? loose : firm;

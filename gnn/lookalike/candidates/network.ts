@@ -19,6 +19,13 @@ export function networkLearner(study: Study, plan: NetworkPlan, draw: NegativeDr
 export function tryNetwork(study: Study, plan: NetworkPlan, draw: NegativeDraw): Promise<Trial> {
   // More seeds can teach a network for longer before it learns them by heart.
   const maxRounds = Math.min(200, 40 + Math.floor(study.examples.seeds.length / 50));
-  const schedule = { name: plan.model, minRounds: 6, maxRounds, patience: 8, folds: foldsToJudge(study), blindRounds: 8 };
+  const schedule = {
+    name: plan.model,
+    minRounds: 6,
+    maxRounds,
+    patience: 8,
+    folds: foldsToJudge(study),
+    blindRounds: 8,
+  };
   return tryInRounds(study, schedule, (fold) => networkLearner(study, plan, draw, fold));
 }

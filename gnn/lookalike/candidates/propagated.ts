@@ -17,15 +17,24 @@ const STAY = 0.3;
 /** [nodes, 3 × inputs]: x, Px and P²x, where P moves 1 − STAY of the way to the mean of the neighbours. */
 async function propagate(data: ModelGraph, nodes: Int32Array): Promise<Matrix> {
   const result = new Matrix(nodes.length, 3 * data.inputs.width);
-  const requests = [...batches(nodes, 2048)].map(([targets, offset]) => ({ targets, fanout: PLAN.fanout, seed: data.seed, offset }));
-  const move = (own: tf.Tensor2D, neighbors: tf.Tensor2D): tf.Tensor2D => tf.add(tf.mul(own, STAY), tf.mul(neighbors, 1 - STAY));
+  const requests = [...batches(nodes, 2048)].map(([targets, offset]) => ({
+    targets,
+    fanout: PLAN.fanout,
+    seed: data.seed,
+    offset,
+  }));
+  const move = (own: tf.Tensor2D, neighbors: tf.Tensor2D): tf.Tensor2D =>
+    tf.add(tf.mul(own, STAY), tf.mul(neighbors, 1 - STAY));
   for await (const [{ targets, offset }, [far, near]] of data.sampler.sample(requests)) {
     const stacked = await data.rows.use(far.sources, (table, rows) =>
       tf.tidy(() => {
         const [outer, inner] = [blockOf(far, rows), blockOf(near)];
         const once = move(targetRows(outer, table), segmentReduce(edgesInto(outer, table), table, "mean"));
         const own = targetRows(inner, once);
-        return tf.concat([targetRows(outer, table, targets.length), own, move(own, segmentReduce(inner.edges, once, "mean"))], 1);
+        return tf.concat(
+          [targetRows(outer, table, targets.length), own, move(own, segmentReduce(inner.edges, once, "mean"))],
+          1,
+        );
       }),
     );
     result.values.set(await stacked.data<"float32">(), offset * result.columns);
@@ -43,7 +52,8 @@ function asNetwork({ dense, bias }: Omit<LogisticFit, "logits">, inputs: number)
     own.values.set([none + STAY * (one + STAY * two), STAY * two], 2 * at);
     neighbors.values.set([(1 - STAY) * (one + STAY * two), (1 - STAY) * two], 2 * at);
   }
-  const matrix = (rows: number, ...values: number[]): Matrix => new Matrix(rows, values.length / rows, Float32Array.from(values));
+  const matrix = (rows: number, ...values: number[]): Matrix =>
+    new Matrix(rows, values.length / rows, Float32Array.from(values));
   const weights = {
     "layer0.own.weight": own,
     "layer0.own.bias": matrix(1, 0, 0),
@@ -60,7 +70,13 @@ function asNetwork({ dense, bias }: Omit<LogisticFit, "logits">, inputs: number)
 export async function tryPropagated(study: Study): Promise<Trial> {
   const { width, groups } = study.data.inputs;
   // A lone number would otherwise count for as much as a whole vector, and a friend's number matters less than one's own.
-  const runs = [0, 1, 2].flatMap((hops) => groups.map((group) => ({ ...group, start: hops * width + group.start, spread: group.kind !== "number" ? 1 : hops === 0 ? 0.6 : 0.25 })));
+  const runs = [0, 1, 2].flatMap((hops) =>
+    groups.map((group) => ({
+      ...group,
+      start: hops * width + group.start,
+      spread: group.kind !== "number" ? 1 : hops === 0 ? 0.6 : 0.25,
+    })),
+  );
   const { folds, learning, fit } = await tryLinear(study, await propagate(study.data, study.table), runs);
   return { folds, learning, finish: async () => [{ kind: "network", weight: 1, network: asNetwork(fit, width) }] };
 }

@@ -26,13 +26,20 @@ export function foldsToJudge(study: Study, seeds = 60): number {
   return Math.min(study.folds.length, Math.ceil(seeds / (study.folds[0]?.length ?? 1)));
 }
 
-const half = ({ seeds, reference }: FoldScores, fold: number, side: number): FoldScores => ({ seeds: seeds.filter((_, at) => (at + fold) % 2 === side), reference });
+const half = ({ seeds, reference }: FoldScores, fold: number, side: number): FoldScores => ({
+  seeds: seeds.filter((_, at) => (at + fold) % 2 === side),
+  reference,
+});
 
 /**
  * Trains until the held-back seeds stop gaining, and then again on every seed for the best number of rounds.
  * The best round's own score flatters it. So each half of the held-back seeds reports from the round that the other chose.
  */
-export async function tryInRounds(study: Study, options: RoundsOptions, start: (fold?: number) => Learner): Promise<Trial & { rounds: number }> {
+export async function tryInRounds(
+  study: Study,
+  options: RoundsOptions,
+  start: (fold?: number) => Learner,
+): Promise<Trial & { rounds: number }> {
   const { progress } = study.data;
   const learners = Array.from({ length: options.folds }, (_, fold) => start(fold));
   const history: FoldScores[][] = [];
@@ -48,16 +55,30 @@ export async function tryInRounds(study: Study, options: RoundsOptions, start: (
     progress.step(`Trying ${options.name}`, round, options.maxRounds);
     return learning[round - 1].heldBack ?? 0;
   };
-  const rounds = learners.length === 0 ? options.blindRounds : await stopEarly(options, tryRound).finally(() => learners.map((learner) => learner.dispose()));
+  const rounds =
+    learners.length === 0
+      ? options.blindRounds
+      : await stopEarly(options, tryRound).finally(() => learners.map((learner) => learner.dispose()));
   progress.step(`Trying ${options.name}`, 1, 1);
-  const chosenBy = [0, 1].map((side) => bestRound(history.map((folds) => heldBackAuc(folds.map((scores, fold) => half(scores, fold, side)))), options.minRounds));
+  const chosenBy = [0, 1].map((side) =>
+    bestRound(
+      history.map((folds) => heldBackAuc(folds.map((scores, fold) => half(scores, fold, side)))),
+      options.minRounds,
+    ),
+  );
   const folds = learners.map((_, fold): FoldScores => {
     const [first, second] = [1, 0].map((side) => history[chosenBy[side] - 1][fold]);
     // A seed keeps its rank, and takes the score that this rank has among the first half's reference users.
     const sorted = first.reference.toSorted();
     const ranks = standings(second.seeds, second.reference).map(midRank);
-    const moved = (at: number): number => (ranks[at] >= 1 ? Math.max(second.seeds[at], sorted[sorted.length - 1] + 1e-3) : sorted[Math.floor(ranks[at] * sorted.length)]);
-    return { seeds: first.seeds.map((score, at) => ((at + fold) % 2 === 0 || first === second ? score : moved(at))), reference: first.reference };
+    const moved = (at: number): number =>
+      ranks[at] >= 1
+        ? Math.max(second.seeds[at], sorted[sorted.length - 1] + 1e-3)
+        : sorted[Math.floor(ranks[at] * sorted.length)];
+    return {
+      seeds: first.seeds.map((score, at) => ((at + fold) % 2 === 0 || first === second ? score : moved(at))),
+      reference: first.reference,
+    };
   });
   const finish = async (): Promise<PartState[]> => {
     const learner = start();

@@ -12,14 +12,27 @@ import { type Learner, tryInRounds } from "./rounds.js";
 const TREES_PER_ROUND = 5;
 const OPTIONS: BoostOptions = { objective: "binary", depth: 3, rate: 0.2, penalty: 3, minCurvature: 1 };
 
-async function tryForest(study: Study, name: string, groups: readonly InputGroup[], maxRounds: number, table?: Matrix): Promise<Trial> {
+async function tryForest(
+  study: Study,
+  name: string,
+  groups: readonly InputGroup[],
+  maxRounds: number,
+  table?: Matrix,
+): Promise<Trial> {
   const columns = treeColumns(groups);
   const inputs = treeInputs(columns, await study.data.rows.read(study.table), table?.pickRows(study.table));
-  const binned = binColumns(inputs, columns.flatMap(({ categories }, at) => (categories === undefined ? [] : [at])));
+  const binned = binColumns(
+    inputs,
+    columns.flatMap(({ categories }, at) => (categories === undefined ? [] : [at])),
+  );
   const rows = range(0, inputs.rows);
   const start = (fold?: number): Learner => {
     // A seed weighs 1, so the least curvature of a leaf is a number of seeds.
-    const booster = new Booster(binned, { labels: study.labels, weights: study.weightsFor(fold, 2 * study.seedsFor(fold)) }, OPTIONS);
+    const booster = new Booster(
+      binned,
+      { labels: study.labels, weights: study.weightsFor(fold, 2 * study.seedsFor(fold)) },
+      OPTIONS,
+    );
     const held = fold === undefined ? undefined : study.foldScores(fold, Float32Array.from(rows));
     const heldInputs = inputs.pickRows(held ? concatenate([held.seeds, held.reference]) : []);
     const scores = new Float32Array(heldInputs.rows).fill(booster.forest.base);
@@ -33,12 +46,18 @@ async function tryForest(study: Study, name: string, groups: readonly InputGroup
       dispose() {},
     };
   };
-  return tryInRounds(study, { name, minRounds: 3, maxRounds, patience: 2, folds: study.folds.length, blindRounds: 4 }, start);
+  return tryInRounds(
+    study,
+    { name, minRounds: 3, maxRounds, patience: 2, folds: study.folds.length, blindRounds: 4 },
+    start,
+  );
 }
 
 /** Boosted trees on a user's own numbers, categories and degrees. They find the thresholds that a line cannot. */
 export function tryTrees(study: Study): Promise<Trial> {
-  const groups = study.data.inputs.groups.filter(({ isOwn, origin, kind }) => isOwn && origin !== "structure" && kind !== "topics");
+  const groups = study.data.inputs.groups.filter(
+    ({ isOwn, origin, kind }) => isOwn && origin !== "structure" && kind !== "topics",
+  );
   return tryForest(study, "trees", groups, 20);
 }
 
@@ -46,5 +65,11 @@ export function tryTrees(study: Study): Promise<Trial> {
 export async function tryDeepWalk(study: Study): Promise<Trial> {
   const { data } = study;
   const vectors = await data.once("deepwalk", () => deepWalk(data.cachedView, data.seed, data.progress));
-  return tryForest(study, "deepwalk", data.inputs.groups.filter(({ isOwn }) => isOwn), 40, vectors);
+  return tryForest(
+    study,
+    "deepwalk",
+    data.inputs.groups.filter(({ isOwn }) => isOwn),
+    40,
+    vectors,
+  );
 }

@@ -18,7 +18,10 @@ export function reachAt({ reach }: HeldBack, size: number): { model: number; fri
   const above = reach.find((point) => point.size >= size) ?? reach[reach.length - 1];
   const below = reach.findLast((point) => point.size < size) ?? { size: 0, model: 0, friends: 0 };
   const along = above.size > below.size ? (size - below.size) / (above.size - below.size) : 0;
-  return { model: below.model + along * (above.model - below.model), friends: below.friends + along * (above.friends - below.friends) };
+  return {
+    model: below.model + along * (above.model - below.model),
+    friends: below.friends + along * (above.friends - below.friends),
+  };
 }
 
 function reachSection(heldBack: HeldBack, candidates: number, size?: number): Html {
@@ -35,8 +38,15 @@ function reachSection(heldBack: HeldBack, candidates: number, size?: number): Ht
     ],
     mark: size !== undefined && size >= from ? { x: size, label: "This audience" } : undefined,
   });
-  const sizes = [...new Set([...[0.01, 0.05, 0.1, 0.25].map((share) => Math.round(share * candidates)), size ?? 0])].filter((each) => each >= from).sort((a, b) => a - b);
-  const rows = sizes.map((each) => [`${count(each)}${each === size ? " (this audience)" : ""}`, percent(reachAt(heldBack, each).model), percent(reachAt(heldBack, each).friends), percent(each / candidates)]);
+  const sizes = [...new Set([...[0.01, 0.05, 0.1, 0.25].map((share) => Math.round(share * candidates)), size ?? 0])]
+    .filter((each) => each >= from)
+    .sort((a, b) => a - b);
+  const rows = sizes.map((each) => [
+    `${count(each)}${each === size ? " (this audience)" : ""}`,
+    percent(reachAt(heldBack, each).model),
+    percent(reachAt(heldBack, each).friends),
+    percent(each / candidates),
+  ]);
   return html`<h2>Reach</h2><p class="note">${count(heldBack.seeds)} seeds were hidden from the model, and then ranked among the other users. This is the recall of them at each audience size. The final model learns from every seed.</p>
 ${chart}${table(["Audience size", "This model", "Friends of seeds", "Random"], rows)}`;
 }
@@ -46,8 +56,14 @@ function blendSection(tried: CandidateResult[], { heldBack, signal }: Evaluation
   const [lead, ...others] = sorted;
   const helpers = others.filter(({ share }) => share >= 0.1).map(({ name }) => CANDIDATES[name].toLowerCase());
   const why = `${CANDIDATES[lead.name]} won the largest share: those weights best told held-back seeds from other users.${helpers.length > 0 ? ` Also in the blend, for the seeds that it misses: ${helpers.join(", ")}.` : ""}`;
-  const note = ({ skipped, weight }: CandidateResult): string => (skipped ? `Not used: ${skipped}` : weight === 0 ? "Not used: it adds nothing to the others" : "");
-  const rows = sorted.map((each) => [CANDIDATES[each.name], note(each), each.auc?.toFixed(3) ?? "", percent(each.share)]);
+  const note = ({ skipped, weight }: CandidateResult): string =>
+    skipped ? `Not used: ${skipped}` : weight === 0 ? "Not used: it adds nothing to the others" : "";
+  const rows = sorted.map((each) => [
+    CANDIDATES[each.name],
+    note(each),
+    each.auc?.toFixed(3) ?? "",
+    percent(each.share),
+  ]);
   if (heldBack) rows.push(["The blend", "", heldBack.auc.toFixed(3), ""]);
   return html`<h2>What was tried</h2><p class="note">${signal === "found" ? why : "No candidate showed a signal, so these shares mean little."}</p>
 ${table(["Candidate", "Note", "Held-back AUC", "Share of the blend"], rows, 2)}`;
@@ -62,7 +78,11 @@ export interface ReportedAudience {
 }
 
 /** The report, as one page. It names no user, and shows no key. */
-export async function lookalikeReport(model: LookalikeModel, { chosen, candidates, notes }: ReportedAudience, title = "Lookalike audience"): Promise<string> {
+export async function lookalikeReport(
+  model: LookalikeModel,
+  { chosen, candidates, notes }: ReportedAudience,
+  title = "Lookalike audience",
+): Promise<string> {
   const { evaluation, settings } = model;
   const { seeds, heldBack, tried, learning } = evaluation;
   const isEveryone = chosen.length > candidates.length / 2;
@@ -89,11 +109,17 @@ export async function lookalikeReport(model: LookalikeModel, { chosen, candidate
     html`<h2>What sets the audience apart</h2>`,
     traits.length === 0
       ? html`<p class="note">No attribute differs much from those of the other users.</p>`
-      : table(["Trait", isEveryone ? "Best tenth" : "Audience", "All candidates"], traits.map(({ name, audience, everyone }) => [name, audience, everyone])),
+      : table(
+          ["Trait", isEveryone ? "Best tenth" : "Audience", "All candidates"],
+          traits.map(({ name, audience, everyone }) => [name, audience, everyone]),
+        ),
     tried && blendSection(tried, evaluation),
     html`<h2>Learning curve</h2>`,
     learning.length === 0
       ? html`<p class="note">This model has nothing to learn: it spreads outwards from the seeds.</p>`
-      : [tried && html`<p class="note">Of the learned candidate with the largest share.</p>`, learningCharts(learning, "Held-back AUC")],
+      : [
+          tried && html`<p class="note">Of the learned candidate with the largest share.</p>`,
+          learningCharts(learning, "Held-back AUC"),
+        ],
   ]);
 }

@@ -1,0 +1,60 @@
+/**
+ * `npm run bench:gpu`: checks the GPU against the CPU, and then times training beside PyG on CUDA.
+ * `--small` uses a tiny graph, and accepts a software GPU, to try the benchmark itself.
+ */
+import { availableParallelism } from "node:os";
+import { join } from "node:path";
+import { run } from "./command.js";
+import { Figures, log } from "./figures.js";
+import { ROOT, WORK } from "./places.js";
+import { powerLawGraph } from "./power-law.js";
+import { measureGraphkin, measurePyg, type Trial } from "./speed/sides.js";
+import { prepareWorkload } from "./speed/workload.js";
+
+const figures = new Figures();
+const isSmall = process.argv.includes("--small");
+const python = process.env.GRAPHKIN_PYTHON ?? "python3";
+
+async function compare(): Promise<void> {
+  const directory = join(WORK, "speed-gpu");
+  await prepareWorkload(
+    await powerLawGraph(
+      isSmall ? { nodes: 5000, edges: 20_000, features: 16 } : { nodes: 1_000_000, edges: 20_000_000, features: 128 },
+    ),
+    directory,
+  );
+  const probe =
+    "import importlib.util as u; print(all(map(u.find_spec, ['torch_geometric', 'torch_sparse', 'pyg_lib'])) and __import__('torch').cuda.is_available())";
+  const hasPeer = await run(python, ["-c", probe]).then(
+    ({ output }) => output.trim() === "True",
+    () => false,
+  );
+  if (!hasPeer) log(`${python} has no PyG on CUDA, so the peer is left out. GRAPHKIN_PYTHON names another Python.`);
+  for (const model of ["sage", "gat"] as const) {
+    const trial: Trial = { directory, model, device: "gpu", threads: Math.min(16, availableParallelism()), epochs: 3 };
+    const [onGpu, onCpu] = [await measureGraphkin(trial), await measureGraphkin({ ...trial, device: "cpu" })];
+    figures.add(`${model} epoch on the GPU: seconds`, onGpu.epoch);
+    figures.add(`${model} epoch on the GPU: times the CPU's speed`, onCpu.epoch / onGpu.epoch);
+    figures.add(`${model} on the GPU: accuracy, against the CPU's`, onGpu.accuracy, ">=", onCpu.accuracy - 0.015);
+    if (hasPeer)
+      figures.add(
+        `${model} epoch on the GPU: times PyG's speed on CUDA`,
+        (await measurePyg(python, { ...trial, device: "cuda" })).epoch / onGpu.epoch,
+        ">=",
+        1,
+      );
+  }
+}
+
+const checked = await run(process.execPath, [join(ROOT, "dist/bench/gpu/check.js")]).catch(() => undefined);
+const { device, gaps }: { device: string; gaps: Record<string, number> } = JSON.parse(
+  checked?.output ?? '{"device":"","gaps":{}}',
+);
+figures.add("the GPU is there, and agrees with the CPU", Number(checked !== undefined), ">=", 1);
+if (checked) {
+  const isReal = !device.endsWith("(software)");
+  figures.add(`largest relative gap to the CPU, on ${device}`, Math.max(...Object.values(gaps)), "<", 1e-3);
+  figures.add("the GPU is a real one", Number(isReal), ">=", 1);
+  if (isReal || isSmall) await compare();
+}
+figures.print();

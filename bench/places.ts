@@ -1,0 +1,20 @@
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+
+export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+/** Generated data and stores. It is safe to delete. */
+export const WORK = join(ROOT, ".graphkin", "bench");
+
+/** A path within the public data sets, which are not part of the repository. See docs/quality.md. */
+export function dataPath(...parts: string[]): string {
+  return resolve(process.env.GRAPHKIN_DATA ?? join(ROOT, "..", "shared", "data"), ...parts);
+}
+
+export function hasData(): boolean {
+  if (existsSync(dataPath())) return true;
+  console.error(
+    `There are no data sets in ${dataPath()}, so their figures are left out. GRAPHKIN_DATA names another place.`,
+  );
+  return false;
+}

@@ -1,0 +1,126 @@
+/** Graphkin's side of the speed benchmark, in a process of its own. It prints a `Measured`. */
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import * as tf from "@tensorflow/tfjs-core";
+import { batches, mean } from "../../core/arrays.js";
+import { Random } from "../../core/random.js";
+import { bestClasses } from "../../gnn/classify/model.js";
+import { ModelGraph } from "../../gnn/model-graph.js";
+import { Network, PLAIN_PLAN } from "../../gnn/network.js";
+import { NetworkRunner, type TrainingBatch } from "../../gnn/network-runner.js";
+import { openGraph } from "../../graph-store/graph.js";
+import type { DeviceName } from "../../tensor/device.js";
+import { Adam } from "../../training/adam.js";
+import { classLoss } from "../../training/losses.js";
+import { median, seconds } from "../figures.js";
+import { type Measured, readArray, SETTINGS } from "./workload.js";
+
+const text = { type: "string" } as const;
+const { values: given } = parseArgs({
+  options: {
+    directory: text,
+    model: text,
+    device: text,
+    threads: text,
+    epochs: text,
+    cache: text,
+    extras: { type: "boolean" },
+  },
+});
+const directory = given.directory ?? ".";
+const [labels, train, test] = await Promise.all(
+  (["labels", "train", "test"] as const).map((name) => readArray(directory, name)),
+);
+
+const graph = await openGraph(join(directory, "store"));
+const data = await ModelGraph.fit(
+  graph,
+  {
+    device: given.device as DeviceName,
+    threads: Number(given.threads),
+    cacheBytes: given.cache ? Number(given.cache) : undefined,
+  },
+  "attributes",
+);
+const plan = { ...PLAIN_PLAN, ...SETTINGS, model: given.model as "sage" | "gat" };
+const runner = new NetworkRunner(
+  data,
+  new Network(plan, { inputs: data.inputs.width, outputs: SETTINGS.classes, vocabulary: 0 }, 0),
+);
+const optimizer = new Adam(runner.network.parameters, { rate: SETTINGS.rate, decay: 0, seed: 0 });
+const random = new Random("epochs");
+const steps = Math.ceil(train.length / SETTINGS.batch);
+
+function* epoch(): Generator<TrainingBatch> {
+  for (const [targets] of batches(random.choose(train), SETTINGS.batch))
+    yield {
+      targets,
+      loss: (logits) =>
+        classLoss(
+          logits,
+          targets.map((node) => labels[node]),
+        ),
+    };
+}
+
+/** Runs an epoch with a clock around every kernel, and around the reading of input rows. */
+async function profile(): Promise<Record<string, number>> {
+  const spent: Record<string, number> = {};
+  const add = (stage: string, milliseconds: number): void => {
+    spent[stage] = (spent[stage] ?? 0) + milliseconds / steps;
+  };
+  const stageOf = (name: string): string =>
+    /MatMul/.test(name)
+      ? "matrix products"
+      : /Segment|Spmm|Edge|Gather/.test(name)
+        ? "sparse operators"
+        : "other kernels";
+  for (const kernel of tf.getKernelsForBackend(tf.getBackend())) {
+    const { kernelFunc, kernelName } = kernel;
+    kernel.kernelFunc = (call) => {
+      const start = performance.now();
+      const result = kernelFunc(call);
+      add(stageOf(kernelName), performance.now() - start);
+      return result;
+    };
+  }
+  const total = await seconds(() => runner.train(optimizer, epoch(), 0));
+  add(
+    "the rest: row lookup, TensorFlow.js, waiting for samples",
+    1000 * total - steps * Object.values(spent).reduce((sum, each) => sum + each, 0),
+  );
+  return { ...spent };
+}
+
+const epochs: number[] = [];
+for (let left = Number(given.epochs); left > 0; left--)
+  epochs.push(await seconds(() => runner.train(optimizer, epoch(), 0)));
+const settled = process.memoryUsage.rss();
+const peakMiB = process.resourceUsage().maxRSS / 1024;
+const predicted = bestClasses(await runner.score(test));
+const measured: Measured = {
+  firstEpoch: epochs[0],
+  epoch: median(epochs.slice(1)),
+  peakMiB,
+  accuracy: mean(predicted.map((each, at) => Number(each === labels[test[at]]))),
+};
+
+if (given.extras) {
+  for (let done = 0; done < 1000; done += steps) await runner.train(optimizer, epoch(), 0);
+  measured.growth = process.memoryUsage.rss() / settled;
+  measured.scoring = median([
+    await seconds(() => runner.scoreAll()),
+    await seconds(() => runner.scoreAll()),
+    await seconds(() => runner.scoreAll()),
+  ]);
+  const sampleEpoch = async (seed: number): Promise<void> => {
+    for (const [targets] of batches(train, SETTINGS.batch))
+      await data.cachedView.sample({ targets, fanout: SETTINGS.fanout, seed });
+  };
+  const samplings: number[] = [];
+  for (let seed = 0; seed < 5; seed++) samplings.push(await seconds(() => sampleEpoch(seed)));
+  measured.sampling = median(samplings.slice(2));
+}
+if (data.device.sharesMemory) measured.profile = await profile();
+await data.close();
+process.stdout.write(JSON.stringify(measured), () => process.exit());

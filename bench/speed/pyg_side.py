@@ -1,0 +1,168 @@
+"""PyG's side of the speed benchmark. It prints the same figures as graphkin-side.ts.
+
+Without --settings, it times a few batches under each documented setting and prints the name of the fastest.
+"""
+import argparse
+import json
+import resource
+import statistics
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+import torch_geometric.typing
+from torch_geometric.data import Data
+from torch_geometric.loader import NeighborLoader
+from torch_geometric.nn import GATConv, SAGEConv
+from torch_geometric.utils import trim_to_layer
+
+warnings.filterwarnings("ignore")
+parser = argparse.ArgumentParser()
+for option in ("directory", "model", "device", "threads", "epochs", "settings"):
+    parser.add_argument(f"--{option}")
+parser.add_argument("--extras", action="store_true")
+args = parser.parse_args()
+assert torch_geometric.typing.WITH_PYG_LIB, "pyg-lib is missing, and PyG would sample slowly"
+torch.manual_seed(0)
+folder = Path(args.directory)
+spec = json.loads((folder / "settings.json").read_text())
+device = torch.device("cpu" if args.device == "cpu" else "cuda")
+
+
+def integers(name):
+    return torch.from_numpy(np.fromfile(folder / f"{name}.i32", dtype=np.int32)).long()
+
+
+offsets, labels, train, test = map(integers, ("offsets", "labels", "train", "test"))
+count = len(labels)
+x = torch.from_numpy(np.fromfile(folder / "features.f32", dtype=np.float32)).view(count, -1)
+
+
+class Network(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        hidden, heads = spec["hidden"], spec["heads"]
+
+        def layer(inputs):
+            if args.model == "sage":
+                return SAGEConv(inputs, hidden)
+            return GATConv(inputs, hidden // heads, heads, add_self_loops=False, residual=True)
+
+        self.layers = torch.nn.ModuleList([layer(x.shape[1]), layer(hidden)])
+        self.activation = F.relu if args.model == "sage" else F.elu
+        self.head = torch.nn.Linear(hidden, spec["classes"])
+
+    def forward(self, batch):
+        h, edges = batch.x, edges_of(batch)
+        for at, layer in enumerate(self.layers):
+            h, edges, _ = trim_to_layer(at, batch.num_sampled_nodes, batch.num_sampled_edges, h, edges)
+            h = self.activation(apply(layer, h, edges))
+        return self.head(h[: batch.batch_size])
+
+
+def edges_of(batch):
+    return batch.adj_t if "adj_t" in batch else batch.edge_index
+
+
+def apply(layer, h, edges):
+    # A trimmed sparse matrix has a row for each node that is still needed, and the layer then computes only those.
+    return layer(h if torch.is_tensor(edges) else (h, h[: edges.size(0)]), edges)
+
+
+def graph_as(layout):
+    data = Data(x=x, y=labels, num_nodes=count)
+    if layout == "sparse matrix":
+        from torch_sparse import SparseTensor
+
+        data.adj_t = SparseTensor(rowptr=offsets, col=integers("neighbors"), sparse_sizes=(count, count), is_sorted=True, trust_data=True)
+    else:
+        data.edge_index = torch.stack([integers("neighbors"), torch.repeat_interleave(offsets.diff())])
+    return data.to(device, "x", "y")
+
+
+def loader_for(data, nodes, workers=0, fanout=spec["fanout"], size=spec["batch"], shuffle=False):
+    return NeighborLoader(
+        data, fanout, input_nodes=nodes, batch_size=size, shuffle=shuffle, is_sorted=True,
+        num_workers=workers, persistent_workers=workers > 0, filter_per_worker=device.type == "cpu" if workers else None,
+    )
+
+
+def timed(work):
+    start = time.perf_counter()
+    work()
+    if device.type == "cuda":
+        torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
+def trainer(data, nodes, workers):
+    torch.set_num_threads(int(args.threads))
+    network = Network().to(device)
+    optimizer = torch.optim.Adam(network.parameters(), lr=spec["rate"], fused=True)
+    loader = loader_for(data, nodes, workers, shuffle=True)
+
+    def epoch():
+        for batch in loader:
+            batch = batch.to(device)
+            optimizer.zero_grad()
+            F.cross_entropy(network(batch), batch.y[: batch.batch_size]).backward()
+            optimizer.step()
+
+    return network, epoch
+
+
+def fastest_settings():
+    times = {}
+    for layout in ("edge index", "sparse matrix"):
+        data = graph_as(layout)
+        for workers in sorted({0, 1, int(args.threads) // 2}):
+            _, epoch = trainer(data, train[: 16 * spec["batch"]], workers)
+            times[f"{layout}, loader workers: {workers}"] = min(timed(epoch) for _ in range(3))
+    return min(times, key=times.get)
+
+
+@torch.no_grad()
+def score_all(network, data):
+    h = data.x
+    for layer, fanout in zip(network.layers, reversed(spec["fanout"])):
+        edges_only = Data(**{key: data[key] for key in ("adj_t", "edge_index") if key in data}, num_nodes=count)
+        parts = []
+        for batch in loader_for(edges_only, None, fanout=[fanout], size=4096):
+            batch = batch.to(device)
+            sources, edges = h[batch.n_id], edges_of(batch)
+            if not torch.is_tensor(edges):
+                edges = edges[: batch.batch_size]
+            parts.append(network.activation(layer((sources, sources[: batch.batch_size]), edges)))
+        h = torch.cat(parts)
+    return network.head(h)
+
+
+def sample_epoch(neighbors):
+    from pyg_lib.sampler import neighbor_sample
+
+    for seeds in train.split(spec["batch"]):
+        neighbor_sample(offsets, neighbors, seeds, spec["fanout"], csc=True, return_edge_id=False)
+
+
+def measure():
+    layout, workers = args.settings.split(", loader workers: ")
+    data = graph_as(layout)
+    network, epoch = trainer(data, train, int(workers))
+    epochs = [timed(epoch) for _ in range(int(args.epochs))]
+    # A loader worker's own memory is not counted, in PyG's favour.
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    with torch.no_grad():
+        predicted = torch.cat([network(batch.to(device)).argmax(1).cpu() for batch in loader_for(data, test)])
+    accuracy = (predicted == labels[test]).float().mean().item()
+    measured = dict(firstEpoch=epochs[0], epoch=statistics.median(epochs[1:]), peakMiB=peak, accuracy=accuracy, settings=args.settings)
+    if args.extras:
+        neighbors = integers("neighbors")
+        measured["scoring"] = min(timed(lambda: score_all(network, data)) for _ in range(2))
+        measured["sampling"] = statistics.median(timed(lambda: sample_epoch(neighbors)) for _ in range(3))
+    return measured
+
+
+print(json.dumps(measure() if args.settings else fastest_settings()))

@@ -1,0 +1,68 @@
+import { type Command, Option } from "commander";
+import type { Graph } from "../graph-store/graph.js";
+import type { JobOptions } from "../jobs/tasks.js";
+import { printable, TerminalProgress } from "./terminal.js";
+import { bytes, wholeNumber } from "./values.js";
+
+interface GlobalOptions {
+  store: string;
+  models: string;
+  seed?: number;
+  device: JobOptions["device"];
+  threads?: number;
+  cache?: number;
+  json?: boolean;
+}
+
+export function addGlobalOptions(program: Command): void {
+  const options = [
+    new Option("--store <dir>", "the graph store").default(".graphkin/store"),
+    new Option("--models <dir>", "where models are saved").default(".graphkin/models"),
+    new Option("--seed <n>", "the seed of every random draw (default: 0)").argParser(
+      wholeNumber(Number.MIN_SAFE_INTEGER),
+    ),
+    new Option("--device <name>", "what to compute on").choices(["auto", "cpu", "gpu", "cuda"]).default("auto"),
+    new Option("--threads <n>", "threads for the CPU's kernels (default: one for each core, up to 16)").argParser(
+      wholeNumber(1, 1024),
+    ),
+    new Option("--cache <size>", "memory for cached neighbours and features (default: 2GB)").argParser(bytes),
+  ];
+  for (const option of options) program.addOption(option.env(`GRAPHKIN_${option.name().toUpperCase()}`));
+  program.option("--json", "print the result as JSON (env: GRAPHKIN_JSON=1)");
+}
+
+/** What every command gets: the global options, and the ways to speak to the user. */
+export class Context {
+  readonly progress = new TerminalProgress();
+
+  constructor(private readonly program: Command) {}
+
+  get options(): GlobalOptions {
+    return this.program.opts<GlobalOptions>();
+  }
+
+  get runtime(): Omit<JobOptions, "models"> {
+    const { device, threads, cache } = this.options;
+    return { device, threads, cacheBytes: cache, progress: this.progress };
+  }
+
+  get job(): JobOptions {
+    return { ...this.runtime, models: this.options.models };
+  }
+
+  async withGraph<T>(work: (graph: Graph) => Promise<T>): Promise<T> {
+    const graph = await (await import("../graph-store/graph.js")).openGraph(this.options.store);
+    return work(graph).finally(() => graph.close());
+  }
+
+  /** Prints `result` as JSON if that was asked for or there are no `lines`, and otherwise the lines. */
+  print(result: unknown, lines?: readonly (string | false | undefined)[]): void {
+    this.progress.clear();
+    const isJson = this.options.json || /^(1|true|yes)$/i.test(process.env.GRAPHKIN_JSON ?? "");
+    process.stdout.write(
+      `${printable(isJson || !lines ? JSON.stringify(result) : lines.filter(Boolean).join("\n"))}\n`,
+    );
+  }
+}
+
+export type AddCommand = (program: Command, context: Context) => void;

@@ -1,0 +1,59 @@
+#!/usr/bin/env node
+import { createRequire } from "node:module";
+import { Command, CommanderError } from "commander";
+import { GraphkinError, messageOf, systemCode } from "../core/errors.js";
+import { addGlobalOptions, Context } from "./context.js";
+import { exitCodeOf } from "./exit-code.js";
+import { addExport } from "./export.js";
+import { addFeatures } from "./features.js";
+import { addInit } from "./init.js";
+import { addLoad } from "./load.js";
+import { addLookalike } from "./lookalike.js";
+import { addNeighbors } from "./neighbors.js";
+import { addPredict } from "./predict.js";
+import { addSample } from "./sample.js";
+import { addStats } from "./stats.js";
+import { addSuggest } from "./suggest.js";
+import { addTrain } from "./train.js";
+
+const program = new Command("graphkin")
+  .description("A graph store and graph-learning platform.")
+  .version(createRequire(import.meta.url)("#package").version)
+  .configureHelp({ showGlobalOptions: true })
+  .exitOverride();
+addGlobalOptions(program);
+const context = new Context(program);
+// Each command imports the library only when it runs, so that the light ones start at once.
+for (const add of [
+  addInit,
+  addLoad,
+  addStats,
+  addNeighbors,
+  addSample,
+  addExport,
+  addLookalike,
+  addTrain,
+  addPredict,
+  addFeatures,
+  addSuggest,
+])
+  add(program, context);
+
+// A reader such as `head` may close the pipe early.
+process.stdout.on("error", (error) => process.exit(systemCode(error) === "EPIPE" ? 0 : 1));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
+  else {
+    const isExpected = error instanceof GraphkinError || (error instanceof Error && "syscall" in error);
+    const remedy = error instanceof GraphkinError ? "" : ". Check the path, its permissions and the free space.";
+    context.progress.notice(
+      isExpected ? `error: ${messageOf(error)}${remedy}` : String(error instanceof Error ? error.stack : error),
+    );
+    process.exitCode = exitCodeOf(error instanceof GraphkinError ? error.code : "failed");
+  }
+}
+// Dawn keeps the event loop alive for as long as it has a device.
+if (context.options.device === "gpu") process.stdout.write("", () => process.exit());

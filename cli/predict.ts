@@ -1,0 +1,17 @@
+import type { AddCommand } from "./context.js";
+
+export const addPredict: AddCommand = (program, context) => {
+  program
+    .command("predict")
+    .description("add a saved model's score or label to each row of a table")
+    .argument("<name>", "the model; NAME@3 is its third version")
+    .requiredOption("--input <file>", "a table with a column id, or one id on each line")
+    .option("--out <file>", "the table to write", "predictions.csv")
+    .action(async (name: string, files: { input: string; out: string }) => {
+      const { predictTable } = await import("../jobs/predict.js");
+      const result = await context.withGraph((graph) => predictTable(graph, name, files, context.job));
+      context.print(result, [
+        `Wrote ${result.out} (${result.rows} rows) from ${result.name}, version ${result.version}.`,
+      ]);
+    });
+};

@@ -1,0 +1,25 @@
+/** Parsers for the values of options. */
+import { InvalidArgumentError } from "commander";
+
+export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {
+  return (text) => {
+    if (/^-?\d+$/.test(text.trim()) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(
+      `Give a whole number${least < 0 ? "" : most < Number.MAX_SAFE_INTEGER ? ` from ${least} to ${most}` : ` of at least ${least}`}.`,
+    );
+  };
+}
+
+export const names = (text: string): string[] =>
+  text
+    .split(",")
+    .map((name) => name.trim())
+    .filter(Boolean);
+
+export const counts = (text: string): number[] => text.split(",").map(wholeNumber(1));
+
+export function bytes(text: string): number {
+  const [, amount, unit] = /^(\d+(?:\.\d+)?)\s*([KMGT])i?B?$/i.exec(text.trim()) ?? [];
+  if (!unit) throw new InvalidArgumentError("Give a size such as 512MB or 4GB.");
+  return Math.floor(Number(amount) * 1024 ** (1 + "KMGT".indexOf(unit.toUpperCase())));
+}

@@ -1,0 +1,33 @@
+export { type ErrorCode, GraphkinError } from "./core/errors.js";
+export type { Progress } from "./core/progress.js";
+export type { Attribute, AttributeKind, EdgeType, Key, NodeType, Schema } from "./core/schema.js";
+export { type ClassEvaluation, Classifier } from "./gnn/classify/model.js";
+export { type ClassifySettings, trainClassifier } from "./gnn/classify/train.js";
+export type { Evaluation } from "./gnn/lookalike/evaluation.js";
+export { type AudienceOptions, LookalikeModel, type Member } from "./gnn/lookalike/model.js";
+export { type LookalikeOptions, trainLookalike } from "./gnn/lookalike/trainer.js";
+export type { RuntimeOptions } from "./gnn/model-graph.js";
+export { type Graph, type GraphStats, openGraph } from "./graph-store/graph.js";
+export {
+  type Neighbor,
+  type NeighborOptions,
+  neighborsOf,
+  type SampleOptions,
+  type Subgraph,
+  sampleSubgraph,
+} from "./graph-store/queries.js";
+export { type CampaignOutcome, type CampaignsResult, runCampaigns } from "./jobs/campaigns.js";
+export { computeFeatures, type FeaturesResult } from "./jobs/features.js";
+export { type LookalikeJob, type LookalikeResult, runLookalike } from "./jobs/lookalike.js";
+export type { FeatureOptions } from "./jobs/node-features.js";
+export { type Suggestion, suggestFriends } from "./jobs/pair-features.js";
+export { type PredictResult, predictTable } from "./jobs/predict.js";
+export { type JobOptions, loadModel, type Model, saveModel } from "./jobs/tasks.js";
+export { runJob, type TrainResult } from "./jobs/train.js";
+export { type ExportOptions, exportGraph } from "./loaders/graph/export.js";
+export type { GraphFile } from "./loaders/graph/graph-file.js";
+export { type GraphologyOptions, loadGraphology, toGraphology } from "./loaders/graph/graphology.js";
+export { guessGraphFile } from "./loaders/graph/init.js";
+export { type LoadOptions, type LoadResult, loadGraph } from "./loaders/graph/load.js";
+export type { IdList } from "./loaders/id-list.js";
+export type { Version } from "./training/registry.js";

@@ -1,0 +1,22 @@
+import { dirname, isAbsolute, join } from "node:path";
+import type { z } from "zod";
+
+const PATH_KEYS = ["seeds", "negatives", "exclude", "labels", "valid", "out"];
+
+const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+
+/** The library's settings as a YAML file spells them: `sampleWhere` is `sample_where`. */
+export function inYaml(settings: z.ZodRawShape): z.ZodRawShape {
+  return Object.fromEntries(Object.entries(settings).map(([name, shape]) => [snakeCase(name), shape]));
+}
+
+/** Settings that were read from the file `path`, as the library takes them, with their paths relative to that file. */
+export function fromYaml(values: object, path: string): Record<string, unknown> {
+  const entries = Object.entries(values).filter(([, value]) => value !== undefined);
+  return Object.fromEntries(
+    entries.map(([name, value]) => [
+      name.replace(/_(\w)/g, (_, letter: string) => letter.toUpperCase()),
+      PATH_KEYS.includes(name) && typeof value === "string" && !isAbsolute(value) ? join(dirname(path), value) : value,
+    ]),
+  );
+}

@@ -1,0 +1,74 @@
+import { concatenate } from "../core/arrays.js";
+import { writeAtomically } from "../core/atomic-file.js";
+import { badInput } from "../core/errors.js";
+import type { Graph } from "../graph-store/graph.js";
+import { folded } from "../loaders/tables/column-names.js";
+import { idColumnOf, readIdTable, refuseDamagedIds } from "../loaders/tables/id-table.js";
+import { type Cell, type OutputColumn, writeTable } from "../loaders/tables/table-writer.js";
+import { Registry } from "../training/registry.js";
+import { checkOutput } from "./output.js";
+import { type JobOptions, taskNamed } from "./tasks.js";
+
+export interface PredictResult {
+  out: string;
+  name: string;
+  version: number;
+  rows: number;
+  /** Rows whose id is not in the graph. Their prediction is empty. */
+  unknown: number;
+}
+
+/** Writes the rows of `input`, in order, with the model's score or label for each. */
+export async function predictTable(
+  graph: Graph,
+  reference: string,
+  { input, out }: { input: string; out: string },
+  { models, ...runtime }: JobOptions = {},
+): Promise<PredictResult> {
+  await checkOutput(out, [input]);
+  const saved = await new Registry(models).load(reference);
+  const task = taskNamed(saved.task);
+  const model = await task.load(graph, saved, runtime);
+  try {
+    // The file is read twice, so that only its nodes are in memory, and they are scored in the cheapest way for their number.
+    const idColumn = idColumnOf(graph, model.data.type);
+    const parts: Int32Array[] = [];
+    let columns: OutputColumn[] | undefined;
+    for await (const batch of readIdTable(input, idColumn)) {
+      columns ??= batch.columns;
+      if (
+        batch.columns.map(({ name }) => folded(name)).join("\n") !== columns.map(({ name }) => folded(name)).join("\n")
+      ) {
+        throw badInput(`The files ${input} do not all have the same columns.`, "Score them one at a time.");
+      }
+      const nodes = await graph.indexesOf(
+        model.data.type,
+        batch.rows.map(({ id }) => id),
+      );
+      await refuseDamagedIds(
+        batch.rows.filter((_, at) => nodes[at] < 0),
+        idColumn,
+      );
+      parts.push(nodes);
+    }
+    const nodes = concatenate(parts);
+    const predictions = await model.predict(nodes.filter((node) => node >= 0));
+    async function* rows(): AsyncGenerator<Cell[][]> {
+      let [row, next] = [0, 0];
+      for await (const batch of readIdTable(input, idColumn))
+        yield batch.rows.map(({ cells }) => [...cells, nodes[row++] < 0 ? null : predictions[next++]]);
+    }
+    const kept = (columns ?? []).map((column) =>
+      folded(column.name) === task.column.name ? { ...column, name: `input_${column.name}` } : column,
+    );
+    await writeAtomically(out, (draft) => writeTable(draft, [...kept, task.column], rows()));
+    const unknown = nodes.length - predictions.length;
+    if (unknown > 0)
+      model.data.progress.notice(
+        `${unknown} of the ${nodes.length} ids in ${input} are not in the graph, and have no ${task.column.name}.`,
+      );
+    return { out, name: saved.name, version: saved.version, rows: nodes.length, unknown };
+  } finally {
+    await model.close();
+  }
+}

@@ -1,0 +1,97 @@
+/** The table of tasks. The registry, `train` and `predict` know a task only through it. */
+import type { z } from "zod";
+import { GraphkinError, quoted } from "../core/errors.js";
+import { classReport, classVerdict } from "../gnn/classify/evaluation.js";
+import { Classifier } from "../gnn/classify/model.js";
+import { type ClassifySettings, classifySettings, trainClassifier } from "../gnn/classify/train.js";
+import { verdictOf } from "../gnn/lookalike/evaluation.js";
+import { LookalikeModel } from "../gnn/lookalike/model.js";
+import { type LookalikeSettings, lookalikeSettings } from "../gnn/lookalike/options.js";
+import { lookalikeReport } from "../gnn/lookalike/report/page.js";
+import { trainLookalike } from "../gnn/lookalike/trainer.js";
+import type { ModelGraph, RuntimeOptions } from "../gnn/model-graph.js";
+import type { Graph } from "../graph-store/graph.js";
+import type { Cell, OutputColumn } from "../loaders/tables/table-writer.js";
+import { Registry, type SavedModel, type Version } from "../training/registry.js";
+
+export interface JobOptions extends RuntimeOptions {
+  /** The registry's directory. */
+  models?: string;
+}
+
+interface Trained {
+  readonly data: ModelGraph;
+  predict(nodes: Int32Array): Promise<Cell[]>;
+  saved(): Promise<SavedModel>;
+  close(): Promise<void>;
+}
+
+export interface Task<Model extends Trained = Trained> {
+  /** Its keys in job.yaml. */
+  settings: z.ZodRawShape;
+  /** The column that `predict` adds. */
+  column: OutputColumn;
+  fit(graph: Graph, settings: object, options: RuntimeOptions): Promise<Model>;
+  load(graph: Graph, saved: SavedModel, options: RuntimeOptions): Promise<Model>;
+  /** How good it is, in a sentence. */
+  verdict(model: Model): string;
+  report(model: Model, title: string): Promise<string> | string;
+}
+
+const lookalike: Task<LookalikeModel> = {
+  settings: lookalikeSettings,
+  column: { name: "score", type: "double" },
+  fit: (graph, settings, options) => trainLookalike(graph, { ...(settings as LookalikeSettings), ...options }),
+  load: LookalikeModel.restore,
+  verdict: ({ evaluation }) => verdictOf(evaluation),
+  async report(model, title) {
+    const { nodes } = await model.rank();
+    return lookalikeReport(model, { chosen: nodes, candidates: nodes, notes: [] }, title);
+  },
+};
+
+const classify: Task<Classifier> = {
+  settings: classifySettings,
+  column: { name: "label" },
+  fit: (graph, settings, options) => trainClassifier(graph, { ...(settings as ClassifySettings), ...options }),
+  load: Classifier.restore,
+  verdict: ({ evaluation }) => classVerdict(evaluation),
+  report: classReport,
+};
+
+export const TASKS: ReadonlyMap<string, Task> = new Map<string, Task>([
+  ["lookalike", lookalike],
+  ["classify", classify],
+]);
+
+export function taskNamed(name: string): Task {
+  const task = TASKS.get(name);
+  if (task) return task;
+  throw new GraphkinError(
+    "incompatible",
+    `This release has no task ${quoted(name)}.`,
+    "Use the release of Graphkin that trained the model, or a later one.",
+  );
+}
+
+export type Model = LookalikeModel | Classifier;
+
+/** Saves a model, with its report, as the next version of `name`, and makes that version live. */
+export async function saveModel(
+  model: Model,
+  name: string,
+  { models }: Pick<JobOptions, "models"> = {},
+): Promise<Version> {
+  const saved = await model.saved();
+  return new Registry(models).save(name, saved, await taskNamed(saved.task).report(model, `Model ${name}`));
+}
+
+/** Loads the live version of `NAME`, or the version `NAME@3`, to score nodes of `graph`. Close it when you are done. */
+export async function loadModel(
+  graph: Graph,
+  reference: string,
+  { models, ...runtime }: JobOptions = {},
+): Promise<Model> {
+  const saved = await new Registry(models).load(reference);
+  return (await taskNamed(saved.task).load(graph, saved, runtime)) as Model;
+}

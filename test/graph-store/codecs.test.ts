@@ -1,0 +1,50 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { decodeAttributes, encodeAttributes } from "../../graph-store/attribute-codec.js";
+import { Column, maxColumnBytes, writeColumn } from "../../graph-store/column-codec.js";
+import { decodePart, encodeBlock } from "../../graph-store/part-codec.js";
+
+test("a column reads back every number exactly", () => {
+  const wholes = fc
+    .integer({ min: 0, max: 49 })
+    .chain((bits) => fc.array(fc.integer({ min: -(2 ** bits), max: 2 ** bits })));
+  fc.assert(
+    fc.property(fc.oneof(wholes, fc.array(fc.double({ noNaN: true }))), (values) => {
+      const bytes = Buffer.alloc(3 + maxColumnBytes(values.length));
+      const end = writeColumn(bytes, 3, values, values.length);
+      const column = new Column(bytes, 3, values.length);
+      expect([column.end, values.map((_, at) => column.at(at) + 0)]).toEqual([end, values.map((value) => value + 0)]);
+    }),
+    { numRuns: 1000 },
+  );
+});
+
+test("a block has the documented bytes, versions included", () => {
+  const bytes = encodeBlock(
+    { neighbors: [300, 302], weights: [1, 1], times: [5, 261], versions: [Number.NEGATIVE_INFINITY, 2] },
+    2,
+  );
+  expect(bytes.toString("hex")).toBe(
+    ["0e0200", "212c010002", "1001", "120500000001", "08000000000000f0ff0000000000000040"].join(""),
+  );
+  const block = decodePart(bytes);
+  expect([block.neighbors.at(1), block.weights.at(1), block.times.at(1), block.versions.at(0)]).toEqual([
+    302,
+    1,
+    261,
+    Number.NEGATIVE_INFINITY,
+  ]);
+});
+
+test("attributes read back as they were", () => {
+  const value = fc.oneof(
+    fc.constant(null),
+    fc.double({ noNaN: true }).map((each) => each + 0),
+    fc.string({ unit: "grapheme" }),
+    fc.array(fc.string()),
+    fc.float32Array({ noNaN: true }),
+  );
+  fc.assert(
+    fc.property(fc.array(value), (values) => void expect(decodeAttributes(encodeAttributes(values))).toEqual(values)),
+  );
+});

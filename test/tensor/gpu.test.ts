@@ -1,0 +1,84 @@
+import { spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { expect, test } from "vitest";
+import { writeSocialGraph } from "../../examples/social-graph.js";
+import { cli, folder, largestGap, needs, readCsv } from "../fixtures.js";
+
+// GRAPHKIN_TEST_GPU=real leaves the choice of a driver to the machine.
+const SWIFTSHADER = "/usr/lib/chromium/vk_swiftshader_icd.json";
+const isReal = process.env.GRAPHKIN_TEST_GPU === "real";
+const driver = isReal ? {} : { VK_ICD_FILENAMES: SWIFTSHADER };
+const needsGpu = (context) =>
+  needs(context, isReal || existsSync(SWIFTSHADER), "the SwiftShader of Debian's chromium, or GRAPHKIN_TEST_GPU=real");
+
+test("every operator, gradient and layer on the GPU equals the CPU's", (context) => {
+  needsGpu(context);
+  const script = fileURLToPath(new URL("../../dist/bench/gpu/check.js", import.meta.url));
+  const { stdout, stderr } = spawnSync(process.execPath, [script], {
+    encoding: "utf8",
+    env: { ...process.env, ...driver },
+  });
+  expect(stdout, stderr).not.toBe("");
+  const { gaps, readsInSteps, bufferGrowth } = JSON.parse(stdout);
+  expect(Object.keys(gaps).length).toBeGreaterThan(25);
+  expect(Object.entries(gaps).filter(([, gap]) => !(gap !== null && gap < 1e-3))).toEqual([]);
+  expect(readsInSteps).toBe(0);
+  expect(bufferGrowth).toBeLessThan(1.5);
+});
+
+test("a model trained on one device scores the same on the other", async (context) => {
+  needsGpu(context);
+  const directory = folder();
+  const { responders } = await writeSocialGraph(directory, 600);
+  const run = (...args) => expect(cli(directory, args, driver)).toMatchObject({ status: 0 });
+  run("load");
+  for (const [model, trainer, scorer] of [
+    ["crossgat", "gpu", "cpu"],
+    ["auto", "cpu", "gpu"],
+  ]) {
+    const size = model === "auto" ? [] : ["--hidden", "8", "--heads", "2", "--fanout", "4,3"];
+    run(
+      "lookalike",
+      "--seeds",
+      "seeds.csv",
+      "--top",
+      "40",
+      "--model",
+      model,
+      ...size,
+      "--name",
+      model,
+      "--device",
+      trainer,
+    );
+    run("predict", model, "--input", "audience.csv", "--out", "again.csv", "--device", scorer);
+    const rows = readCsv(join(directory, "again.csv"));
+    expect(
+      largestGap(
+        rows.map((row) => row.score),
+        rows.map((row) => row.input_score),
+      ),
+    ).toBeLessThan(1e-4);
+    expect(rows.filter(({ id }) => responders.has(id)).length).toBeGreaterThan(12);
+  }
+}, 600_000);
+
+test("a missing device is an error with a remedy, and auto does not take a software one", async () => {
+  const directory = folder();
+  await writeSocialGraph(directory, 200);
+  cli(directory, ["load"]);
+  const job = ["lookalike", "--seeds", "seeds.csv", "--model", "ppr"];
+  expect(
+    cli(directory, [...job, "--device", "gpu"], { VK_ICD_FILENAMES: "none.json", VK_DRIVER_FILES: "none.json" }),
+  ).toMatchObject({ status: 1, stderr: expect.stringMatching(/There is no GPU.*--device cpu/) });
+  expect(cli(directory, [...job, "--device", "cuda"])).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/There is no CUDA device.*--device gpu/),
+  });
+  expect(existsSync(join(directory, "audience.csv"))).toBe(false);
+  const { useDevice } = await import("../../tensor/device.js");
+  Object.assign(process.env, driver);
+  expect((await useDevice({ device: "auto" })).name).toBe("cpu");
+});

@@ -1,0 +1,174 @@
+import * as tf from "@tensorflow/tfjs-core";
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import {
+  adamSteps,
+  evaluate,
+  operatorCases,
+  randomValues,
+  relativeGap,
+  usePortable,
+} from "../../bench/gpu/operator-cases.js";
+import { loadAddon } from "../../tensor/cpu/addon.js";
+import { useDevice } from "../../tensor/device.js";
+import { Matrix } from "../../tensor/matrix.js";
+import { needs } from "../fixtures.js";
+
+const addon = loadAddon();
+const NAMES = Object.keys(operatorCases({ rows: 2, columns: 2, heads: 1, share: 1 }));
+
+test("the addon is built", (context) => {
+  needs(context, addon !== undefined, "a C++ compiler");
+  expect(addon.instructionSets[0]).toBe("baseline");
+});
+
+describe.each(addon?.instructionSets.map((name, at) => [name, at]) ?? [])("%s", (_, instructionSet) => {
+  async function useNative(threads = 2) {
+    await useDevice({ device: "cpu", threads });
+    addon.setInstructionSet(instructionSet);
+  }
+
+  test.each(NAMES)("%s and its gradients equal the portable ones", async (name) => {
+    const size = (max) => fc.integer({ min: 1, max });
+    await fc.assert(
+      fc.asyncProperty(
+        fc.record({ rows: size(30), columns: size(40), heads: size(9), share: size(35), seed: fc.nat() }),
+        async (sizes) => {
+          const operator = operatorCases(sizes)[name];
+          await usePortable();
+          const expected = await evaluate(operator);
+          await useNative();
+          expect(relativeGap(await evaluate(operator), expected)).toBeLessThan(2e-4);
+        },
+      ),
+      {
+        numRuns: 12,
+        examples: [
+          [{ rows: 3, columns: 2, heads: 2, share: 1, most: 0 }],
+          [{ rows: 450, columns: 140, heads: 2, share: 135 }],
+        ],
+      },
+    );
+  });
+
+  test("Adam equals the portable one", async () => {
+    await usePortable();
+    const expected = await adamSteps();
+    await useNative();
+    expect(relativeGap(await adamSteps(), expected)).toBeLessThan(1e-5);
+  });
+
+  test("every result has the same bits at any thread count", async () => {
+    for (const operator of Object.values(operatorCases({ rows: 3000, columns: 130, heads: 4, share: 10 }))) {
+      await useNative(1);
+      const expected = await evaluate(operator);
+      await useNative(5);
+      expect(relativeGap(await evaluate(operator), expected)).toBe(0);
+    }
+  });
+
+  test("a row of a product has the same bits in any batch", async () => {
+    await useNative();
+    const [a, b] = randomValues([
+      [2000, 300],
+      [300, 37],
+    ]);
+    const product = (rows) => Matrix.of(() => tf.matMul(rows.tensor(), tf.tensor2d(b, [300, 37])));
+    const all = new Matrix(2000, 300, a);
+    expect((await product(all.pickRows([1234]))).values).toEqual((await product(all)).row(1234));
+  });
+
+  test("curves are finite, or rightly infinite, at the extremes", async () => {
+    await useNative();
+    const at = async (curve) => [
+      ...(await Matrix.of(() => curve(tf.tensor2d([[-1e30, -100, 100, 1e30, Number.NaN]])))).values,
+    ];
+    expect(await at(tf.sigmoid)).toEqual([0, 0, 1, 1, Number.NaN]);
+    expect(await at(tf.tanh)).toEqual([-1, -1, 1, 1, Number.NaN]);
+    expect(await at(tf.softplus)).toEqual([0, 0, 100, Math.fround(1e30), Number.NaN]);
+  });
+});
+
+describe.runIf(addon)("a wrong argument", () => {
+  const [f, i] = [(length) => new Float32Array(length), (...values) => Int32Array.of(...values)];
+  const calls = () => ({
+    matmul: [f(6), f(12), 2, 4, 3, false, false, f(8)],
+    spmm: [i(0, 1, 3), i(0, 2, 1), f(6), i(2, 1, 0), f(12), 4, 2, false, f(8)],
+    edgeDot: [i(0, 1, 3), i(0, 2, 1), f(8), f(12), 4, 2, f(6)],
+    edgeSoftmax: [i(0, 1, 3), i(0, 2, 1), f(6), 2, f(6)],
+    edgeSoftmaxGrad: [i(0, 1, 3), i(0, 2, 1), f(6), f(6), 2, f(6)],
+    extreme: [i(0, 1, 3), i(0, 2, 1), f(12), 4, true, f(8)],
+    matchSum: [i(0, 1, 3), i(0, 2, 1), f(8), f(12), f(12), 4, f(8)],
+    unary: [0, f(5), 0, f(5)],
+    binary: [0, 2, 3, f(6), 2, 3, f(3), 1, 3, 0, f(6)],
+    sum: [f(12), 2, 3, 2, f(4)],
+    copy: [f(12), 4, i(2, 0), 2, 3, 4, f(8)],
+    dropout: [f(5), 1, 2, 1, f(5)],
+    adam: [f(4), i(2, 0), 2, 0.1, 0.9, 0.9, 1e-8, 0, f(6), f(12)],
+  });
+
+  test.each([
+    ["spmm", 1, i(0, 3, 1), /out of range/],
+    ["spmm", 1, i(0, -1, 1), /out of range/],
+    ["spmm", 0, i(0, 4, 3), /offsets must rise/],
+    ["spmm", 3, i(0, 1, 3), /out of range/],
+    ["matmul", 7, f(7), /length/],
+    ["matmul", 0, new Float64Array(6), /Float32Array/],
+    ["matmul", 2, -1, /whole number/],
+    ["copy", 2, i(3, 0), /out of range/],
+    ["adam", 1, i(3, 0), /out of range/],
+  ])("to %s, at %i, throws", (name, at, wrong, message) => {
+    addon[name](...calls()[name]);
+    expect(() => addon[name](...calls()[name].with(at, wrong))).toThrow(message);
+  });
+
+  test("that overlaps the output throws", () => {
+    const out = f(8);
+    expect(() =>
+      addon.spmm(
+        ...calls()
+          .spmm.with(1, new Int32Array(out.buffer, 0, 3))
+          .with(8, out),
+      ),
+    ).toThrow(/overlaps/);
+  });
+
+  test("never crashes the process", () => {
+    const small = fc.integer({ min: -1, max: 13 });
+    const anything = fc.oneof(
+      small,
+      small,
+      fc.nat(13).map(f),
+      fc.array(small, { maxLength: 4 }).map((values) => i(...values)),
+      fc.constantFrom(undefined, null, "x", true, {}, [], 2 ** 31 - 1, 2 ** 53, 0.5, Number.NaN),
+    );
+    fc.assert(
+      fc.property(
+        fc.constantFrom(...Object.keys(calls())),
+        fc.array(fc.tuple(fc.nat(), anything), { minLength: 1, maxLength: 3 }),
+        (name, changes) => {
+          const args = calls()[name];
+          for (const [at, value] of changes) args[at % args.length] = value;
+          try {
+            return addon[name](...args) === undefined;
+          } catch (error) {
+            return error.name === "TypeError";
+          }
+        },
+      ),
+      { numRuns: 20_000 },
+    );
+  });
+});
+
+test.runIf(addon)("a buffer is reused only once no tensor shares it", async () => {
+  await useDevice({ device: "cpu" });
+  const whole = tf.add(tf.zeros([40, 100]), 1);
+  const shared = tf.reshape(whole, [4000]);
+  whole.dispose();
+  const later = tf.add(tf.zeros([40, 100]), 2);
+  expect(new Set(await shared.data())).toEqual(new Set([1]));
+  const { buffer } = await later.data();
+  later.dispose();
+  expect((await tf.add(tf.zeros([39, 100]), 3).data()).buffer).toBe(buffer);
+});
