@@ -62,7 +62,7 @@ export async function writeSocialGraph(directory: string, size = 5000, seed = 1)
       if (other !== user) friends.push(`u${user},u${other}`);
     }
   }
-  const seeds = ["id", ...[...responders].filter(() => random.uniform() < 0.2)];
+  const seeds = ["id", ...[...responders].filter((_, at) => at % 5 === 0)];
   await mkdir(directory, { recursive: true });
   for (const [name, lines] of Object.entries({ users, friends, seeds }))
     await writeFile(join(directory, `${name}.csv`), `${lines.join("\n")}\n`);

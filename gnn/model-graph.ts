@@ -13,8 +13,8 @@ import { RowCache } from "./row-source.js";
 import { spectralVectors } from "./structure/spectral.js";
 
 export const DEFAULT_CACHE_BYTES = 2 * 2 ** 30;
-/** Half of this is for the sampling thread's neighbours, and half for those of walks and pushes. */
-const NEIGHBOR_SHARE = 0.25;
+/** How the budget is shared: input rows, bags of terms, the sampling thread's neighbours, and those of walks and pushes. */
+const SHARES = { rows: 0.7, bags: 0.05, sampler: 0.15, walks: 0.1 };
 /** Graph-wide computations see at most this many of a node's neighbours in each relation. */
 export const WHOLE_FANOUT = 10_000;
 
@@ -75,8 +75,8 @@ export class ModelGraph {
   ) {
     this.cacheBytes = cacheBytes;
     this.progress = progress;
-    this.inputs = new NodeInputs(view, inputs, memory);
-    this.rows = new RowCache(this.inputs, view.nodeCount, (1 - NEIGHBOR_SHARE) * cacheBytes, device);
+    this.inputs = new NodeInputs(view, inputs, memory, SHARES.bags * cacheBytes);
+    this.rows = new RowCache(this.inputs, view.nodeCount, SHARES.rows * cacheBytes, device);
   }
 
   static async fit(
@@ -127,13 +127,13 @@ export class ModelGraph {
   }
 
   get sampler(): Prefetcher {
-    this.worker ??= new Prefetcher(this.view, (NEIGHBOR_SHARE / 2) * this.cacheBytes);
+    this.worker ??= new Prefetcher(this.view, SHARES.sampler * this.cacheBytes);
     return this.worker;
   }
 
   /** The view with a cache, for work on this thread that comes back to the same nodes. */
   get cachedView(): GraphView {
-    this.cached ??= new GraphView(this.graph, this.view.plan, (NEIGHBOR_SHARE / 2) * this.cacheBytes, this.view.now);
+    this.cached ??= new GraphView(this.graph, this.view.plan, SHARES.walks * this.cacheBytes, this.view.now);
     return this.cached;
   }
 

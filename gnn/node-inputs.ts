@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { range } from "../core/arrays.js";
 import { Random } from "../core/random.js";
 import { nodeType } from "../core/schema.js";
@@ -10,6 +11,7 @@ import type { NodeMemory } from "./node-memory.js";
 
 /** The encoders are fitted on at most this many nodes of each type. */
 const FIT_SAMPLE = 50_000;
+const EMPTY_BAG: Bag = { terms: [], weights: [] };
 
 export interface InputsState {
   /** For each node type: its attributes, and its degree in each relation. */
@@ -55,13 +57,19 @@ export interface InputGroup extends ColumnGroup {
 export class NodeInputs {
   readonly width: number;
   readonly groups: InputGroup[] = [];
+  private readonly bagCache: LRUCache<number, Bag>;
   private readonly parts: { encoder: Encoder; degrees: NumberEncoding[]; start: number }[] = [];
 
   constructor(
     private readonly view: GraphView,
     readonly state: InputsState,
     private readonly memory: NodeMemory,
+    bagCacheBytes: number,
   ) {
+    this.bagCache = new LRUCache({
+      maxSize: Math.max(1, Math.floor(bagCacheBytes)),
+      sizeCalculation: ({ terms }) => 400 + 24 * terms.length,
+    });
     let start = 0;
     for (const { type, encodings, degrees } of state.types) {
       const encoder = new Encoder(encodings, nodeType(view.graph.schema, type).attributes);
@@ -125,11 +133,20 @@ export class NodeInputs {
 
   /** Nodes' categories and tokens, as sparse rows. Only those of the scored type have any. */
   async bags(nodes: Int32Array, leaveOut?: string): Promise<Bags> {
-    const { encoder } = this;
-    const [{ type, rows, nodes: own }] = this.view.byType(nodes);
-    const bags = new Array<Bag>(nodes.length).fill({ terms: [], weights: [] });
-    for (const [at, values] of (await this.view.graph.attributesOf(type, own)).entries())
-      bags[rows[at]] = encoder.bag(values, leaveOut);
-    return stackBags(bags, encoder.vocabulary);
+    const { encoder, view } = this;
+    const cache = leaveOut === undefined ? this.bagCache : undefined;
+    const count = view.graph.nodeCount(view.plan.node);
+    const bags = Array.from(nodes, (node) => (node < count ? cache?.get(node) : EMPTY_BAG));
+    const absent = range(0, nodes.length).filter((row) => !bags[row]);
+    for (const [at, values] of (
+      await view.graph.attributesOf(
+        view.plan.node,
+        absent.map((row) => nodes[row]),
+      )
+    ).entries()) {
+      bags[absent[at]] = encoder.bag(values, leaveOut);
+      cache?.set(nodes[absent[at]], bags[absent[at]]);
+    }
+    return stackBags(bags as Bag[], encoder.vocabulary);
   }
 }

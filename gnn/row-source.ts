@@ -145,8 +145,9 @@ export class RowCache implements RowSource {
   /** The clock algorithm: a slot that was used since the hand last passed is spared once, and this batch's always. */
   private evict(batch: number): number {
     const { owners, lastUse } = this;
-    for (; ; this.hand = (this.hand + 1) % owners.length) {
+    for (;;) {
       const slot = this.hand;
+      this.hand = (slot + 1) % owners.length;
       if (Math.abs(lastUse[slot]) === batch) continue;
       if (lastUse[slot] > 0) {
         lastUse[slot] = 0;

@@ -1,3 +1,4 @@
+import { sum } from "../core/arrays.js";
 import type { AttributeValue, Relation } from "../core/schema.js";
 import { encodeAttributes } from "./attribute-codec.js";
 import type { BulkWriter, Entry } from "./key-values.js";
@@ -144,14 +145,14 @@ export class AdjacencyBuilder {
 
   private addPage(children: ChildSummary[]): ChildSummary {
     const part = this.addPart(encodePage(children, this.relation.edge));
-    const merged = children.reduce((whole, child) => ({
-      ...whole,
-      degree: whole.degree + child.degree,
-      totalWeight: whole.totalWeight + child.totalWeight,
-      topWeight: Math.max(whole.topWeight, child.topWeight),
-      lastTime: child.lastTime,
-    }));
-    return { ...merged, part };
+    return {
+      ...children[0],
+      part,
+      degree: sum(children.map(({ degree }) => degree)),
+      totalWeight: sum(children.map(({ totalWeight }) => totalWeight)),
+      topWeight: Math.max(...children.map(({ topWeight }) => topWeight)),
+      lastTime: children[children.length - 1].lastTime,
+    };
   }
 
   private endNode(): void {

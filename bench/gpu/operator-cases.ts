@@ -81,7 +81,10 @@ export function operatorCases({
       (x) => tf.add(tf.mul(tf.tanh(x), tf.sigmoid(tf.neg(x))), tf.log(tf.sqrt(tf.add(tf.exp(x), tf.softplus(x))))),
     ],
     sums: [[targets], (x) => tf.add(tf.mul(tf.sum(x, 0, true), tf.sum(x, 1, true)), tf.sum(x))],
-    cuts: [[targets, targets], (a, b) => tf.slice(tf.concat(tf.split(tf.concat([a, b], 1), 2, 1).reverse()), [1, 0])],
+    cuts: [
+      [targets, targets],
+      (a, b) => tf.slice(tf.concat(tf.split(tf.concat([a, b], 1), 2, 1).toReversed()), [1, 0]),
+    ],
     binaryLoss: [
       [[rows, 1]],
       (z) =>

@@ -203,7 +203,11 @@ export async function guessGraphFile(files: readonly string[], savedAs = "graph.
       " Guessed from the first rows of each table. Check it, then run `graphkin load` on it.",
       ...skipped,
     ].join("\n");
-    visit(document, { Map: (_, map, path) => void (map.flow = path.filter(isMap).length >= 2) });
+    visit(document, {
+      Map(_, map, path) {
+        map.flow = path.filter(isMap).length >= 2;
+      },
+    });
     return document.toString({ lineWidth: 0 });
   });
 }

@@ -1,5 +1,6 @@
 /** Delimited text as people save it: the separator and the header are found, and the rows are cleaned. */
 import { pipeline } from "node:stream";
+import { finished } from "node:stream/promises";
 import { CsvError, type Options, parse } from "csv-parse";
 import { parse as parseSync } from "csv-parse/sync";
 import { badInput, quoted } from "../../core/errors.js";
@@ -113,6 +114,15 @@ export function findLayout(path: string, readings: Reading[], wanted: readonly s
   return best.layout;
 }
 
+/** Whether all of a file's quotes follow RFC 4180. */
+function isWellQuoted(path: string, separator: string): Promise<boolean> {
+  const strict = parse({ ...dialect(separator), relax_quotes: false, on_record: () => undefined });
+  return finished(pipeline(readText(path), strict, () => {}).resume()).then(
+    () => true,
+    () => false,
+  );
+}
+
 export interface CsvRecord {
   row: number;
   cells: string[];
@@ -126,6 +136,7 @@ export async function* readRecords(
   const parser = parse(dialect(separator));
   let row = 0;
   let batch: CsvRecord[] = [];
+  let isTrusted: boolean | undefined;
   try {
     for await (const cells of pipeline(readText(path), parser, () => {}) as AsyncIterable<string[]>) {
       const width = widthOf(cells);
@@ -140,7 +151,9 @@ export async function* readRecords(
         );
       }
       // The lenient parser hands back a quote that a later row's quote has closed, with the rows between.
-      if (cells.some((cell) => /^"[^"]*\n/.test(cell))) {
+      const isSuspect = cells.some((cell) => /^"[^"]*\n/.test(cell));
+      if (isSuspect) isTrusted ??= await isWellQuoted(path, separator);
+      if (isSuspect && !isTrusted) {
         throw badRow(
           path,
           row,

@@ -31,18 +31,13 @@ export async function keptRows(
   );
   await workspace.run(`create table ${kept} (combination varchar)`);
   const appender = await workspace.connection.createAppender(kept);
-  const total = await workspace.count(combinations);
-  // One connection cannot append while it streams, so the combinations are read a page at a time.
-  for (let start = 0; start < total; start += 100_000) {
-    for (const [combination, ...row] of await workspace.rows(
-      `from ${combinations} where rowid >= ${start} and rowid < ${start + 100_000}`,
-    )) {
+  for await (const rows of workspace.stream(`from ${combinations}`)) {
+    for (const [combination, ...row] of rows) {
       if (!condition.holds(Object.fromEntries(operands.map(({ name, convert }, at) => [name, convert(row[at])]))))
         continue;
       appender.appendVarchar(String(combination));
       appender.endRow();
     }
-    appender.flushSync();
   }
   appender.closeSync();
   await workspace.run(`drop table ${combinations}`);

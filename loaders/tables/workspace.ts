@@ -36,7 +36,7 @@ export class Workspace {
     });
     const workspace = new Workspace(await instance.connect(), instance, directory);
     const [[threads]] = await workspace.rows("select current_setting('threads')::int");
-    await workspace.run(`set threads = ${Math.min(Number(threads), MAX_THREADS)}; set TimeZone = 'UTC'`);
+    await workspace.run(`set threads = ${Math.min(Number(threads), MAX_THREADS)}; set global TimeZone = 'UTC'`);
     // DuckDB cannot know how long a text file is, and would build its hash tables on the edges rather than the ids.
     await workspace.run("set disabled_optimizers = 'join_order,build_side_probe_side'");
     return workspace;
@@ -69,7 +69,13 @@ export class Workspace {
   }
 
   async *stream(sql: string): AsyncGenerator<JS[][]> {
-    yield* (await this.connection.stream(sql)).yieldRowsJs();
+    // A connection runs nothing else while it streams, so a stream has its own.
+    const connection = await this.instance.connect();
+    try {
+      yield* (await connection.stream(sql)).yieldRowsJs();
+    } finally {
+      connection.closeSync();
+    }
   }
 
   /** Streams `integers` INTEGER columns followed by DOUBLE columns, none of them null, as typed arrays. */
@@ -77,7 +83,8 @@ export class Workspace {
     sql: string,
     integers: number,
   ): AsyncGenerator<{ integers: Int32Array[]; doubles: Float64Array[] }> {
-    const result = await this.connection.stream(sql);
+    const connection = await this.instance.connect();
+    const result = await connection.stream(sql);
     let next = result.fetchChunk();
     try {
       for (let chunk = await next; chunk && chunk.rowCount > 0; chunk = await next) {
@@ -95,6 +102,7 @@ export class Workspace {
       }
     } finally {
       await next.catch(() => {});
+      connection.closeSync();
     }
   }
 

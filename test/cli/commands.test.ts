@@ -97,7 +97,7 @@ test("the same seed gives the same bytes, and predict gives the audience's score
     id: audience[0].id,
     input_score: Number(audience[0].score),
     rank: 1,
-    score: expect.closeTo(audience[0].score, 5),
+    score: expect.closeTo(Number(audience[0].score), 5),
   });
 });
 

@@ -11,7 +11,13 @@ import { folder } from "../fixtures.js";
 
 describe("random numbers", () => {
   test("keep the bits that saved models rely on", () => {
-    expect([mix(0, 0), mix(-5, 7), keyOf(1, "friend", 2 ** 40)]).toMatchInlineSnapshot();
+    expect([mix(0, 0), mix(-5, 7), keyOf(1, "friend", 2 ** 40)]).toMatchInlineSnapshot(`
+      [
+        340428713,
+        -971237578,
+        -788545052,
+      ]
+    `);
   });
 
   test("are uniform across neighbouring keys", () => {

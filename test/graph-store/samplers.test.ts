@@ -130,7 +130,11 @@ test("an excluded edge is hidden in both directions", async () => {
     fanout: [5, 5, 5],
     exclude: [{ edge: "friend", src: "b", dst: "a" }],
   });
-  expect(hops.map(({ edges }) => edges.map(({ src, dst }) => src + dst))).toEqual([["ac"], ["ca", "cb"], ["ac", "bc"]]);
+  expect(hops.map(({ edges }) => edges.map(({ src, dst }) => src + dst).sort())).toEqual([
+    ["ac"],
+    ["ca", "cb"],
+    ["ac", "bc"],
+  ]);
 });
 
 test("a hop numbers its targets first, and then its other sources as they appear", () => {

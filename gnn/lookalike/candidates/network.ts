@@ -23,7 +23,7 @@ export function tryNetwork(study: Study, plan: NetworkPlan, draw: NegativeDraw):
     name: plan.model,
     minRounds: 6,
     maxRounds,
-    patience: 8,
+    patience: 6,
     folds: foldsToJudge(study),
     blindRounds: 8,
   };

@@ -22,7 +22,7 @@ export interface RoundsOptions extends Schedule {
 }
 
 /** Enough folds to hold back this many seeds, for a stopping round that is not just noise. */
-export function foldsToJudge(study: Study, seeds = 60): number {
+export function foldsToJudge(study: Study, seeds = 40): number {
   return Math.min(study.folds.length, Math.ceil(seeds / (study.folds[0]?.length ?? 1)));
 }
 
