@@ -25,13 +25,12 @@ export interface CandidateResult {
   skipped?: string;
 }
 
-const X = (k: string, d: number) => Number(process.env[k] ?? d);
 /** The weights that stand until held-back seeds say otherwise. */
 const PRIORS: Record<CandidateName, number> = {
-  propagated: X("P0", 0.8),
-  closeness: X("P1", 0.2),
-  own: X("P2", 0.1),
-  trees: X("P3", 0.1),
+  propagated: 0.8,
+  closeness: 0.2,
+  own: 0.1,
+  trees: 0.1,
   sage: 0.2,
 };
 const NETWORK = { ...PLAIN_PLAN, fanout: [8, 4], hidden: 32, dropout: 0.3 };

@@ -8,7 +8,7 @@ export interface BlendWeights {
 }
 
 /** How many seeds' worth of evidence it takes to pull a weight one unit away from its prior. */
-const PRIOR_STRENGTH = Number(process.env.PS ?? 10);
+const PRIOR_STRENGTH = 10;
 const SWEEPS = 25;
 /** More reference users than this add time and no precision. */
 const MAX_REFERENCE = 1500;

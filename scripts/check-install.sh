@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Installs the package outside the checkout, from `npm pack` and from a git URL, and runs the main job with each.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+(cd "$work" && node "$root/dist/examples/quickstart.js" >/dev/null)
+example=$work/.graphkin/example
+tarball=$work/$(cd "$root" && npm pack --silent --pack-destination "$work" | tail -n 1)
+
+for source in "$tarball" "git+file://$root"; do
+  cd "$(mktemp -d -p "$work")"
+  echo '{"private":true}' >package.json
+  npm install --silent --prefer-offline --no-audit --no-fund "$source"
+  npx graphkin load "$example/graph.yaml"
+  npx graphkin lookalike --seeds "$example/seeds.csv" --top 100 --out audience.csv 2>notices
+  if grep -i "kernels" notices; then exit 1; fi
+  [ "$(wc -l <audience.csv)" = 101 ] && [ -s audience.html ] || exit 1
+  node --input-type=module -e 'import { openGraph } from "graphkin"; await (await openGraph(".graphkin/store")).close()'
+  echo "Installed from $source, and ran the job."
+done
