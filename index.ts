@@ -7,6 +7,13 @@ export type { Evaluation } from "./gnn/lookalike/evaluation.js";
 export { type AudienceOptions, LookalikeModel, type Member } from "./gnn/lookalike/model.js";
 export { type LookalikeOptions, trainLookalike } from "./gnn/lookalike/trainer.js";
 export type { RuntimeOptions } from "./gnn/model-graph.js";
+export type { RecallEvaluation } from "./gnn/recall/evaluation.js";
+export { RecallModel, type RecallOptions, type Recommendation } from "./gnn/recall/model.js";
+export type { RecallSettings } from "./gnn/recall/options.js";
+export { trainRecall } from "./gnn/recall/train.js";
+export { type CheckResult, checkStore } from "./graph-store/check/check.js";
+export { compactStore, copyStore, rollBack } from "./graph-store/generations/maintenance.js";
+export type { Replaced, ReplaceOptions } from "./graph-store/generations/replace.js";
 export { type Graph, type GraphStats, openGraph } from "./graph-store/graph.js";
 export {
   type Neighbor,
@@ -22,12 +29,16 @@ export { type LookalikeJob, type LookalikeResult, runLookalike } from "./jobs/lo
 export type { FeatureOptions } from "./jobs/node-features.js";
 export { type Suggestion, suggestFriends } from "./jobs/pair-features.js";
 export { type PredictResult, predictTable } from "./jobs/predict.js";
+export { type RecallJob, type RecallResult, recallTable } from "./jobs/recall.js";
 export { type JobOptions, loadModel, type Model, saveModel } from "./jobs/tasks.js";
 export { runJob, type TrainResult } from "./jobs/train.js";
 export { type ExportOptions, exportGraph } from "./loaders/graph/export.js";
 export type { GraphFile } from "./loaders/graph/graph-file.js";
 export { type GraphologyOptions, loadGraphology, toGraphology } from "./loaders/graph/graphology.js";
 export { guessGraphFile } from "./loaders/graph/init.js";
-export { type LoadOptions, type LoadResult, loadGraph } from "./loaders/graph/load.js";
+export { backUp, type LoadOptions, type LoadResult, loadGraph } from "./loaders/graph/load.js";
 export type { IdList } from "./loaders/id-list.js";
+export { type ApplyResult, applyUpdates } from "./loaders/updates/apply.js";
+export { type IngestOptions, type IngestResult, ingest } from "./loaders/updates/ingest.js";
+export type { UpdateInput } from "./loaders/updates/parser.js";
 export type { Version } from "./training/registry.js";

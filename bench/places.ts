@@ -1,10 +1,14 @@
 import { existsSync } from "node:fs";
-import { join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
+import { createRequire } from "node:module";
+import { homedir } from "node:os";
+import { dirname, join, resolve } from "node:path";
 
-export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+export const ROOT = dirname(createRequire(import.meta.url).resolve("#package"));
 /** Generated data and stores. It is safe to delete. */
 export const WORK = join(ROOT, ".graphkin", "bench");
+
+/** Programs that were fetched for benchmarks and tests. */
+export const CACHE = join(homedir(), ".cache", "graphkin");
 
 /** A path within the public data sets, which are not part of the repository. See docs/quality.md. */
 export function dataPath(...parts: string[]): string {

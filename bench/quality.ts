@@ -1,4 +1,4 @@
-/** `npm run bench:quality`: accuracy beside the peers, and the time that it takes. Sections: networks, default, dual, others, cora, time, chance, large. */
+/** `npm run bench:quality`: accuracy beside the peers, and the time that it takes. Sections: networks, default, dual, others, cora, time, chance, recall, ablations, large, index. */
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { mean, range } from "../core/arrays.js";
@@ -13,6 +13,7 @@ import { graphkin } from "./command.js";
 import { Figures, median, wanted } from "./figures.js";
 import { dataPath, hasData, WORK } from "./places.js";
 import { COMMUNITIES, powerLawGraph } from "./power-law.js";
+import { recallAblations, recallIndex, recallQuality } from "./recall.js";
 
 const figures = new Figures();
 const out = join(WORK, "audience.csv");
@@ -184,6 +185,19 @@ async function large(): Promise<void> {
   }
 }
 
-const onPublicData = hasData() ? { networks, default: defaultModel, dual, others, cora, time, chance } : {};
-for (const [section, measure] of Object.entries({ ...onPublicData, large })) if (wanted(section)) await measure();
+const onPublicData = hasData()
+  ? {
+      networks,
+      default: defaultModel,
+      dual,
+      others,
+      cora,
+      time,
+      chance,
+      recall: recallQuality,
+      ablations: recallAblations,
+    }
+  : {};
+for (const [section, measure] of Object.entries({ ...onPublicData, large, index: recallIndex }))
+  if (wanted(section)) await measure(figures);
 figures.print();

@@ -56,7 +56,7 @@ if (wanted("hub")) {
     { store },
   );
   const graph = await openGraph(store);
-  const sampler = new NeighborSampler(graph.adjacency(relation(graph.schema, "fan")), { now: Date.now() });
+  const sampler = new NeighborSampler(graph.adjacency(relation(graph.schema, "fan")), Date.now());
   for (const strategy of STRATEGIES) {
     const cost = async (id: string): Promise<number> => {
       const node = await graph.indexesOf("hub", [id]);

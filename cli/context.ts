@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import type { Logger } from "pino";
 import type { Graph } from "../graph-store/graph.js";
 import type { JobOptions } from "../jobs/tasks.js";
 import { printable, TerminalProgress } from "./terminal.js";
@@ -16,7 +17,7 @@ interface GlobalOptions {
 
 export function addGlobalOptions(program: Command): void {
   const options = [
-    new Option("--store <dir>", "the graph store").default(".graphkin/store"),
+    new Option("--store <dir|url>", "the graph store: a directory, or redis://…").default(".graphkin/store"),
     new Option("--models <dir>", "where models are saved").default(".graphkin/models"),
     new Option("--seed <n>", "the seed of every random draw (default: 0)").argParser(
       wholeNumber(Number.MIN_SAFE_INTEGER),
@@ -48,6 +49,19 @@ export class Context {
 
   get job(): JobOptions {
     return { ...this.runtime, models: this.options.models };
+  }
+
+  /** The log of a command that runs until it is stopped: JSON lines, on standard error. */
+  async logger(): Promise<Logger> {
+    const { pino } = await import("pino");
+    return pino({ level: process.env.GRAPHKIN_LOG ?? "info", base: undefined }, process.stderr);
+  }
+
+  /** Aborts at the first SIGTERM or SIGINT. A second one ends the process. */
+  stopSignal(): AbortSignal {
+    const controller = new AbortController();
+    for (const name of ["SIGTERM", "SIGINT"]) process.once(name, () => controller.abort());
+    return controller.signal;
   }
 
   async withGraph<T>(work: (graph: Graph) => Promise<T>): Promise<T> {

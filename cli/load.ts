@@ -1,25 +1,29 @@
+import { Option } from "commander";
+import { badInput } from "../core/errors.js";
+import type { LoadOptions } from "../loaders/graph/load.js";
 import type { AddCommand } from "./context.js";
-
-const listed = (counts: Record<string, number>): string =>
-  Object.entries(counts)
-    .map(([name, count]) => `${count.toLocaleString("en")} ${name}`)
-    .join(", ") || "none";
+import { countLines, withThrottle } from "./replacing.js";
+import { names } from "./values.js";
 
 export const addLoad: AddCommand = (program, context) => {
-  program
-    .command("load")
-    .description("replace the stored graph with the one that a graph.yaml describes")
-    .argument("[graph.yaml]", "the description", "graph.yaml")
-    .action(async (file: string) => {
-      const { store } = context.options;
-      const result = await (await import("../loaders/graph/load.js")).loadGraph(file, {
-        store,
-        progress: context.progress,
-      });
+  withThrottle(program.command("load"))
+    .description("replace the stored graph with the one that a graph.yaml, or a backup, describes")
+    .argument("[graph.yaml]", "the description, or its directory (default: graph.yaml)")
+    .option("--as-of <time>", "the time of the snapshot in the files; later updates are carried over")
+    .option("--only <types>", "replace these node and edge types, and keep the rest", names)
+    .option("--dry-run", "show how the counts would change")
+    .option("--force", "go ahead even if the graph is over 20% smaller")
+    .addOption(new Option("--rollback", "return to the graph that the last load replaced").conflicts(["asOf", "only"]))
+    .action(async (file: string | undefined, { rollback, ...given }: LoadOptions & { rollback?: boolean }) => {
+      if (rollback && file !== undefined) throw badInput("A rollback reads no file.", `Drop ${file}, or --rollback.`);
+      const options = { ...given, store: context.options.store, progress: context.progress };
+      const result = rollback
+        ? await (await import("../graph-store/generations/maintenance.js")).rollBack(options.store, options)
+        : await (await import("../loaders/graph/load.js")).loadGraph(file ?? "graph.yaml", options);
+      const done = rollback ? "Rolled back" : "Loaded into";
       context.print(result, [
-        `Loaded into ${store}.`,
-        `Nodes: ${listed(result.nodes)}`,
-        `Edges: ${listed(result.edges)}`,
+        options.dryRun ? "Nothing was changed. The counts would be:" : `${done} ${result.store}.`,
+        ...countLines(result),
       ]);
     });
 };

@@ -2,15 +2,22 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { GraphkinError, messageOf, systemCode } from "../core/errors.js";
+import { addApply } from "./apply.js";
+import { addBackup } from "./backup.js";
+import { addCheck } from "./check.js";
+import { addCompact } from "./compact.js";
 import { addGlobalOptions, Context } from "./context.js";
+import { addCopy } from "./copy.js";
 import { exitCodeOf } from "./exit-code.js";
 import { addExport } from "./export.js";
 import { addFeatures } from "./features.js";
+import { addIngest } from "./ingest.js";
 import { addInit } from "./init.js";
 import { addLoad } from "./load.js";
 import { addLookalike } from "./lookalike.js";
 import { addNeighbors } from "./neighbors.js";
 import { addPredict } from "./predict.js";
+import { addRecall } from "./recall.js";
 import { addSample } from "./sample.js";
 import { addStats } from "./stats.js";
 import { addSuggest } from "./suggest.js";
@@ -30,12 +37,19 @@ for (const add of [
   addStats,
   addNeighbors,
   addSample,
+  addApply,
+  addIngest,
   addExport,
   addLookalike,
   addTrain,
   addPredict,
+  addRecall,
   addFeatures,
   addSuggest,
+  addCheck,
+  addCompact,
+  addBackup,
+  addCopy,
 ])
   add(program, context);
 

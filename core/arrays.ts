@@ -42,3 +42,29 @@ export function maskOf(count: number, members: Iterable<number>): Uint8Array {
   for (const member of members) mask[member] = 1;
   return mask;
 }
+
+/** The number of values below `value`, in the ascending run from `start` up to `end`. */
+export function countBelow(sorted: ArrayLike<number>, value: number, start = 0, end = sorted.length): number {
+  let low = start;
+  for (let high = end; low < high; ) {
+    const middle = (low + high) >>> 1;
+    if (sorted[middle] < value) low = middle + 1;
+    else high = middle;
+  }
+  return low - start;
+}
+
+/** The positions of the `count` largest values, largest first. Of equals, the earlier comes first. */
+export function largest(values: ArrayLike<number>, count: number): Int32Array {
+  const descending = (a: number, b: number): number => values[b] - values[a] || a - b;
+  // A value is kept only if it beats the last of those that have survived a cut, so cuts soon become rare.
+  let kept: number[] = [];
+  let floor = Number.NEGATIVE_INFINITY;
+  for (let at = 0; at < values.length && count > 0; at++) {
+    if (!(values[at] > floor) || kept.push(at) < 2 * count + 16) continue;
+    floor = Float64Array.from(kept, (each) => values[each]).sort()[kept.length - count];
+    let ties = count - kept.reduce((total, each) => total + Number(values[each] > floor), 0);
+    kept = kept.filter((each) => values[each] > floor || (values[each] === floor && ties-- > 0));
+  }
+  return Int32Array.from(kept.sort(descending).slice(0, count));
+}

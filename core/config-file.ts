@@ -15,6 +15,9 @@ export function strictKeys<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObje
 
 /** Checks `value`. An error starts with what `locate` says about the place of the first wrong key. */
 export function checkShape<T>(shape: z.ZodType<T>, value: unknown, locate: (path: PropertyKey[]) => string): T {
+  // Parsing with the options below is several times slower, and only a failure needs them.
+  const quick = shape.safeParse(value);
+  if (quick.success) return quick.data;
   const result = shape.safeParse(value, {
     error: (issue) => (issue.input === undefined ? "this key is missing" : undefined),
   });

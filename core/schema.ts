@@ -27,6 +27,12 @@ export interface NodeType {
   keys: Key[];
 }
 
+/** The values that a node stores, in order. A key is stored as a category is. */
+export const storedValues = ({ attributes, keys }: NodeType): Attribute[] => [
+  ...attributes,
+  ...keys.map(({ name }) => ({ name, kind: "category" as const })),
+];
+
 export interface EdgeType {
   name: string;
   from: string;

@@ -5,6 +5,8 @@ const UNITS: Record<string, number> = { s: 1e3, m: 6e4, h: 36e5, d: 864e5, w: 60
 /** A count since 1970 is in seconds below the first of these, then in milliseconds, microseconds and nanoseconds. */
 export const EPOCH_LIMITS = [1e11, 1e14, 1e17] as const;
 
+const EARLIEST = Date.UTC(1000, 0);
+
 export const DURATION = /^(\d+)([smhdw])$/;
 
 /** Milliseconds in a duration that matches `DURATION`, such as `30d`. */
@@ -35,4 +37,17 @@ export function parseTime(value: string | number | Date): number {
 
 export function formatTime(milliseconds: number): string {
   return new Date(milliseconds).toISOString().replace(".000Z", "Z");
+}
+
+/** Clocks and time zones may be wrong by this much. A time beyond it would outrank every update for as long as it is ahead. */
+const MAX_AHEAD = UNITS.d;
+
+/** A time at which something has happened. */
+export function parsePastTime(value: string | number | Date): number {
+  const time = parseTime(value);
+  if (time <= Date.now() + MAX_AHEAD && time >= EARLIEST) return time;
+  throw badInput(
+    `The time ${quoted(String(value))} is ${time < 0 ? "before the year 1000" : "more than a day in the future"}.`,
+    "Check its unit, and the clock that gave it.",
+  );
 }

@@ -33,14 +33,12 @@ export interface Bags {
 }
 
 export function stackBags(bags: readonly Bag[], vocabulary: number): Bags {
-  const offsets = new Int32Array(bags.length + 1);
-  for (const [at, { terms }] of bags.entries()) offsets[at + 1] = offsets[at] + terms.length;
-  const csr = new Csr(offsets, new Int32Array(offsets[bags.length]), vocabulary);
+  const csr = Csr.ofLists(
+    bags.map(({ terms }) => terms),
+    vocabulary,
+  );
   const weights = new Matrix(csr.entries, 1);
-  for (const [at, bag] of bags.entries()) {
-    csr.indexes.set(bag.terms, offsets[at]);
-    weights.values.set(bag.weights, offsets[at]);
-  }
+  for (const [at, bag] of bags.entries()) weights.values.set(bag.weights, csr.offsets[at]);
   return { csr, weights };
 }
 

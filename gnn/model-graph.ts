@@ -14,7 +14,7 @@ import { spectralVectors } from "./structure/spectral.js";
 
 export const DEFAULT_CACHE_BYTES = 2 * 2 ** 30;
 /** How the budget is shared: input rows, bags of terms, the sampling thread's neighbours, and those of walks and pushes. */
-const SHARES = { rows: 0.7, bags: 0.05, sampler: 0.15, walks: 0.1 };
+const SHARES = { rows: 0.6, bags: 0.05, sampler: 0.15, walks: 0.2 };
 /** Graph-wide computations see at most this many of a node's neighbours in each relation. */
 export const WHOLE_FANOUT = 10_000;
 

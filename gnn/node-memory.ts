@@ -7,7 +7,7 @@ import type { Matrix } from "../tensor/matrix.js";
 export interface NodeMemoryState {
   generation: string;
   /** In the view's order. */
-  types: { type: string; ids: Uint8Array }[];
+  types: { type: string; count: number; ids: Uint8Array }[];
 }
 
 const NEWCOMER_FANOUT = 100;
@@ -45,7 +45,9 @@ export class NodeMemory {
   ) {}
 
   static async restore(view: GraphView, seed: number, { generation, types }: NodeMemoryState): Promise<NodeMemory> {
-    if (generation === view.graph.generation) return new NodeMemory(view, seed);
+    const isSame =
+      generation === view.graph.generation && types.every(({ type, count }) => count === view.graph.nodeCount(type));
+    if (isSame) return new NodeMemory(view, seed);
     const rows = new Int32Array(view.nodeCount).fill(-1);
     let row = 0;
     for (const { type, ids } of types) {
@@ -60,8 +62,18 @@ export class NodeMemory {
   static async remember({ graph, types }: GraphView): Promise<NodeMemoryState> {
     const state: NodeMemoryState = { generation: graph.generation, types: [] };
     for (const type of types)
-      state.types.push({ type, ids: await packIds(graph, type, range(0, graph.nodeCount(type))) });
+      state.types.push({
+        type,
+        count: graph.nodeCount(type),
+        ids: await packIds(graph, type, range(0, graph.nodeCount(type))),
+      });
     return state;
+  }
+
+  /** Each node's row in frozen tables, or -1 for a newcomer. */
+  rowsOf(nodes: Int32Array): Int32Array {
+    const { rows } = this;
+    return rows ? nodes.map((node) => rows[node]) : nodes;
   }
 
   /** Each node's row of a frozen table. A newcomer gets the mean of its known neighbours' rows, or else zeros. */

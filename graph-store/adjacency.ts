@@ -1,7 +1,8 @@
-import { GraphkinError } from "../core/errors.js";
+import { range } from "../core/arrays.js";
 import type { Relation } from "../core/schema.js";
-import type { EdgeLists, Lists, OpenNodes } from "./edge-lists.js";
-import type { KeyValues } from "./key-values.js";
+import { type EdgeLists, joinPieces, type Lists, type Moments, momentAt, type OpenNodes } from "./edge-lists.js";
+import { childOf, type Family, familiesOf, TornRead } from "./edge-tree.js";
+import type { DrawPlan, KeyValues } from "./key-values.js";
 import { childStart, decodePart, NO_EDGES, type Page, type Part } from "./part-codec.js";
 import { edgeTable, headKey, partKey } from "./tables.js";
 
@@ -25,6 +26,19 @@ interface Visit {
   slots: number[];
 }
 
+/** What to read together with the heads: the edges of one draw, or all those of each node up to some degree. */
+export type Ahead = Pick<DrawPlan, "count" | "from"> | { wholeUpTo: number };
+export const WHOLE: Ahead = { wholeUpTo: Number.POSITIVE_INFINITY };
+
+const TRIES = 4;
+
+function withFamily(part: Part, family: Page["family"]): Part {
+  if (part.kind === "page") part.family = family;
+  return part;
+}
+
+const headOf = ({ head, parts }: Partial<Family>): Part => (head ? withFamily(decodePart(head), parts) : NO_EDGES);
+
 /** One direction of one edge type. Each method costs one batched read for each level of the deepest tree. */
 export class Adjacency {
   private readonly table: string;
@@ -32,44 +46,88 @@ export class Adjacency {
   constructor(
     private readonly records: KeyValues,
     readonly relation: Relation,
+    /** How many nodes of the far type the reader knows. A writer may since have added edges to others. */
+    private readonly known: () => number = () => Number.POSITIVE_INFINITY,
   ) {
     this.table = edgeTable(relation);
   }
 
-  /** Reads heads, and finds the edges that have not expired by `now` and whose time is strictly before `before`. */
-  async open(nodes: Int32Array, now: number, before?: number): Promise<OpenHeads> {
-    const records = await this.records.get(this.table, Array.from(nodes, headKey));
-    const heads = records.map((bytes) => (bytes ? decodePart(bytes) : NO_EDGES));
+  /**
+   * Reads heads, and finds the edges that have not expired by `now` and whose time is strictly before `before`.
+   * Reading what was not read `ahead` throws `TornRead` if a writer has come between.
+   */
+  async open(nodes: Int32Array, now: number, before?: Moments, ahead?: Ahead): Promise<OpenHeads> {
     const { timed, ttl } = this.relation.edge;
     const oldest = ttl === undefined ? undefined : now - ttl + 1;
+    const heads =
+      ahead && "count" in ahead && this.records.draw
+        ? (await this.records.draw(this.table, nodes, { ...ahead, oldest, before: timed ? before : undefined })).map(
+            headOf,
+          )
+        : await this.heads(nodes, ahead && "wholeUpTo" in ahead ? ahead.wholeUpTo : 0);
     const starts = oldest === undefined ? new Int32Array(nodes.length) : await this.countBefore(nodes, heads, oldest);
     const ends =
       timed && before !== undefined
-        ? await this.countBefore(nodes, heads, Math.max(before, oldest ?? before))
+        ? (await this.countBefore(nodes, heads, before)).map((end, row) => Math.max(end, starts[row]))
         : Int32Array.from(heads, (head) => head.degree);
     return { nodes, heads, starts, ends, read: (positions) => this.read(nodes, heads, positions) };
   }
 
-  async children(wanted: readonly ChildOf[]): Promise<Part[]> {
-    if (wanted.length === 0) return [];
-    const keys = wanted.map(({ node, page, child }) => partKey(node, page.parts.at(child)));
-    return (await this.records.get(this.table, keys)).map((bytes) => {
-      if (bytes) return decodePart(bytes);
-      throw new GraphkinError(
-        "incompatible",
-        `A block of ${this.relation.name} edges is missing from the store.`,
-        "Load the graph again.",
-      );
-    });
+  /** Tries `read` until no writer comes between. The last try reads whole nodes, which none can disturb. */
+  async untorn<T>(read: (whole?: Ahead) => Promise<T>): Promise<T> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await read(attempt === TRIES ? WHOLE : undefined);
+      } catch (error) {
+        if (!(error instanceof TornRead) || attempt === TRIES) throw error;
+      }
+    }
   }
 
-  private async countBefore(nodes: Int32Array, heads: Part[], time: number): Promise<Int32Array> {
+  /** `lists` without the neighbours that are newer than the reader. */
+  withoutNewcomers(lists: EdgeLists): EdgeLists {
+    const [known, { offsets, values }] = [this.known(), lists];
+    let at = 0;
+    while (at < values.length && values[at] < known) at++;
+    if (at === values.length) return lists;
+    const kept = Uint8Array.from(values, (neighbor) => Number(neighbor < known));
+    return joinPieces(offsets.length - 1, [{ rows: range(0, offsets.length - 1), lists, kept }]);
+  }
+
+  async children(wanted: readonly ChildOf[]): Promise<Part[]> {
+    if (wanted.length === 0) return [];
+    const held = wanted.map(({ page, child }) => page.family?.get(page.parts.at(child)));
+    const keys = wanted.flatMap(({ node, page, child }, at) => (held[at] ? [] : [partKey(node, page.parts.at(child))]));
+    const fetched = keys.length > 0 ? await this.records.get(this.table, keys) : [];
+    let next = 0;
+    return wanted.map(({ page, child }, at) =>
+      withFamily(childOf(page, child, held[at] ?? fetched[next++]), page.family),
+    );
+  }
+
+  async families(first: number, end: number): Promise<Family[]> {
+    return familiesOf(await this.records.range(this.table, first, end));
+  }
+
+  private async heads(nodes: Int32Array, wholeUpTo: number): Promise<Part[]> {
+    const heads = (await this.records.get(this.table, Array.from(nodes, headKey))).map((bytes) =>
+      bytes ? decodePart(bytes) : NO_EDGES,
+    );
+    if (wholeUpTo === 0) return heads;
+    const paged = heads.flatMap(({ kind, degree }, row) => (kind === "page" && degree <= wholeUpTo ? [row] : []));
+    const families = await Promise.all(paged.map((row) => this.families(nodes[row], nodes[row] + 1)));
+    for (const [at, row] of paged.entries()) heads[row] = headOf(families[at][0] ?? {});
+    return heads;
+  }
+
+  private async countBefore(nodes: Int32Array, heads: Part[], moments: Moments): Promise<Int32Array> {
     const counts = new Int32Array(nodes.length);
     let rows = heads.map((_, row) => row);
     for (let parts = heads; parts.length > 0; ) {
       const wanted: (ChildOf & { row: number })[] = [];
       for (const [at, part] of parts.entries()) {
         const row = rows[at];
+        const time = momentAt(moments, row);
         if (part.kind === "block") {
           counts[row] += part.times?.countBelow(time) ?? 0;
           continue;

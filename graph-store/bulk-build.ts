@@ -1,14 +1,22 @@
-import { sum } from "../core/arrays.js";
 import type { AttributeValue, Relation } from "../core/schema.js";
 import { encodeAttributes } from "./attribute-codec.js";
+import { encodeTombstone, summarizeBlock, summarizePage, type Tombstone } from "./edge-tree.js";
 import type { BulkWriter, Entry } from "./key-values.js";
-import { BLOCK_EDGES, type ChildSummary, encodeBlock, encodePage, PAGE_CHILDREN } from "./part-codec.js";
+import {
+  BLOCK_EDGES,
+  type ChildSummary,
+  encodeBlock,
+  encodePage,
+  LOADED,
+  markTombstones,
+  PAGE_CHILDREN,
+} from "./part-codec.js";
 import * as tables from "./tables.js";
 
 const FLUSH_BYTES = 1 << 20;
 
 /** Gathers a table's records, so that the writer gets them in large batches. */
-class TableBuilder {
+export class TableBuilder {
   private entries: Entry[] = [];
   private bytes = 0;
 
@@ -22,6 +30,11 @@ class TableBuilder {
     this.bytes += value.length + 128;
   }
 
+  /** Call between batches of records, to bound memory. */
+  drain(): Promise<void> {
+    return this.flush(FLUSH_BYTES);
+  }
+
   async flush(minimum = 0): Promise<void> {
     if (this.bytes < minimum) return;
     await this.writer.append(this.table, this.entries);
@@ -30,7 +43,7 @@ class TableBuilder {
   }
 }
 
-/** Writes the dictionary of a node type. Ids come in the order of their UTF-8 bytes, and that order numbers them. */
+/** Writes the dictionary of a node type. Ids come in the order of their nodes; an empty one leaves its index unused. */
 export async function writeIds(writer: BulkWriter, type: string, batches: AsyncIterable<string[]>): Promise<void> {
   const tableNames = [tables.indexTable(type), tables.idTable(type)];
   const [indexes, ids] = tableNames.map((name) => new TableBuilder(writer, name));
@@ -38,10 +51,11 @@ export async function writeIds(writer: BulkWriter, type: string, batches: AsyncI
   for await (const batch of batches) {
     for (const id of batch) {
       const [index, bytes] = [tables.nodeKey(node++), Buffer.from(id)];
+      if (id === "") continue;
       indexes.add(bytes, index);
       ids.add(index, bytes);
     }
-    for (const table of [indexes, ids]) await table.flush(FLUSH_BYTES);
+    for (const table of [indexes, ids]) await table.drain();
   }
   for (const table of [indexes, ids]) await table.flush();
 }
@@ -59,13 +73,18 @@ export async function writeAttributes(
     for (const [node, values] of batch) {
       if (values.some((value) => value !== null)) table.add(tables.nodeKey(node), encodeAttributes(values));
     }
-    await table.flush(FLUSH_BYTES);
+    await table.drain();
   }
   await table.flush();
 }
 
-export function writeMeta(writer: BulkWriter, meta: tables.GraphMeta): Promise<void> {
-  return writer.append(tables.META_TABLE, [{ key: tables.META_KEY, value: Buffer.from(JSON.stringify(meta)) }]);
+/** `hasDeletes` tells readers that some loaded nodes may be gone. */
+export function writeMeta(writer: BulkWriter, meta: tables.GraphMeta, hasDeletes: boolean): Promise<void> {
+  const deletes = hasDeletes ? [{ key: tables.DELETES_KEY, value: Buffer.from("1") }] : [];
+  return writer.append(tables.META_TABLE, [
+    ...deletes,
+    { key: tables.META_KEY, value: Buffer.from(JSON.stringify(meta)) },
+  ]);
 }
 
 /** Packs one direction of an edge type. Edges come sorted by node, then time, then neighbour. */
@@ -74,6 +93,8 @@ export class AdjacencyBuilder {
   private readonly neighbors = new Int32Array(BLOCK_EDGES);
   private readonly weights = new Float64Array(BLOCK_EDGES);
   private readonly times = new Float64Array(BLOCK_EDGES);
+  private readonly versions = new Float64Array(BLOCK_EDGES);
+  private tombstones: readonly Tombstone[] = [];
   private length = 0;
   private node = -1;
   private children: ChildSummary[] = [];
@@ -86,19 +107,25 @@ export class AdjacencyBuilder {
     this.table = new TableBuilder(writer, tables.edgeTable(relation));
   }
 
-  add(node: number, neighbor: number, weight: number, time: number): void {
-    if (node !== this.node) {
-      this.endNode();
-      this.node = node;
-    } else if (this.length === BLOCK_EDGES) this.endBlock();
+  add(node: number, neighbor: number, weight: number, time: number, version = LOADED): void {
+    if (node !== this.node) this.startNode(node, []);
+    else if (this.length === BLOCK_EDGES) this.endBlock();
     this.neighbors[this.length] = neighbor;
     this.weights[this.length] = weight;
+    this.versions[this.length] = version;
     this.times[this.length++] = time;
+  }
+
+  /** Needed only for a node that has tombstones. */
+  startNode(node: number, tombstones: readonly Tombstone[]): void {
+    this.endNode();
+    this.node = node;
+    this.tombstones = tombstones;
   }
 
   /** Call between batches of edges, to bound memory. */
   drain(): Promise<void> {
-    return this.table.flush(FLUSH_BYTES);
+    return this.table.drain();
   }
 
   finish(): Promise<void> {
@@ -107,15 +134,9 @@ export class AdjacencyBuilder {
   }
 
   private takeBlock(): Buffer {
-    const { weighted, timed } = this.relation.edge;
-    const columns = {
-      neighbors: this.neighbors,
-      weights: weighted ? this.weights : undefined,
-      times: timed ? this.times : undefined,
-    };
-    const block = encodeBlock(columns, this.length);
+    const { neighbors, weights, times, versions, length } = this;
     this.length = 0;
-    return block;
+    return encodeBlock({ neighbors, weights, times: this.relation.edge.timed ? times : undefined, versions }, length);
   }
 
   private addPart(bytes: Buffer): number {
@@ -124,53 +145,34 @@ export class AdjacencyBuilder {
   }
 
   private endBlock(): void {
-    const { length, weights, times } = this;
-    let totalWeight = 0;
-    let topWeight = 0;
-    for (let at = 0; at < length; at++) {
-      totalWeight += weights[at];
-      topWeight = Math.max(topWeight, weights[at]);
-    }
-    const part = this.addPart(this.takeBlock());
-    this.children.push({
-      part,
-      degree: length,
-      firstNeighbor: this.neighbors[0],
-      totalWeight,
-      topWeight,
-      firstTime: times[0],
-      lastTime: times[length - 1],
-    });
+    const { neighbors, weights, times, length } = this;
+    this.children.push(summarizeBlock(this.addPart(this.takeBlock()), { neighbors, weights, times }, length));
   }
 
-  private addPage(children: ChildSummary[]): ChildSummary {
-    const part = this.addPart(encodePage(children, this.relation.edge));
-    return {
-      ...children[0],
-      part,
-      degree: sum(children.map(({ degree }) => degree)),
-      totalWeight: sum(children.map(({ totalWeight }) => totalWeight)),
-      topWeight: Math.max(...children.map(({ topWeight }) => topWeight)),
-      lastTime: children[children.length - 1].lastTime,
-    };
-  }
-
-  private endNode(): void {
-    if (this.length === 0) return;
-    if (this.children.length === 0) {
-      this.table.add(tables.headKey(this.node), this.takeBlock());
-      return;
-    }
+  private takePages(): Buffer {
+    const { timed } = this.relation.edge;
     this.endBlock();
     let level = this.children;
     while (level.length > PAGE_CHILDREN) {
       const pages: ChildSummary[] = [];
-      for (let at = 0; at < level.length; at += PAGE_CHILDREN)
-        pages.push(this.addPage(level.slice(at, at + PAGE_CHILDREN)));
+      for (let at = 0; at < level.length; at += PAGE_CHILDREN) {
+        const children = level.slice(at, at + PAGE_CHILDREN);
+        pages.push(summarizePage(this.addPart(encodePage(children, timed)), children));
+      }
       level = pages;
     }
-    this.table.add(tables.headKey(this.node), encodePage(level, this.relation.edge));
+    const head = encodePage(level, timed, this.parts);
     this.children = [];
     this.parts = 0;
+    return head;
+  }
+
+  private endNode(): void {
+    const { node, tombstones } = this;
+    if (this.length === 0 && tombstones.length === 0) return;
+    const head = this.children.length === 0 ? this.takeBlock() : this.takePages();
+    this.table.add(tables.headKey(node), tombstones.length > 0 ? markTombstones(head) : head);
+    for (const each of tombstones) this.table.add(tables.tombstoneKey(node, each.neighbor), encodeTombstone(each));
+    this.tombstones = [];
   }
 }

@@ -10,6 +10,12 @@ export interface EdgeLists extends Lists {
   times?: Float64Array;
 }
 
+/** One time for a whole batch of nodes, or one for each. */
+export type Moments = number | Float64Array;
+
+export const momentAt = (moments: Moments, row: number): number =>
+  typeof moments === "number" ? moments : moments[row];
+
 /** For each of a batch of nodes, the positions of its visible edges: from `starts[i]` up to `ends[i]`. */
 export interface Windows {
   starts: Int32Array;
@@ -44,4 +50,42 @@ export function ownersOf(nodes: Int32Array, { offsets, values }: Lists): Int32Ar
   const owners = new Int32Array(values.length);
   for (let row = 0; row < nodes.length; row++) owners.fill(nodes[row], offsets[row], offsets[row + 1]);
   return owners;
+}
+
+/** Some lists of a batch: list i is that of the batch's row `rows[i]`. */
+export interface Piece {
+  rows: ArrayLike<number>;
+  lists: EdgeLists;
+  /** 1 for each edge to keep. Without it, all are kept. */
+  kept?: Uint8Array;
+}
+
+/** Puts pieces together as `count` lists. A row that is in several pieces gets their edges in turn. */
+export function joinPieces(count: number, pieces: readonly Piece[]): EdgeLists {
+  const offsets = new Int32Array(count + 1);
+  for (const { rows, lists, kept } of pieces) {
+    for (let at = 0; at < rows.length; at++) {
+      let length = lists.offsets[at + 1] - lists.offsets[at];
+      if (kept) for (let slot = lists.offsets[at]; slot < lists.offsets[at + 1]; slot++) length -= 1 - kept[slot];
+      offsets[rows[at] + 1] += length;
+    }
+  }
+  for (let row = 0; row < count; row++) offsets[row + 1] += offsets[row];
+  const column = (name: "weights" | "times"): Float64Array | undefined =>
+    pieces.length > 0 && pieces.every(({ lists }) => lists[name]) ? new Float64Array(offsets[count]) : undefined;
+  const [values, weights, times] = [new Int32Array(offsets[count]), column("weights"), column("times")];
+  const next = offsets.slice();
+  for (const { rows, lists, kept } of pieces) {
+    for (let at = 0; at < rows.length; at++) {
+      let place = next[rows[at]];
+      for (let slot = lists.offsets[at]; slot < lists.offsets[at + 1]; slot++) {
+        if (kept && kept[slot] === 0) continue;
+        if (weights && lists.weights) weights[place] = lists.weights[slot];
+        if (times && lists.times) times[place] = lists.times[slot];
+        values[place++] = lists.values[slot];
+      }
+      next[rows[at]] = place;
+    }
+  }
+  return { offsets, values, weights, times };
 }

@@ -2,7 +2,7 @@ import { concatenate, range } from "../core/arrays.js";
 import { badInput } from "../core/errors.js";
 import { keyOf } from "../core/random.js";
 import { directionsOf, nodeType, type Relation, relation } from "../core/schema.js";
-import type { Lists } from "./edge-lists.js";
+import { joinPieces, type Lists, type Piece } from "./edge-lists.js";
 import type { Graph } from "./graph.js";
 import { type Hop, numberHop } from "./hop.js";
 import { NeighborCache } from "./neighbor-cache.js";
@@ -74,7 +74,7 @@ export class GraphView {
       const adjacency = graph.adjacency(each);
       const share = (cacheBytes * (this.storedEdges(each) + 1)) / (this.edgeCount + this.relations.length);
       const cache = NeighborCache.within(share, adjacency, now, graph.nodeCount(each.from), this.storedEdges(each));
-      return new NeighborSampler(adjacency, { now }, cache);
+      return new NeighborSampler(adjacency, now, cache);
     });
   }
 
@@ -86,6 +86,10 @@ export class GraphView {
   /** The view's number for the node of `type` that has the index 0. */
   firstOf(type: string): number {
     return this.firsts[this.types.indexOf(type)];
+  }
+
+  samplerOf({ name }: Relation): NeighborSampler {
+    return this.samplers[this.relations.findIndex((each) => each.name === name)];
   }
 
   byType(nodes: Int32Array): TypedNodes[] {
@@ -118,7 +122,7 @@ export class GraphView {
   /** Draws up to `fanout` neighbours in each relation. The draw depends only on the seed, the layer and the node. */
   async neighbors(nodes: Int32Array, fanout: number, seed: number, layer: number): Promise<Lists> {
     const typed = this.byType(nodes);
-    const drawn: (Lists & { rows: Int32Array; first: number })[] = [];
+    const pieces: Piece[] = [];
     for (const [at, { name, from, to }] of this.relations.entries()) {
       const { rows, nodes: own } = typed[this.types.indexOf(from)];
       const accept = to === this.plan.node ? this.filter?.accept : undefined;
@@ -129,21 +133,10 @@ export class GraphView {
         accept,
       });
       if (this.relations.length === 1) return lists;
-      drawn.push({ ...lists, rows, first: this.firstOf(to) });
+      const first = this.firstOf(to);
+      pieces.push({ rows, lists: { offsets: lists.offsets, values: lists.values.map((node) => first + node) } });
     }
-    const offsets = new Int32Array(nodes.length + 1);
-    for (const lists of drawn)
-      for (const [at, row] of lists.rows.entries()) offsets[row + 1] += lists.offsets[at + 1] - lists.offsets[at];
-    for (let row = 0; row < nodes.length; row++) offsets[row + 1] += offsets[row];
-    const values = new Int32Array(offsets[nodes.length]);
-    const next = offsets.slice();
-    for (const { rows, first, ...lists } of drawn) {
-      for (let at = 0; at < rows.length; at++) {
-        for (let slot = lists.offsets[at]; slot < lists.offsets[at + 1]; slot++)
-          values[next[rows[at]]++] = first + lists.values[slot];
-      }
-    }
-    return { offsets, values };
+    return joinPieces(nodes.length, pieces);
   }
 
   /**

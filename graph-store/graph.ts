@@ -1,4 +1,4 @@
-import { batches, range } from "../core/arrays.js";
+import { concatenate, range } from "../core/arrays.js";
 import { GraphkinError, quoted } from "../core/errors.js";
 import {
   type AttributeValue,
@@ -9,46 +9,69 @@ import {
   type Relation,
   type Schema,
 } from "../core/schema.js";
-import { Adjacency } from "./adjacency.js";
+import { Adjacency, WHOLE } from "./adjacency.js";
 import { decodeAttributes } from "./attribute-codec.js";
 import { consecutivePositions, type EdgeLists } from "./edge-lists.js";
 import type { KeyValues } from "./key-values.js";
-import { DEFAULT_STORE, storeAt } from "./store-address.js";
+import { readCounts, readMeta } from "./meta.js";
+import { decodeState, standsAlone } from "./node-state.js";
+import { Store } from "./store.js";
 import * as tables from "./tables.js";
 
-const SCAN_NODES = 2048;
+export const SCAN_NODES = 2048;
 const SCAN_EDGES = 65_536;
 
 export interface GraphStats extends tables.Counts {
   bytes: number;
 }
 
-/** One generation of a stored graph. It stays as it is while later loads replace it; close it to let it go. */
+/** What another thread needs in order to see the same nodes. */
+export interface GraphPin {
+  generation: string;
+  nodes: Record<string, number>;
+}
+
+/**
+ * One generation of a stored graph. Later loads leave it as it is; close it to let it go. It sees updates as they
+ * are written, except for nodes that were added after it was opened.
+ */
 export class Graph {
-  readonly schema: Schema;
-  /** What is stored, expired edges included. */
-  readonly counts: tables.Counts;
+  private hasDeletes = false;
 
   private constructor(
-    readonly address: string,
+    readonly store: Store,
     readonly records: KeyValues,
-    meta: tables.GraphMeta,
-  ) {
-    this.schema = meta.schema;
-    this.counts = meta.counts;
+    readonly meta: tables.GraphMeta,
+    /** What is stored: edges that have expired, and the indexes of nodes that are gone, are included. */
+    readonly counts: tables.Counts,
+    private readonly ownsStore: boolean,
+  ) {}
+
+  /** Opens the live generation, or a named one. A writer's reads never go to a replica. */
+  static async open(store: Store, role: "reader" | "writer", generation?: string, ownsStore = false): Promise<Graph> {
+    const records = await store.open(role, generation);
+    try {
+      const meta = await readMeta(records);
+      return new Graph(store, records, meta, await readCounts(records, meta), ownsStore);
+    } catch (error) {
+      await records.close();
+      throw error;
+    }
   }
 
-  static async over(address: string, records: KeyValues): Promise<Graph> {
-    const [meta] = await records.get(tables.META_TABLE, [tables.META_KEY]);
-    if (meta) return new Graph(address, records, JSON.parse(meta.toString()));
-    await records.close();
-    throw new GraphkinError("incompatible", "The store has lost its schema.", "Load the graph again.");
+  get schema(): Schema {
+    return this.meta.schema;
+  }
+
+  get pin(): GraphPin {
+    return { generation: this.generation, nodes: this.counts.nodes };
   }
 
   get generation(): string {
     return this.records.generation;
   }
 
+  /** Every index of the type is below this. */
   nodeCount(type: string): number {
     return this.counts.nodes[nodeType(this.schema, type).name];
   }
@@ -56,11 +79,65 @@ export class Graph {
   async stats(): Promise<GraphStats> {
     const edges = { ...this.counts.edges };
     for (const edge of this.schema.edges) if (edge.ttl !== undefined) edges[edge.name] = await this.countVisible(edge);
-    return { nodes: this.counts.nodes, edges, bytes: await this.records.bytes() };
+    const nodes: Record<string, number> = {};
+    for (const { name } of this.schema.nodes) nodes[name] = (await this.members(name)).length;
+    return { nodes, edges, bytes: await this.records.bytes() };
+  }
+
+  /** 1 for each node that exists, and 0 for one that was deleted or erased. */
+  async present(type: string, nodes: Int32Array): Promise<Uint8Array> {
+    const loaded = this.meta.loaded[type];
+    const present = new Uint8Array(nodes.length).fill(1);
+    const inDoubt = range(0, nodes.length).filter(
+      (await this.mayHaveDeletes()) ? () => true : (at) => nodes[at] >= loaded,
+    );
+    if (inDoubt.length === 0) return present;
+    const states = (
+      await this.records.get(
+        tables.stateTable(type),
+        Array.from(inDoubt, (at) => tables.nodeKey(nodes[at])),
+      )
+    ).map(decodeState);
+    for (const [place, at] of inDoubt.entries()) present[at] = Number(standsAlone(states[place], nodes[at] < loaded));
+    const unsure = inDoubt.filter((at, place) => !present[at] && !states[place].erased);
+    for (const relation of this.schema.edges
+      .flatMap(directionsOf)
+      .filter(({ from }) => from === type && unsure.length > 0)) {
+      const adjacency = this.adjacency(relation);
+      const { starts, ends } = await adjacency.untorn((whole) =>
+        adjacency.open(
+          unsure.map((at) => nodes[at]),
+          Date.now(),
+          undefined,
+          whole,
+        ),
+      );
+      for (const [place, at] of unsure.entries()) if (ends[place] > starts[place]) present[at] = 1;
+    }
+    return present;
+  }
+
+  /** Every node of a type that exists. */
+  async members(type: string): Promise<Int32Array> {
+    const parts: Int32Array[] = [];
+    for await (const nodes of this.scanNodes(type)) parts.push(nodes);
+    return concatenate(parts);
   }
 
   /** The index of each id, or -1 for one that the graph does not have. */
   async indexesOf(type: string, ids: readonly string[]): Promise<Int32Array> {
+    const count = this.nodeCount(type);
+    const indexes = (await this.lookUp(type, ids)).map((index) => (index < count ? index : -1));
+    const present = await this.present(
+      type,
+      indexes.filter((index) => index >= 0),
+    );
+    let next = 0;
+    return indexes.map((index) => (index >= 0 && present[next++] ? index : -1));
+  }
+
+  /** What the dictionary has for each id, or -1, whether or not the node exists. */
+  async lookUp(type: string, ids: readonly string[]): Promise<Int32Array> {
     const table = tables.indexTable(nodeType(this.schema, type).name);
     const keys = ids.map((id) => Buffer.from(id));
     const fits = (key: Buffer): boolean => key.length > 0 && key.length <= MAX_ID_BYTES;
@@ -79,12 +156,10 @@ export class Graph {
     );
   }
 
+  /** A node that has been erased has the empty id. */
   async idsOf(type: string, nodes: Int32Array): Promise<string[]> {
     const keys = Array.from(nodes, (node) => tables.nodeKey(node));
-    return (await this.records.get(tables.idTable(type), keys)).map((id, at) => {
-      if (id) return id.toString();
-      throw new RangeError(`There is no ${type} with the index ${nodes[at]}.`);
-    });
+    return (await this.records.get(tables.idTable(type), keys)).map((id) => id?.toString() ?? "");
   }
 
   /** Each node's values, in the order of its type's attributes. */
@@ -113,19 +188,30 @@ export class Graph {
   }
 
   adjacency(relation: Relation): Adjacency {
-    return new Adjacency(this.records, relation);
+    return new Adjacency(this.records, relation, () => this.counts.nodes[relation.to]);
   }
 
-  /** The nodes of a type, in batches. */
-  *scanNodes(type: string): Generator<Int32Array> {
-    for (const [nodes] of batches(range(0, this.nodeCount(type)), SCAN_NODES)) yield nodes;
+  /** The nodes of a type that exist, in batches. */
+  async *scanNodes(type: string): AsyncGenerator<Int32Array> {
+    const isWhole = !(await this.mayHaveDeletes());
+    for (const nodes of this.scanIndexes(type)) {
+      const present =
+        isWhole && nodes[nodes.length - 1] < this.meta.loaded[type] ? undefined : await this.present(type, nodes);
+      yield present ? nodes.filter((_, at) => present[at]) : nodes;
+    }
+  }
+
+  /** Every index of a type, in batches. */
+  *scanIndexes(type: string): Generator<Int32Array> {
+    for (let first = 0, count = this.nodeCount(type); first < count; first += SCAN_NODES)
+      yield range(first, Math.min(count, first + SCAN_NODES));
   }
 
   /** Every visible edge of a relation, in batches of bounded size. An undirected edge comes from both ends. */
   async *scanEdges(relation: Relation, now = Date.now()): AsyncGenerator<[nodes: Int32Array, edges: EdgeLists]> {
     const adjacency = this.adjacency(relation);
-    for (const nodes of this.scanNodes(relation.from)) {
-      const { starts, ends, read } = await adjacency.open(nodes, now);
+    for (const nodes of this.scanIndexes(relation.from)) {
+      const { starts, ends, read } = await adjacency.open(nodes, now, undefined, WHOLE);
       for (let row = 0; row < nodes.length; ) {
         const taken = { starts: starts.slice(), ends: starts.slice() };
         for (let room = SCAN_EDGES; room > 0 && row < nodes.length; row += starts[row] === ends[row] ? 1 : 0) {
@@ -134,13 +220,19 @@ export class Graph {
           taken.ends[row] += count;
           room -= count;
         }
-        yield [nodes, await read(consecutivePositions(taken, SCAN_EDGES, "first"))];
+        yield [nodes, adjacency.withoutNewcomers(await read(consecutivePositions(taken, SCAN_EDGES, "first")))];
       }
     }
   }
 
-  close(): Promise<void> {
-    return this.records.close();
+  async close(): Promise<void> {
+    await this.records.close();
+    if (this.ownsStore) await this.store.close();
+  }
+
+  private async mayHaveDeletes(): Promise<boolean> {
+    this.hasDeletes ||= (await this.records.get(tables.META_TABLE, [tables.DELETES_KEY]))[0] !== undefined;
+    return this.hasDeletes;
   }
 
   private async countVisible(edge: EdgeType): Promise<number> {
@@ -154,7 +246,13 @@ export class Graph {
   }
 }
 
-/** Opens the live graph of a store, or the generation of it that another reader holds. */
-export async function openGraph(address: string = DEFAULT_STORE, generation?: string): Promise<Graph> {
-  return Graph.over(address, await storeAt(address).open(generation));
+/** Opens the live graph of a store, or the one that another reader holds. */
+export async function openGraph(address?: string, pin?: GraphPin): Promise<Graph> {
+  const store = await Store.at(address);
+  const graph = await Graph.open(store, "reader", pin?.generation, true).catch(async (error: unknown) => {
+    await store.close();
+    throw error;
+  });
+  Object.assign(graph.counts.nodes, pin?.nodes);
+  return graph;
 }

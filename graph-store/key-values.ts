@@ -1,40 +1,103 @@
-import type { Progress } from "../core/progress.js";
-
-/** What the graph asks of a storage engine. Records live in named tables, under byte keys. */
-export interface Store {
-  /** Pins the live generation, or a named one that another reader has pinned. */
-  open(generation?: string): Promise<KeyValues>;
-  /** Fills a new generation and then makes it live. If `fill` fails, or the process dies, nothing changes. */
-  replace<T>(fill: (writer: BulkWriter) => Promise<T>, progress: Progress): Promise<T>;
-}
-
-/** One generation of a store. */
-export interface KeyValues {
-  readonly generation: string;
-  get(table: string, keys: readonly Buffer[]): Promise<(Buffer | undefined)[]>;
-  /** Every record of a table, in batches, in key order. */
-  scan(table: string): AsyncIterable<Entry[]>;
-  /** Applies each change atomically, and returns once all are durable. */
-  update(table: string, changes: readonly Change[]): Promise<void>;
-  bytes(): Promise<number>;
-  close(): Promise<void>;
-}
+/** What the graph asks of a storage engine. Records live in named tables, under byte keys; see tables.ts. */
 
 export interface Entry {
   key: Buffer;
   value: Buffer;
 }
 
-/** A read-modify-write of some records of one node. */
-export interface Change {
-  keys: readonly Buffer[];
-  /** Gives the new value for each key; `undefined` removes the record. */
-  apply(values: (Buffer | undefined)[]): (Buffer | undefined)[];
+/** A record as a writer read it, and as it should become. `undefined` is no record. */
+export interface Slot {
+  table: string;
+  key: Buffer;
+  before?: Buffer;
+  after?: Buffer;
+}
+
+/** Some records of one node, or one record of any table. They change together, and only if all are as they were read. */
+export interface Write {
+  slots: Slot[];
+  /** What the write adds to a running total. */
+  tally?: { name: string; change: number };
+}
+
+/** Batches of updates in the order in which they were written. A position is opaque, and later ones sort higher. */
+export interface ChangeLog {
+  append(bytes: Buffer): Promise<void>;
+  read(after: string | undefined, limit: number): Promise<{ position: string; bytes: Buffer }[]>;
+  last(): Promise<string | undefined>;
+  remove(positions: readonly string[]): Promise<void>;
+}
+
+/** A stream's updates from `from` up to `to` have been written. */
+export interface Advance {
+  name: string;
+  from: number;
+  to: number;
+}
+
+/** Which of a node's edges a draw is about to read, so that a remote engine can send them with the head. */
+export interface DrawPlan {
+  count: number;
+  /** The key of a uniform draw; or the end of the window to take from. */
+  from: number | "first" | "last";
+  oldest?: number;
+  before?: number | Float64Array;
+}
+
+/** One generation of a store. */
+export interface KeyValues {
+  readonly generation: string;
+  get(table: string, keys: readonly Buffer[]): Promise<(Buffer | undefined)[]>;
+  /** The records of the nodes from `first` up to `end`, in key order. Each node's are read at one moment. */
+  range(table: string, first: number, end: number): Promise<Entry[]>;
+  /** Every record of a small table that is not keyed by node. */
+  all(table: string): Promise<Entry[]>;
+  /** For each node, its head, and by number the parts that the draw will read. */
+  draw?(table: string, nodes: Int32Array, plan: DrawPlan): Promise<{ head?: Buffer; parts: Map<number, Buffer> }[]>;
+  /** Says which of the writes took place. */
+  commit(writes: readonly Write[]): Promise<boolean[]>;
+  /** Returns once what was committed would outlive a crash or a failover. */
+  confirm(): Promise<void>;
+  tallies(): Promise<Record<string, number>>;
+  readonly log: ChangeLog;
+  /** For each stream, the offset below which everything has survived. */
+  marks(): Promise<Record<string, number>>;
+  /** False, where a mark is below `from`: something before it was lost. */
+  advance(moves: readonly Advance[]): Promise<boolean>;
+  bytes(): Promise<number>;
+  close(): Promise<void>;
 }
 
 export interface BulkWriter {
-  /** A directory for temporary files, removed even after a killed load. */
+  /** A directory for temporary files. */
   readonly scratch: string;
-  /** Writes records whose keys ascend, and follow all that the table has been given. */
+  /** Writes new records. It is fastest where their keys ascend. */
   append(table: string, entries: readonly Entry[]): Promise<void>;
+}
+
+export interface Lock {
+  release(): Promise<void> | void;
+}
+
+/** `load` is held for the whole of a load, and `flip` for its last moments, during which writers wait. */
+export type LockName = "load" | "flip";
+
+export interface Engine {
+  /** Its address, without any password. */
+  readonly name: string;
+  /** The text that names the live generation. */
+  readPointer(role: "reader" | "writer"): Promise<string | undefined>;
+  /** Atomic and durable. It fails if a lock has been lost. */
+  writePointer(text: string): Promise<void>;
+  lock(name: LockName, onWait?: () => void): Promise<Lock>;
+  isFlipping(): Promise<boolean>;
+  /** It changes whenever committed writes may have been lost. */
+  epoch(): Promise<string>;
+  /** Fills a new generation, which nobody reads yet, and returns its name. */
+  create(fill: (writer: BulkWriter) => Promise<void>): Promise<string>;
+  /** Pins a generation, if it is still there. A writer reads no replica. */
+  attach(generation: string, role: "reader" | "writer"): Promise<KeyValues | undefined>;
+  /** Removes the generations that are neither in `keep` nor pinned. */
+  sweep(keep: readonly string[]): Promise<void>;
+  close(): Promise<void>;
 }

@@ -1,6 +1,8 @@
+import { range } from "../core/arrays.js";
 import { badInput } from "../core/errors.js";
-import type { Adjacency, OpenHeads } from "./adjacency.js";
-import { consecutivePositions, type EdgeLists } from "./edge-lists.js";
+import type { Relation } from "../core/schema.js";
+import { type Adjacency, WHOLE } from "./adjacency.js";
+import { consecutivePositions, type EdgeLists, joinPieces, type Moments, type Piece } from "./edge-lists.js";
 import type { NeighborCache } from "./neighbor-cache.js";
 import { uniformPositions } from "./uniform-draw.js";
 import { raceEdges } from "./weighted-draw.js";
@@ -14,31 +16,34 @@ export interface Draw {
   strategy: Strategy;
   /** Names the random stream. With the node and the stored edges, it decides the draw. */
   key: number;
+  /** Only edges whose time is strictly before this. Edges with no time count as older than any time. */
+  before?: Moments;
   /** Says which neighbours may be drawn. */
   accept?: (neighbors: Int32Array) => Promise<Uint8Array>;
   /** Says which edges may not be drawn. */
   exclude?: (node: number, neighbor: number) => boolean;
 }
 
-export interface Visibility {
-  /** The moment against which edges expire. */
-  now: number;
-  /** Only edges whose time is strictly before this. Edges with no time count as older than any time. */
-  before?: number;
+/** The `exclude` of a draw along `step` that leaves out the edges for which `isHidden(src, dst)` holds. */
+export function excluding(step: Relation, isHidden: (src: number, dst: number) => boolean): Draw["exclude"] {
+  if (step.edge.undirected) return (node, neighbor) => isHidden(node, neighbor) || isHidden(neighbor, node);
+  return step.backwards ? (node, neighbor) => isHidden(neighbor, node) : isHidden;
 }
 
-/** Draws edges of one relation, without replacement. With a cache, it may leave out their weights and times. */
+/** Draws edges of one relation, without replacement. `now` is the moment against which edges expire. */
 export class NeighborSampler {
   constructor(
     private readonly adjacency: Adjacency,
-    private readonly visibility: Visibility,
+    private readonly now: number,
     private readonly cache?: NeighborCache,
   ) {}
 
   async degrees(nodes: Int32Array): Promise<Int32Array> {
     const known = this.cache?.degrees(nodes);
     if (known) return known;
-    const { starts, ends } = await this.openHeads(nodes);
+    const { starts, ends } = await this.adjacency.untorn((whole) =>
+      this.adjacency.open(nodes, this.now, undefined, whole),
+    );
     return ends.map((end, row) => end - starts[row]);
   }
 
@@ -50,66 +55,59 @@ export class NeighborSampler {
         `Give edges.${name} a \`time:\` column, or use another strategy.`,
       );
     }
-    return draw.accept || draw.exclude
-      ? this.drawFiltered(nodes, draw)
-      : this.drawFirst(nodes, draw, draw.fanout, false);
-  }
-
-  private openHeads(nodes: Int32Array): Promise<OpenHeads> {
-    return this.adjacency.open(nodes, this.visibility.now, this.visibility.before);
+    if (draw.accept || draw.exclude) return this.drawFiltered(nodes, draw);
+    return this.adjacency.withoutNewcomers(await this.drawFirst(nodes, draw, draw.fanout, false));
   }
 
   /** A strategy puts each node's edges in an order. This gives the first `count` of that order. */
-  private async drawFirst(
+  private drawFirst(
     nodes: Int32Array,
-    { strategy, key, fanout }: Draw,
+    { strategy, key, fanout, before }: Draw,
     count: number,
     filtered: boolean,
   ): Promise<EdgeLists> {
-    if (this.adjacency.relation.edge.weighted && (strategy === "weighted" || strategy === "top")) {
-      const open = await this.openHeads(nodes);
-      return raceEdges(this.adjacency, open, count, strategy === "top" ? undefined : key);
-    }
-    const open = await (this.cache?.open(nodes) ?? this.openHeads(nodes));
-    if (strategy === "recent") return open.read(consecutivePositions(open, count, "last"));
-    if (strategy === "top") return open.read(consecutivePositions(open, count, "first"));
-    return open.read(uniformPositions(nodes, open, count, key, filtered && Number.isFinite(fanout)));
+    const { adjacency, cache, now } = this;
+    return adjacency.untorn(async (whole) => {
+      if (adjacency.relation.edge.weighted && (strategy === "weighted" || strategy === "top"))
+        return raceEdges(
+          adjacency,
+          await adjacency.open(nodes, now, before, whole),
+          count,
+          strategy === "top" ? undefined : key,
+        );
+      const from = strategy === "recent" ? "last" : strategy === "top" ? "first" : key;
+      const ahead = whole ?? (Number.isFinite(count) ? { count, from } : WHOLE);
+      const open = await (cache?.open(nodes, before, ahead) ?? adjacency.open(nodes, now, before, ahead));
+      if (typeof from === "string") return open.read(consecutivePositions(open, count, from));
+      return open.read(uniformPositions(nodes, open, count, key, filtered && Number.isFinite(fanout)));
+    });
   }
 
   /** Takes the first edges that pass. A node with too few tries again with more, and in the end with all it has. */
   private async drawFiltered(nodes: Int32Array, draw: Draw): Promise<EdgeLists> {
-    const kept = new Array<{ lists: EdgeLists; slots: number[] }>(nodes.length);
-    let rows = Array.from(nodes.keys());
-    for (let count = 2 * draw.fanout; rows.length > 0; count *= 8) {
-      const lists = await this.drawFirst(
-        Int32Array.from(rows, (row) => nodes[row]),
-        draw,
-        count,
-        true,
-      );
-      const accepted = await draw.accept?.(lists.values);
-      rows = rows.filter((row, at) => {
-        const slots: number[] = [];
-        for (let slot = lists.offsets[at]; slot < lists.offsets[at + 1] && slots.length < draw.fanout; slot++) {
-          if (accepted?.[slot] !== 0 && !draw.exclude?.(nodes[row], lists.values[slot])) slots.push(slot);
+    const { fanout, exclude, before } = draw;
+    const pieces: Piece[] = [];
+    let rows = range(0, nodes.length);
+    for (let count = 2 * fanout; rows.length > 0 || pieces.length === 0; count *= 8) {
+      const own = rows.map((row) => nodes[row]);
+      const moments = before instanceof Float64Array ? Float64Array.from(rows, (row) => before[row]) : before;
+      const drawn = await this.drawFirst(own, { ...draw, before: moments }, count, true);
+      const lists = this.adjacency.withoutNewcomers(drawn);
+      const { offsets, values } = lists;
+      const kept = (await draw.accept?.(values)) ?? new Uint8Array(values.length).fill(1);
+      pieces.push({ rows, lists, kept });
+      rows = rows.filter((_, at) => {
+        let taken = 0;
+        for (let slot = offsets[at]; slot < offsets[at + 1]; slot++) {
+          if (kept[slot] === 0) continue;
+          if (taken === fanout || exclude?.(own[at], values[slot])) kept[slot] = 0;
+          else taken++;
         }
-        kept[row] = { lists, slots };
-        return slots.length < draw.fanout && lists.offsets[at + 1] - lists.offsets[at] === count;
+        const triesAgain = taken < fanout && drawn.offsets[at + 1] - drawn.offsets[at] === count;
+        if (triesAgain) kept.fill(0, offsets[at], offsets[at + 1]);
+        return triesAgain;
       });
     }
-    const offsets = new Int32Array(nodes.length + 1);
-    for (const [row, { slots }] of kept.entries()) offsets[row + 1] = offsets[row] + slots.length;
-    const gather = <T extends Int32Array | Float64Array>(into: T, column: keyof EdgeLists): T => {
-      let at = 0;
-      for (const { lists, slots } of kept) for (const slot of slots) into[at++] = lists[column]?.[slot] ?? 0;
-      return into;
-    };
-    const total = offsets[nodes.length];
-    return {
-      offsets,
-      values: gather(new Int32Array(total), "values"),
-      weights: kept[0]?.lists.weights && gather(new Float64Array(total), "weights"),
-      times: kept[0]?.lists.times && gather(new Float64Array(total), "times"),
-    };
+    return joinPieces(nodes.length, pieces);
   }
 }

@@ -54,7 +54,7 @@ export class NodeFilter {
   /** Every node that passes, in order. */
   async all(): Promise<Int32Array> {
     const passing: number[] = [];
-    for (const nodes of this.graph.scanNodes(this.type.name)) {
+    for await (const nodes of this.graph.scanNodes(this.type.name)) {
       const accepted = await this.accept(nodes);
       for (const [at, node] of nodes.entries()) if (accepted[at]) passing.push(node);
     }

@@ -1,20 +1,22 @@
 /**
  * A node's edges in one direction form a small B+ tree of parts. Its root is the head; its leaves are blocks.
  *
- *     flags   1 byte: 1 = page, 2 = has weights, 4 = has times, 8 = has versions
+ *     flags   1 byte: 1 = page, 2 = has weights, 4 = has times, 8 = has versions, 16 = a head whose node has tombstones
  *     length  u16, little-endian: edges in a block, or children of a page
  *
  * Then come packed columns (column-codec.ts), each only where its flag is set:
  *
- *     block   neighbour, weight, time, version
- *     page    part number, running count of edges, first neighbour, total weight, top weight, first time, last time
+ *     block   neighbour, weight, time; then a u16 count of updated edges, and for those: position, version
+ *     page    a u32, which in a head is the next free part number; then part number, running count of edges, first
+ *             neighbour, total weight, top weight, first time, last time
  *
  * A head is a block where the node's edges fit in one, and otherwise a page. Edges are sorted by neighbour, or by
  * time and then neighbour. Children are named by number rather than position, so a split rewrites no sibling.
+ * A part in which every weight is 1 has no weights.
  *
- * A version is the time of the write that set the edge, and decides between updates that come out of order. A block
- * with no versions holds loaded facts, which are older than any update. Blocks hold live edges only, so that a
- * sampler can draw by position.
+ * A version is the time of the write that set the edge, and decides between updates that come out of order. An edge
+ * with none is a loaded fact, older than any update. Blocks hold live edges only, so that a sampler can draw by
+ * position. redis/scripts.ts reads this format too.
  */
 import { Column, maxColumnBytes, writeColumn } from "./column-codec.js";
 
@@ -25,6 +27,9 @@ const PAGE = 1;
 const WEIGHTS = 2;
 const TIMES = 4;
 const VERSIONS = 8;
+const TOMBSTONES = 16;
+
+export const LOADED = Number.NEGATIVE_INFINITY;
 
 export interface BlockColumns<Values> {
   neighbors: Values;
@@ -36,11 +41,16 @@ export interface BlockColumns<Values> {
 export interface EdgeBlock extends BlockColumns<Column> {
   kind: "block";
   degree: number;
+  /** The positions of the edges that `versions` is for. */
+  updated?: Column;
 }
 
 export interface Page {
   kind: "page";
   degree: number;
+  nextPart: number;
+  /** Parts that were read together with the head, by number. */
+  family?: Map<number, Buffer>;
   parts: Column;
   /** The number of edges in each child and those before it. */
   ends: Column;
@@ -64,57 +74,88 @@ export interface ChildSummary {
   lastTime: number;
 }
 
-const scratch = Buffer.alloc(3 + 7 * maxColumnBytes(PAGE_CHILDREN));
+const scratch = Buffer.alloc(7 + 7 * maxColumnBytes(PAGE_CHILDREN));
 
-function encode(flags: number, length: number, columns: (ArrayLike<number> | undefined)[]): Buffer {
-  scratch[0] = flags;
-  let end = scratch.writeUInt16LE(length, 1);
+type Values = ArrayLike<number>;
+
+function writeColumns(offset: number, length: number, columns: (Values | undefined)[]): number {
+  let end = offset;
   for (const column of columns) if (column) end = writeColumn(scratch, end, column, length);
+  return end;
+}
+
+function finish(flags: number, length: number, end: number): Buffer {
+  scratch[0] = flags;
+  scratch.writeUInt16LE(length, 1);
   const bytes = Buffer.allocUnsafe(end);
   scratch.copy(bytes, 0, 0, end);
   return bytes;
 }
 
-export function encodeBlock(
-  { neighbors, weights, times, versions }: BlockColumns<ArrayLike<number>>,
-  length: number,
-): Buffer {
-  const flags = (weights ? WEIGHTS : 0) | (times ? TIMES : 0) | (versions ? VERSIONS : 0);
-  return encode(flags, length, [neighbors, weights, times, versions]);
+export function encodeBlock({ neighbors, weights, times, versions }: BlockColumns<Values>, length: number): Buffer {
+  let isWeighted = false;
+  const updated: number[] = [];
+  for (let at = 0; at < length; at++) {
+    if (weights && weights[at] !== 1) isWeighted = true;
+    if (versions && versions[at] !== LOADED) updated.push(at);
+  }
+  let end = writeColumns(3, length, [neighbors, isWeighted ? weights : undefined, times]);
+  if (versions && updated.length > 0)
+    end = writeColumns(scratch.writeUInt16LE(updated.length, end), updated.length, [
+      updated,
+      updated.map((at) => versions[at]),
+    ]);
+  return finish((isWeighted ? WEIGHTS : 0) | (times ? TIMES : 0) | (updated.length > 0 ? VERSIONS : 0), length, end);
 }
 
-export function encodePage(children: readonly ChildSummary[], has: { weighted: boolean; timed: boolean }): Buffer {
+export function encodePage(children: readonly ChildSummary[], timed: boolean, nextPart = 0): Buffer {
   const column = (field: keyof ChildSummary): number[] => children.map((child) => child[field]);
+  const isWeighted = children.some(({ degree, totalWeight, topWeight }) => topWeight !== 1 || totalWeight !== degree);
   const ends = column("degree");
   for (let at = 1; at < ends.length; at++) ends[at] += ends[at - 1];
-  return encode(PAGE | (has.weighted ? WEIGHTS : 0) | (has.timed ? TIMES : 0), children.length, [
+  const end = writeColumns(scratch.writeUInt32LE(nextPart, 3), children.length, [
     column("part"),
     ends,
     column("firstNeighbor"),
-    ...(has.weighted ? [column("totalWeight"), column("topWeight")] : []),
-    ...(has.timed ? [column("firstTime"), column("lastTime")] : []),
+    ...(isWeighted ? [column("totalWeight"), column("topWeight")] : []),
+    ...(timed ? [column("firstTime"), column("lastTime")] : []),
   ]);
+  return finish(PAGE | (isWeighted ? WEIGHTS : 0) | (timed ? TIMES : 0), children.length, end);
+}
+
+export const hasTombstones = (head: Buffer | undefined): boolean => head !== undefined && (head[0] & TOMBSTONES) !== 0;
+
+/** Marks a head that has just been encoded. It spares the writers of all other nodes a read. */
+export function markTombstones(head: Buffer): Buffer {
+  head[0] |= TOMBSTONES;
+  return head;
 }
 
 /** Finds the columns of a part. Their values stay packed until they are asked for. */
 export function decodePart(bytes: Buffer): Part {
   const flags = bytes[0];
   const length = bytes[1] | (bytes[2] << 8);
-  let offset = 3;
-  const next = (): Column => {
-    const column = new Column(bytes, offset, length);
+  let offset = flags & PAGE ? 7 : 3;
+  const next = (count = length): Column => {
+    const column = new Column(bytes, offset, count);
     offset = column.end;
     return column;
   };
   const nextIf = (flag: number): Column | undefined => (flags & flag ? next() : undefined);
   if (!(flags & PAGE)) {
+    const neighbors = next();
+    const weights = nextIf(WEIGHTS);
+    const times = nextIf(TIMES);
+    const count = flags & VERSIONS ? bytes.readUInt16LE(offset) : 0;
+    offset += 2;
     return {
       kind: "block",
       degree: length,
-      neighbors: next(),
-      weights: nextIf(WEIGHTS),
-      times: nextIf(TIMES),
-      versions: nextIf(VERSIONS),
+      neighbors,
+      weights,
+      times,
+      updated: count ? next(count) : undefined,
+      versions: count ? next(count) : undefined,
     };
   }
   const parts = next();
@@ -122,6 +163,8 @@ export function decodePart(bytes: Buffer): Part {
   return {
     kind: "page",
     degree: ends.at(length - 1),
+    nextPart: bytes.readUInt32LE(3),
+    family: undefined,
     parts,
     ends,
     firstNeighbors: next(),
@@ -135,6 +178,10 @@ export function decodePart(bytes: Buffer): Part {
 /** The position, within a page, of a child's first edge. */
 export function childStart(page: Page, child: number): number {
   return child === 0 ? 0 : page.ends.at(child - 1);
+}
+
+export function weightOfChild(page: Page, child: number): number {
+  return page.totalWeights?.at(child) ?? page.ends.at(child) - childStart(page, child);
 }
 
 /** The head of a node with no edges. */

@@ -15,7 +15,7 @@ export class Prefetcher {
   private isClosing = false;
 
   constructor({ graph, plan, now }: GraphView, cacheBytes: number) {
-    const workerData: WorkerSetup = { address: graph.address, generation: graph.generation, plan, cacheBytes, now };
+    const workerData: WorkerSetup = { address: graph.store.address, pin: graph.pin, plan, cacheBytes, now };
     // The caller's own flags, such as --input-type, may not suit a worker.
     this.worker = new Worker(createRequire(import.meta.url).resolve("#sampler-worker"), { workerData, execArgv: [] });
     this.exited = new Promise((resolve) => this.worker.once("exit", resolve));

@@ -9,7 +9,7 @@ import { formatTime, parseTime } from "../core/time.js";
 import type { EdgeLists } from "./edge-lists.js";
 import type { Graph } from "./graph.js";
 import { numberHop } from "./hop.js";
-import { type Draw, NeighborSampler, STRATEGIES, type Strategy } from "./neighbor-sampler.js";
+import { type Draw, excluding, NeighborSampler, STRATEGIES, type Strategy } from "./neighbor-sampler.js";
 import { filterNames, NodeFilter } from "./node-filter.js";
 
 export const MAX_SAMPLE_EDGES = 10_000_000;
@@ -110,9 +110,7 @@ async function exclusionFor(
     mine.map(({ dst }) => dst),
   );
   const pairs = new Set(mine.map((_, at) => `${sources[at]} ${targets[at]}`));
-  const forwards = (node: number, neighbor: number): boolean => pairs.has(`${node} ${neighbor}`);
-  if (step.edge.undirected) return (node, neighbor) => forwards(node, neighbor) || forwards(neighbor, node);
-  return step.backwards ? (node, neighbor) => forwards(neighbor, node) : forwards;
+  return excluding(step, (src, dst) => pairs.has(`${src} ${dst}`));
 }
 
 async function describe(graph: Graph, step: Relation, nodes: Int32Array, drawn: EdgeLists): Promise<SampledEdge[]> {
@@ -129,6 +127,9 @@ async function describe(graph: Graph, step: Relation, nodes: Int32Array, drawn: 
     }),
   );
 }
+
+/** An edge whose end was erased while it was read has an empty id there. */
+const isWhole = ({ src, dst }: SampledEdge): boolean => src !== "" && dst !== "";
 
 /** Draws a subgraph around `node` (`user:42`) along a metapath. */
 export async function sampleSubgraph(graph: Graph, node: string, options: SampleOptions = {}): Promise<Subgraph> {
@@ -155,11 +156,12 @@ export async function sampleSubgraph(graph: Graph, node: string, options: Sample
   const hops: SampledHop[] = [];
   let nodes: Int32Array = Int32Array.of(await graph.indexOf(type, id));
   for (const [hop, step] of steps.entries()) {
-    const sampler = new NeighborSampler(graph.adjacency(step), { now: Date.now(), before });
+    const sampler = new NeighborSampler(graph.adjacency(step), Date.now());
     const draw: Draw = {
       fanout: fanout[hop] ?? fanout[0],
       strategy,
       key: keyOf(seed, hop, step.name),
+      before,
       accept: filters[hop]?.accept,
       exclude: await exclusionFor(graph, step, options.exclude),
     };
@@ -172,7 +174,12 @@ export async function sampleSubgraph(graph: Graph, node: string, options: Sample
         );
     }
     const drawn = await sampler.draw(nodes, draw);
-    hops.push({ edge: step.name, from: step.from, to: step.to, edges: await describe(graph, step, nodes, drawn) });
+    hops.push({
+      edge: step.name,
+      from: step.from,
+      to: step.to,
+      edges: (await describe(graph, step, nodes, drawn)).filter(isWhole),
+    });
     nodes = numberHop(new Int32Array(0), drawn).sources;
   }
   return { node: `${type}:${id}`, hops };
@@ -197,9 +204,9 @@ export async function neighborsOf(
 export async function* allEdges(graph: Graph, edge: EdgeType): AsyncGenerator<SampledEdge[]> {
   for await (const [nodes, lists] of graph.scanEdges(directionsOf(edge)[0])) {
     let row = 0;
-    yield (await describe(graph, directionsOf(edge)[0], nodes, lists)).filter((_, slot) => {
+    yield (await describe(graph, directionsOf(edge)[0], nodes, lists)).filter((each, slot) => {
       while (lists.offsets[row + 1] <= slot) row++;
-      return !edge.undirected || nodes[row] <= lists.values[slot];
+      return isWhole(each) && (!edge.undirected || nodes[row] <= lists.values[slot]);
     });
   }
 }

@@ -1,18 +1,18 @@
 /** The thread behind `Prefetcher`. It answers requests in order. */
 import { parentPort, workerData } from "node:worker_threads";
-import { openGraph } from "./graph.js";
+import { type GraphPin, openGraph } from "./graph.js";
 import { GraphView, type SampleRequest, type ViewPlan } from "./graph-view.js";
 
 export interface WorkerSetup {
   address: string;
-  generation: string;
+  pin: GraphPin;
   plan: ViewPlan;
   cacheBytes: number;
   now: number;
 }
 
-const { address, generation, plan, cacheBytes, now } = workerData as WorkerSetup;
-const graph = await openGraph(address, generation);
+const { address, pin, plan, cacheBytes, now } = workerData as WorkerSetup;
+const graph = await openGraph(address, pin);
 const view = new GraphView(graph, plan, cacheBytes, now);
 
 async function answer(request: SampleRequest | null): Promise<void> {

@@ -1,19 +1,27 @@
 /**
  * The tables of a generation and their keys. NODE is a node's index and PART a part's number, each a big-endian u32.
  *
- *     meta               "graph"          JSON: the schema and the counts
+ *     meta               "graph"          JSON: see `GraphMeta`
+ *                        "nodes:TYPE"     decimal: the next free index, once updates have claimed any
+ *                        "deletes"        decimal: it rises with every batch that deletes a node
  *     index:TYPE         id, in UTF-8     NODE
+ *     erased             SHA-256          one byte; see `erasedKey`
  *     id:TYPE            NODE             id, in UTF-8
  *     attributes:TYPE    NODE             see attribute-codec.ts; absent where all values are missing
+ *     states:TYPE        NODE             see node-state.ts; absent where no update has changed whether the node exists
  *     edges:RELATION     NODE 0x00 PART   a block or a page; see part-codec.ts
- *                        NODE 0x01        the head; absent where the node has no edges
+ *                        NODE 0x01        the head; absent where the node has no edges and no tombstones
+ *                        NODE 0x02 NODE   a tombstone: the time of the delete, and of its arrival, as little-endian doubles
  *
  * A head sorts after its parts because a bulk load knows it last, and writes in key order.
  */
+import { createHash } from "node:crypto";
 import type { Relation, Schema } from "../core/schema.js";
 
 export const META_TABLE = "meta";
 export const META_KEY = Buffer.from("graph");
+export const DELETES_KEY = Buffer.from("deletes");
+export const ERASED_TABLE = "erased";
 
 export interface Counts {
   nodes: Record<string, number>;
@@ -21,15 +29,48 @@ export interface Counts {
   edges: Record<string, number>;
 }
 
+/** A node or edge type's source in graph.yaml, as far as updates follow it. */
+export interface StreamSource {
+  topic?: string;
+  where?: string;
+  /** The names of its columns, or of its events' fields. */
+  fields: { id?: string; src?: string; dst?: string; weight?: string; time?: string };
+}
+
+export type ByType<T> = Record<keyof Counts, Record<string, T>>;
+
 export interface GraphMeta {
   schema: Schema;
+  /** When the generation began to be built. */
+  built: number;
+  /** As they were then. Updates add to them through "nodes:TYPE" and the engine's tallies. */
   counts: Counts;
+  /** For each node type: the indexes below this came from files, and so exist unless their state says otherwise. */
+  loaded: Record<string, number>;
+  sources: ByType<StreamSource>;
+  /** The time of each type's snapshot. Earlier updates are ignored. */
+  floors: ByType<number>;
+  /** The length of each vector attribute that has had a value, by `TYPE.ATTRIBUTE`. */
+  lengths: Record<string, number>;
+  /** Milliseconds for which tombstones and the change log are kept. */
+  retention: number;
+  /** Whether updates may have changed it. */
+  isUpdated?: boolean;
+  /** The latest arrival, and the latest time, of the updates that have left the change log. */
+  forgotten?: { arrived: number; time: number };
 }
 
 export const indexTable = (type: string): string => `index:${type}`;
 export const idTable = (type: string): string => `id:${type}`;
 export const attributeTable = (type: string): string => `attributes:${type}`;
+export const stateTable = (type: string): string => `states:${type}`;
 export const edgeTable = (relation: Relation): string => `edges:${relation.name}`;
+export const isByNode = (table: string): boolean => /^(id|attributes|states|edges):/.test(table);
+
+export const nodeCountKey = (type: string): Buffer => Buffer.from(`nodes:${type}`);
+export const erasedKey = (type: string, id: string): Buffer => createHash("sha256").update(`${type}:${id}`).digest();
+
+export const [PART, HEAD, TOMBSTONE] = [0, 1, 2];
 
 export function nodeKey(node: number, length = 4): Buffer {
   const key = Buffer.allocUnsafe(length);
@@ -39,13 +80,15 @@ export function nodeKey(node: number, length = 4): Buffer {
 
 export function headKey(node: number): Buffer {
   const key = nodeKey(node, 5);
-  key[4] = 1;
+  key[4] = HEAD;
   return key;
 }
 
-export function partKey(node: number, part: number): Buffer {
+export function partKey(node: number, part: number, kind = PART): Buffer {
   const key = nodeKey(node, 9);
-  key[4] = 0;
+  key[4] = kind;
   key.writeUInt32BE(part, 5);
   return key;
 }
+
+export const tombstoneKey = (node: number, neighbor: number): Buffer => partKey(node, neighbor, TOMBSTONE);

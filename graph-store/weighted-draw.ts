@@ -9,7 +9,7 @@
 import { mix, uniformAt } from "../core/random.js";
 import type { Adjacency, ChildOf, OpenHeads } from "./adjacency.js";
 import type { EdgeLists } from "./edge-lists.js";
-import { childStart, type Part } from "./part-codec.js";
+import { childStart, type Part, weightOfChild } from "./part-codec.js";
 
 interface Runner {
   /** Undefined for a part that the window cuts: its totals count edges that may not be drawn, so it is always read. */
@@ -34,13 +34,13 @@ interface Race {
 function enter(race: Race, part: Part, parent: Pick<Runner, "key" | "start">, depth: number): void {
   const entered: Runner[] = [];
   const stream = race.randomKey === undefined ? undefined : mix(race.randomKey, depth);
-  const weights = part.kind === "block" ? part.weights : stream === undefined ? part.topWeights : part.totalWeights;
+  const weights = part.kind === "block" ? part.weights : part.topWeights;
   const length = part.kind === "block" ? part.degree : part.ends.length;
   let lowest = Number.POSITIVE_INFINITY;
   for (let at = 0; at < length; at++) {
     const start = parent.start + (part.kind === "block" ? at : childStart(part, at));
     const end = part.kind === "block" ? start + 1 : parent.start + part.ends.at(at);
-    const weight = weights?.at(at) ?? 1;
+    const weight = part.kind === "page" && stream !== undefined ? weightOfChild(part, at) : (weights?.at(at) ?? 1);
     if (end <= race.from || start >= race.to || weight === 0) continue;
     let key: number | undefined;
     if (start >= race.from && end <= race.to) {

@@ -10,9 +10,9 @@ import { coreNumbers } from "../gnn/structure/k-core.js";
 import { NeighborSets } from "../gnn/structure/neighbor-sets.js";
 import { pageRank } from "../gnn/structure/pagerank.js";
 import { clustering } from "../gnn/structure/ties.js";
+import { checkAttributeNames, type DerivedAttribute, storeAttributes } from "../graph-store/generations/derived.js";
 import type { Graph } from "../graph-store/graph.js";
 import { GraphView } from "../graph-store/graph-view.js";
-import { checkAttributeNames, type DerivedAttribute, storeAttributes } from "../graph-store/rewrite.js";
 import { type Cell, shortFloat, writeTable } from "../loaders/tables/table-writer.js";
 import { useDevice } from "../tensor/device.js";
 import { Matrix } from "../tensor/matrix.js";
@@ -98,7 +98,7 @@ export async function nodeFeatures(
   const cellOf = (value: AttributeValue): Cell =>
     value instanceof Float32Array ? JSON.stringify(Array.from(value, shortFloat)) : (value as Cell);
   async function* rows(): AsyncGenerator<Cell[][]> {
-    for (const nodes of graph.scanNodes(type.name)) {
+    for await (const nodes of graph.scanNodes(type.name)) {
       yield (await graph.idsOf(type.name, nodes)).map((id, at) => [
         id,
         ...attributes.map(({ valueFor }) => cellOf(valueFor(nodes[at]))),

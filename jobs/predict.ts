@@ -28,6 +28,8 @@ export async function predictTable(
   await checkOutput(out, [input]);
   const saved = await new Registry(models).load(reference);
   const task = taskNamed(saved.task);
+  const { prediction } = task;
+  if (!prediction) throw badInput(`${saved.name} is a ${saved.task} model.`, `Use \`graphkin ${saved.task}\`.`);
   const model = await task.load(graph, saved, runtime);
   try {
     // The file is read twice, so that only its nodes are in memory, and they are scored in the cheapest way for their number.
@@ -52,20 +54,23 @@ export async function predictTable(
       parts.push(nodes);
     }
     const nodes = concatenate(parts);
-    const predictions = await model.predict(nodes.filter((node) => node >= 0));
+    const predictions = await prediction.of(
+      model,
+      nodes.filter((node) => node >= 0),
+    );
     async function* rows(): AsyncGenerator<Cell[][]> {
       let [row, next] = [0, 0];
       for await (const batch of readIdTable(input, idColumn))
         yield batch.rows.map(({ cells }) => [...cells, nodes[row++] < 0 ? null : predictions[next++]]);
     }
     const kept = (columns ?? []).map((column) =>
-      folded(column.name) === task.column.name ? { ...column, name: `input_${column.name}` } : column,
+      folded(column.name) === prediction.column.name ? { ...column, name: `input_${column.name}` } : column,
     );
-    await writeAtomically(out, (draft) => writeTable(draft, [...kept, task.column], rows()));
+    await writeAtomically(out, (draft) => writeTable(draft, [...kept, prediction.column], rows()));
     const unknown = nodes.length - predictions.length;
     if (unknown > 0)
       model.data.progress.notice(
-        `${unknown} of the ${nodes.length} ids in ${input} are not in the graph, and have no ${task.column.name}.`,
+        `${unknown} of the ${nodes.length} ids in ${input} are not in the graph, and have no ${prediction.column.name}.`,
       );
     return { out, name: saved.name, version: saved.version, rows: nodes.length, unknown };
   } finally {

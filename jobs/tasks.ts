@@ -10,9 +10,14 @@ import { type LookalikeSettings, lookalikeSettings } from "../gnn/lookalike/opti
 import { lookalikeReport } from "../gnn/lookalike/report/page.js";
 import { trainLookalike } from "../gnn/lookalike/trainer.js";
 import type { ModelGraph, RuntimeOptions } from "../gnn/model-graph.js";
+import { recallVerdict } from "../gnn/recall/evaluation.js";
+import { RecallModel } from "../gnn/recall/model.js";
+import { type RecallSettings, recallSettings } from "../gnn/recall/options.js";
+import { recallReport } from "../gnn/recall/report.js";
+import { trainRecall } from "../gnn/recall/train.js";
 import type { Graph } from "../graph-store/graph.js";
 import type { Cell, OutputColumn } from "../loaders/tables/table-writer.js";
-import { Registry, type SavedModel, type Version } from "../training/registry.js";
+import { type LoadedModel, Registry, type SavedModel, type Version } from "../training/registry.js";
 
 export interface JobOptions extends RuntimeOptions {
   /** The registry's directory. */
@@ -21,7 +26,6 @@ export interface JobOptions extends RuntimeOptions {
 
 interface Trained {
   readonly data: ModelGraph;
-  predict(nodes: Int32Array): Promise<Cell[]>;
   saved(): Promise<SavedModel>;
   close(): Promise<void>;
 }
@@ -29,10 +33,10 @@ interface Trained {
 export interface Task<Model extends Trained = Trained> {
   /** Its keys in job.yaml. */
   settings: z.ZodRawShape;
-  /** The column that `predict` adds. */
-  column: OutputColumn;
+  /** The column that `predict` adds, and its cells, for a task that has an answer for each node. */
+  prediction?: { column: OutputColumn; of(model: Model, nodes: Int32Array): Promise<Cell[]> };
   fit(graph: Graph, settings: object, options: RuntimeOptions): Promise<Model>;
-  load(graph: Graph, saved: SavedModel, options: RuntimeOptions): Promise<Model>;
+  load(graph: Graph, saved: LoadedModel, options: RuntimeOptions): Promise<Model>;
   /** How good it is, in a sentence. */
   verdict(model: Model): string;
   report(model: Model, title: string): Promise<string> | string;
@@ -40,7 +44,7 @@ export interface Task<Model extends Trained = Trained> {
 
 const lookalike: Task<LookalikeModel> = {
   settings: lookalikeSettings,
-  column: { name: "score", type: "double" },
+  prediction: { column: { name: "score", type: "double" }, of: (model, nodes) => model.predict(nodes) },
   fit: (graph, settings, options) => trainLookalike(graph, { ...(settings as LookalikeSettings), ...options }),
   load: LookalikeModel.restore,
   verdict: ({ evaluation }) => verdictOf(evaluation),
@@ -52,16 +56,25 @@ const lookalike: Task<LookalikeModel> = {
 
 const classify: Task<Classifier> = {
   settings: classifySettings,
-  column: { name: "label" },
+  prediction: { column: { name: "label" }, of: (model, nodes) => model.predict(nodes) },
   fit: (graph, settings, options) => trainClassifier(graph, { ...(settings as ClassifySettings), ...options }),
   load: Classifier.restore,
   verdict: ({ evaluation }) => classVerdict(evaluation),
   report: classReport,
 };
 
+const recall: Task<RecallModel> = {
+  settings: recallSettings,
+  fit: (graph, settings, options) => trainRecall(graph, { ...(settings as RecallSettings), ...options }),
+  load: RecallModel.restore,
+  verdict: ({ evaluation }) => recallVerdict(evaluation),
+  report: recallReport,
+};
+
 export const TASKS: ReadonlyMap<string, Task> = new Map<string, Task>([
   ["lookalike", lookalike],
   ["classify", classify],
+  ["recall", recall],
 ]);
 
 export function taskNamed(name: string): Task {
@@ -74,7 +87,7 @@ export function taskNamed(name: string): Task {
   );
 }
 
-export type Model = LookalikeModel | Classifier;
+export type Model = LookalikeModel | Classifier | RecallModel;
 
 /** Saves a model, with its report, as the next version of `name`, and makes that version live. */
 export async function saveModel(

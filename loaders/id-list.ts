@@ -94,7 +94,7 @@ export class ListMatcher {
     const { graph, type } = this;
     const { kind, column } = findKey(graph, type, this.key ?? "");
     const owners = new Map<number, number[]>();
-    for (const nodes of graph.scanNodes(type)) {
+    for await (const nodes of graph.scanNodes(type)) {
       for (const [at, keys] of (await graph.keysOf(type, nodes)).entries()) {
         for (const prefix of hashesOf(kind, keys[column] ?? "").map(prefixOf))
           if (!owners.get(prefix)?.push(nodes[at])) owners.set(prefix, [nodes[at]]);

@@ -1,3 +1,5 @@
+import { concatenate } from "../core/arrays.js";
+
 /** The pattern of a sparse matrix: row r has the entries `offsets[r]` up to `offsets[r + 1]`, in the columns `indexes`. */
 export class Csr {
   private flipped?: Transposed;
@@ -16,12 +18,23 @@ export class Csr {
     return new Csr(offsets, picks, columns);
   }
 
+  static ofLists(lists: readonly ArrayLike<number>[], columns: number): Csr {
+    const offsets = new Int32Array(lists.length + 1);
+    for (const [row, { length }] of lists.entries()) offsets[row + 1] = offsets[row] + length;
+    return new Csr(offsets, concatenate(lists), columns);
+  }
+
   get rows(): number {
     return this.offsets.length - 1;
   }
 
   get entries(): number {
     return this.indexes.length;
+  }
+
+  /** The columns of one row's entries. */
+  row(row: number): Int32Array {
+    return this.indexes.subarray(this.offsets[row], this.offsets[row + 1]);
   }
 
   degree(row: number): number {

@@ -30,9 +30,15 @@ export async function closeGraphs() {
   for (const graph of opened.splice(0)) await graph.close();
 }
 
+/** Runs `work` on the graph that is live now. */
+export async function reading(store, work) {
+  const graph = await openGraph(store);
+  return work(graph).finally(() => graph.close());
+}
+
 /** Loads a graph.yaml into a store, by default a new one, and opens it until the test file ends. */
 export async function opening(description, store = join(folder(), "store")) {
-  await loadGraph(description, { store });
+  await loadGraph(description, { store, force: true });
   opened.push(await openGraph(store));
   return opened.at(-1);
 }
@@ -45,10 +51,11 @@ export const csv = (...rows) => `${rows.map((row) => (Array.isArray(row) ? row.j
 export const FRIEND = { from: "user", to: "user", undirected: true, file: "friends.csv" };
 
 /** Users who are known only from their friendships. */
-export const friendsGraph = (pairs, options = {}) =>
+export const friendsGraph = (pairs, options = {}, store = undefined) =>
   graphOf(
     { nodes: { user: {} }, edges: { friend: { ...FRIEND, ...options } } },
     { "friends.csv": csv(["src", "dst", "weight", "time"].slice(0, pairs[0]?.length ?? 2), ...pairs) },
+    store,
   );
 
 /** Everything that a graph holds, in external ids. */
@@ -56,7 +63,7 @@ export async function contents(graph) {
   const all = {};
   for (const { name } of graph.schema.nodes) {
     all[name] = [];
-    for (const nodes of graph.scanNodes(name)) {
+    for await (const nodes of graph.scanNodes(name)) {
       const values = await graph.valuesOf(name, nodes);
       all[name].push(
         ...(await graph.idsOf(name, nodes)).map((id, at) => [

@@ -20,19 +20,23 @@ export function softmax(logits: tf.Tensor2D): tf.Tensor2D {
   );
 }
 
-/** The mean cross-entropy of logits [rows, classes] against each row's class. */
-export function classLoss(logits: tf.Tensor2D, labels: Int32Array): tf.Scalar {
-  const oneHot = new Matrix(...logits.shape);
-  for (const [row, label] of labels.entries()) oneHot.values[row * oneHot.columns + label] = 1;
-  // The gradient is written out, since it stays exact where the right class's probability underflows.
+/** −Σ target · log softmax(logits). A row may have several targets, of any weight, or none. */
+export function softmaxLoss(logits: tf.Tensor2D, targets: Matrix): tf.Scalar {
+  // The gradient is written out, since it stays exact where a target's probability underflows.
   return tf.customGrad((input, save) => {
-    const [probabilities, truth] = [softmax(input as tf.Tensor2D), oneHot.tensor()];
-    (save as tf.GradSaveFunc)([probabilities, truth]);
-    const right = tf.add(tf.sum(tf.mul(probabilities, truth), 1), 1e-30);
+    const [probabilities, wanted] = [softmax(input as tf.Tensor2D), targets.tensor()];
+    (save as tf.GradSaveFunc)([probabilities, wanted]);
     return {
-      value: tf.mul(tf.sum(tf.log(right)), -1 / labels.length) as tf.Scalar,
-      gradFunc: (grad: tf.Scalar, [predicted, wanted]: tf.Tensor[]) =>
-        tf.mul(tf.sub(predicted, wanted), tf.mul(grad, 1 / labels.length)),
+      value: tf.neg(tf.sum(tf.mul(tf.log(tf.add(probabilities, 1e-30)), wanted))) as tf.Scalar,
+      gradFunc: (grad: tf.Scalar, [predicted, truth]: tf.Tensor[]) =>
+        tf.mul(tf.sub(tf.mul(predicted, tf.sum(truth, 1, true)), truth), grad),
     };
   })(logits);
+}
+
+/** The mean cross-entropy of logits [rows, classes] against each row's class. */
+export function classLoss(logits: tf.Tensor2D, labels: Int32Array): tf.Scalar {
+  const targets = new Matrix(...logits.shape);
+  for (const [row, label] of labels.entries()) targets.values[row * targets.columns + label] = 1 / labels.length;
+  return softmaxLoss(logits, targets);
 }

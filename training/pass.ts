@@ -1,5 +1,5 @@
 import type * as tf from "@tensorflow/tfjs-core";
-import { mix } from "../core/random.js";
+import { mix, uniformAt } from "../core/random.js";
 import type { Bags } from "../features/term-encoder.js";
 import { numberHop } from "../graph-store/hop.js";
 import { Csr } from "../tensor/csr.js";
@@ -17,6 +17,8 @@ export interface UsedRows {
 export interface Pass {
   readonly isTraining: boolean;
   dropout(x: tf.Tensor2D, rate: number): tf.Tensor2D;
+  /** One draw of dropout, for something that is not a tensor. */
+  drops(rate: number): boolean;
   /** Some distinct rows of an embedding table. Read a table once in a pass. */
   rows(table: Parameter, rows: Int32Array): tf.Tensor2D;
 }
@@ -24,6 +26,7 @@ export interface Pass {
 export const scoring: Pass = {
   isTraining: false,
   dropout: (x) => x,
+  drops: () => false,
   rows: (table, rows) => gatherRows(table.value, rows),
 };
 
@@ -33,6 +36,7 @@ export function trainingPass(key: number, onRows: (used: UsedRows) => void): Pas
   return {
     isTraining: true,
     dropout: (x, rate) => dropout(x, rate, mix(key, masks++)),
+    drops: (rate) => uniformAt(key, masks++) < rate,
     rows(table, rows) {
       const values = gatherRows(table.value, rows);
       onRows({ table, rows, values });

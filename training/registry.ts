@@ -5,6 +5,7 @@
  *     NAME/vN/manifest.json           see `Manifest`
  *     NAME/vN/weights.safetensors     see state-file.ts
  *     NAME/vN/report.html
+ *     NAME/vN/…                       any files of the task's own, such as an index
  *
  * A version never changes, and appears whole.
  */
@@ -20,6 +21,7 @@ import { readState, writeState } from "./state-file.js";
 
 export const DEFAULT_MODELS = ".graphkin/models";
 const MODEL_FORMAT = 1;
+const WEIGHTS = "weights.safetensors";
 const NAME = /^[\p{L}\p{N}][\p{L}\p{N}_.-]{0,99}$/u;
 
 /** What a task gives the registry to keep. */
@@ -31,14 +33,21 @@ export interface SavedModel<State = unknown> {
   metrics: object;
   /** The fitted encoder, the sampling plan and the weights. */
   state: State;
+  /** By name, the functions that write the task's own files. */
+  writers?: Record<string, (path: string) => void>;
 }
 
-export interface Manifest<State = unknown> extends SavedModel<State> {
+export interface Manifest extends Omit<SavedModel, "writers"> {
   format: number;
   name: string;
   version: number;
   created: string;
-  weightsSha256: string;
+  /** The SHA-256 of the weights, and of each file of the task's own. */
+  files: Record<string, string>;
+}
+
+export interface LoadedModel extends Manifest {
+  directory: string;
 }
 
 export interface Version {
@@ -66,7 +75,7 @@ export class Registry {
   constructor(private readonly directory: string = DEFAULT_MODELS) {}
 
   /** Saves the next version of `name`, and makes it live. */
-  async save(name: string, model: SavedModel, report: string): Promise<Version> {
+  async save(name: string, { writers = {}, ...model }: SavedModel, report: string): Promise<Version> {
     checkModelName(name);
     const folder = join(this.directory, name);
     await mkdir(folder, { recursive: true });
@@ -76,14 +85,16 @@ export class Registry {
       const directory = join(folder, `v${version}`);
       await writeAtomically(directory, async (draft) => {
         await mkdir(draft);
-        const weights = join(draft, "weights.safetensors");
-        const state = await writeState(weights, model.state);
+        const state = await writeState(join(draft, WEIGHTS), model.state);
+        for (const [file, write] of Object.entries(writers)) write(join(draft, file));
+        const files: Manifest["files"] = {};
+        for (const file of await readdir(draft)) files[file] = await digestOf(join(draft, file));
         const manifest: Manifest = {
           format: MODEL_FORMAT,
           name,
           version,
           created: new Date().toISOString(),
-          weightsSha256: await digestOf(weights),
+          files,
           ...model,
           state,
         };
@@ -98,7 +109,7 @@ export class Registry {
   }
 
   /** Loads the live version of `NAME`, or the version `NAME@3`. */
-  async load(reference: string): Promise<Manifest> {
+  async load(reference: string): Promise<LoadedModel> {
     const [, name, pinned] = /^(.*?)(?:@v?(\d+))?$/s.exec(reference) ?? [];
     checkModelName(name);
     const versions = await this.versions(name);
@@ -123,10 +134,10 @@ export class Registry {
     try {
       const manifest: Manifest = JSON.parse(await readFile(join(directory, "manifest.json"), "utf8"));
       checkFormat(`The model in ${directory}`, manifest.format, MODEL_FORMAT);
-      const weights = join(directory, "weights.safetensors");
-      if ((await digestOf(weights)) !== manifest.weightsSha256)
-        throw new Error("its weights are not those that were saved");
-      return { ...manifest, state: await readState(weights, manifest.state) };
+      for (const [file, digest] of Object.entries(manifest.files))
+        if ((await digestOf(join(directory, file))) !== digest)
+          throw new Error(`${file} is not the file that was saved`);
+      return { ...manifest, directory, state: await readState(join(directory, WEIGHTS), manifest.state) };
     } catch (error) {
       if (error instanceof GraphkinError) throw error;
       throw new GraphkinError(

@@ -1,4 +1,4 @@
-import { batches, concatenate, range } from "../../core/arrays.js";
+import { batches, concatenate } from "../../core/arrays.js";
 import { badInput, quoted } from "../../core/errors.js";
 import type { Graph } from "../../graph-store/graph.js";
 import { NodeFilter } from "../../graph-store/node-filter.js";
@@ -43,7 +43,7 @@ export const scoreOf = (logit: number): number => Number(sigmoid(logit).toPrecis
 
 /** The users of a type who meet a filter. There must be some. */
 export async function usersWhere(graph: Graph, type: string, where: string | undefined): Promise<Int32Array> {
-  if (where === undefined) return range(0, graph.nodeCount(type));
+  if (where === undefined) return graph.members(type);
   const users = await new NodeFilter(graph, type, where).all();
   if (users.length > 0) return users;
   throw badInput(

@@ -7,14 +7,14 @@ import type { ModelGraph } from "../model-graph.js";
 import { Network, type NetworkState } from "../network.js";
 import { NetworkRunner } from "../network-runner.js";
 import { RowCache } from "../row-source.js";
-import { type TreeColumn, treeInputs } from "./tree-inputs.js";
+import { type TreeColumn, termColumns, treeInputs } from "./tree-inputs.js";
 
 /** A `table` has a row for each node that the graph had in training. */
 export type PartState = { weight: number } & (
   | { kind: "network"; network: NetworkState; table?: Matrix }
   | { kind: "own"; dense: Float32Array; terms: Float32Array; bias: number }
   | { kind: "closeness"; table: Matrix; floor: number }
-  | { kind: "trees"; forest: Forest; columns: TreeColumn[]; table?: Matrix }
+  | { kind: "trees"; forest: Forest; columns: TreeColumn[]; table?: Matrix; terms: number[] }
   | { kind: "constant" }
 );
 
@@ -72,12 +72,11 @@ export function openPart(data: ModelGraph, state: PartState): Part {
     if (state.kind === "closeness")
       return (await data.memory.read(state.table, nodes)).values.map((value) => Math.log(value + state.floor));
     const rows = standIns?.rows ?? (await data.rows.read(nodes));
-    if (state.kind === "trees")
-      return predictForest(
-        state.forest,
-        treeInputs(state.columns, rows, state.table && (await data.memory.read(state.table, nodes))),
-      );
     const bags = state.terms.length > 0 ? (standIns?.bags ?? (await data.inputs.bags(nodes))) : undefined;
+    if (state.kind === "trees") {
+      const extra = state.table ? await data.memory.read(state.table, nodes) : bags && termColumns(bags, state.terms);
+      return predictForest(state.forest, treeInputs(state.columns, rows, extra));
+    }
     return Float32Array.from(nodes, (_, row) => {
       let total = state.bias;
       for (let at = 0; at < state.dense.length; at++) total += state.dense[at] * rows.values[row * rows.columns + at];

@@ -35,7 +35,7 @@ function cellOf(value: AttributeValue, format: ExportFormat): Cell {
 }
 
 async function* nodeRows(graph: Graph, type: NodeType, format: ExportFormat): AsyncGenerator<Cell[][]> {
-  for (const nodes of graph.scanNodes(type.name)) {
+  for await (const nodes of graph.scanNodes(type.name)) {
     const attributes = await graph.valuesOf(type.name, nodes);
     yield (await graph.idsOf(type.name, nodes)).map((id, at) => [
       id,

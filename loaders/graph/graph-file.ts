@@ -5,6 +5,7 @@ import { choices, quoted } from "../../core/errors.js";
 import { identifierOf } from "../../core/expression.js";
 import { ATTRIBUTE_KINDS, KEY_KINDS, type Key, type Schema } from "../../core/schema.js";
 import { DURATION, parseDuration } from "../../core/time.js";
+import type { GraphMeta } from "../../graph-store/tables.js";
 import { TIME_FORMATS } from "../tables/time-field.js";
 
 export const MAX_TYPES = 128;
@@ -20,9 +21,12 @@ export function keyKindOf(name: string): Key["kind"] {
   return /phone|mobile|^tel|^cell|msisdn/i.test(name) ? "phone" : "text";
 }
 
+const duration = z.string().regex(DURATION, "expected a duration such as 30d, 12h, 10m or 45s");
+
 const reading = {
   file: z.string().min(1).optional(),
   where: z.string().optional(),
+  topic: z.string().min(1).optional(),
   duplicates: z.enum(["sum", "last"]).optional(),
   missing: z.preprocess((value) => (typeof value === "string" ? [value] : value), z.array(column)).optional(),
   decimal: z.enum([".", ","]).optional(),
@@ -52,7 +56,7 @@ const edgeSource = strictKeys({
   dst: column.default("dst"),
   weight: column.optional(),
   time: column.optional(),
-  ttl: z.string().regex(DURATION, "expected a duration such as 30d, 12h, 10m or 45s").optional(),
+  ttl: duration.optional(),
 });
 
 export const graphFileShape = strictKeys({
@@ -61,6 +65,7 @@ export const graphFileShape = strictKeys({
     z.preprocess((value) => value ?? {}, nodeSource),
   ),
   edges: z.preprocess((value) => value ?? {}, z.record(typeName, edgeSource)).default({}),
+  retention: duration.default("7d"),
 }).superRefine(({ nodes, edges }, context) => {
   const refuse = (message: string, ...path: string[]): void => context.addIssue({ code: "custom", message, path });
   const types = Object.keys(nodes);
@@ -128,5 +133,20 @@ export function schemaOf({ nodes, edges }: CheckedGraphFile): Schema {
       timed: time !== undefined,
       ttl: ttl === undefined ? undefined : parseDuration(ttl),
     })),
+  };
+}
+
+/** What updates need to know of each source. */
+export function sourcesOf({ nodes, edges }: CheckedGraphFile): GraphMeta["sources"] {
+  return {
+    nodes: Object.fromEntries(
+      Object.entries(nodes).map(([name, { topic, where, id }]) => [name, { topic, where, fields: { id } }]),
+    ),
+    edges: Object.fromEntries(
+      Object.entries(edges).map(([name, { topic, where, src, dst, weight, time }]) => [
+        name,
+        { topic, where, fields: { src, dst, weight, time } },
+      ]),
+    ),
   };
 }

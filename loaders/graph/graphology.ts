@@ -41,7 +41,7 @@ export async function toGraphology(graph: Graph): Promise<AbstractGraph> {
   );
   const keyOf = (nodeType: string, id: string): string => (nodes.length > 1 ? `${nodeType}:${id}` : id);
   for (const { name, attributes } of nodes) {
-    for (const batch of graph.scanNodes(name)) {
+    for await (const batch of graph.scanNodes(name)) {
       const rows = await graph.attributesOf(name, batch);
       for (const [at, id] of (await graph.idsOf(name, batch)).entries()) {
         const present = rows[at].flatMap((value, column) =>

@@ -6,8 +6,8 @@ import type { BulkWriter } from "../../graph-store/key-values.js";
 import { type FieldSpec, Source } from "../tables/source.js";
 import { literal, type Workspace } from "../tables/workspace.js";
 import { conflictError } from "./conflicts.js";
+import type { Dictionary } from "./dictionary.js";
 import type { EdgeSource } from "./graph-file.js";
-import type { Dictionary } from "./load-nodes.js";
 
 /** The fields of an edge source: src, dst, and then the weight and the time where it has them. */
 export async function openEdgeSource(

@@ -1,20 +1,15 @@
 import type { JS } from "@duckdb/node-api";
-import { badInput, quoted } from "../../core/errors.js";
-import { type Attribute, type AttributeValue, MAX_NODES, type NodeType } from "../../core/schema.js";
+import { quoted } from "../../core/errors.js";
+import { type AttributeValue, type NodeType, storedValues } from "../../core/schema.js";
 import { encodeAttributes } from "../../graph-store/attribute-codec.js";
-import { type NodeRow, writeAttributes, writeIds } from "../../graph-store/bulk-build.js";
+import { type NodeRow, writeAttributes } from "../../graph-store/bulk-build.js";
 import type { BulkWriter } from "../../graph-store/key-values.js";
 import { badRow } from "../tables/files.js";
 import { Source } from "../tables/source.js";
 import { literal, type Workspace } from "../tables/workspace.js";
 import { conflictError } from "./conflicts.js";
+import type { Dictionary } from "./dictionary.js";
 import type { NodeSource } from "./graph-file.js";
-
-/** The values that a node stores. A key is read as a category is. */
-const storedValues = ({ attributes, keys }: NodeType): Attribute[] => [
-  ...attributes,
-  ...keys.map(({ name }) => ({ name, kind: "category" as const })),
-];
 
 /** The fields of a node source: the id, and then the stored values. */
 export async function openNodeSource(
@@ -46,66 +41,24 @@ async function refuseTotals({ table, setting }: Source): Promise<void> {
   );
 }
 
-/** The fields of a source that hold ids of the node type being numbered. */
-export interface IdFields {
-  source: Source;
-  fields: number[];
-}
-
-export interface Dictionary {
-  /** A DuckDB table of (id, node). */
-  table: string;
-  count: number;
-  /** The nodes that only edges name. */
-  implied: number;
-}
-
-/** Numbers the ids of a node type in the order of their bytes, so that the order of the rows does not matter. */
-export async function loadDictionary(
-  workspace: Workspace,
-  writer: BulkWriter,
-  type: string,
-  own: Source | undefined,
-  ends: IdFields[],
-): Promise<Dictionary> {
-  const [seen, table] = [workspace.fresh("seen"), workspace.fresh("dictionary")];
-  await workspace.run(`create table ${seen} (id varchar)`);
-  const collect = ({ source, fields }: IdFields): Promise<void> =>
-    source.reading(() =>
-      workspace.run(
-        `insert into ${seen} select distinct unnest([${fields.map((at) => `f${at}`).join(", ")}]) from ${source.sql()}`,
-      ),
-    );
-  if (own) await collect({ source: own, fields: [0] });
-  const listed = await workspace.count(seen);
-  for (const each of ends) await collect(each);
-  await workspace.run(
-    `create table ${table} as select id, try_cast(row_number() over (order by id) - 1 as integer) as node from (select distinct id from ${seen}) order by node`,
-  );
-  await workspace.run(`drop table ${seen}`);
-  const count = await workspace.count(table);
-  if (count > MAX_NODES)
-    throw badInput(`There are ${count} nodes of type ${type}.`, `A type holds at most ${MAX_NODES}: split it.`);
-  async function* ids(): AsyncGenerator<string[]> {
-    for await (const rows of workspace.stream(`select id from ${table}`)) yield rows.map(([id]) => String(id));
-  }
-  await writeIds(writer, type, ids());
-  return { table, count, implied: count - listed };
-}
-
+/** Returns the length of each vector attribute, by `TYPE.ATTRIBUTE`. */
 export async function loadAttributes(
   writer: BulkWriter,
   type: NodeType,
   source: Source,
   dictionary: Dictionary,
   rule: NodeSource["duplicates"],
-): Promise<void> {
+): Promise<Record<string, number>> {
+  const lengths: Record<string, number> = {};
   const stored = storedValues(type);
-  if (stored.length === 0) return;
+  if (stored.length === 0) return lengths;
   const { workspace } = source.table;
   const fields = stored.map((_, at) => at + 1);
-  const toValue = (value: JS, at: number): AttributeValue =>
-    value !== null && stored[at].kind === "vector" ? Float32Array.from(value as number[]) : (value as AttributeValue);
+  const toValue = (value: JS, at: number): AttributeValue => {
+    if (value === null || stored[at].kind !== "vector") return value as AttributeValue;
+    lengths[`${type.name}.${stored[at].name}`] = (value as number[]).length;
+    return Float32Array.from(value as number[]);
+  };
   const conflict = async (node: number, among: number[]): Promise<Error> => {
     const [[id]] = await workspace.rows(`select id from ${dictionary.table} where node = ${node}`);
     return conflictError(source, `${type.name} ${quoted(String(id))}`, `t0 = ${literal(String(id))}`, among);
@@ -143,4 +96,5 @@ export async function loadAttributes(
     if (current) yield [current];
   }
   await source.reading(() => writeAttributes(writer, type.name, rows()));
+  return lengths;
 }

@@ -1,7 +1,8 @@
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { isAbsolute, join } from "node:path";
-import { pipeline, type Readable } from "node:stream";
+import { createInterface } from "node:readline";
+import { pipeline, Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { glob } from "tinyglobby";
 import { badInput, type GraphkinError, messageOf, systemCode } from "../../core/errors.js";
@@ -62,4 +63,16 @@ export async function* readText(path: string): AsyncGenerator<string> {
 /** Says where in a file something is wrong. Rows are numbered as a spreadsheet shows them, from 1. */
 export function badRow(path: string, row: number, problem: string, remedy: string): GraphkinError {
   return badInput(`${path}, row ${row}: ${problem}.`, remedy);
+}
+
+/** The lines that hold anything. */
+export async function* numberedLines(path: string): AsyncGenerator<[line: string, row: number]> {
+  let row = 0;
+  for await (const line of createInterface({
+    input: Readable.from(readText(path)),
+    crlfDelay: Number.POSITIVE_INFINITY,
+  })) {
+    row++;
+    if (line.trim() !== "") yield [line, row];
+  }
 }

@@ -1,10 +1,8 @@
-import { createInterface } from "node:readline";
-import { Readable } from "node:stream";
 import { GraphkinError, messageOf } from "../../core/errors.js";
 import { findColumn, folded } from "./column-names.js";
 import { findLayout, MAX_ROW_BYTES, readHead, readRecords } from "./csv-records.js";
 import { isRegular, writeTidyCopy } from "./csv-tidy.js";
-import { badRow, formatOf, isGzip, readText, unreadable } from "./files.js";
+import { badRow, formatOf, isGzip, numberedLines, unreadable } from "./files.js";
 import { exactPath, identifier, literal, type Workspace } from "./workspace.js";
 
 /** One file, as DuckDB reads it. */
@@ -60,17 +58,6 @@ async function openCsv(workspace: Workspace, path: string, wanted: readonly stri
     rowOf,
     diagnose: async () => void (await rowOf(Number.POSITIVE_INFINITY)),
   };
-}
-
-async function* numberedLines(path: string): AsyncGenerator<[line: string, row: number]> {
-  let row = 0;
-  for await (const line of createInterface({
-    input: Readable.from(readText(path)),
-    crlfDelay: Number.POSITIVE_INFINITY,
-  })) {
-    row++;
-    if (line.trim() !== "") yield [line, row];
-  }
 }
 
 async function diagnoseJsonLines(path: string): Promise<void> {

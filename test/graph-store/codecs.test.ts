@@ -21,19 +21,20 @@ test("a column reads back every number exactly", () => {
 
 test("a block has the documented bytes, versions included", () => {
   const bytes = encodeBlock(
-    { neighbors: [300, 302], weights: [1, 1], times: [5, 261], versions: [Number.NEGATIVE_INFINITY, 2] },
+    { neighbors: [300, 302], weights: [1, 3], times: [5, 261], versions: [Number.NEGATIVE_INFINITY, 2] },
     2,
   );
   expect(bytes.toString("hex")).toBe(
-    ["0e0200", "212c010002", "1001", "120500000001", "08000000000000f0ff0000000000000040"].join(""),
+    ["0e0200", "212c010002", "11010002", "120500000001", "0100", "1001", "1002"].join(""),
   );
   const block = decodePart(bytes);
-  expect([block.neighbors.at(1), block.weights.at(1), block.times.at(1), block.versions.at(0)]).toEqual([
-    302,
-    1,
-    261,
-    Number.NEGATIVE_INFINITY,
-  ]);
+  expect([
+    block.neighbors.at(1),
+    block.weights.at(1),
+    block.times.at(1),
+    block.updated.at(0),
+    block.versions.at(0),
+  ]).toEqual([302, 3, 261, 1, 2]);
 });
 
 test("attributes read back as they were", () => {

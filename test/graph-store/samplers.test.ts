@@ -32,8 +32,12 @@ beforeAll(async () => {
 
 function samplerOf(before) {
   reads = [];
-  const counting = { get: (table, keys) => reads.push(keys.length) && graph.records.get(table, keys) };
-  return new NeighborSampler(new Adjacency(counting, relation(graph.schema, "saw")), { now: 0, before });
+  const counting = {
+    get: (table, keys) => reads.push(keys.length) && graph.records.get(table, keys),
+    range: (...all) => graph.records.range(...all),
+  };
+  const sampler = new NeighborSampler(new Adjacency(counting, relation(graph.schema, "saw")), 0);
+  return { draw: (nodes, options) => sampler.draw(nodes, { before, ...options }) };
 }
 
 const draw = async (sampler, node, options) => [

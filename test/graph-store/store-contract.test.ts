@@ -3,103 +3,157 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { silent } from "../../core/progress.js";
-import { LmdbStore } from "../../graph-store/lmdb-store.js";
-import { folder } from "../fixtures.js";
+import { relation } from "../../core/schema.js";
+import { NeighborSampler } from "../../graph-store/neighbor-sampler.js";
+import { Store } from "../../graph-store/store.js";
+import { nodeKey, partKey } from "../../graph-store/tables.js";
+import { increase } from "../../graph-store/transaction.js";
+import { folder, friendsGraph } from "../fixtures.js";
+import { storesOf } from "../services.js";
 
-const bytes = (text) => Buffer.from(text);
-const fill = (store, entries) =>
-  store.replace(
-    (writer) =>
-      writer.append(
-        "t",
-        entries.map(([key, value]) => ({ key: bytes(key), value: bytes(value) })),
-      ),
-    silent,
-  );
+const bytes = (text) => (text === undefined ? undefined : Buffer.from(text));
+const TABLE = "edges:t";
+const keyOf = (name) => partKey(name >> 1, name & 1);
 
-async function everything(records) {
-  const all = [];
-  for await (const batch of records.scan("t"))
-    all.push(...batch.map(({ key, value }) => [key.toString(), value.toString()]));
-  return all;
-}
-
-describe.each([["LMDB", () => new LmdbStore(folder())]])("%s", (_, create) => {
-  test("acts as a plain map under random operations", async () => {
-    const key = fc.constantFrom("a", "b", "c", "dd", "e\0");
-    const operation = fc.record({
-      kind: fc.constantFrom("append", "remove", "get", "scan", "reopen", "replace", "fail"),
-      key,
-      other: key,
-      text: fc.string({ minLength: 1 }),
+const fill = (store, entries, fails = false) =>
+  store.replace(async (_, publish) => {
+    const generation = await store.engine.create(async (writer) => {
+      await writer.append(
+        TABLE,
+        entries.map(([name, value]) => ({ key: keyOf(name), value: bytes(value) })),
+      );
+      if (fails) throw new Error("It failed.");
     });
-    await fc.assert(
-      fc.asyncProperty(fc.array(operation, { maxLength: 25, size: "max" }), async (operations) => {
-        const store = create();
-        let model = new Map();
+    await publish({ generation });
+  }, silent);
+
+const everything = async (records) =>
+  (await records.range(TABLE, 0, 5000)).map(({ key, value }) => [
+    2 * key.readUInt32BE() + key.readUInt32BE(5),
+    value.toString(),
+  ]);
+
+describe.each(["lmdb", "redis", "cluster", "valkey", "kvrocks"])("%s", (kind) => {
+  const address = storesOf(kind);
+  const withRecords = (work) =>
+    Store.use(address(), async (store) => {
+      await fill(store, []);
+      const records = await store.open("writer");
+      await work(records, store).finally(() => records.close());
+    });
+
+  test("acts as a plain map under random operations", async () => {
+    const name = fc.constantFrom(0, 1, 2, 200, 9001);
+    const operation = fc.record({
+      kind: fc.constantFrom("set", "remove", "stale", "reopen", "replace", "fail"),
+      name,
+      text: fc.string({ unit: "grapheme", minLength: 1 }),
+    });
+    const run = (operations) =>
+      Store.use(address(), async (store) => {
+        let [model, tally] = [new Map(), 0];
         await fill(store, []);
-        let records = await store.open();
-        for (const { kind, key, other, text } of operations) {
-          if (kind === "append") {
-            await records.update("t", [{ keys: [bytes(key)], apply: ([old]) => [bytes(`${old ?? ""}${text}`)] }]);
-            model.set(key, (model.get(key) ?? "") + text);
-          } else if (kind === "remove") {
-            await records.update("t", [{ keys: [bytes(key)], apply: () => [undefined] }]);
-            model.delete(key);
-          } else if (kind === "get") {
-            expect((await records.get("t", [bytes(key), bytes(other)])).map((value) => value?.toString())).toEqual([
-              model.get(key),
-              model.get(other),
-            ]);
-          } else if (kind === "fail") {
-            await expect(
-              fill(store, [
-                ["z", text],
-                ["a", text],
-              ]),
-            ).rejects.toThrow(/out of order/);
-          } else if (kind !== "scan") {
-            if (kind === "replace") model = new Map([[key, text]]);
+        let records = await store.open("writer");
+        for (const { kind, name, text } of operations) {
+          const slot = (own, before, after) => ({
+            table: TABLE,
+            key: keyOf(own),
+            before: bytes(before),
+            after: bytes(after),
+          });
+          if (kind === "set" || kind === "remove") {
+            const write = {
+              slots: [slot(name, model.get(name), kind === "set" ? text : undefined)],
+              tally: { name: "n", change: -2 },
+            };
+            expect(await records.commit([write])).toEqual([true]);
+            tally -= 2;
+            kind === "set" ? model.set(name, text) : model.delete(name);
+          } else if (kind === "stale") {
+            const slots = [slot(name ^ 1, model.get(name ^ 1), text), slot(name, `not ${model.get(name)}`, text)];
+            expect(await records.commit([{ slots, tally: { name: "n", change: 1 } }])).toEqual([false]);
+          } else if (kind === "fail") await expect(fill(store, [[name, text]], true)).rejects.toThrow("It failed.");
+          else {
+            if (kind === "replace") [model, tally] = [new Map([[name, text]]), 0];
             if (kind === "replace") await fill(store, [...model]);
             await records.close();
-            records = await store.open();
+            records = await store.open("writer");
           }
-          expect(await everything(records)).toEqual([...model].sort(([a], [b]) => (a < b ? -1 : 1)));
+          expect(await everything(records)).toEqual([...model].sort(([a], [b]) => a - b));
+          expect(await records.get(TABLE, [name, 7].map(keyOf))).toEqual([bytes(model.get(name)), undefined]);
+          expect((await records.tallies()).n ?? 0).toBe(tally);
         }
         await records.close();
-      }),
-      { numRuns: 25 },
-    );
+      });
+    await fc.assert(fc.asyncProperty(fc.array(operation, { maxLength: 20, size: "max" }), run), { numRuns: 8 });
   });
 
-  test("scans past one batch", async () => {
-    const store = create();
-    const entries = Array.from({ length: 10_000 }, (_, at) => [String(at).padStart(5, "0"), `v${at}`]);
-    await fill(store, entries);
-    const records = await store.open();
-    expect(await everything(records)).toEqual(entries);
-    await records.close();
-  });
+  test("writers that race lose no increment", () =>
+    withRecords(async (records) => {
+      const values = await Promise.all(Array.from({ length: 20 }, () => increase(records, "meta", bytes("n"), 100, 1)));
+      expect(values.sort()).toEqual(Array.from({ length: 20 }, (_, at) => 101 + at));
+      expect(await records.all("meta")).toEqual([{ key: bytes("n"), value: bytes("120") }]);
+    }));
 
-  test("a reader keeps its generation through later loads, and can share it", async () => {
-    const store = create();
-    await fill(store, [["k", "old"]]);
-    const reader = await store.open();
-    for (const value of ["newer", "newest"]) await fill(store, [["k", value]]);
-    const [second, live] = [await store.open(reader.generation), await store.open()];
-    expect([await everything(reader), await everything(second), await everything(live)]).toEqual([
-      [["k", "old"]],
-      [["k", "old"]],
-      [["k", "newest"]],
-    ]);
-    for (const each of [reader, second, live]) await each.close();
+  test("the log keeps its order, and a mark never skips a gap", () =>
+    withRecords(async (records) => {
+      const { log } = records;
+      for (let at = 0; at < 30; at++) await log.append(nodeKey(at));
+      const all = await log.read(undefined, 100);
+      expect(all.map(({ position }) => position).sort()).toEqual(all.map(({ position }) => position));
+      await log.remove([all[0].position]);
+      expect([await log.read(undefined, 1), await log.read(all[27].position, 5), await log.last()]).toEqual([
+        [all[1]],
+        all.slice(28),
+        all[29].position,
+      ]);
+      expect([
+        await records.advance([{ name: "p", from: 0, to: 5 }]),
+        await records.advance([{ name: "p", from: 6, to: 9 }]),
+      ]).toEqual([true, false]);
+      expect(await records.marks()).toEqual({ p: 5 });
+    }));
+
+  test("a reader keeps its generation through later loads, and can share it", () =>
+    Store.use(address(), async (store) => {
+      await fill(store, [[1, "old"]]);
+      const reader = await store.open();
+      for (const value of ["newer", "newest"]) await fill(store, [[1, value]]);
+      const all = [reader, await store.open("reader", reader.generation), await store.open()];
+      expect(await Promise.all(all.map(everything))).toEqual([[[1, "old"]], [[1, "old"]], [[1, "newest"]]]);
+      for (const each of all) await each.close();
+      await fill(store, []);
+      await expect(store.open("reader", reader.generation)).rejects.toThrow("is missing");
+    }));
+
+  test("a draw at a hub is the one that the embedded store makes, and needs no second read", async () => {
+    const pairs = Array.from({ length: 40_000 }, (_, at) => ["hub", at, 0.5 + (at % 7), -1e9 + 1000 * at]);
+    const options = { weight: "weight", time: "time", time_format: "seconds" };
+    const [graph, plain] = [await friendsGraph(pairs, options, address()), await friendsGraph(pairs, options)];
+    const nodes = await graph.indexesOf("user", ["hub", "7"]);
+    const [get, reads] = [graph.records.get.bind(graph.records), []];
+    graph.records.get = (...all) => reads.push(all) && get(...all);
+    for (const strategy of ["uniform", "recent", "weighted"]) {
+      for (const before of [undefined, -1e12 + 33_333_000_000]) {
+        const draw = (each) =>
+          new NeighborSampler(each.adjacency(relation(each.schema, "friend")), 0).draw(nodes, {
+            fanout: 25,
+            strategy,
+            before,
+            key: -5,
+          });
+        expect(await draw(graph)).toEqual(await draw(plain));
+      }
+      if (kind !== "lmdb" && strategy !== "weighted") expect(reads).toEqual([]);
+    }
   });
 });
 
 test("a load removes the generations that nobody reads, and no other file", async () => {
   const directory = folder({ "notes.txt": "mine" });
-  for (const value of ["1", "2", "3"]) await fill(new LmdbStore(directory), [["k", value]]);
+  for (const value of ["1", "2", "3"]) await Store.use(directory, (store) => fill(store, [[1, value]]));
   expect(readdirSync(directory).map((name) => name.replace(/^g-.*/, "generation"))).toEqual([
+    "flip.lock",
     "generation",
     "load.lock",
     "meta.json",
@@ -108,8 +162,8 @@ test("a load removes the generations that nobody reads, and no other file", asyn
 });
 
 test("a store from a later release is neither read nor replaced", async () => {
-  const directory = folder();
-  writeFileSync(join(directory, "meta.json"), '{"format":99}');
-  await expect(new LmdbStore(directory).open()).rejects.toThrow(/format version 99/);
-  await expect(fill(new LmdbStore(directory), [])).rejects.toThrow(/format version 99/);
+  const store = await Store.at(folder());
+  writeFileSync(join(store.address, "meta.json"), '{"format":99}');
+  await expect(store.open()).rejects.toThrow(/format version 99/);
+  await expect(fill(store, [])).rejects.toThrow(/format version 99/);
 });

@@ -6,10 +6,12 @@ import { addTree } from "../../../training/trees/forest.js";
 import type { InputGroup } from "../../node-inputs.js";
 import { deepWalk } from "../../structure/deepwalk.js";
 import type { Study, Trial } from "../study.js";
-import { treeColumns, treeInputs } from "../tree-inputs.js";
+import { tellingTerms, termColumns, treeColumns, treeInputs } from "../tree-inputs.js";
 import { type Learner, tryInRounds } from "./rounds.js";
 
 const TREES_PER_ROUND = 5;
+/** Of a large vocabulary, this many terms get a column each. */
+const TERMS = 48;
 const OPTIONS: BoostOptions = { objective: "binary", depth: 3, rate: 0.2, penalty: 3, minCurvature: 1 };
 
 async function tryForest(
@@ -20,17 +22,27 @@ async function tryForest(
   table?: Matrix,
 ): Promise<Trial> {
   const columns = treeColumns(groups);
-  const inputs = treeInputs(columns, await study.data.rows.read(study.table), table?.pickRows(study.table));
+  const own = await study.data.rows.read(study.table);
+  const shared = treeInputs(columns, own, table?.pickRows(study.table));
+  const bags =
+    !table && study.data.inputs.groups.some(({ isOwn, kind }) => isOwn && kind === "topics")
+      ? await study.data.inputs.bags(study.table)
+      : undefined;
   const binned = binColumns(
-    inputs,
+    shared,
     columns.flatMap(({ categories }, at) => (categories === undefined ? [] : [at])),
   );
-  const rows = range(0, inputs.rows);
+  const rows = range(0, own.rows);
   const start = (fold?: number): Learner => {
     // A seed weighs 1, so the least curvature of a leaf is a number of seeds.
+    const weights = study.weightsFor(fold, 2 * study.seedsFor(fold));
+    // Each fold chooses its own terms, or its held-back seeds would have had a say.
+    const terms = bags ? tellingTerms(bags, study.labels, weights, TERMS) : [];
+    const marks = bags && termColumns(bags, terms);
+    const inputs = marks ? treeInputs(columns, own, marks) : shared;
     const booster = new Booster(
-      binned,
-      { labels: study.labels, weights: study.weightsFor(fold, 2 * study.seedsFor(fold)) },
+      [...binned, ...(marks ? binColumns(marks) : [])],
+      { labels: study.labels, weights },
       OPTIONS,
     );
     const held = fold === undefined ? undefined : study.foldScores(fold, Float32Array.from(rows));
@@ -42,7 +54,7 @@ async function tryForest(
         return booster.loss;
       },
       heldBack: () => study.ask(fold ?? 0, async () => scores.slice()),
-      parts: async () => [{ kind: "trees", weight: 1, forest: booster.forest, columns, table }],
+      parts: async () => [{ kind: "trees", weight: 1, forest: booster.forest, columns, table, terms }],
       dispose() {},
     };
   };
@@ -53,7 +65,7 @@ async function tryForest(
   );
 }
 
-/** Boosted trees on a user's own numbers, categories and degrees. They find the thresholds that a line cannot. */
+/** Boosted trees on a user's own numbers, categories, tokens and degrees. They find the thresholds that a line cannot. */
 export function tryTrees(study: Study): Promise<Trial> {
   const groups = study.data.inputs.groups.filter(
     ({ isOwn, origin, kind }) => isOwn && origin !== "structure" && kind !== "topics",

@@ -1,0 +1,27 @@
+/** `npm run services`: Redis, a Redis Cluster and Kafka on loopback, until Ctrl-C. `--install` only fetches what tests need. */
+import { once } from "node:events";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { installKafka, startKafka } from "./services/kafka.js";
+import { hasRedis, installOtherStores, startCluster, startRedis, urlOf } from "./services/redis.js";
+import { HOST } from "./services/server.js";
+
+if (!hasRedis()) throw new Error("Install Redis first: on Debian, redis-server.");
+await installKafka();
+if (process.argv.includes("--install")) await installOtherStores();
+else {
+  const directory = await mkdtemp(join(tmpdir(), "graphkin-services-"));
+  const [single, cluster, kafka] = [
+    await startRedis(directory),
+    await startCluster(directory),
+    await startKafka(directory),
+  ];
+  console.log(
+    `Redis:    --store ${urlOf(single)}\nCluster:  --store ${urlOf(...cluster.slice(0, 3))}\nKafka:    --brokers ${HOST}:${kafka.port}`,
+  );
+  console.log("Ctrl-C stops them, and removes their data.");
+  await Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
+  await Promise.all([single, ...cluster, kafka].map((server) => server.stop()));
+  await rm(directory, { recursive: true });
+}

@@ -1,0 +1,80 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { type Command, Option } from "commander";
+import type { IngestOptions } from "../loaders/updates/ingest.js";
+import { outcomeLines } from "./apply.js";
+import type { AddCommand } from "./context.js";
+import { names, wholeNumber } from "./values.js";
+
+export type IngestFlags = Omit<IngestOptions, "topics"> & { topic?: string[] };
+
+export function withIngestOptions(command: Command): Command {
+  return command
+    .addOption(
+      new Option("--brokers <hosts>", "Kafka's brokers, such as kafka-1:9092,kafka-2:9092")
+        .argParser(names)
+        .env("GRAPHKIN_BROKERS"),
+    )
+    .option("--topic <names>", "the topics to read (default: those in graph.yaml)", (text, earlier: string[] = []) => [
+      ...earlier,
+      ...names(text),
+    ])
+    .option("--group <name>", "the consumer group (default: graphkin)")
+    .option("--dead-letter <topic>", "where bad messages go (default: the first topic's name with .dead-letter)")
+    .option("--rate <n>", "the most updates to write in a second (default: 100000)", wholeNumber(1))
+    .option(
+      "--session-timeout <ms>",
+      "how long a silent consumer keeps its partitions (default: 30000)",
+      wholeNumber(1000),
+    )
+    .option("--tls", "connect to Kafka by TLS")
+    .option("--tls-ca <file>", "the same, trusting this certificate authority")
+    .addOption(
+      new Option("--sasl <mechanism>", "log in as GRAPHKIN_KAFKA_USER with GRAPHKIN_KAFKA_PASSWORD").choices([
+        "plain",
+        "scram-sha-256",
+        "scram-sha-512",
+      ]),
+    );
+}
+
+export const addIngest: AddCommand = (program, context) => {
+  withIngestOptions(program.command("ingest"))
+    .description("apply updates from Kafka, until SIGTERM")
+    .option("--once", "stop once the topics have been read to their end")
+    .option("--metrics-port <port>", "serve Prometheus metrics on this port", wholeNumber(1, 65_535))
+    .option("--metrics-host <host>", "the address to serve them on", "127.0.0.1")
+    .action(
+      async ({
+        topic,
+        brokers = [],
+        metricsPort,
+        metricsHost,
+        ...options
+      }: IngestFlags & { metricsPort?: number; metricsHost: string }) => {
+        const [{ ingest }, { Registry, collectDefaultMetrics }] = await Promise.all([
+          import("../loaders/updates/ingest.js"),
+          import("prom-client"),
+        ]);
+        const metrics = new Registry();
+        collectDefaultMetrics({ register: metrics });
+        const server = createServer(async (_, response) =>
+          response.setHeader("Content-Type", metrics.contentType).end(await metrics.metrics()),
+        ).unref();
+        if (metricsPort) await once(server.listen(metricsPort, metricsHost), "listening");
+        const shared = {
+          store: context.options.store,
+          signal: context.stopSignal(),
+          logger: await context.logger(),
+          metrics,
+        };
+        const result = await ingest({ ...options, ...shared, brokers, topics: topic }).finally(() =>
+          server.closeAllConnections(),
+        );
+        context.print(result, [
+          ...outcomeLines(result),
+          result.dead > 0 && `${result.dead} bad messages went to the dead-letter topic.`,
+        ]);
+      },
+    );
+};

@@ -1,0 +1,28 @@
+import { Option } from "commander";
+import type { RecallJob } from "../jobs/recall.js";
+import type { AddCommand } from "./context.js";
+import { wholeNumber } from "./values.js";
+
+export const addRecall: AddCommand = (program, context) => {
+  program
+    .command("recall")
+    .description("put forward items for users, from a saved recall model")
+    .argument("<name>", "the model; NAME@3 is its third version")
+    .option("--users <file>", "the users to recommend to")
+    .option("--items <file>", "find the items that are most like these instead")
+    .addOption(
+      new Option("--embeddings <side>", "write every user's or item's embedding instead").choices(["user", "item"]),
+    )
+    .option("--top <n>", "items for each (default: 20)", wholeNumber(1))
+    .option("--where <condition>", "which items may be chosen")
+    .option("--exclude <file>", "items that may not be chosen")
+    .option("--channel <name>", "one channel alone: gnn, dnn, cooccurrence, friends or popularity")
+    .option("--out <file>", "the table to write", "recs.csv")
+    .action(async (name: string, job: RecallJob) => {
+      const { recallTable } = await import("../jobs/recall.js");
+      const result = await context.withGraph((graph) => recallTable(graph, name, job, context.job));
+      context.print(result, [
+        `Wrote ${result.out} (${result.rows} rows) from ${result.name}, version ${result.version}.`,
+      ]);
+    });
+};

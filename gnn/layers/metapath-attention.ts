@@ -1,0 +1,71 @@
+import * as tf from "@tensorflow/tfjs-core";
+import type { WalkedHop } from "../../graph-store/metapath-walk.js";
+import { Csr } from "../../tensor/csr.js";
+import { Matrix } from "../../tensor/matrix.js";
+import { edgeDot, edgeSoftmax, segmentReduce, spmm } from "../../tensor/operators.js";
+import type { Parameter, Parameters } from "../../training/parameters.js";
+
+/** A walk as the layer reads it. */
+export interface PathBlocks {
+  /** The hop next to the roots comes first. */
+  hops: { edges: Csr; facts: Matrix; barred: Matrix }[];
+  /** For each root, how many of its neighbours lead anywhere. */
+  counts: Float32Array;
+}
+
+/** `ends` gives, for each source of the last hop, its row in a table of `rows` rows. */
+export function pathBlocks(walked: readonly WalkedHop[], ends: Int32Array, rows: number): PathBlocks {
+  const hops: PathBlocks["hops"] = [];
+  let counts: Float32Array | undefined;
+  for (const { offsets, indexes, sources, weights, isByTime } of walked.toReversed()) {
+    const edges = new Csr(offsets, indexes, sources.length);
+    const [facts, barred, own] = [
+      new Matrix(edges.entries, 2),
+      new Matrix(edges.entries, 1),
+      new Float32Array(edges.rows),
+    ];
+    for (let row = 0; row < edges.rows; row++) {
+      for (let at = offsets[row]; at < offsets[row + 1]; at++) {
+        if (weights) facts.values[2 * at] = Math.log(weights[at] + 1e-3);
+        if (isByTime) facts.values[2 * at + 1] = -Math.log1p(at - offsets[row]);
+        // A friend who has no items must not water down those who have.
+        if (counts?.[indexes[at]] === 0) barred.values[at] = -100;
+        else own[row]++;
+      }
+    }
+    hops.unshift({ edges: counts ? edges : edges.renamed(ends, rows), facts, barred });
+    counts = own;
+  }
+  return { hops, counts: counts ?? new Float32Array(0) };
+}
+
+/**
+ * Attention along one metapath, from its far end inwards: hᵥ = Σᵤ softmaxᵤ((a + d ⊙ cᵥ)·hᵤ + b·fᵥᵤ)·hᵤ.
+ * fᵥᵤ is the edge's log weight and recency. cᵥ is the mean of the hᵤ, plus the root's context on the last step.
+ */
+export class MetapathAttention {
+  private readonly hops: { query: Parameter; focus: Parameter; facts: Parameter }[];
+
+  constructor(parameters: Parameters, name: string, width: number, length: number) {
+    this.hops = Array.from({ length }, (_, at) => ({
+      query: parameters.matrix(`${name}.${at}.query`, 1, width, 0),
+      focus: parameters.matrix(`${name}.${at}.focus`, 1, width, 0),
+      facts: parameters.matrix(`${name}.${at}.facts`, 2, 1, 0),
+    }));
+  }
+
+  /** `table` holds the nodes at the far end, and `context` is [roots, width]. Returns [roots, width]; 0 where the path leads nowhere. */
+  apply({ hops }: PathBlocks, table: tf.Tensor2D, context?: tf.Tensor2D): tf.Tensor2D {
+    return hops.reduceRight((sources, { edges, facts, barred }, at) => {
+      const { query, focus, facts: scale } = this.hops[at];
+      if (edges.entries === 0) return tf.zeros([edges.rows, table.shape[1]]);
+      const mean = segmentReduce(edges, sources, "mean");
+      const queries: tf.Tensor2D = tf.add(
+        tf.mul(at === 0 && context ? tf.add(mean, context) : mean, focus.value),
+        query.value,
+      );
+      const prior = tf.add(tf.matMul(facts.tensor(), scale.value), barred.tensor());
+      return spmm(edges, sources, edgeSoftmax(edges, tf.add(edgeDot(edges, queries, sources), prior)));
+    }, table);
+  }
+}

@@ -1,0 +1,231 @@
+import { join } from "node:path";
+import { LRUCache } from "lru-cache";
+import { batches, range } from "../../core/arrays.js";
+import { badInput, choices, quoted } from "../../core/errors.js";
+import { nodeType, type Relation, relation } from "../../core/schema.js";
+import type { Graph } from "../../graph-store/graph.js";
+import { NodeFilter } from "../../graph-store/node-filter.js";
+import type { Matrix } from "../../tensor/matrix.js";
+import type { LoadedModel, SavedModel } from "../../training/registry.js";
+import { ModelGraph, type ModelGraphState, type RuntimeOptions } from "../model-graph.js";
+import { pickByQuotas, pickByWeights } from "./blend.js";
+import { Catalogue } from "./catalogue.js";
+import { ChannelSet, type ChannelStates, firstAllowed, type Indexes, type Limits } from "./channel-set.js";
+import type { Scores } from "./channels/channel.js";
+import { CooccurrenceChannel } from "./channels/cooccurrence.js";
+import { DEPTH, quotasFor, type RecallEvaluation } from "./evaluation.js";
+import type { Side } from "./metapaths.js";
+import type { ChannelName, RecallSettings } from "./options.js";
+import type { Group } from "./split.js";
+import { VectorIndex } from "./vector-index.js";
+
+export const MAX_TOP = 10_000;
+const USER_BATCH = 256;
+
+export interface RecallState {
+  /** Where the items were among the view's nodes. */
+  items: { first: number; count: number };
+  channels: ChannelStates;
+  weights: Record<Group, number[]>;
+}
+
+export interface RecallOptions {
+  top?: number;
+  /** A condition on items, beyond the job's `eligible`. */
+  where?: string;
+  /** Ids of items to leave out. */
+  exclude?: readonly string[];
+  /** One channel alone, in the place of the blend. */
+  channel?: string;
+}
+
+export interface Recommendation {
+  id: string;
+  score: number;
+  channel: ChannelName;
+}
+
+type Chosen = { item: number; score: number; channel: ChannelName }[];
+
+export class RecallModel {
+  readonly target: Relation;
+  private readonly set: ChannelSet;
+  private readonly filters = new LRUCache<string, NodeFilter>({ max: 32 });
+
+  /** It takes over `data`, and closes it with itself. */
+  private constructor(
+    readonly data: ModelGraph,
+    private readonly state: RecallState,
+    private readonly indexes: Indexes,
+    readonly settings: RecallSettings,
+    readonly evaluation: RecallEvaluation,
+    catalogue: Catalogue,
+  ) {
+    this.target = relation(data.graph.schema, settings.target);
+    this.set = new ChannelSet(data, this.target, state.channels, catalogue, indexes);
+  }
+
+  static async open(
+    data: ModelGraph,
+    state: RecallState,
+    indexes: Indexes,
+    settings: RecallSettings,
+    evaluation: RecallEvaluation,
+  ): Promise<RecallModel> {
+    const catalogue = new Catalogue(data, relation(data.graph.schema, settings.target).to, state.items);
+    const model = new RecallModel(data, state, indexes, settings, evaluation, catalogue);
+    const newcomers = range(0, catalogue.count).filter((item) => catalogue.rows[item] < 0);
+    for (const channel of model.set.embeddings) await channel.admit(newcomers);
+    return model;
+  }
+
+  static async restore(graph: Graph, saved: LoadedModel, options: RuntimeOptions): Promise<RecallModel> {
+    const { graph: graphState, ...state } = saved.state as RecallState & { graph: ModelGraphState };
+    const indexes: Indexes = {};
+    for (const name of ["gnn", "dnn"] as const)
+      if (saved.files[`${name}.usearch`])
+        indexes[name] = VectorIndex.load(
+          join(saved.directory, `${name}.usearch`),
+          state.channels[name]?.vectors.columns ?? 0,
+        );
+    return RecallModel.open(
+      await ModelGraph.restore(graph, graphState, options),
+      state,
+      indexes,
+      saved.job as RecallSettings,
+      saved.metrics as RecallEvaluation,
+    );
+  }
+
+  /** Each user's best items. Someone of whom the graph knows nothing gets popular ones. */
+  async recommend(users: readonly string[], options: RecallOptions = {}): Promise<Recommendation[][]> {
+    const { data, set, settings } = this;
+    const { names, signals } = set;
+    const [top, limits] = await this.limitsOf(options);
+    const quotas = options.channel === undefined ? settings.quotas : { [options.channel]: 1 };
+    if (options.channel !== undefined && !names.includes(options.channel as ChannelName))
+      throw badInput(`This model has no channel ${quoted(options.channel)}.`, choices(options.channel, names));
+    const lists: Recommendation[][] = [];
+    let popular: Chosen | undefined;
+    for (const [nodes] of batches(
+      await data.graph.indexesOf(data.type, users),
+      Math.ceil((USER_BATCH * DEPTH) / Math.max(top, DEPTH)),
+    )) {
+      const known = await this.withEvidence(Int32Array.from(new Set(nodes.filter((node) => node >= 0))));
+      const chosen = new Map<number, Chosen>();
+      for (const [at, slate] of (await set.slates(known, Math.max(top, DEPTH), limits)).entries()) {
+        const picks = quotas
+          ? pickByQuotas(slate, quotasFor(names, quotas), top)
+          : pickByWeights(
+              slate,
+              this.state.weights[slate.group],
+              signals.map(({ channel }) => channel),
+              top,
+            );
+        chosen.set(
+          known[at],
+          picks.map(({ place, score, channel }) => ({ item: slate.items[place], score, channel: names[channel] })),
+        );
+      }
+      for (const node of nodes) {
+        if (!chosen.has(node)) popular ??= await this.listOf(set.popularity, "popularity", top + 1, new Set(), limits);
+        const isOther = ({ item }: Chosen[number]): boolean => this.target.from !== this.target.to || item !== node;
+        lists.push(await this.named(chosen.get(node) ?? (popular ?? []).filter(isOther).slice(0, top)));
+      }
+    }
+    return lists;
+  }
+
+  /** The items that are most like each item, or null for one that the graph does not have. */
+  async similar(items: readonly string[], options: RecallOptions = {}): Promise<(Recommendation[] | null)[]> {
+    const [top, limits] = await this.limitsOf(options);
+    const able = this.set.names.filter((name) => name !== "friends" && name !== "popularity");
+    const name = able.find((each) => each === (options.channel ?? able[0]));
+    if (!name)
+      throw badInput(
+        "Similar items need one of the channels gnn, dnn and cooccurrence.",
+        choices(options.channel ?? "", able),
+      );
+    const channel = this.set.channels.get(name);
+    const lists: (Recommendation[] | null)[] = [];
+    for (const item of await this.data.graph.indexesOf(this.target.to, items)) {
+      const scores = (): Scores =>
+        channel instanceof CooccurrenceChannel
+          ? channel.near(Int32Array.of(item), () => 1)
+          : this.set.embeddings[able.indexOf(name)].similarTo(item);
+      lists.push(item < 0 ? null : await this.named(await this.listOf(scores(), name, top, new Set([item]), limits)));
+    }
+    return lists;
+  }
+
+  /** [nodes, width + 1]. The product of a user's row and an item's is the network's score for the pair. */
+  async embeddings(side: Side, nodes: Int32Array): Promise<Matrix> {
+    const [channel] = this.set.embeddings;
+    if (!channel) throw badInput("This model has no embeddings.", "Train it with the channel gnn or dnn.");
+    return side === "item" ? channel.vectors.pickRows(nodes) : channel.runner.embed("user", nodes);
+  }
+
+  async saved(): Promise<SavedModel> {
+    const { data } = this;
+    const writers = Object.fromEntries(
+      Object.entries(this.indexes).map(([name, index]) => [`${name}.usearch`, (path: string) => index.save(path)]),
+    );
+    const state = { ...this.state, graph: await data.state() };
+    return { task: "recall", job: this.settings, schema: data.graph.schema, metrics: this.evaluation, state, writers };
+  }
+
+  close(): Promise<void> {
+    this.set.dispose();
+    return this.data.close();
+  }
+
+  private async limitsOf({ top = 20, where, exclude = [] }: RecallOptions): Promise<[top: number, limits: Limits]> {
+    if (!(Number.isInteger(top) && top >= 1 && top <= MAX_TOP))
+      throw badInput(`top is ${top}.`, `Give a whole number from 1 to ${MAX_TOP}.`);
+    const { graph } = this.data;
+    const conditions = [this.settings.eligible, where].filter((condition) => condition !== undefined);
+    const filters = conditions.map((condition) => {
+      const filter = this.filters.get(condition) ?? new NodeFilter(graph, this.target.to, condition);
+      this.filters.set(condition, filter);
+      return filter;
+    });
+    const accept = async (items: Int32Array): Promise<Uint8Array> => {
+      const verdicts = await Promise.all([
+        graph.present(this.target.to, items),
+        ...filters.map((filter) => filter.accept(items)),
+      ]);
+      return verdicts.reduce((a, b) => a.map((passes, at) => passes & b[at]));
+    };
+    const excluded = new Set(await graph.indexesOf(this.target.to, exclude));
+    return [top, { repeat: this.settings.repeat, accept, exclude: excluded }];
+  }
+
+  /** The users who have an edge or an attribute. */
+  private async withEvidence(users: Int32Array): Promise<Int32Array> {
+    const { cachedView, graph, type } = this.data;
+    const degrees = await cachedView.totalDegrees(users);
+    const lonely = users.filter((_, at) => degrees[at] === 0);
+    const rows = nodeType(graph.schema, type).attributes.length > 0 ? await graph.attributesOf(type, lonely) : [];
+    const blank = new Set(lonely.filter((_, at) => !rows[at]?.some((value) => value !== null)));
+    return users.filter((user) => !blank.has(user));
+  }
+
+  private async listOf(
+    scores: Scores,
+    channel: ChannelName,
+    top: number,
+    barred: Set<number>,
+    limits: Limits,
+  ): Promise<Chosen> {
+    const items = await firstAllowed(scores, top, barred, limits);
+    return Array.from(scores.of(items), (score, at) => ({ item: items[at], score, channel }));
+  }
+
+  private async named(chosen: Chosen): Promise<Recommendation[]> {
+    const ids = await this.data.graph.idsOf(
+      this.target.to,
+      Int32Array.from(chosen, ({ item }) => item),
+    );
+    return chosen.map(({ score, channel }, at) => ({ id: ids[at], score: Number(score.toPrecision(7)), channel }));
+  }
+}

@@ -1,0 +1,114 @@
+import * as tf from "@tensorflow/tfjs-core";
+import { batches, concatenate } from "../../core/arrays.js";
+import { keyOf } from "../../core/random.js";
+import { type Relation, relation } from "../../core/schema.js";
+import { numberHop } from "../../graph-store/hop.js";
+import { type Blinds, type Metapath, type WalkedHop, walk } from "../../graph-store/metapath-walk.js";
+import { Matrix } from "../../tensor/matrix.js";
+import { gatherRows } from "../../tensor/operators.js";
+import { type Pass, scoring } from "../../training/pass.js";
+import { pathBlocks } from "../layers/metapath-attention.js";
+import type { ModelGraph } from "../model-graph.js";
+import { resolvePath, type Side } from "./metapaths.js";
+import type { Towers } from "./towers.js";
+
+const EMBED_BATCH = 4096;
+
+interface Walks {
+  side: Side;
+  /** The roots and then each path's far ends, numbered as in the view. */
+  nodes: Int32Array[];
+  paths: WalkedHop[][];
+}
+
+/** Feeds the towers from a graph. */
+export class TowerRunner {
+  private readonly paths: Record<Side, Metapath[]>;
+  private readonly target: Relation;
+
+  constructor(
+    private readonly data: ModelGraph,
+    readonly towers: Towers,
+  ) {
+    const { schema } = data.graph;
+    const { paths, target } = towers.plan;
+    this.target = relation(schema, target);
+    this.paths = {
+      user: paths.user.map((path) => resolvePath(schema, path)),
+      item: paths.item.map((path) => resolvePath(schema, path)),
+    };
+  }
+
+  /** Samples around some users and items. `compute` gets a function that gives their embeddings, in the same order. */
+  async run<T>(
+    roots: [Side, Int32Array][],
+    seed: number,
+    blinds: Blinds,
+    compute: (embed: (pass: Pass) => tf.Tensor2D[]) => T,
+  ): Promise<T> {
+    const walks: Walks[] = [];
+    for (const [side, nodes] of roots)
+      walks.push(await this.walk(side, nodes, seed, side === "user" ? blinds : { ...blinds, rootsBefore: undefined }));
+    const { sources, indexes } = numberHop(new Int32Array(0), {
+      offsets: new Int32Array(1),
+      values: concatenate(walks.flatMap(({ nodes }) => nodes)),
+    });
+    let end = 0;
+    const inputs = walks.map(({ nodes, paths }) => {
+      const [own, ...ends] = nodes.map(({ length }) => {
+        end += length;
+        return indexes.subarray(end - length, end);
+      });
+      return { roots: own, paths: paths.map((hops, at) => pathBlocks(hops, ends[at], sources.length)) };
+    });
+    const embedWith = (rows?: () => tf.Tensor2D): T =>
+      compute((pass) => {
+        const table = { ids: this.idRows(sources), inputs: rows?.() };
+        const start = this.towers.start(table, pass);
+        return walks.map(({ side }, at) => this.towers.embed(side, inputs[at], table, start, pass));
+      });
+    if (this.towers.plan.inputs === 0) return embedWith();
+    return this.data.rows.use(sources, (table, rows) => embedWith(() => (rows ? gatherRows(table, rows) : table)));
+  }
+
+  /** [nodes, width + 1]. A node's row does not depend on the other nodes. */
+  async embed(side: Side, nodes: Int32Array, blinds: Blinds = {}): Promise<Matrix> {
+    const result = new Matrix(nodes.length, this.towers.plan.width + 1);
+    for (const [batch, offset] of batches(nodes, EMBED_BATCH)) {
+      const vectors = await this.run([[side, batch]], this.data.seed, blinds, (embed) =>
+        tf.tidy(() => embed(scoring)[0]),
+      );
+      result.values.set(await vectors.data<"float32">(), offset * result.columns);
+      vectors.dispose();
+    }
+    return result;
+  }
+
+  private async walk(side: Side, roots: Int32Array, seed: number, blinds: Blinds): Promise<Walks> {
+    const view = this.data.cachedView;
+    const inView = (type: string, nodes: Int32Array): Int32Array => {
+      const first = view.firstOf(type);
+      return nodes.map((node) => first + node);
+    };
+    const walks: Walks = {
+      side,
+      nodes: [inView(side === "user" ? this.target.from : this.target.to, roots)],
+      paths: [],
+    };
+    for (const [at, path] of this.paths[side].entries()) {
+      const hops = await walk(view, roots, path, keyOf(seed, side, at), blinds);
+      walks.paths.push(hops);
+      walks.nodes.push(inView(path.steps[hops.length - 1].to, hops[hops.length - 1].sources));
+    }
+    return walks;
+  }
+
+  private idRows(nodes: Int32Array): Int32Array {
+    const { tables } = this.towers.plan;
+    return this.data.memory.rowsOf(nodes).map((row) => {
+      for (let at = 0, start = 0; at < tables.length; start += tables[at++].count)
+        if (row >= tables[at].first && row < tables[at].first + tables[at].count) return start + row - tables[at].first;
+      return -1;
+    });
+  }
+}

@@ -1,0 +1,169 @@
+import * as tf from "@tensorflow/tfjs-core";
+import { largest, mean, range } from "../../core/arrays.js";
+import { keyOf, Random } from "../../core/random.js";
+import { Matrix } from "../../tensor/matrix.js";
+import { Adam } from "../../training/adam.js";
+import { bestRound, type LearningPoint, stopEarly } from "../../training/early-stopping.js";
+import { ndcg } from "../../training/metrics.js";
+import type { ModelGraph } from "../model-graph.js";
+import { RecallBatches } from "./batches.js";
+import type { Interactions } from "./interactions.js";
+import { type LossWeights, Objective } from "./objective.js";
+import type { RecallSettings } from "./options.js";
+import { GROUPS, type Split } from "./split.js";
+import { TowerRunner } from "./tower-runner.js";
+import { Towers, type TowersPlan, type TowersState } from "./towers.js";
+
+const SCHEDULE = { minRounds: 2, maxRounds: 20, patience: 2 };
+const STEPS = { least: 50, most: 300 };
+const BLIND_ROUNDS = 4;
+/** Stopping looks at this many users of each group, and ranks no more items than this besides theirs. */
+const [PROBE_USERS, PROBE_ITEMS] = [500, 20_000];
+const COLD_SHARE = 0.2;
+const RATE = 0.01;
+
+export interface FittedTowers {
+  state: TowersState;
+  learning: LearningPoint[];
+  lossWeights: LossWeights;
+  steps: number;
+}
+
+/** Trains one pair of towers. */
+export class TowerTrainer {
+  private readonly runner: TowerRunner;
+  private readonly objective: Objective;
+  private readonly optimizer: Adam;
+  private readonly random: Random;
+
+  constructor(
+    private readonly data: ModelGraph,
+    private readonly name: string,
+    private readonly settings: RecallSettings,
+    start: TowersPlan | TowersState,
+  ) {
+    const [plan, weights] = "plan" in start ? [start.plan, start.weights] : [start, undefined];
+    this.runner = new TowerRunner(data, new Towers(plan, weights ?? data.seed));
+    const { parameters } = this.runner.towers;
+    this.objective = new Objective(parameters, plan.width, settings);
+    this.optimizer = new Adam(parameters, { rate: weights ? RATE / 3 : RATE, decay: 0.1, seed: data.seed });
+    this.random = new Random(data.seed, name, weights ? "again" : "first");
+  }
+
+  /** Trains until the held-back interactions stop gaining, and returns the best weights. */
+  async fit(split: Split): Promise<FittedTowers> {
+    const { progress } = this.data;
+    const batches = this.batchesOf(split.train, split.blinds);
+    const steps = Math.min(STEPS.most, Math.max(STEPS.least, batches.stepsPerEpoch));
+    const isBlind = GROUPS.every((group) => split.questions[group].length === 0);
+    const schedule = isBlind ? { minRounds: BLIND_ROUNDS, maxRounds: BLIND_ROUNDS, patience: 0 } : SCHEDULE;
+    const learning: LearningPoint[] = [];
+    let best: FittedTowers | undefined;
+    await stopEarly(schedule, async (round) => {
+      const loss = await this.train(batches, steps);
+      learning.push({ round, loss, heldBack: isBlind ? undefined : await this.probe(split) });
+      const scores = learning.map(({ heldBack }) => heldBack ?? 0);
+      if (bestRound(scores, schedule.minRounds) === round)
+        best = {
+          state: await this.runner.towers.state(),
+          learning,
+          lossWeights: await this.objective.weights(),
+          steps: round * steps,
+        };
+      progress.step(`Training ${this.name}`, round, schedule.maxRounds);
+      return scores[round - 1];
+    }).finally(() => this.dispose());
+    progress.step(`Training ${this.name}`, 1, 1);
+    return best as FittedTowers;
+  }
+
+  /** Takes some steps on `interactions`, with nothing held back. */
+  async catchUp(interactions: Interactions, steps: number): Promise<TowersState> {
+    try {
+      await this.train(this.batchesOf(interactions, {}), steps);
+      return await this.runner.towers.state();
+    } finally {
+      this.dispose();
+    }
+  }
+
+  private batchesOf(train: Interactions, blinds: Split["blinds"]): RecallBatches {
+    const { target, paths, inputs } = this.runner.towers.plan;
+    const knowsColdUsers = inputs > 0 || paths.user.some(({ names }) => names[0] !== target);
+    return new RecallBatches(train, blinds, {
+      target,
+      repeat: this.settings.repeat === true,
+      coldShare: knowsColdUsers ? COLD_SHARE : 0.02,
+    });
+  }
+
+  /** Returns the mean edge loss. */
+  private async train(batches: RecallBatches, steps: number): Promise<number> {
+    const losses: tf.Scalar[] = [];
+    try {
+      while (losses.length < steps) {
+        const batch = batches.next(this.random);
+        const seed = keyOf(this.random.below(2 ** 31));
+        await this.runner.run(
+          [
+            ["user", batch.users],
+            ["item", batch.items],
+          ],
+          seed,
+          batch.blinds,
+          (embed) =>
+            this.optimizer
+              .step((pass) => {
+                const [users, items] = embed(pass);
+                const [total, edges] = this.objective.apply(users, items, batch, this.random);
+                losses.push(tf.keep(tf.clone(edges)));
+                return total;
+              })
+              .dispose(),
+        );
+      }
+      return mean(await Promise.all(losses.map(async (loss) => (await loss.data())[0])));
+    } finally {
+      tf.dispose(losses);
+    }
+  }
+
+  /** NDCG@20 on some of the held-back users, with each group counting the same. */
+  private async probe({ questions, train, blinds }: Split): Promise<number> {
+    const groups = GROUPS.map((group) => questions[group].slice(0, PROBE_USERS)).filter(({ length }) => length > 0);
+    const byItem = train.csr.transposed.csr;
+    const popular = largest(
+      range(0, byItem.rows).map((item) => byItem.degree(item)),
+      PROBE_ITEMS,
+    );
+    const items = Int32Array.from(new Set([...popular, ...groups.flat().flatMap((each) => [...each.items])]));
+    const columns = new Map(Array.from(items, (item, column) => [item, column]));
+    const vectors = await this.runner.embed("item", items, blinds);
+    const results: number[] = [];
+    for (const group of groups) {
+      const users = await this.runner.embed(
+        "user",
+        Int32Array.from(group, ({ user }) => user),
+        blinds,
+      );
+      const scores = await Matrix.of(() => tf.matMul(users.tensor(), vectors.tensor(), false, true));
+      const gains = group.map(({ user, items: wanted }, at) => {
+        const own = scores.row(at);
+        if (!this.settings.repeat)
+          for (const item of train.csr.row(user)) own[columns.get(item) ?? -1] = Number.NEGATIVE_INFINITY;
+        return ndcg(
+          largest(own, 20).map((column) => items[column]),
+          wanted,
+          20,
+        );
+      });
+      results.push(mean(gains));
+    }
+    return mean(results);
+  }
+
+  private dispose(): void {
+    this.optimizer.dispose();
+    this.runner.towers.parameters.dispose();
+  }
+}

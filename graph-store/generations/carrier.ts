@@ -1,0 +1,77 @@
+import type { Graph } from "../graph.js";
+import { amendMeta, readMeta } from "../meta.js";
+import type { GraphMeta } from "../tables.js";
+import { UpdateBatch } from "../updates/batch.js";
+import { encodeEntry, forgottenWith, type LogEntry, latestOf, readLog } from "../updates/change-log.js";
+import type { Update } from "../updates/update.js";
+import { type Erased, isErased } from "./survivors.js";
+
+/** Small entries are carried together, to spare a flush for each. */
+const GROUP_UPDATES = 20_000;
+
+/** Carries one generation's change log and stream offsets over to a generation that is not yet live. */
+export class Carrier {
+  private position?: string;
+
+  /** The entries up to `copiedUpTo` are already in the new generation's records. */
+  constructor(
+    private readonly source: Graph,
+    private readonly erased: Erased,
+    private readonly copiedUpTo?: string,
+  ) {}
+
+  /** Carries what it has not carried yet. */
+  async catchUp(draft: Graph, withMarks: boolean): Promise<void> {
+    const { records } = this.source;
+    // Read first, so that they claim nothing which the entries below do not hold.
+    const marks = withMarks ? await records.marks() : {};
+    let group: LogEntry[] = [];
+    let [size, isCopied] = [0, this.copiedUpTo !== undefined];
+    for await (const entry of readLog(records, this.position)) {
+      const isOld = this.copiedUpTo !== undefined && entry.position <= this.copiedUpTo;
+      if (size >= GROUP_UPDATES || isOld !== isCopied) {
+        await this.carry(draft, group, isCopied);
+        [group, size, isCopied] = [[], 0, isOld];
+      }
+      group.push(entry);
+      size += entry.updates.length;
+      this.position = entry.position;
+    }
+    await this.carry(draft, group, isCopied);
+    await draft.records.advance(Object.entries(marks).map(([name, to]) => ({ name, from: 0, to })));
+
+    await this.inherit(draft, await readMeta(records));
+  }
+
+  private async carry(draft: Graph, group: LogEntry[], isCopied: boolean): Promise<void> {
+    const entries = group.map((entry) => ({
+      ...entry,
+      updates: entry.updates.filter((update) => !this.namesErased(update)),
+    }));
+    const arrived = entries.at(-1)?.arrived ?? 0;
+    const all = entries.flatMap(({ updates }) => updates);
+    if (!isCopied && all.length > 0) await new UpdateBatch(draft, all, arrived).apply();
+    const isExpired = (entry: LogEntry): boolean => entry.arrived < Date.now() - draft.meta.retention;
+    const updates = entries.flatMap((entry) => (isExpired(entry) ? [] : entry.updates));
+    if (updates.length > 0) await draft.records.log.append(encodeEntry({ arrived, updates, touched: [] }));
+    await this.inherit(draft, { forgotten: forgottenWith(entries.filter(isExpired)) });
+  }
+
+  private async inherit(draft: Graph, { isUpdated, forgotten }: Partial<GraphMeta>): Promise<void> {
+    if (!forgotten && (!isUpdated || draft.meta.isUpdated)) return;
+    const amended = await amendMeta(draft.records, (meta) => {
+      meta.isUpdated ||= isUpdated;
+      meta.forgotten = latestOf([meta.forgotten, forgotten]);
+    });
+    Object.assign(draft.meta, amended);
+  }
+
+  private namesErased(update: Update): boolean {
+    if (this.erased.size === 0) return false;
+    if (!("edge" in update)) return isErased(this.erased, update.node, update.id);
+    const edge = this.source.schema.edges.find(({ name }) => name === update.edge);
+    return (
+      edge !== undefined && (isErased(this.erased, edge.from, update.src) || isErased(this.erased, edge.to, update.dst))
+    );
+  }
+}

@@ -1,0 +1,81 @@
+/** New generations that are copies of old ones: compaction, rollback, and moves between stores. */
+import { badInput, GraphkinError } from "../../core/errors.js";
+import { Graph } from "../graph.js";
+import { Store } from "../store.js";
+import type { GraphMeta } from "../tables.js";
+import { type Changes, Copier } from "./copier.js";
+import { type Replaced, type Replacement, type ReplaceOptions, replaceGraph } from "./replace.js";
+
+export const copyOf = (source: Graph, changes?: Changes): Replacement => ({
+  copies: source,
+  fill: (writer, erased) => new Copier(source, writer, erased).all(changes),
+});
+
+/** Refuses where updates that arrived after `time` have left the change log. */
+function needsLogSince(time: number, { force }: ReplaceOptions): Replacement["check"] {
+  return ({ forgotten }: GraphMeta) => {
+    if (!force && forgotten && forgotten.arrived >= time)
+      throw badInput(
+        "Some updates that came since have left the change log, and would be lost.",
+        "Add --force to go on without them.",
+      );
+  };
+}
+
+/** Gives back the space of expired edges, old tombstones and erased nodes. Readers and writers carry on meanwhile. */
+export function compactStore(address: string | undefined, options: ReplaceOptions = {}): Promise<Replaced> {
+  return Store.use(address, (store) =>
+    replaceGraph(
+      store,
+      async (live) => ({ ...copyOf(live ?? (await Graph.open(store, "writer"))), isSame: true }),
+      options,
+    ),
+  );
+}
+
+/** Returns to the graph that the last load replaced, with the updates that have come since. */
+export function rollBack(address: string | undefined, options: ReplaceOptions = {}): Promise<Replaced> {
+  return Store.use(address, (store) =>
+    replaceGraph(
+      store,
+      async (_, pointer) => {
+        if (!pointer?.previous)
+          throw new GraphkinError(
+            "not-found",
+            `${store.name} has no previous graph.`,
+            "One is kept from the second load on, until a compaction that follows an erasure.",
+          );
+        return {
+          ...copyOf(await Graph.open(store, "writer", pointer.previous.generation)),
+          check: needsLogSince(pointer.previous.until, options),
+          mayShrink: true,
+        };
+      },
+      options,
+    ),
+  );
+}
+
+/** Copies a graph to another store, with its versions, tombstones, erasures, change log and stream offsets. */
+export function copyStore(
+  from: string | undefined,
+  to: string | undefined,
+  options: ReplaceOptions & { mayReplace?: boolean } = {},
+): Promise<Replaced> {
+  return Store.use(from, async (source) => {
+    // Said before the other store is touched.
+    await (await source.open()).close();
+    return Store.use(to, (store) =>
+      replaceGraph(
+        store,
+        async (live) => {
+          if (live && !options.force && !options.mayReplace)
+            throw badInput(`${store.name} already holds a graph.`, "Add --force to replace it, or name another place.");
+          const graph = await Graph.open(source, "writer");
+          return { ...copyOf(graph), check: needsLogSince(graph.meta.built, options) };
+        },
+        options,
+      ),
+    );
+  });
+}

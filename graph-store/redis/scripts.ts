@@ -1,0 +1,238 @@
+/**
+ * The Lua that runs on the server. A script's keys are all in one slot. Many small values travel as one string, each
+ * after its length as a big-endian i32, where -1 is no value.
+ */
+
+const PACKING = `
+local blob, at, out = ARGV[1], 1, {}
+local function number(format)
+  local value
+  value, at = struct.unpack(format, blob, at)
+  return value
+end
+local function take()
+  local length = number('>i4')
+  if length < 0 then return false end
+  at = at + length
+  return string.sub(blob, at - length, at - 1)
+end
+local function put(value)
+  out[#out + 1] = struct.pack('>i4', value and #value or -1)
+  out[#out + 1] = value or ''
+end
+`;
+
+/** A field for each key. */
+const get = `${PACKING}
+for _, key in ipairs(KEYS) do put(redis.call('HGET', key, take())) end
+return table.concat(out)`;
+
+/** Every field and value of each key. */
+const hashes = `${PACKING}
+for _, key in ipairs(KEYS) do
+  for _, text in ipairs(redis.call('HGETALL', key)) do put(text) end
+end
+return table.concat(out)`;
+
+/** The first key holds the tallies. For each write: its slots' number, its tally, and each slot's field, before and after. */
+const commit = `${PACKING}
+local next, tallies, bytes = 2, {}, 0
+while at <= #blob do
+  local count, name, change = number('>i4'), take(), number('>i4')
+  local slots, holds = {}, true
+  for slot = 1, count do
+    local field, before, changes = take(), take(), number('B') == 1
+    slots[slot] = { KEYS[next], field, before, changes, changes and take() }
+    holds = holds and redis.call('HGET', KEYS[next], field) == before
+    next = next + 1
+  end
+  if holds then
+    for _, slot in ipairs(slots) do
+      if slot[4] then
+        if slot[5] then redis.call('HSET', slot[1], slot[2], slot[5]) else redis.call('HDEL', slot[1], slot[2]) end
+        bytes = bytes + (slot[5] and #slot[2] + #slot[5] or 0) - (slot[3] and #slot[2] + #slot[3] or 0)
+      end
+    end
+    if name then tallies[name] = (tallies[name] or 0) + change end
+  end
+  out[#out + 1] = holds and '1' or '0'
+end
+tallies.bytes = bytes
+for name, change in pairs(tallies) do
+  if change ~= 0 then redis.call('HINCRBY', KEYS[1], name, string.format('%d', change)) end
+end
+return table.concat(out)`;
+
+/**
+ * For each node: its index, the time that its edges must be before, and for a uniform draw, the client's random bits.
+ * It makes the draw of uniform-draw.ts, and returns the head with the parts that hold the drawn edges, as
+ * (number, bytes) up to a missing number. The formats are those of part-codec.ts and column-codec.ts.
+ */
+const draw = `${PACKING}
+local count, from, oldest = tonumber(ARGV[2]), ARGV[3], tonumber(ARGV[4])
+local function whole(bytes, first, width)
+  local value = 0
+  for place = first + width - 1, first, -1 do value = value * 256 + string.byte(bytes, place) end
+  return value
+end
+local function decode(bytes)
+  local flags, length = string.byte(bytes, 1), whole(bytes, 2, 2)
+  local part = { isPage = flags % 2 == 1, length = length }
+  local offset = part.isPage and 8 or 4
+  local function column()
+    local tag = string.byte(bytes, offset)
+    local baseWidth, width = math.floor(tag / 16), tag % 16
+    local base, start = whole(bytes, offset + 1, baseWidth), offset + 1 + baseWidth
+    if baseWidth > 0 and base >= 2 ^ (8 * baseWidth - 1) then base = base - 2 ^ (8 * baseWidth) end
+    offset = start + length * width
+    if width == 8 then return function(index) return (struct.unpack('<d', bytes, start + 8 * index)) end end
+    return function(index) return base + whole(bytes, start + index * width, width) end
+  end
+  part.numbers = column()
+  if part.isPage then part.ends = column() column() end
+  if flags % 4 >= 2 then column() if part.isPage then column() end end
+  if flags % 8 >= 4 then part.firsts = column() part.lasts = part.isPage and column() or part.firsts end
+  return part
+end
+local function below(column, length, value)
+  local low, high = 0, length
+  while low < high do
+    local middle = math.floor((low + high) / 2)
+    if column(middle) < value then low = middle + 1 else high = middle end
+  end
+  return low
+end
+for _, key in ipairs(KEYS) do
+  local node, before = take(), number('>d')
+  local bits = at
+  if from == 'random' then at = at + 4 * count end
+  local head = redis.call('HGET', key, node .. '\\1')
+  put(head)
+  if head and string.byte(head, 1) % 2 == 1 then
+    local root, read = decode(head), {}
+    local function child(page, index)
+      local name = struct.pack('>I4', page.numbers(index))
+      if read[name] == nil then
+        local bytes = redis.call('HGET', key, node .. '\\0' .. name)
+        if bytes then put(name) put(bytes) end
+        read[name] = bytes and decode(bytes)
+      end
+      return read[name]
+    end
+    local function earlier(part, time)
+      if not part or not part.lasts then return 0 end
+      local index = below(part.lasts, part.length, time)
+      if not part.isPage then return index end
+      local straddles = index < part.length and part.firsts(index) < time
+      return (index > 0 and part.ends(index - 1) or 0) + (straddles and earlier(child(part, index), time) or 0)
+    end
+    local start = oldest and earlier(root, oldest) or 0
+    local stop = before < math.huge and earlier(root, before) or root.ends(root.length - 1)
+    local size, moved = stop - start, {}
+    for step = 0, math.min(count, size) - 1 do
+      local position = from == 'last' and size - 1 - step or step
+      if from == 'random' then
+        local other = math.floor(step + (struct.unpack('>I4', blob, bits + 4 * step) + 0.5) / 2 ^ 32 * (size - step))
+        position, moved[other] = moved[other] or other, moved[step] or step
+      end
+      position = start + position
+      local part = root
+      while part and part.isPage do
+        local index = below(part.ends, part.length, position + 1)
+        position = position - (index > 0 and part.ends(index - 1) or 0)
+        part = child(part, index)
+      end
+    end
+  end
+  put(false)
+end
+return table.concat(out)`;
+
+/** For each stream: its name, from and to. */
+const advance = `
+for at = 1, #ARGV, 3 do
+  if tonumber(redis.call('HGET', KEYS[1], ARGV[at]) or 0) < tonumber(ARGV[at + 1]) then return '0' end
+end
+for at = 1, #ARGV, 3 do redis.call('HSET', KEYS[1], ARGV[at], ARGV[at + 2]) end
+return '1'`;
+
+/** Takes or renews a lock for a token, for some milliseconds. With 0, it lets go. A renewal never takes a lock that has lapsed. */
+const lock = `
+local holder = redis.call('GET', KEYS[1])
+if holder ~= ARGV[1] and (holder or ARGV[3] ~= 'take') then return '0' end
+if ARGV[2] == '0' then redis.call('DEL', KEYS[1]) else redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2]) end
+return '1'`;
+
+/** Sets the first key, if the token still holds the locks that follow it. */
+const flip = `
+for at = 2, #KEYS do if redis.call('GET', KEYS[at]) ~= ARGV[1] then return '0' end end
+redis.call('SET', KEYS[1], ARGV[2])
+return '1'`;
+
+/** Takes or renews a reader's lease, if its generation is still among those listed. */
+const lease = `
+if redis.call('SISMEMBER', KEYS[1], ARGV[1]) == 0 then return '0' end
+redis.call('ZADD', KEYS[2], ARGV[3], ARGV[1] .. ' ' .. ARGV[2])
+return '1'`;
+
+/** Moves a generation that has no lease from the list to the bin. */
+const retire = `
+redis.call('ZREMRANGEBYSCORE', KEYS[2], '-inf', ARGV[2])
+for _, reader in ipairs(redis.call('ZRANGE', KEYS[2], 0, -1)) do
+  if string.sub(reader, 1, #ARGV[1] + 1) == ARGV[1] .. ' ' then return '0' end
+end
+redis.call('SREM', KEYS[1], ARGV[1])
+redis.call('SADD', KEYS[3], ARGV[1])
+return '1'`;
+
+export const READ_SCRIPTS = { get, hashes, draw };
+export const WRITE_SCRIPTS = { commit, advance, lock, flip, lease, retire };
+export type ScriptName = keyof typeof READ_SCRIPTS | keyof typeof WRITE_SCRIPTS;
+
+/** Builds the string that a script unpacks. */
+export class Packer {
+  private bytes = Buffer.allocUnsafe(256);
+  private end = 0;
+
+  get length(): number {
+    return this.end;
+  }
+
+  byte(value: number): void {
+    this.end = this.room(1).writeUInt8(value, this.end);
+  }
+
+  integer(value: number): void {
+    this.end = this.room(4).writeInt32BE(value, this.end);
+  }
+
+  double(value: number): void {
+    this.end = this.room(8).writeDoubleBE(value, this.end);
+  }
+
+  value(value: Buffer | undefined): void {
+    this.integer(value ? value.length : -1);
+    if (!value) return;
+    this.room(value.length).set(value, this.end);
+    this.end += value.length;
+  }
+
+  finish(): Buffer {
+    return this.bytes.subarray(0, this.end);
+  }
+
+  private room(length: number): Buffer {
+    if (this.end + length > this.bytes.length) this.bytes = Buffer.concat([this.finish()], 2 * (this.end + length));
+    return this.bytes;
+  }
+}
+
+export function unpack(bytes: Buffer): (Buffer | undefined)[] {
+  const values: (Buffer | undefined)[] = [];
+  for (let at = 0; at < bytes.length; ) {
+    const length = bytes.readInt32BE(at);
+    at += 4 + Math.max(0, length);
+    values.push(length < 0 ? undefined : bytes.subarray(at - length, at));
+  }
+  return values;
+}

@@ -1,0 +1,96 @@
+/** Optimistic read-modify-write, for many nodes at once. */
+import { setTimeout } from "node:timers/promises";
+import { TornRead } from "./edge-tree.js";
+import type { KeyValues, Slot, Write } from "./key-values.js";
+
+/**
+ * It yields the slots that it wants read, and gets them back filled, with `after` the same as `before`. It returns
+ * what to write. If another writer gets there first, it runs again from the start.
+ */
+export type Job = () => Generator<Slot[], Write>;
+
+/** Past this many, a part that does not match its head is damaged, and not just busy. */
+const MAX_TORN = 50;
+
+export const slotOf = (table: string, key: Buffer): Slot => ({ table, key, before: undefined, after: undefined });
+
+async function fill(records: KeyValues, wanted: Map<string, Slot[]>): Promise<void> {
+  const reads = [...wanted].map(async ([table, slots]) => {
+    const values = await records.get(
+      table,
+      slots.map(({ key }) => key),
+    );
+    for (let at = 0; at < slots.length; at++) slots[at].before = slots[at].after = values[at];
+  });
+  await Promise.all(reads);
+}
+
+/** Runs jobs side by side, so that each step of them all is one batched read, until each has been committed. */
+export async function transact(records: KeyValues, all: readonly Job[]): Promise<void> {
+  for (let jobs = all, attempt = 0; jobs.length > 0; attempt++) {
+    if (attempt > 1) await setTimeout(Math.random() * Math.min(50, attempt));
+    const [writes, writers, again]: [Write[], Job[], Job[]] = [[], [], []];
+    for (let running = jobs.map((job) => ({ job, steps: job() })); running.length > 0; ) {
+      const wanted = new Map<string, Slot[]>();
+      running = running.filter(({ job, steps }) => {
+        try {
+          const step = steps.next();
+          if (!step.done)
+            for (const slot of step.value) wanted.get(slot.table)?.push(slot) ?? wanted.set(slot.table, [slot]);
+          // One record that stays as it is needs no proof that it was read whole.
+          else if (step.value.slots.length > 1 || step.value.slots.some(({ before, after }) => before !== after)) {
+            writes.push(step.value);
+            writers.push(job);
+          }
+          return !step.done;
+        } catch (error) {
+          if (!(error instanceof TornRead) || attempt >= MAX_TORN) throw error;
+          again.push(job);
+          return false;
+        }
+      });
+      await fill(records, wanted);
+    }
+    const done = await records.commit(writes);
+    jobs = [...again, ...writers.filter((_, at) => !done[at])];
+  }
+}
+
+/** A job that changes one record. */
+export function changing(table: string, key: Buffer, change: (before: Buffer | undefined) => Buffer | undefined): Job {
+  return function* () {
+    const slot = slotOf(table, key);
+    yield [slot];
+    slot.after = change(slot.before);
+    return { slots: [slot] };
+  };
+}
+
+/** Changes one record atomically, and returns what it became. */
+export async function amend(
+  records: KeyValues,
+  table: string,
+  key: Buffer,
+  change: (before: Buffer | undefined) => Buffer,
+): Promise<Buffer | undefined> {
+  let after: Buffer | undefined;
+  const remember = (before: Buffer | undefined): Buffer => {
+    after = change(before);
+    return after;
+  };
+  await transact(records, [changing(table, key, remember)]);
+  return after;
+}
+
+/** Adds to a decimal counter that starts at `start`, and returns its new value. */
+export async function increase(
+  records: KeyValues,
+  table: string,
+  key: Buffer,
+  start: number,
+  amount: number,
+): Promise<number> {
+  return Number(
+    await amend(records, table, key, (before) => Buffer.from(String(Number(before?.toString() ?? start) + amount))),
+  );
+}

@@ -1,0 +1,320 @@
+/**
+ * Applies one batch of updates to one generation. Any number of writers may do so at once, and a batch that is cut
+ * short is mended by applying it again.
+ *
+ * Only one node's records change atomically, so a node's delete and a new edge of that node can race. The delete
+ * sets its tombstone, raises a counter and then reads the edges. The other writer writes its edge and then, if the
+ * counter has moved, reads the tombstone. So at least one of them sees the other.
+ */
+import { directionsOf, type NodeType, type Relation } from "../../core/schema.js";
+import { blocksOf } from "../edge-tree.js";
+import type { Graph } from "../graph.js";
+import { amendMeta } from "../meta.js";
+import { decodeState, deletedUpTo, type NodeState } from "../node-state.js";
+import * as tables from "../tables.js";
+import { changing, increase, transact } from "../transaction.js";
+import { encodeEntry, type LogEntry } from "./change-log.js";
+import { claim, release } from "./claims.js";
+import { EdgeOps } from "./edge-edit.js";
+import { nodeJob } from "./node-edit.js";
+import type { EdgeUpdate, NodeUpdate, Outcome, Update } from "./update.js";
+
+/** A node that the batch names. */
+interface Named {
+  id: string;
+  /** -1 for an erased id. */
+  index: number;
+  state: NodeState;
+  updates?: NodeUpdate[];
+  /** Whether an upsert names it; and whether anything but an erasure does. */
+  isBorn: boolean;
+  needsIndex: boolean;
+}
+
+interface NamedEdge {
+  update: EdgeUpdate;
+  directions: Relation[];
+  src: Named;
+  dst: Named;
+}
+
+const NO_STATE: NodeState = Object.freeze({});
+const FAMILY_BATCH = 64;
+
+export class UpdateBatch {
+  readonly outcome: Outcome = { applied: 0, stale: 0, erased: 0 };
+  private readonly types: Map<string, { type: NodeType; named: Map<string, Named> }>;
+  private readonly edges: NamedEdge[] = [];
+  private readonly touched: LogEntry["touched"][number][] = [];
+
+  constructor(
+    private readonly graph: Graph,
+    private readonly updates: readonly Update[],
+    private readonly arrived: number,
+  ) {
+    const { schema, floors } = graph.meta;
+    this.types = new Map(schema.nodes.map((type) => [type.name, { type, named: new Map() }]));
+    const edgeTypes = new Map(schema.edges.map((edge) => [edge.name, directionsOf(edge)]));
+    for (const update of updates) {
+      if ("edge" in update) {
+        const directions = edgeTypes.get(update.edge);
+        if (!directions || update.time < floors.edges[update.edge]) this.outcome.stale++;
+        else
+          this.edges.push({
+            update,
+            directions,
+            src: this.name(directions[0].from, update.src, update),
+            dst: this.name(directions[0].to, update.dst, update),
+          });
+      } else if (!this.types.has(update.node) || (update.op !== "erase" && update.time < floors.nodes[update.node]))
+        this.outcome.stale++;
+      else {
+        const named = this.name(update.node, update.id, update);
+        named.updates?.push(update) ?? Object.assign(named, { updates: [update] });
+      }
+    }
+  }
+
+  /** Returns the entry that the log should get once the batch is written. */
+  async apply(): Promise<LogEntry> {
+    const { records } = this.graph;
+    await this.amendSchema();
+    const marks = this.updates.flatMap((each) => (each.op === "erase" ? [tables.erasedKey(each.node, each.id)] : []));
+    await transact(
+      records,
+      marks.map((key) => changing(tables.ERASED_TABLE, key, (before) => before ?? Buffer.of(1))),
+    );
+    let deletes = await this.countDeletes();
+    await this.resolve();
+    await this.readStates(deletes > 0);
+    await this.writeNodes();
+    if (this.each(({ updates }) => updates?.some(({ op }) => op !== "upsert")).length > 0) {
+      await increase(records, tables.META_TABLE, tables.DELETES_KEY, 0, 1);
+      deletes++;
+      await this.removeDeleted();
+    }
+    await this.writeEdges(this.edges);
+    if ((await this.countDeletes()) !== deletes) {
+      await this.readStates(true);
+      await this.writeEdges(this.edges.filter((edge) => edge.update.op === "upsert" && this.isCleared(edge)));
+    }
+    const isErased = ({ index, state }: Named): boolean => index < 0 || state.erased === true;
+    this.outcome.erased =
+      this.edges.filter(({ src, dst }) => isErased(src) || isErased(dst)).length +
+      this.each(isErased).flatMap(([, { updates = [] }]) => updates.filter(({ op }) => op !== "erase")).length;
+    this.outcome.applied = this.updates.length - this.outcome.stale - this.outcome.erased;
+    return {
+      arrived: this.arrived,
+      updates: this.outcome.erased > 0 ? this.withoutErased(isErased) : this.updates,
+      touched: this.touched,
+    };
+  }
+
+  private name(type: string, id: string, { op }: Update): Named {
+    const all = this.types.get(type)?.named as Map<string, Named>;
+    let named = all.get(id);
+    if (!named) {
+      named = { id, index: -1, state: NO_STATE, updates: undefined, isBorn: false, needsIndex: false };
+      all.set(id, named);
+    }
+    named.isBorn ||= op === "upsert";
+    named.needsIndex ||= op !== "erase";
+    return named;
+  }
+
+  private each(test: (named: Named, type: NodeType) => unknown): [NodeType, Named][] {
+    const found: [NodeType, Named][] = [];
+    for (const { type, named } of this.types.values())
+      for (const each of named.values()) if (test(each, type)) found.push([type, each]);
+    return found;
+  }
+
+  /** An erased id must not come back into the store by way of the log. */
+  private withoutErased(isErased: (named: Named) => boolean): Update[] {
+    const edges = new Set(
+      this.edges.filter(({ src, dst }) => isErased(src) || isErased(dst)).map(({ update }) => update),
+    );
+    const nodes = new Set(this.each(isErased).flatMap(([, { updates = [] }]) => updates));
+    return this.updates.filter((each) => each.op === "erase" || !("edge" in each ? edges.has(each) : nodes.has(each)));
+  }
+
+  /** Records that the graph has been updated, which edge types have gained weights, and how long new vectors are. */
+  private async amendSchema(): Promise<void> {
+    const { meta, records } = this.graph;
+    const weighted = new Set(
+      this.edges.flatMap(({ update, directions }) =>
+        update.weight === 1 || directions[0].edge.weighted ? [] : [update.edge],
+      ),
+    );
+    const lengths = this.each(({ updates }) => updates).flatMap(([{ name }, { updates = [] }]) =>
+      updates.flatMap(({ attributes = {} }) =>
+        Object.entries(attributes).flatMap(([attribute, value]) =>
+          Array.isArray(value) && typeof value[0] === "number" && !meta.lengths[`${name}.${attribute}`]
+            ? [[`${name}.${attribute}`, value.length] as const]
+            : [],
+        ),
+      ),
+    );
+    const isUpdated = meta.isUpdated || this.updates.some(({ op }) => op !== "erase") || undefined;
+    if (isUpdated === meta.isUpdated && weighted.size === 0 && lengths.length === 0) return;
+    const amended = await amendMeta(records, (stored) => {
+      stored.isUpdated ||= isUpdated;
+      stored.lengths = { ...Object.fromEntries(lengths), ...stored.lengths };
+      for (const edge of stored.schema.edges) edge.weighted ||= weighted.has(edge.name);
+    });
+    Object.assign(meta, amended);
+  }
+
+  private async countDeletes(): Promise<number> {
+    return Number((await this.graph.records.get(tables.META_TABLE, [tables.DELETES_KEY]))[0]?.toString() ?? 0);
+  }
+
+  private async resolve(): Promise<void> {
+    for (const { type, named } of this.types.values()) {
+      const indexes = await this.graph.lookUp(type.name, [...named.keys()]);
+      const all = [...named.values()];
+      for (let at = 0; at < all.length; at++) all[at].index = indexes[at];
+      const unknown = all.filter(({ index, needsIndex }) => index < 0 && needsIndex);
+      if (unknown.length === 0) continue;
+      const claimed = await claim(
+        this.graph,
+        type.name,
+        unknown.map(({ id }) => id),
+      );
+      for (const each of unknown) each.index = claimed.get(each.id) ?? -1;
+    }
+  }
+
+  /** Until something is deleted, a loaded node has no state that matters here. */
+  private async readStates(ofAll: boolean): Promise<void> {
+    const { records, meta } = this.graph;
+    for (const { type, named } of this.types.values()) {
+      const wanted = [...named.values()].filter(({ index }) => index >= (ofAll ? 0 : meta.loaded[type.name]));
+      const states = await records.get(
+        tables.stateTable(type.name),
+        wanted.map(({ index }) => tables.nodeKey(index)),
+      );
+      for (const [at, each] of wanted.entries()) each.state = states[at] ? decodeState(states[at]) : NO_STATE;
+    }
+  }
+
+  private async writeNodes(): Promise<void> {
+    const { records, meta } = this.graph;
+    const isNew = ({ index, state }: Named, type: NodeType): boolean =>
+      index >= meta.loaded[type.name] && !state.born && !state.erased;
+    const claims = this.each(isNew).map(([type, { id }]) =>
+      changing(tables.indexTable(type.name), Buffer.from(id), (before) => before && Buffer.from(before)),
+    );
+    if (claims.length > 0) {
+      // The claim may be another writer's, and not yet on the replicas. Writing it again lets this one wait for it.
+      await transact(records, claims);
+      await records.confirm();
+    }
+    const changed = this.each(
+      (named, type) => named.index >= 0 && (named.updates || (named.isBorn && isNew(named, type))),
+    );
+    const jobs = changed.map(([type, named]) =>
+      nodeJob(type, named.index, named.updates ?? [], named.isBorn, (state) => {
+        named.state = state;
+      }),
+    );
+    await transact(records, jobs);
+    for (const { type } of this.types.values()) {
+      const nodes = changed.flatMap(([own, { index }]) => (own === type ? [index] : []));
+      if (nodes.length > 0) this.touched.push([tables.attributeTable(type.name), Int32Array.from(nodes)]);
+    }
+  }
+
+  /** Removes the edges of deleted nodes from both ends, and erased ids from the dictionary. */
+  private async removeDeleted(): Promise<void> {
+    const { graph, arrived } = this;
+    const deleted = this.each(({ index, updates }) => index >= 0 && updates?.some(({ op }) => op !== "upsert"));
+    const [far, near, implied]: [EdgeOps, EdgeOps, EdgeUpdate[]] = [new EdgeOps(), new EdgeOps(), []];
+    for (const relation of graph.schema.edges.flatMap(directionsOf)) {
+      const { edge, backwards } = relation;
+      const mirror = directionsOf(edge).at(backwards ? 0 : -1) as Relation;
+      const own = deleted.flatMap(([type, named]) => (type.name === relation.from ? [named] : []));
+      for (let first = 0; first < own.length; first += FAMILY_BATCH) {
+        const some = own.slice(first, first + FAMILY_BATCH);
+        const families = await Promise.all(
+          some.map(({ index }) => graph.adjacency(relation).families(index, index + 1)),
+        );
+        const pairs: { id: string; neighbor: number; time: number }[] = [];
+        for (const [at, { id, index, state }] of some.entries()) {
+          const upTo = deletedUpTo(state, graph.meta.floors.edges[edge.name]);
+          if (upTo === undefined) continue;
+          for (const { neighbors, times, versions } of families[at].flatMap((family) => [...blocksOf(family)])) {
+            for (const [place, neighbor] of neighbors.entries()) {
+              if ((edge.timed ? times[place] : versions[place]) > upTo) continue;
+              const time = edge.timed ? times[place] : upTo;
+              far.addAt(mirror, neighbor, { kind: "purge", neighbor: index, time, weight: 1 });
+              near.addAt(relation, index, { kind: "purge", neighbor, time, weight: 1 });
+              pairs.push({
+                id,
+                neighbor,
+                time: Math.min(upTo, Math.max(times[place], versions[place], graph.meta.floors.edges[edge.name] ?? 0)),
+              });
+            }
+          }
+        }
+        for (const [at, other] of (
+          await graph.idsOf(
+            relation.to,
+            Int32Array.from(pairs, ({ neighbor }) => neighbor),
+          )
+        ).entries()) {
+          const { id, time } = pairs[at];
+          if (other !== "")
+            implied.push({
+              op: "delete",
+              edge: edge.name,
+              src: backwards ? other : id,
+              dst: backwards ? id : other,
+              time,
+              weight: 1,
+            });
+        }
+      }
+    }
+    // A copy of the graph that is under way may catch only one end of an edge, and the node's own list will be no guide then.
+    if (implied.length > 0) await graph.records.log.append(encodeEntry({ arrived, updates: implied, touched: [] }));
+    // The node's own list goes last, since it is how a second try finds the other ends.
+    await this.commit(far);
+    await this.commit(near);
+    for (const { type } of this.types.values())
+      await release(
+        graph,
+        type.name,
+        deleted.flatMap(([own, { id, index, state }]) => (own === type && state.erased ? [[id, index] as const] : [])),
+      );
+  }
+
+  private isCleared({ update, src, dst }: NamedEdge): boolean {
+    if (src.state === NO_STATE && dst.state === NO_STATE) return false;
+    const floor = this.graph.meta.floors.edges[update.edge];
+    return [src, dst].some(({ state }) => update.time <= (deletedUpTo(state, floor) ?? Number.NaN));
+  }
+
+  private writeEdges(edges: readonly NamedEdge[]): Promise<void> {
+    const ops = new EdgeOps();
+    for (const edge of edges) {
+      const { update, directions, src, dst } = edge;
+      // An upsert that a delete covers may have been written by a try that died before it saw the delete.
+      if (src.index >= 0 && dst.index >= 0)
+        ops.add(
+          directions,
+          update.op === "upsert" && this.isCleared(edge) ? "purge" : update.op,
+          src.index,
+          dst.index,
+          update.time,
+          update.weight,
+        );
+    }
+    return this.commit(ops);
+  }
+
+  private async commit(ops: EdgeOps): Promise<void> {
+    await transact(this.graph.records, ops.jobs(this.arrived));
+    this.touched.push(...ops.touched);
+  }
+}

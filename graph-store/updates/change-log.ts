@@ -1,0 +1,103 @@
+/**
+ * An entry of the change log, in MessagePack: `[arrived, updates, touched]`.
+ *
+ *     updates   [op, edge type, src, dst, time, weight] or [op, node type, id, time, attributes]
+ *     touched   [table, the nodes whose records changed, as little-endian i32]
+ *
+ * Updates name nodes by id, for reloads. `touched` is in the indexes of one generation, for its readers' caches.
+ */
+import { Packr } from "msgpackr";
+import type { KeyValues } from "../key-values.js";
+import { amendMeta } from "../meta.js";
+import type { GraphMeta } from "../tables.js";
+import type { EdgeUpdate, NodeUpdate, Update } from "./update.js";
+
+export interface LogEntry {
+  arrived: number;
+  updates: readonly Update[];
+  touched: readonly (readonly [table: string, nodes: Int32Array])[];
+}
+
+const OPS = ["upsert", "delete", "erase"] as const;
+const READ_ENTRIES = 32;
+const packr = new Packr({ useRecords: false });
+
+type EdgeRow = [op: 0 | 1, edge: string, src: string, dst: string, time: number, weight: number];
+type NodeRow = [op: number, node: string, id: string, time: number, attributes: [string, unknown][]];
+
+export function encodeEntry({ arrived, updates, touched }: LogEntry): Buffer {
+  const rows = updates.map((each) =>
+    "edge" in each
+      ? [OPS.indexOf(each.op), each.edge, each.src, each.dst, each.time, each.weight]
+      : [OPS.indexOf(each.op), each.node, each.id, each.time, Object.entries(each.attributes ?? {})],
+  );
+  return Buffer.from(
+    packr.pack([
+      arrived,
+      rows,
+      touched.map(([table, nodes]) => [table, Buffer.from(nodes.buffer, nodes.byteOffset, nodes.byteLength)]),
+    ]),
+  );
+}
+
+function decodeEntry(bytes: Buffer): LogEntry {
+  const [arrived, rows, touched] = packr.unpack(bytes) as [number, (EdgeRow | NodeRow)[], [string, Uint8Array][]];
+  const updates = rows.map((row): EdgeUpdate | NodeUpdate =>
+    row.length === 6
+      ? { op: OPS[row[0]], edge: row[1], src: row[2], dst: row[3], time: row[4], weight: row[5] }
+      : {
+          op: OPS[row[0]],
+          node: row[1],
+          id: row[2],
+          time: row[3],
+          attributes: Object.fromEntries(row[4]) as NodeUpdate["attributes"],
+        },
+  );
+  return {
+    arrived,
+    updates,
+    touched: touched.map(([table, nodes]) => [table, new Int32Array(Uint8Array.from(nodes).buffer)]),
+  };
+}
+
+/** The entries after a position, up to what was the end when the last of them were read. */
+export async function* readLog(
+  records: KeyValues,
+  after: string | undefined,
+): AsyncGenerator<LogEntry & { position: string }> {
+  for (let position = after; ; ) {
+    const entries = await records.log.read(position, READ_ENTRIES);
+    for (const entry of entries) yield { position: entry.position, ...decodeEntry(entry.bytes) };
+    if (entries.length < READ_ENTRIES) return;
+    position = entries[entries.length - 1].position;
+  }
+}
+
+type Forgotten = GraphMeta["forgotten"];
+
+export const latestOf = (all: readonly Forgotten[]): Forgotten =>
+  all.reduce(
+    (a, b) => (a && b ? { arrived: Math.max(a.arrived, b.arrived), time: Math.max(a.time, b.time) } : (a ?? b)),
+    undefined,
+  );
+
+/** What is forgotten when entries leave the log. Erasures outlive it, and do not count. */
+export const forgottenWith = (entries: readonly LogEntry[]): Forgotten =>
+  latestOf(
+    entries.map(({ arrived, updates }) =>
+      latestOf(updates.map(({ op, time }) => (op === "erase" ? undefined : { arrived, time }))),
+    ),
+  );
+
+/** Removes some of the entries that are older than the retention. */
+export async function trimLog(records: KeyValues, retention: number): Promise<void> {
+  const old: (LogEntry & { position: string })[] = [];
+  for await (const entry of readLog(records, undefined))
+    if (entry.arrived >= Date.now() - retention || old.push(entry) === 8 * READ_ENTRIES) break;
+  if (old.length === 0) return;
+  // Marked first, so that a reload never counts on an entry that is gone.
+  await amendMeta(records, (meta) => {
+    meta.forgotten = latestOf([meta.forgotten, forgottenWith(old)]);
+  });
+  await records.log.remove(old.map(({ position }) => position));
+}

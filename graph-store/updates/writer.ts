@@ -1,0 +1,72 @@
+import { Graph } from "../graph.js";
+import { Store } from "../store.js";
+import { UpdateBatch } from "./batch.js";
+import { encodeEntry, trimLog } from "./change-log.js";
+import type { Outcome, Update } from "./update.js";
+
+const TRIM_INTERVAL = 5000;
+
+/** Writes updates to whichever generation is live. Calls take turns. */
+export class GraphWriter {
+  private turn: Promise<unknown> = Promise.resolve();
+  private trimmed = 0;
+
+  private constructor(
+    private readonly store: Store,
+    public graph: Graph,
+  ) {}
+
+  static async open(address?: string): Promise<GraphWriter> {
+    const store = await Store.at(address);
+    try {
+      return new GraphWriter(store, await Graph.open(store, "writer"));
+    } catch (error) {
+      await store.close();
+      throw error;
+    }
+  }
+
+  /** When it returns, readers see the updates. On Redis, a failover can still lose them. */
+  write(updates: readonly Update[]): Promise<Outcome> {
+    return this.onLive(async ({ records, meta }) => {
+      const batch = new UpdateBatch(this.graph, updates, Date.now());
+      await records.log.append(encodeEntry(await batch.apply()));
+      if (Date.now() - this.trimmed > TRIM_INTERVAL) {
+        this.trimmed = Date.now();
+        await trimLog(records, meta.retention);
+      }
+      return batch.outcome;
+    });
+  }
+
+  /** When it returns, the updates are flushed, or on the replicas. */
+  async writeDurably(updates: readonly Update[]): Promise<Outcome> {
+    for (;;) {
+      const epoch = await this.store.engine.epoch();
+      const outcome = await this.write(updates);
+      await this.graph.records.confirm();
+      if ((await this.store.engine.epoch()) === epoch) return outcome;
+    }
+  }
+
+  /** Runs `work`, and again on the next generation if a load has replaced this one, since that may not have carried it over. */
+  onLive<T>(work: (graph: Graph) => Promise<T>): Promise<T> {
+    const result = this.turn.then(async () => {
+      for (;;) {
+        const value = await work(this.graph);
+        if (await this.store.isLive(this.graph.generation)) return value;
+        const replaced = this.graph;
+        this.graph = await Graph.open(this.store, "writer");
+        await replaced.close();
+      }
+    });
+    this.turn = result.catch(() => {});
+    return result;
+  }
+
+  async close(): Promise<void> {
+    await this.turn;
+    await this.graph.close();
+    await this.store.close();
+  }
+}

@@ -1,0 +1,145 @@
+/** A recall model's answers as tables. */
+import { writeAtomically } from "../core/atomic-file.js";
+import { badInput } from "../core/errors.js";
+import type { Side } from "../gnn/recall/metapaths.js";
+import { RecallModel, type RecallOptions } from "../gnn/recall/model.js";
+import type { Graph } from "../graph-store/graph.js";
+import { type IdColumn, idColumnOf, readIdTable, refuseDamagedIds } from "../loaders/tables/id-table.js";
+import { type Cell, type OutputColumn, shortFloat, writeTable } from "../loaders/tables/table-writer.js";
+import { Registry } from "../training/registry.js";
+import { checkOutput } from "./output.js";
+import type { JobOptions } from "./tasks.js";
+
+export interface RecallJob extends Omit<RecallOptions, "exclude"> {
+  /** One of these three: a list of users; a list of items, to find similar ones; or which embeddings to write. */
+  users?: string;
+  items?: string;
+  embeddings?: Side;
+  /** A list of items to leave out. */
+  exclude?: string;
+  out: string;
+}
+
+export interface RecallResult {
+  out: string;
+  name: string;
+  version: number;
+  rows: number;
+  /** Listed ids that the graph does not have. */
+  unknown: number;
+}
+
+const BATCH = 256;
+const RANKED: OutputColumn[] = [
+  { name: "score", type: "double" },
+  { name: "rank", type: "integer" },
+  { name: "channel" },
+];
+
+/** The distinct ids of a list, in its order, and how many of them the graph lacks. */
+async function readIds(
+  graph: Graph,
+  type: string,
+  path: string,
+  column: IdColumn,
+): Promise<{ ids: string[]; unknown: number }> {
+  const [ids, unknown] = [new Set<string>(), new Set<string>()];
+  for await (const { rows } of readIdTable(path, column)) {
+    const nodes = await graph.indexesOf(
+      type,
+      rows.map(({ id }) => id),
+    );
+    await refuseDamagedIds(
+      rows.filter((_, at) => nodes[at] < 0),
+      column,
+    );
+    for (const [at, { id }] of rows.entries()) (nodes[at] < 0 ? [ids, unknown] : [ids]).map((each) => each.add(id));
+  }
+  return { ids: [...ids], unknown: unknown.size };
+}
+
+async function* embeddingRows(model: RecallModel, side: Side): AsyncGenerator<Cell[][]> {
+  const { graph } = model.data;
+  const type = side === "user" ? model.target.from : model.target.to;
+  for await (const nodes of graph.scanNodes(type)) {
+    const vectors = await model.embeddings(side, nodes);
+    yield (await graph.idsOf(type, nodes)).map((id, at) => [
+      id,
+      JSON.stringify(Array.from(vectors.row(at), shortFloat)),
+    ]);
+  }
+}
+
+async function tableOf(
+  model: RecallModel,
+  { users, items, embeddings, exclude, ...options }: RecallJob,
+): Promise<[OutputColumn[], AsyncIterable<Cell[][]>, number]> {
+  if (embeddings)
+    return [[{ name: "id" }, { name: "embedding", type: "float[]" }], embeddingRows(model, embeddings), 0];
+  const { graph, progress } = model.data;
+  const { from, to } = model.target;
+  const itemColumn = { ...idColumnOf(graph, to), names: ["id", "item", "item_id", to, `${to}_id`] };
+  const excluded = exclude === undefined ? undefined : await readIds(graph, to, exclude, itemColumn);
+  if (excluded?.unknown)
+    progress.notice(`${excluded.unknown} of the ${excluded.ids.length} items in ${exclude} are not in the graph.`);
+  const path = users ?? items ?? "";
+  const { ids, unknown } = await (users
+    ? readIds(graph, from, path, idColumnOf(graph, from))
+    : readIds(graph, to, path, itemColumn));
+  if (unknown > 0)
+    progress.notice(
+      `${unknown} of the ${ids.length} ids in ${path} are not in the graph, and get ${users ? "popular items" : "no rows"}.`,
+    );
+  async function* rows(): AsyncGenerator<Cell[][]> {
+    for (let at = 0; at < ids.length; at += BATCH) {
+      const lists = await model[users ? "recommend" : "similar"](ids.slice(at, at + BATCH), {
+        ...options,
+        exclude: excluded?.ids,
+      });
+      if (at === 0 && users && lists.every((list) => list?.length === 0))
+        throw badInput(
+          "No item is left to recommend after the filters and exclusions.",
+          "Loosen them, and check the spelling and letter case of their values.",
+        );
+      yield lists.flatMap((list, row) =>
+        (list ?? []).map(({ id, score, channel }, rank) => [ids[at + row], id, score, rank + 1, channel]),
+      );
+      progress.step("Recalling", at + BATCH, ids.length);
+    }
+  }
+  return [[...(users ? ["user", "item"] : ["item", "similar"]).map((name) => ({ name })), ...RANKED], rows(), unknown];
+}
+
+/** Writes users' recommendations, items' similar items, or embeddings, from the saved model `reference`. */
+export async function recallTable(
+  graph: Graph,
+  reference: string,
+  job: RecallJob,
+  { models, ...runtime }: JobOptions = {},
+): Promise<RecallResult> {
+  const { users, items, embeddings, exclude, out } = job;
+  if ([users, items, embeddings].filter(Boolean).length !== 1)
+    throw badInput("Say what to write.", "Give one of --users, --items and --embeddings.");
+  await checkOutput(out, [users, items, exclude]);
+  const saved = await new Registry(models).load(reference);
+  if (saved.task !== "recall")
+    throw badInput(
+      `${saved.name} is a ${saved.task} model.`,
+      "Use `graphkin predict`, or train a model with `task: recall`.",
+    );
+  const model = await RecallModel.restore(graph, saved, runtime);
+  try {
+    const [columns, batches, unknown] = await tableOf(model, job);
+    let rows = 0;
+    async function* counted(): AsyncGenerator<Cell[][]> {
+      for await (const batch of batches) {
+        rows += batch.length;
+        yield batch;
+      }
+    }
+    await writeAtomically(out, (draft) => writeTable(draft, columns, counted()));
+    return { out, name: saved.name, version: saved.version, rows, unknown };
+  } finally {
+    await model.close();
+  }
+}

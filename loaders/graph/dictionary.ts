@@ -1,0 +1,93 @@
+import { badInput } from "../../core/errors.js";
+import { MAX_NODES } from "../../core/schema.js";
+import { writeIds } from "../../graph-store/bulk-build.js";
+import type { Erased } from "../../graph-store/generations/survivors.js";
+import type { BulkWriter } from "../../graph-store/key-values.js";
+import type { Source } from "../tables/source.js";
+import { literal, type Workspace } from "../tables/workspace.js";
+
+/** The fields of a source that hold ids of the node type being numbered. */
+export interface IdFields {
+  source: Source;
+  fields: number[];
+}
+
+export interface DictionarySources {
+  own?: Source;
+  ends: IdFields[];
+  erased: Erased;
+  /** Ids that keep the indexes that they have, in order. An empty one is a gap. */
+  kept?: AsyncIterable<string[]>;
+}
+
+export interface Dictionary {
+  /** A DuckDB table of (id, node, is_named). A kept id that no file has is not named. */
+  table: string;
+  count: number;
+  /** The ids that only edges name, and those that were left out because they have been erased. */
+  implied: number;
+  erased: number;
+}
+
+/** A table of the texts, as (id, node) in their order. Returns its name and its length. */
+async function tableOf(
+  workspace: Workspace,
+  batches: AsyncIterable<Iterable<string>> | Iterable<string>[],
+): Promise<[string, number]> {
+  const table = workspace.fresh("texts");
+  await workspace.run(`create table ${table} (id varchar, node integer)`);
+  const appender = await workspace.connection.createAppender(table);
+  let count = 0;
+  for await (const batch of batches) {
+    for (const text of batch) {
+      appender.appendVarchar(text);
+      appender.appendInteger(count++);
+      appender.endRow();
+    }
+  }
+  appender.closeSync();
+  return [table, count];
+}
+
+/** Numbers the ids of a node type in the order of their bytes, so that the order of the rows does not matter. */
+export async function loadDictionary(
+  workspace: Workspace,
+  writer: BulkWriter,
+  type: string,
+  { own, ends, erased, kept }: DictionarySources,
+): Promise<Dictionary> {
+  const [seen, table] = [workspace.fresh("seen"), workspace.fresh("dictionary")];
+  await workspace.run(`create table ${seen} (id varchar, is_listed boolean)`);
+  for (const { source, fields } of own ? [{ source: own, fields: [0] }, ...ends] : ends) {
+    const ids = fields.map((at) => `f${at}`).join(", ");
+    await source.reading(() =>
+      workspace.run(
+        `insert into ${seen} select id, ${source === own} from (select distinct unnest([${ids}]) as id from ${source.sql()})`,
+      ),
+    );
+  }
+  let dropped = 0;
+  if (erased.size > 0) {
+    const isErased = `sha256(${literal(`${type}:`)} || id) in (select id from ${(await tableOf(workspace, [erased]))[0]})`;
+    dropped = await workspace.count(`(select distinct id from ${seen} where ${isErased})`);
+    await workspace.run(`delete from ${seen} where ${isErased}`);
+  }
+  const [old, first] = await tableOf(workspace, kept ?? []);
+  await workspace.run(`create table ${table} as
+    select id, node, id in (select id from ${seen}) as is_named from ${old} union all
+    select id, try_cast(${first} + row_number() over (order by id) - 1 as integer), true from (select distinct id from ${seen} anti join ${old} using (id))
+    order by node`);
+  const [count, listed, named] = [
+    await workspace.count(table),
+    await workspace.count(`${seen} where is_listed`),
+    await workspace.count(`${table} where is_named`),
+  ];
+  await workspace.run(`drop table ${seen}; drop table ${old}`);
+  if (count > MAX_NODES)
+    throw badInput(`There are ${count} nodes of type ${type}.`, `A type holds at most ${MAX_NODES}: split it.`);
+  async function* ids(): AsyncGenerator<string[]> {
+    for await (const rows of workspace.stream(`select id from ${table}`)) yield rows.map(([id]) => String(id));
+  }
+  await writeIds(writer, type, ids());
+  return { table, count, implied: named - listed, erased: dropped };
+}

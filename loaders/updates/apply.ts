@@ -1,0 +1,71 @@
+import { GraphkinError } from "../../core/errors.js";
+import { type Progress, silent } from "../../core/progress.js";
+import type { Outcome, Update } from "../../graph-store/updates/update.js";
+import { GraphWriter } from "../../graph-store/updates/writer.js";
+import { expandFiles, numberedLines } from "../tables/files.js";
+import { type UpdateInput, UpdateParser } from "./parser.js";
+import { parseJson } from "./values.js";
+
+export interface ApplyResult extends Outcome {
+  /** Dropped by a source's `where`. */
+  filtered: number;
+}
+
+const BATCH = 20_000;
+
+/** Each update's place, and a function that reads it. */
+async function* itemsOf(
+  updates: string | readonly UpdateInput[],
+): AsyncGenerator<[place: string, read: () => unknown]> {
+  if (typeof updates !== "string")
+    for (const [at, update] of updates.entries()) yield [`Update ${at + 1}`, () => update];
+  else
+    for (const path of await expandFiles(updates))
+      for await (const [line, row] of numberedLines(path)) yield [`${path}, row ${row}`, () => parseJson(line)];
+}
+
+/** Applies updates through a writer that is open. All are checked first, so a bad one changes nothing. */
+export async function applyWith(
+  writer: GraphWriter,
+  updates: string | readonly UpdateInput[],
+  progress: Progress = silent,
+): Promise<ApplyResult> {
+  const parser = new UpdateParser(await writer.onLive(async ({ meta }) => meta));
+  async function* parsed(): AsyncGenerator<Update[]> {
+    for await (const [place, read] of itemsOf(updates)) {
+      try {
+        yield parser.parse(read());
+      } catch (error) {
+        if (!(error instanceof GraphkinError)) throw error;
+        throw new GraphkinError(
+          error.code,
+          `${place}: ${error.problem.replace(/^The update: /, "")}`,
+          `${error.remedy} Nothing was applied.`,
+        );
+      }
+    }
+  }
+  let total = 0;
+  for await (const _ of parsed()) total++;
+  const result: ApplyResult = { applied: 0, stale: 0, erased: 0, filtered: 0 };
+  let [batch, done]: [Update[], number] = [[], 0];
+  for await (const some of parsed()) {
+    if (some.length === 0) result.filtered++;
+    batch.push(...some);
+    if ((++done < total && batch.length < BATCH) || batch.length === 0) continue;
+    for (const [name, count] of Object.entries(await writer.writeDurably(batch)))
+      result[name as keyof Outcome] += count;
+    batch = [];
+    progress.step("Applying updates", done, total);
+  }
+  return result;
+}
+
+/** Applies updates, given as objects or as the path of a JSON Lines file. They are durable when it returns. */
+export async function applyUpdates(
+  updates: string | readonly UpdateInput[],
+  { store, progress }: { store?: string; progress?: Progress } = {},
+): Promise<ApplyResult> {
+  const writer = await GraphWriter.open(store);
+  return applyWith(writer, updates, progress).finally(() => writer.close());
+}

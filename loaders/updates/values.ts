@@ -1,0 +1,70 @@
+/** The values of an update, checked as the loader checks cells. */
+import { isSafeNumber, parse } from "lossless-json";
+import { badInput, messageOf, quoted } from "../../core/errors.js";
+import { type AttributeKind, MAX_ID_BYTES } from "../../core/schema.js";
+import type { UpdateValue } from "../../graph-store/updates/update.js";
+
+const shown = (value: unknown): string =>
+  typeof value === "string" ? quoted(value) : (JSON.stringify(value) ?? "missing").slice(0, 80);
+
+/** A whole number that a double cannot hold stays text, so that a 64-bit id keeps every digit. */
+export function parseJson(text: string): unknown {
+  try {
+    return /\d{16}/.test(text)
+      ? parse(text, null, (digits) => (/^-?\d+$/.test(digits) && !isSafeNumber(digits) ? digits : Number(digits)))
+      : JSON.parse(text);
+  } catch (error) {
+    throw badInput(`It is not JSON (${messageOf(error).split(/,? "|\n/)[0]}).`, "Write one whole JSON object.");
+  }
+}
+
+export function idOf(name: string, value: unknown): string {
+  const id = Number.isSafeInteger(value) ? String(value) : value;
+  if (typeof id !== "string" || id.trim() === "")
+    throw badInput(
+      `The id ${name} is ${id === "" ? "empty" : shown(value)}.`,
+      "Give it as text, or as a whole number.",
+    );
+  if (id.length > MAX_ID_BYTES / 3 && Buffer.byteLength(id) > MAX_ID_BYTES)
+    throw badInput(`The id ${quoted(id)} has over ${MAX_ID_BYTES} bytes.`, "Use shorter ids, or hashes of them.");
+  // Two halves of different characters would be stored as the same bytes.
+  return /\p{Cs}/u.test(id) ? Buffer.from(id).toString() : id;
+}
+
+export function numberOf(name: string, value: unknown): number {
+  const number =
+    typeof value === "string" && /^\s*[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?\s*$/i.test(value) ? Number(value) : value;
+  if (typeof number === "number" && Number.isFinite(number)) return number;
+  throw badInput(`${name} is ${shown(value)}, which is not a number.`, "Write it like 12.5.");
+}
+
+export function weightOf(name: string, value: unknown): number {
+  const weight = numberOf(`The ${name}`, value ?? 1);
+  if (weight >= 0 && weight <= 1e30) return weight;
+  throw badInput(`The ${name} is ${weight}, which is negative or too large.`, "Give a weight from 0 to 1e30.");
+}
+
+function textOf(name: string, value: unknown): string {
+  if (typeof value === "object")
+    throw badInput(`${name} holds ${shown(value)}, which is not text.`, "Write it in quotes.");
+  return String(value).trim().normalize();
+}
+
+/** `length` is that of the attribute's vectors so far. */
+export function attributeOf(name: string, kind: AttributeKind, value: unknown, length?: number): UpdateValue {
+  if (value === null || value === "" || (Array.isArray(value) && value.length === 0)) return null;
+  if (kind === "number") return numberOf(name, value);
+  if (kind === "category") return textOf(name, value) || null;
+  if (kind === "tokens") {
+    const tokens = (
+      Array.isArray(value) ? value.map((each) => textOf(name, each)) : textOf(name, value).split(/[\s,;|]+/)
+    ).filter(Boolean);
+    return tokens.length > 0 ? tokens : null;
+  }
+  const vector = Array.isArray(value) ? value.map((each) => Math.fround(numberOf(`A part of ${name}`, each))) : [];
+  if (vector.length === (length ?? (vector.length || 1)) && vector.every(Number.isFinite)) return vector;
+  throw badInput(
+    `${name} is ${shown(value)}, which is not a list of ${length ?? "some"} numbers.`,
+    "Give every vector the same length.",
+  );
+}

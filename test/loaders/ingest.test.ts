@@ -1,0 +1,173 @@
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterEach, expect, test } from "vitest";
+import { LIVE_GRAPH, runFaults } from "../../bench/live/faults.js";
+import { factsOf } from "../../bench/live/replay.js";
+import { Stream } from "../../bench/live/stream.js";
+import { KAFKA_CLASSPATH } from "../../bench/services/kafka.js";
+import { command, hasRedis, startRedis, urlOf } from "../../bench/services/redis.js";
+import { freePort, until } from "../../bench/services/server.js";
+import { loadGraph } from "../../loaders/graph/load.js";
+import { ingest } from "../../loaders/updates/ingest.js";
+import { kafkaClient } from "../../loaders/updates/kafka.js";
+import { loadContract } from "../../proto/contract.js";
+import { certificate } from "../certificates.js";
+import { failure, folder, needs, ROOT, reading } from "../fixtures.js";
+import { servingKafka } from "../services.js";
+
+const secure = {};
+const servers = servingKafka(async () => {
+  Object.assign(secure, certificate(), { port: await freePort() });
+  const both = join(folder(), "both.pem");
+  writeFileSync(both, `${readFileSync(secure.key)}${readFileSync(secure.cert)}`);
+  const login = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_reader="s3cret";';
+  const properties = [
+    "sasl.enabled.mechanisms=PLAIN",
+    `listener.name.secure.plain.sasl.jaas.config=${login}`,
+    "ssl.keystore.type=PEM",
+    `ssl.keystore.location=${both}`,
+  ];
+  return { listeners: { SECURE: [secure.port, "SASL_SSL"] }, properties };
+});
+
+const streams = [];
+afterEach(() => Promise.all(streams.splice(0).map((stream) => stream.close())));
+
+async function setUp(topic, description = LIVE_GRAPH, store = join(folder(), "store")) {
+  await loadGraph(description, { store });
+  streams.push(await new Stream(servers[0], topic).create(2));
+  return {
+    store,
+    stream: streams.at(-1),
+    options: { store, brokers: streams.at(-1).brokers, topics: [topic], group: topic, once: true },
+  };
+}
+
+const friendships = (from, to) =>
+  Array.from({ length: to - from }, (_, at) => ({ op: "upsert", edge: "friend", src: "a", dst: `n${from + at}` }));
+const countFriends = (store) => reading(store, async ({ counts }) => counts.edges.friend);
+
+test("every codec of Kafka's own producer is read, over SASL and TLS", async () => {
+  const { store, stream, options } = await setUp("codecs");
+  execFileSync("java", [
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
+    "-cp",
+    KAFKA_CLASSPATH,
+    "test/loaders/Produce.java",
+    stream.brokers[0],
+    "codecs",
+  ]);
+  const login = {
+    ...options,
+    brokers: [`127.0.0.1:${secure.port}`],
+    tlsCa: secure.cert,
+    sasl: "plain",
+    username: "reader",
+  };
+  const refused = await failure(ingest({ ...login, password: "s3cret-not" }));
+  expect([refused.code, refused.message.includes("s3cret")]).toEqual(["unavailable", false]);
+  expect(await ingest({ ...login, password: "s3cret" })).toMatchObject({ applied: 12_000, dead: 0 });
+  expect(await countFriends(store)).toBe(12_000);
+  expect((await ingest(options)).applied).toBe(0);
+});
+
+test("JSON, protobuf and a user's own events are applied, and bad messages go to the dead-letter topic with their reasons", async () => {
+  const saw = {
+    from: "user",
+    to: "item",
+    topic: "mixed",
+    src: "user.id",
+    dst: "item",
+    time: "at",
+    weight: "seconds",
+    where: 'kind == "view" && seconds >= 3',
+  };
+  const { store, stream, options } = await setUp("mixed", { ...LIVE_GRAPH, edges: { ...LIVE_GRAPH.edges, saw } });
+  const encode = loadContract("update.proto")["graphkin.Update"].serialize;
+  const event = (kind, seconds, item) =>
+    `{"kind":"${kind}","user":{"id":12345678901234567890},"Item":"${item}","seconds":${seconds},"at":1767607200}`;
+  await stream.send([
+    ...friendships(0, 1),
+    "not an update",
+    encode({ op: "upsert", node: "user", id: "p", attributes: { fields: { age: { numberValue: 0 } } } }),
+    encode({ op: "upsert", edge: "friend", src: "p", dst: "a", weight: 0 }),
+    ...[event("view", 5, "kept"), event("view", 2, "short"), event("like", 9, "other"), event("view", 5, "")],
+    { ...friendships(0, 1)[0], time: "2999-01-01" },
+  ]);
+  expect(await ingest({ ...options, topics: undefined })).toEqual({
+    applied: 4,
+    filtered: 2,
+    dead: 3,
+    stale: 0,
+    erased: 0,
+  });
+  expect((await reading(store, factsOf)).filter((fact) => fact.includes(" "))).toEqual([
+    "friend a n0  1",
+    "friend a p  0",
+    "saw 12345678901234567890 kept 1767607200000 5",
+    "user:p age 0",
+  ]);
+  const [consumer, letters] = [kafkaClient(options).consumer({ groupId: "letters", maxWaitTimeInMs: 100 }), []];
+  await consumer.subscribe({ topics: ["mixed.dead-letter"], fromBeginning: true });
+  await consumer.run({
+    eachMessage: async ({ message }) => void letters.push(`${message.headers.reason} ${message.value}`),
+  });
+  await until("the letters", () => letters.length === 3).finally(() => consumer.disconnect());
+  expect(letters.sort()).toEqual(
+    [
+      /^The id item is empty.*"kind"/,
+      /^The message is neither JSON.*not an update$/,
+      /^The time "2999-01-01" is more than a day in the future/,
+    ].map((reason) => expect.stringMatching(reason)),
+  );
+  expect((await failure(ingest({ ...options, topics: ["mixd"] }))).message).toContain('Did you mean "mixed"?');
+});
+
+test("a burst waits in Kafka and shows as lag, and SIGTERM commits exactly what was written", async () => {
+  const [{ store, stream }, port] = [await setUp("burst"), await freePort()];
+  await stream.send(friendships(0, 120_000));
+  const child = stream.ingest(store, "--rate", "1000", "--metrics-port", String(port));
+  const metrics = await until(
+    "metrics",
+    async () => /^graphkin_ingest_rate [1-9].*/ms.test(await scrape(port)) && scrape(port),
+  );
+  const total = (name) =>
+    [...metrics.matchAll(new RegExp(`^graphkin_ingest_${name}\\S* (\\d+)`, "gm"))].reduce(
+      (sum, [, value]) => sum + Number(value),
+      0,
+    );
+  expect(total("lag")).toBeGreaterThan(100_000);
+  // One fetch of 2 MiB may arrive before the pause.
+  expect(total("buffered")).toBeLessThan(40_000);
+  child.kill("SIGTERM");
+  expect(await once(child, "exit")).toEqual([0, null]);
+  expect((await stream.offsets()).committed).toBe(await countFriends(store));
+});
+
+const scrape = async (port) => (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
+
+test("when Redis restarts from an old snapshot, ingest goes back and writes again what was lost", async (context) => {
+  needs(context, hasRedis(), "Redis");
+  const redis = await startRedis(ROOT);
+  const { store, stream } = await setUp("restart", LIVE_GRAPH, urlOf(redis));
+  stream.ingest(store);
+  for (const from of [0, 500]) {
+    await stream.send(friendships(from, from + 500));
+    await stream.drained();
+    if (from === 0) await command(redis, "save");
+  }
+  await redis.stop();
+  await redis.start();
+  await until("the rewind", async () => (await countFriends(store)) === 1000);
+  expect(await reading(store, factsOf)).toHaveLength(2001);
+  await redis.stop();
+});
+
+test("nothing is lost or doubled under every fault in turn", async (context) => {
+  needs(context, hasRedis(), "Redis");
+  const result = await runFaults(ROOT, servers[0], 12_000, 1, process.env.V && console.log);
+  expect(result).toMatchObject({ lost: 0, extra: 0, checkFaults: 0, unanswered: 0 });
+  expect(Math.min(result.facts, result.reads)).toBeGreaterThan(300);
+}, 400_000);

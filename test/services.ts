@@ -1,0 +1,32 @@
+import { join } from "node:path";
+import { afterAll, beforeAll, beforeEach } from "vitest";
+import { hasKafka, startKafka } from "../bench/services/kafka.js";
+import { hasRedis, startCluster, startRedis, urlOf } from "../bench/services/redis.js";
+import { closeGraphs, folder, needs, ROOT } from "./fixtures.js";
+
+/** Starts servers for the enclosing suite, whose tests are skipped where they are not installed. */
+export function serving(what, isThere, start) {
+  const servers = [];
+  beforeAll(async () => void (isThere && servers.push(...[await start(ROOT)].flat())));
+  beforeEach((context) => needs(context, isThere, `${what}; see docs/operations.md`));
+  afterAll(async () => {
+    await closeGraphs();
+    await Promise.all(servers.map((server) => server.stop()));
+  });
+  return servers;
+}
+
+export const servingKafka = (options) =>
+  serving("Kafka", hasKafka(), async (root) => startKafka(root, await options?.()));
+
+let stores = 0;
+
+/** A function that gives the address of a new, empty store of this kind. */
+export function storesOf(kind) {
+  if (kind === "lmdb") return () => join(folder(), "store");
+  const flavour = kind === "cluster" ? "redis" : kind;
+  const servers = serving(flavour, hasRedis(flavour), (root) =>
+    kind === "cluster" ? startCluster(root) : startRedis(root, { flavour }),
+  );
+  return () => `${urlOf(servers[0])}?prefix=store${stores++}`;
+}
