@@ -1,13 +1,17 @@
-/** `npm run bench:store`: loading, bytes on disk, and sampling at a hub. Sections: load, hub. */
-import { mkdir, writeFile } from "node:fs/promises";
+/** `npm run bench:store`: loading, hubs, ingest and faults. Sections: load, hub, ingest, redis, faults. */
+import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { relation } from "../core/schema.js";
 import { type GraphStats, openGraph } from "../graph-store/graph.js";
 import { NeighborSampler, STRATEGIES } from "../graph-store/neighbor-sampler.js";
+import { GraphWriter } from "../graph-store/updates/writer.js";
 import { loadGraph } from "../loaders/graph/load.js";
 import { literal, Workspace } from "../loaders/tables/workspace.js";
 import { graphkin } from "./command.js";
-import { Figures, median, seconds, wanted } from "./figures.js";
+import { Figures, log, median, seconds, wanted } from "./figures.js";
+import { runFaults } from "./live/faults.js";
+import { liveSpeed } from "./live/speed.js";
+import { installKafka, startKafka } from "./services/kafka.js";
 import { WORK } from "./places.js";
 import { powerLawGraph } from "./power-law.js";
 
@@ -20,7 +24,7 @@ async function measureLoad(
 ): Promise<{ seconds: number; peakGiB: number; stats: GraphStats; file: string }> {
   const description = await powerLawGraph({ nodes, edges, features: 0 });
   const loads = [];
-  for (let run = 0; run < 3; run++) loads.push(await graphkin("load", description, "--store", store));
+  for (let run = 0; run < 3; run++) loads.push(await graphkin("load", description, "--force", "--store", store));
   const { result: stats } = await graphkin<GraphStats>("stats", "--store", store);
   return {
     seconds: median(loads.map((load) => load.seconds)),
@@ -53,7 +57,7 @@ if (wanted("hub")) {
   await writeFile(file, `src,dst,plays,at\n${rows("small", 1000)}${rows("large", 1_000_000)}`);
   await loadGraph(
     { nodes: { hub: {}, user: {} }, edges: { fan: { from: "hub", to: "user", file, weight: "plays", time: "at" } } },
-    { store },
+    { store, force: true },
   );
   const graph = await openGraph(store);
   const sampler = new NeighborSampler(graph.adjacency(relation(graph.schema, "fan")), Date.now());
@@ -75,5 +79,35 @@ if (wanted("hub")) {
     figures.add(`sampling 10 neighbours (${strategy}) of 1M: microseconds`, median(runs.map(([large]) => large * 500)));
   }
   await graph.close();
+  const writer = await GraphWriter.open(store);
+  const insert = (src: string, at: number, span: number): Promise<number> =>
+    seconds(() => writer.write([{ op: "upsert", edge: "fan", src, dst: String(at), time: 1.7e12 + ((at * 7919) % span) * 1000 + 1, weight: 1 }]));
+  const [large, small]: number[][] = [[], []];
+  for (let at = 0; at < 300; at++) [large[at], small[at]] = [await insert("large", at, 1_000_000), await insert("small", at, 1000)];
+  await writer.close();
+  figures.add(`one insert: cost at 1M neighbours over cost at 1,000 (${(1000 * median(small)).toFixed(2)} ms)`, median(large) / median(small), "<=", 5);
+  await rm(store, { recursive: true });
+}
+
+const live = ["ingest", "redis", "faults"].filter(wanted);
+if (live.length > 0) {
+  await mkdir(WORK, { recursive: true });
+  await installKafka();
+  const directory = await mkdtemp(join(WORK, "live-"));
+  const broker = await startKafka(directory);
+  try {
+    if (wanted("ingest") || wanted("redis")) await liveSpeed(figures, directory, broker, live);
+    if (wanted("faults")) {
+      const { facts, lost, extra, checkFaults, reads, unanswered, slowestRead } = await runFaults(directory, broker, 1_000_000, 1, log);
+      figures.add(`faults, 1M updates: lost, of ${facts} facts`, lost, "<=", 0);
+      figures.add("faults: doubled, or not deleted", extra, "<=", 0);
+      figures.add("faults: found by check", checkFaults, "<=", 0);
+      figures.add(`faults: reads not answered, of ${reads}`, unanswered, "<=", 1e-5 * reads);
+      figures.add("faults: ms for the slowest read", slowestRead);
+    }
+  } finally {
+    await broker.stop();
+    await rm(directory, { recursive: true });
+  }
 }
 figures.print();

@@ -1,15 +1,15 @@
 import { existsSync } from "node:fs";
-import { homedir } from "node:os";
 import { join } from "node:path";
 import { run } from "../command.js";
 import { log } from "../figures.js";
+import { CACHE } from "../places.js";
 
 const PACKAGES = ["python=3.11", "pytorch=2.7.*=cpu*", "pytorch_geometric", "pytorch_sparse", "pyg-lib=0.4.0"];
 
 /** A Python that has PyG and pyg-lib: `GRAPHKIN_PYTHON`, or else one that micromamba installs from conda-forge. */
 export async function pygPython(): Promise<string> {
   if (process.env.GRAPHKIN_PYTHON) return process.env.GRAPHKIN_PYTHON;
-  const prefix = join(homedir(), ".cache", "graphkin", "pyg");
+  const prefix = join(CACHE, "pyg");
   const python = join(prefix, "bin", "python");
   if (existsSync(python)) return python;
   log(`Installing PyG into ${prefix}`);

@@ -12,7 +12,7 @@ import { segmentReduce } from "../../tensor/operators.js";
 import { graphkin } from "../command.js";
 
 export const SETTINGS = { fanout: [15, 10], hidden: 128, heads: 4, batch: 512, classes: 4, rate: 0.003 };
-const [MAX_TRAIN, TEST] = [100_000, 4000];
+const [MAX_TRAIN, TEST] = [50_000, 4000];
 
 export type ArrayName = "offsets" | "neighbors" | "labels" | "train" | "test";
 

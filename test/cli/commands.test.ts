@@ -260,7 +260,7 @@ describe("a mistake gives exit code 2 and a remedy, with no stack trace and the 
     [["neighbors", "user:nobody"], /no user with the id "nobody"/],
     [["sample", "user:u1", "--path", "freind"], /Did you mean "friend"/],
     [["stats", "--store", "nowhere"], /graphkin load/],
-    [["stats", "--store", "redis://:secret@localhost"], /^(?!.*secret).*Give --store a directory/],
+    [["stats", "--store", "mysql://:secret@nowhere"], /^(?!.*secret).*Give --store a directory/],
     [["features", "pagrank"], /Did you mean "pagerank"/],
     [["train", "typo.yaml"], /typo.yaml, line 3: unknown key "seed_file"/],
     [["init", "users.csv"], /graph.yaml exists/],

@@ -27,7 +27,8 @@ async function whichGraph(store) {
   return names[0];
 }
 
-const loadOld = (store) => expect(cli(directory, ["load", "old.yaml", "--store", store]).status).toBe(0);
+const generationsIn = (store) => readdirSync(store).filter((name) => name.startsWith("g-")).length;
+const loadOld = (store) => expect(cli(directory, ["load", "old.yaml", "--force", "--store", store]).status).toBe(0);
 
 test("a load that is killed at any moment leaves a whole graph, and the next load clears up", async () => {
   const store = join(folder(), "store");
@@ -42,13 +43,13 @@ test("a load that is killed at any moment leaves a whole graph, and the next loa
   }
   expect(seen[0]).toBe("old");
   loadOld(store);
-  expect(readdirSync(store)).toHaveLength(3);
+  expect(generationsIn(store)).toBe(2);
 });
 
 test("two loads at once do not mix", async () => {
   const store = join(folder(), "store");
   expect(
-    await Promise.all(["a", "b"].map((name) => startCli(directory, ["load", `${name}.yaml`, "--store", store]).ended)),
+    await Promise.all(["a", "b"].map((name) => startCli(directory, ["load", `${name}.yaml`, "--force", "--store", store]).ended)),
   ).toEqual([0, 0]);
   expect(["a", "b"]).toContain(await whichGraph(store));
 });
@@ -63,5 +64,5 @@ test.each([200, 3000])("a load that can write no more than %i blocks leaves the 
     { cwd: directory, encoding: "utf8" },
   );
   expect(stderr).toMatch(/could not write.*previous graph is as it was/);
-  expect([status, await whichGraph(store), readdirSync(store).length]).toEqual([1, "old", 3]);
+  expect([status, await whichGraph(store), generationsIn(store)]).toEqual([1, "old", 1]);
 });

@@ -9,10 +9,10 @@ beforeAll(async () => {
 });
 
 async function expectRefusal(description, files, message) {
-  const error = await failure(graphOf(description, files, previous.address));
+  const error = await failure(graphOf(description, files, previous.store.address));
   expect(error.message).toMatch(message);
   expect(error.code).toBe("bad-input");
-  const graph = await openGraph(previous.address);
+  const graph = await openGraph(previous.store.address);
   expect((await contents(graph)).friend).toEqual([["p", "q", 1]]);
   await graph.close();
 }

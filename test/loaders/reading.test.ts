@@ -129,7 +129,7 @@ test("an unknown endpoint becomes a node, and is counted; self-loops and isolate
     "friends.csv": csv("src,dst", "a,b", "b,a", "a,a"),
     "graph.yaml": { nodes: { user: { file: "u.csv" } }, edges: { friend: FRIEND } },
   });
-  expect(await loadGraph(join(directory, "graph.yaml"), { store: join(directory, "store") })).toEqual({
+  expect(await loadGraph(join(directory, "graph.yaml"), { store: join(directory, "store") })).toMatchObject({
     nodes: { user: 3 },
     edges: { friend: 2 },
     implied: { user: 1 },

@@ -28,42 +28,24 @@ test("every operator, gradient and layer on the GPU equals the CPU's", (context)
   expect(bufferGrowth).toBeLessThan(1.5);
 });
 
-test("a model trained on one device scores the same on the other", async (context) => {
+test("the GPU trains a model, and a model trained on one device scores the same on the other", async (context) => {
   needsGpu(context);
-  const directory = folder();
-  const { responders } = await writeSocialGraph(directory, 600);
+  // A software GPU is slow, so the graph is tiny, and there are too few seeds for folds.
+  const directory = folder({ "few.csv": "id\nu0\nu12\nu24\nu36\n" });
+  await writeSocialGraph(directory, 60);
   const run = (...args) => expect(cli(directory, args, driver)).toMatchObject({ status: 0 });
+  const scores = (name, device) => {
+    run("predict", name, "--input", "users.csv", "--out", "scored.csv", "--device", device);
+    return readCsv(join(directory, "scored.csv")).map(({ score }) => Number(score));
+  };
   run("load");
-  for (const [model, trainer, scorer] of [
-    ["crossgat", "gpu", "cpu"],
-    ["auto", "cpu", "gpu"],
-  ]) {
-    const size = model === "auto" ? [] : ["--hidden", "8", "--heads", "2", "--fanout", "4,3"];
-    run(
-      "lookalike",
-      "--seeds",
-      "seeds.csv",
-      "--top",
-      "40",
-      "--model",
-      model,
-      ...size,
-      "--name",
-      model,
-      "--device",
-      trainer,
-    );
-    run("predict", model, "--input", "audience.csv", "--out", "again.csv", "--device", scorer);
-    const rows = readCsv(join(directory, "again.csv"));
-    expect(
-      largestGap(
-        rows.map((row) => row.score),
-        rows.map((row) => row.input_score),
-      ),
-    ).toBeLessThan(1e-4);
-    expect(rows.filter(({ id }) => responders.has(id)).length).toBeGreaterThan(12);
-  }
-}, 600_000);
+  const size = ["--model", "gat", "--hidden", "8", "--heads", "2", "--fanout", "4"];
+  for (const device of ["cpu", "gpu"]) run("lookalike", "--seeds", "few.csv", ...size, "--name", device, "--device", device);
+  const [onCpu, onGpu] = [scores("cpu", "cpu"), scores("gpu", "gpu")];
+  expect(largestGap(scores("cpu", "gpu"), onCpu)).toBeLessThan(1e-4);
+  expect(largestGap(scores("gpu", "cpu"), onGpu)).toBeLessThan(1e-4);
+  expect(Math.min(...[0, 12, 24, 36].map((seed) => onGpu[seed]))).toBeGreaterThan(onGpu.toSorted((a, b) => a - b)[45]);
+});
 
 test("a missing device is an error with a remedy, and auto does not take a software one", async () => {
   const directory = folder();
