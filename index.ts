@@ -14,7 +14,7 @@ export { trainRecall } from "./gnn/recall/train.js";
 export { type CheckResult, checkStore } from "./graph-store/check/check.js";
 export { compactStore, copyStore, rollBack } from "./graph-store/generations/maintenance.js";
 export type { Replaced, ReplaceOptions } from "./graph-store/generations/replace.js";
-export { type Graph, type GraphStats, openGraph } from "./graph-store/graph.js";
+export { type Graph, type GraphStats, openGraph, openLiveGraph } from "./graph-store/graph.js";
 export {
   type Neighbor,
   type NeighborOptions,
@@ -25,6 +25,7 @@ export {
 } from "./graph-store/queries.js";
 export { type CampaignOutcome, type CampaignsResult, runCampaigns } from "./jobs/campaigns.js";
 export { computeFeatures, type FeaturesResult } from "./jobs/features.js";
+export { type FollowOptions, type FollowRound, followJob } from "./jobs/follow.js";
 export { type LookalikeJob, type LookalikeResult, runLookalike } from "./jobs/lookalike.js";
 export type { FeatureOptions } from "./jobs/node-features.js";
 export { type Suggestion, suggestFriends } from "./jobs/pair-features.js";
@@ -41,4 +42,7 @@ export type { IdList } from "./loaders/id-list.js";
 export { type ApplyResult, applyUpdates } from "./loaders/updates/apply.js";
 export { type IngestOptions, type IngestResult, ingest } from "./loaders/updates/ingest.js";
 export type { UpdateInput } from "./loaders/updates/parser.js";
-export type { Version } from "./training/registry.js";
+export { type ClientOptions, GraphkinClient } from "./serving/client.js";
+export type { Messages } from "./serving/messages.js";
+export { type RunningServer, type ServeOptions, serve } from "./serving/server.js";
+export { type ModelSummary, Registry, type Version } from "./training/registry/registry.js";

@@ -55,7 +55,8 @@ export class Figures {
   }
 }
 
-export const percentile = (values: readonly number[], share: number): number => Float64Array.from(values).sort()[Math.floor(share * values.length)];
+export const percentile = (values: readonly number[], share: number): number =>
+  Float64Array.from(values).sort()[Math.floor(share * values.length)];
 export const median = (values: readonly number[]): number => percentile(values, 0.5);
 
 export async function seconds(work: () => unknown): Promise<number> {

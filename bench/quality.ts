@@ -155,7 +155,13 @@ async function chance(): Promise<void> {
 async function large(): Promise<void> {
   const [store, seeds] = [join(WORK, "store-bench"), join(WORK, "seeds.csv")];
   for (const features of [0, 128]) {
-    await graphkin("load", await powerLawGraph({ nodes: 1_000_000, edges: 20_000_000, features }), "--force", "--store", store);
+    await graphkin(
+      "load",
+      await powerLawGraph({ nodes: 1_000_000, edges: 20_000_000, features }),
+      "--force",
+      "--store",
+      store,
+    );
     await writeFile(
       seeds,
       `id\n${new Random(0)

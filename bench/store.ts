@@ -11,9 +11,9 @@ import { graphkin } from "./command.js";
 import { Figures, log, median, seconds, wanted } from "./figures.js";
 import { runFaults } from "./live/faults.js";
 import { liveSpeed } from "./live/speed.js";
-import { installKafka, startKafka } from "./services/kafka.js";
 import { WORK } from "./places.js";
 import { powerLawGraph } from "./power-law.js";
+import { installKafka, startKafka } from "./services/kafka.js";
 
 const figures = new Figures();
 const store = join(WORK, "store-bench");
@@ -81,11 +81,21 @@ if (wanted("hub")) {
   await graph.close();
   const writer = await GraphWriter.open(store);
   const insert = (src: string, at: number, span: number): Promise<number> =>
-    seconds(() => writer.write([{ op: "upsert", edge: "fan", src, dst: String(at), time: 1.7e12 + ((at * 7919) % span) * 1000 + 1, weight: 1 }]));
+    seconds(() =>
+      writer.write([
+        { op: "upsert", edge: "fan", src, dst: String(at), time: 1.7e12 + ((at * 7919) % span) * 1000 + 1, weight: 1 },
+      ]),
+    );
   const [large, small]: number[][] = [[], []];
-  for (let at = 0; at < 300; at++) [large[at], small[at]] = [await insert("large", at, 1_000_000), await insert("small", at, 1000)];
+  for (let at = 0; at < 300; at++)
+    [large[at], small[at]] = [await insert("large", at, 1_000_000), await insert("small", at, 1000)];
   await writer.close();
-  figures.add(`one insert: cost at 1M neighbours over cost at 1,000 (${(1000 * median(small)).toFixed(2)} ms)`, median(large) / median(small), "<=", 5);
+  figures.add(
+    `one insert: cost at 1M neighbours over cost at 1,000 (${(1000 * median(small)).toFixed(2)} ms)`,
+    median(large) / median(small),
+    "<=",
+    5,
+  );
   await rm(store, { recursive: true });
 }
 
@@ -98,7 +108,13 @@ if (live.length > 0) {
   try {
     if (wanted("ingest") || wanted("redis")) await liveSpeed(figures, directory, broker, live);
     if (wanted("faults")) {
-      const { facts, lost, extra, checkFaults, reads, unanswered, slowestRead } = await runFaults(directory, broker, 1_000_000, 1, log);
+      const { facts, lost, extra, checkFaults, reads, unanswered, slowestRead } = await runFaults(
+        directory,
+        broker,
+        1_000_000,
+        1,
+        log,
+      );
       figures.add(`faults, 1M updates: lost, of ${facts} facts`, lost, "<=", 0);
       figures.add("faults: doubled, or not deleted", extra, "<=", 0);
       figures.add("faults: found by check", checkFaults, "<=", 0);

@@ -1,5 +1,4 @@
 import { type Command, Option } from "commander";
-import type { Logger } from "pino";
 import type { Graph } from "../graph-store/graph.js";
 import type { JobOptions } from "../jobs/tasks.js";
 import { printable, TerminalProgress } from "./terminal.js";
@@ -18,7 +17,7 @@ interface GlobalOptions {
 export function addGlobalOptions(program: Command): void {
   const options = [
     new Option("--store <dir|url>", "the graph store: a directory, or redis://…").default(".graphkin/store"),
-    new Option("--models <dir>", "where models are saved").default(".graphkin/models"),
+    new Option("--models <dir|url>", "where models are saved: a directory, or redis://…").default(".graphkin/models"),
     new Option("--seed <n>", "the seed of every random draw (default: 0)").argParser(
       wholeNumber(Number.MIN_SAFE_INTEGER),
     ),
@@ -26,7 +25,10 @@ export function addGlobalOptions(program: Command): void {
     new Option("--threads <n>", "threads for the CPU's kernels (default: one for each core, up to 16)").argParser(
       wholeNumber(1, 1024),
     ),
-    new Option("--cache <size>", "memory for cached neighbours and features (default: 2GB)").argParser(bytes),
+    new Option(
+      "--cache <size>",
+      "memory for cached neighbours and features (default: 2GB; for each served model, 512MB)",
+    ).argParser(bytes),
   ];
   for (const option of options) program.addOption(option.env(`GRAPHKIN_${option.name().toUpperCase()}`));
   program.option("--json", "print the result as JSON (env: GRAPHKIN_JSON=1)");
@@ -49,12 +51,6 @@ export class Context {
 
   get job(): JobOptions {
     return { ...this.runtime, models: this.options.models };
-  }
-
-  /** The log of a command that runs until it is stopped: JSON lines, on standard error. */
-  async logger(): Promise<Logger> {
-    const { pino } = await import("pino");
-    return pino({ level: process.env.GRAPHKIN_LOG ?? "info", base: undefined }, process.stderr);
   }
 
   /** Aborts at the first SIGTERM or SIGINT. A second one ends the process. */

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { type Command, Option } from "commander";
+import { createLogger } from "../core/logger.js";
 import type { IngestOptions } from "../loaders/updates/ingest.js";
 import { outcomeLines } from "./apply.js";
 import type { AddCommand } from "./context.js";
@@ -65,7 +66,7 @@ export const addIngest: AddCommand = (program, context) => {
         const shared = {
           store: context.options.store,
           signal: context.stopSignal(),
-          logger: await context.logger(),
+          logger: await createLogger(),
           metrics,
         };
         const result = await ingest({ ...options, ...shared, brokers, topics: topic }).finally(() =>

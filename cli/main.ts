@@ -15,10 +15,12 @@ import { addIngest } from "./ingest.js";
 import { addInit } from "./init.js";
 import { addLoad } from "./load.js";
 import { addLookalike } from "./lookalike.js";
+import { addModels } from "./models.js";
 import { addNeighbors } from "./neighbors.js";
 import { addPredict } from "./predict.js";
 import { addRecall } from "./recall.js";
 import { addSample } from "./sample.js";
+import { addServe } from "./serve.js";
 import { addStats } from "./stats.js";
 import { addSuggest } from "./suggest.js";
 import { addTrain } from "./train.js";
@@ -44,6 +46,8 @@ for (const add of [
   addTrain,
   addPredict,
   addRecall,
+  addModels,
+  addServe,
   addFeatures,
   addSuggest,
   addCheck,

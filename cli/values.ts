@@ -1,5 +1,6 @@
 /** Parsers for the values of options. */
 import { InvalidArgumentError } from "commander";
+import { DURATION, parseDuration } from "../core/time.js";
 
 export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {
   return (text) => {
@@ -22,4 +23,9 @@ export function bytes(text: string): number {
   const [, amount, unit] = /^(\d+(?:\.\d+)?)\s*([KMGT])i?B?$/i.exec(text.trim()) ?? [];
   if (!unit) throw new InvalidArgumentError("Give a size such as 512MB or 4GB.");
   return Math.floor(Number(amount) * 1024 ** (1 + "KMGT".indexOf(unit.toUpperCase())));
+}
+
+export function duration(text: string): number {
+  if (DURATION.test(text) && parseDuration(text) > 0 && parseDuration(text) < 2 ** 31) return parseDuration(text);
+  throw new InvalidArgumentError("Give a time such as 30s, 10m or 2h, of up to 24 days.");
 }

@@ -5,8 +5,19 @@ import { closest, distance } from "fastest-levenshtein";
  * - `not-found`: a named graph, node or model does not exist.
  * - `unavailable`: a device, or room on the disk, is missing.
  * - `incompatible`: stored data is damaged, or comes from a newer release.
+ * - `unauthenticated`, `forbidden`, `overloaded`, `cancelled`: a server turned a request away, or its caller gave up.
+ * - `failed`: anything else.
  */
-export type ErrorCode = "bad-input" | "not-found" | "unavailable" | "incompatible";
+export type ErrorCode =
+  | "bad-input"
+  | "not-found"
+  | "unavailable"
+  | "incompatible"
+  | "unauthenticated"
+  | "forbidden"
+  | "overloaded"
+  | "cancelled"
+  | "failed";
 
 /** A problem that the user can act on. Its message is the problem followed by the remedy. */
 export class GraphkinError extends Error {
@@ -17,7 +28,7 @@ export class GraphkinError extends Error {
     readonly problem: string,
     readonly remedy: string,
   ) {
-    super(`${problem} ${remedy}`);
+    super(`${problem} ${remedy}`.trim());
   }
 }
 
@@ -46,6 +57,11 @@ export function messageOf(error: unknown): string {
 /** The operating system's code for an error, such as `ENOENT`. */
 export function systemCode(error: unknown): string | undefined {
   return error instanceof Error && "code" in error ? String(error.code) : undefined;
+}
+
+/** For `catch`: a file that is not there gives undefined. */
+export function unlessMissing(error: unknown): undefined {
+  if (systemCode(error) !== "ENOENT") throw error;
 }
 
 /** Refuses stored data whose format version this release does not read. */

@@ -98,6 +98,20 @@ export class Condition {
     return [...this.uses.keys()];
   }
 
+  /** Whether its cost is bounded by its length: a regular expression, or a loop within a loop, can run for hours. */
+  get isCheap(): boolean {
+    const depthOf = (node: ASTNode): number => {
+      const own =
+        node.op === "rcall" || node.op === "call"
+          ? ["matches", "bind"].includes(node.args[0])
+            ? 2
+            : Number(BINDING_MACROS.has(node.args[0]))
+          : 0;
+      return own + Math.max(0, ...childrenOf(node.args).map(depthOf));
+    };
+    return depthOf(this.program.ast) < 2;
+  }
+
   /** The type that the condition treats `name` as, if it shows one. */
   typeOf(name: string): ValueType | undefined {
     return this.uses.get(name)?.values().next().value;

@@ -21,10 +21,12 @@ function interpolate({ inputs, outputs }: NumberEncoding, value: number): number
     if (inputs[middle] <= value) low = middle;
     else high = middle;
   }
-  // Halved, so that the difference of two huge numbers stays finite.
+  // The difference of two huge numbers stays finite only if they are halved, and that of two tiny ones only if they are not.
+  const scale = Number.isFinite(inputs[high] - inputs[low]) ? 1 : 0.5;
   return (
     outputs[low] +
-    ((outputs[high] - outputs[low]) * (value / 2 - inputs[low] / 2)) / (inputs[high] / 2 - inputs[low] / 2)
+    (outputs[high] - outputs[low]) *
+      ((scale * value - scale * inputs[low]) / (scale * inputs[high] - scale * inputs[low]))
   );
 }
 

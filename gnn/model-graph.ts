@@ -113,6 +113,12 @@ export class ModelGraph {
     );
   }
 
+  /** The same inputs on a later graph, whose nodes all count as trained on. */
+  async resume(graph: Graph, options: RuntimeOptions): Promise<ModelGraph> {
+    const view = new GraphView(graph, this.view.plan);
+    return new ModelGraph(view, this.seed, this.inputs.state, new NodeMemory(view, this.seed), this.device, options);
+  }
+
   get graph(): Graph {
     return this.view.graph;
   }
@@ -145,7 +151,7 @@ export class ModelGraph {
 
   /** Asks about the nodes that ids name. An id that the graph does not have gets null. */
   async byId<T>(ids: readonly string[], ask: (nodes: Int32Array) => Promise<T[]>): Promise<(T | null)[]> {
-    const nodes = await this.graph.indexesOf(this.type, ids);
+    const [nodes] = await Promise.all([this.graph.indexesOf(this.type, ids), this.graph.refresh()]);
     const answers = await ask(nodes.filter((node) => node >= 0));
     let next = 0;
     return Array.from(nodes, (node) => (node < 0 ? null : answers[next++]));

@@ -71,7 +71,7 @@ export class NetworkRunner {
     // One batch is not worth starting a thread for.
     const sampled =
       requests.length === 1
-        ? [[requests[0], await data.view.sample(requests[0])] as const]
+        ? [[requests[0], await (data.graph.isLive ? data.cachedView : data.view).sample(requests[0])] as const]
         : data.sampler.sample(requests);
     for await (const [{ offset }, hops] of sampled)
       await store(await this.run(hops, (apply) => tf.tidy(() => apply(scoring))), logits, offset);

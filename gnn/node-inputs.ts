@@ -5,6 +5,7 @@ import { nodeType } from "../core/schema.js";
 import { type ColumnGroup, Encoder, type Encoding } from "../features/encoder.js";
 import { encodeNumber, fitNumber, type NumberEncoding } from "../features/number-encoder.js";
 import { type Bag, type Bags, stackBags } from "../features/term-encoder.js";
+import type { Watch } from "../graph-store/changes.js";
 import type { GraphView } from "../graph-store/graph-view.js";
 import type { Matrix } from "../tensor/matrix.js";
 import type { NodeMemory } from "./node-memory.js";
@@ -58,10 +59,11 @@ export class NodeInputs {
   readonly width: number;
   readonly groups: InputGroup[] = [];
   private readonly bagCache: LRUCache<number, Bag>;
+  private readonly watch: Watch;
   private readonly parts: { encoder: Encoder; degrees: NumberEncoding[]; start: number }[] = [];
 
   constructor(
-    private readonly view: GraphView,
+    readonly view: GraphView,
     readonly state: InputsState,
     private readonly memory: NodeMemory,
     bagCacheBytes: number,
@@ -69,6 +71,10 @@ export class NodeInputs {
     this.bagCache = new LRUCache({
       maxSize: Math.max(1, Math.floor(bagCacheBytes)),
       sizeCalculation: ({ terms }) => 400 + 24 * terms.length,
+    });
+    this.watch = view.watch((nodes) => {
+      if (!nodes) this.bagCache.clear();
+      else for (const node of nodes) this.bagCache.delete(node);
     });
     let start = 0;
     for (const { type, encodings, degrees } of state.types) {
@@ -132,7 +138,12 @@ export class NodeInputs {
   }
 
   /** Nodes' categories and tokens, as sparse rows. Only those of the scored type have any. */
-  async bags(nodes: Int32Array, leaveOut?: string): Promise<Bags> {
+  bags(nodes: Int32Array, leaveOut?: string): Promise<Bags> {
+    this.watch.catchUp();
+    return this.watch.filling(() => this.readBags(nodes, leaveOut));
+  }
+
+  private async readBags(nodes: Int32Array, leaveOut?: string): Promise<Bags> {
     const { encoder, view } = this;
     const cache = leaveOut === undefined ? this.bagCache : undefined;
     const count = view.graph.nodeCount(view.plan.node);

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { batches, concatenate, range } from "../core/arrays.js";
 import type { Graph } from "../graph-store/graph.js";
 import type { GraphView } from "../graph-store/graph-view.js";
@@ -23,14 +24,15 @@ export async function packIds(graph: Graph, type: string, nodes: Int32Array): Pr
 /** Today's index for each packed id, or -1. */
 export async function findPacked(graph: Graph, type: string, ids: Uint8Array): Promise<Int32Array> {
   const parts: Int32Array[] = [];
-  for (const batch of idBatches(ids)) parts.push(await graph.indexesOf(type, batch));
+  // A server goes on answering meanwhile.
+  for (const batch of idBatches(ids)) parts.push(await graph.indexesOf(type, batch).finally(setImmediate));
   return concatenate(parts);
 }
 
 function* idBatches(ids: Uint8Array): Generator<string[]> {
   const bytes = Buffer.from(ids.buffer, ids.byteOffset, ids.length);
   for (let start = 0, end = 0; start < bytes.length; start = end) {
-    end = bytes.indexOf("\n", Math.min(start + (1 << 16), bytes.length - 1)) + 1;
+    end = bytes.indexOf("\n", Math.min(start + (1 << 14), bytes.length - 1)) + 1;
     yield JSON.parse(`[${bytes.toString("utf8", start, end - 1).replaceAll("\n", ",")}]`);
   }
 }
@@ -45,14 +47,14 @@ export class NodeMemory {
   ) {}
 
   static async restore(view: GraphView, seed: number, { generation, types }: NodeMemoryState): Promise<NodeMemory> {
-    const isSame =
-      generation === view.graph.generation && types.every(({ type, count }) => count === view.graph.nodeCount(type));
-    if (isSame) return new NodeMemory(view, seed);
+    const isSame = generation === view.graph.generation;
+    if (isSame && types.every(({ type, count }) => count === view.graph.nodeCount(type)))
+      return new NodeMemory(view, seed);
     const rows = new Int32Array(view.nodeCount).fill(-1);
     let row = 0;
-    for (const { type, ids } of types) {
-      for (const index of await findPacked(view.graph, type, ids)) {
-        if (index >= 0) rows[view.firstOf(type) + index] = row;
+    for (const { type, count, ids } of types) {
+      for (const index of isSame ? range(0, count) : await findPacked(view.graph, type, ids)) {
+        if (index >= 0 && index < view.graph.nodeCount(type)) rows[view.firstOf(type) + index] = row;
         row++;
       }
     }

@@ -1,5 +1,7 @@
 import type * as tf from "@tensorflow/tfjs-core";
 import { batches, range } from "../core/arrays.js";
+import type { Watch } from "../graph-store/changes.js";
+import type { GraphView } from "../graph-store/graph-view.js";
 import type { Device } from "../tensor/device.js";
 import { Matrix } from "../tensor/matrix.js";
 
@@ -36,12 +38,15 @@ export class MatrixRows implements RowSource {
 
   dispose(): void {
     this.resident?.dispose();
+    this.resident = undefined;
   }
 }
 
 export interface RowWriter {
   readonly width: number;
   write(nodes: Int32Array, into: Matrix, slots: Int32Array): Promise<void>;
+  /** For rows that follow a graph which changes. */
+  readonly view?: Pick<GraphView, "watch">;
 }
 
 const WRITE_BATCH = 4096;
@@ -54,6 +59,9 @@ export class RowCache implements RowSource {
   private readonly slots: Int32Array;
   private readonly owners: Int32Array;
   private readonly lastUse: Int32Array;
+  /** For each slot, 1 where its node has changed since. */
+  private readonly isStale: Uint8Array;
+  private readonly watch?: Watch;
   private readonly holdsAll: boolean;
   private batch = 0;
   private hand = 0;
@@ -75,6 +83,11 @@ export class RowCache implements RowSource {
     this.rows = new MatrixRows(this.matrix, device, !this.holdsAll);
     this.slots = new Int32Array(nodeCount);
     [this.owners, this.lastUse] = [new Int32Array(capacity), new Int32Array(capacity)];
+    this.isStale = new Uint8Array(capacity);
+    this.watch = writer.view?.watch((nodes) => {
+      if (!nodes) this.isStale.fill(1);
+      else for (const node of nodes) if (this.slots[node] > 0) this.isStale[this.slots[node] - 1] = 1;
+    });
   }
 
   use<T>(nodes: Int32Array, compute: (table: tf.Tensor2D, rows: Int32Array | undefined) => T): Promise<T> {
@@ -101,7 +114,11 @@ export class RowCache implements RowSource {
 
   /** Calls take turns, since one could otherwise evict a row that another is about to read. */
   private inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.turn.then(work);
+    const { watch } = this;
+    const result = this.turn.then(() => {
+      watch?.catchUp();
+      return watch ? watch.filling(work) : work();
+    });
     this.turn = result.catch(() => {});
     return result;
   }
@@ -118,25 +135,28 @@ export class RowCache implements RowSource {
 
   /** The slot of each node, with its row in it. */
   private async claim(nodes: Int32Array): Promise<Int32Array> {
-    const { slots, owners, lastUse } = this;
+    const { slots, owners, lastUse, isStale } = this;
     const batch = ++this.batch;
     const found = new Int32Array(nodes.length);
     const absent: number[] = [];
     for (let at = 0; at < nodes.length; at++) found[at] = slots[nodes[at]] - 1;
     for (let at = 0; at < nodes.length; at++) {
-      if (found[at] < 0) absent.push(nodes[at]);
-      else if (!this.holdsAll) lastUse[found[at]] = batch;
+      if (found[at] < 0 || isStale[found[at]]) absent.push(nodes[at]);
+      if (found[at] >= 0 && !this.holdsAll) lastUse[found[at]] = batch;
     }
     if (absent.length === 0) return found;
     // In key order, reads of the store touch each page once.
     const missing = Int32Array.from(absent)
       .sort()
       .filter((node, at, sorted) => node !== sorted[at - 1]);
-    const taken = missing.map(() => this.evict(batch));
+    const taken = missing.map((node) => (slots[node] > 0 ? slots[node] - 1 : this.evict(batch)));
     await this.write(missing, this.matrix, taken);
+    // A device with memory of its own has an outdated copy.
+    if (!this.device.sharesMemory) this.rows.dispose();
     for (const [at, node] of missing.entries()) {
       owners[taken[at]] = node + 1;
       slots[node] = taken[at] + 1;
+      isStale[taken[at]] = 0;
     }
     for (let at = 0; at < nodes.length; at++) if (found[at] < 0) found[at] = slots[nodes[at]] - 1;
     return found;

@@ -2,12 +2,14 @@ import { concatenate, range } from "../core/arrays.js";
 import { badInput } from "../core/errors.js";
 import { keyOf } from "../core/random.js";
 import { directionsOf, nodeType, type Relation, relation } from "../core/schema.js";
+import { Watch } from "./changes.js";
 import { joinPieces, type Lists, type Piece } from "./edge-lists.js";
 import type { Graph } from "./graph.js";
 import { type Hop, numberHop } from "./hop.js";
 import { NeighborCache } from "./neighbor-cache.js";
 import { NeighborSampler, type Strategy } from "./neighbor-sampler.js";
 import { NodeFilter } from "./node-filter.js";
+import { tablesOf } from "./tables.js";
 
 /** Which part of a graph a model sees. It is saved with the model. */
 export interface ViewPlan {
@@ -61,7 +63,8 @@ export class GraphView {
     readonly graph: Graph,
     readonly plan: ViewPlan,
     cacheBytes = 0,
-    readonly now = Date.now(),
+    /** The moment against which edges expire. On a live graph there is none, and they expire by the clock. */
+    readonly now = graph.isLive ? undefined : Date.now(),
   ) {
     this.relations = plan.edges.flatMap((name) => directionsOf(relation(graph.schema, name).edge));
     this.types = [...new Set([plan.node, ...this.relations.map(({ from }) => from)])];
@@ -73,8 +76,13 @@ export class GraphView {
     this.samplers = this.relations.map((each) => {
       const adjacency = graph.adjacency(each);
       const share = (cacheBytes * (this.storedEdges(each) + 1)) / (this.edgeCount + this.relations.length);
-      const cache = NeighborCache.within(share, adjacency, now, graph.nodeCount(each.from), this.storedEdges(each));
-      return new NeighborSampler(adjacency, now, cache);
+      const size = {
+        bytes: share,
+        nodes: graph.nodeCount(each.from),
+        edges: this.storedEdges(each),
+        isLive: graph.isLive,
+      };
+      return new NeighborSampler(adjacency, now, () => NeighborCache.within(size, adjacency, graph.changes));
     });
   }
 
@@ -86,6 +94,18 @@ export class GraphView {
   /** The view's number for the node of `type` that has the index 0. */
   firstOf(type: string): number {
     return this.firsts[this.types.indexOf(type)];
+  }
+
+  /** Has `forget` told, when the watch is asked, of the view's nodes that changed; or of nothing, where all may have. */
+  watch(forget: (nodes?: Int32Array) => void): Watch {
+    const { graph } = this;
+    const types = new Map(this.types.flatMap((type) => tablesOf(graph.schema, type).map((table) => [table, type])));
+    return new Watch(graph.changes, (changed) => {
+      const type = changed && types.get(changed.table);
+      if (!changed) forget();
+      else if (type)
+        forget(changed.nodes.filter((node) => node < graph.nodeCount(type)).map((node) => this.firstOf(type) + node));
+    });
   }
 
   samplerOf({ name }: Relation): NeighborSampler {

@@ -5,21 +5,26 @@ import {
   directionsOf,
   type EdgeType,
   MAX_ID_BYTES,
+  MAX_NODES,
   nodeType,
   type Relation,
   type Schema,
 } from "../core/schema.js";
 import { Adjacency, WHOLE } from "./adjacency.js";
 import { decodeAttributes } from "./attribute-codec.js";
+import { ChangeFeed } from "./changes.js";
 import { consecutivePositions, type EdgeLists } from "./edge-lists.js";
 import type { KeyValues } from "./key-values.js";
 import { readCounts, readMeta } from "./meta.js";
 import { decodeState, standsAlone } from "./node-state.js";
 import { Store } from "./store.js";
 import * as tables from "./tables.js";
+import { readLog } from "./updates/change-log.js";
 
 export const SCAN_NODES = 2048;
 const SCAN_EDGES = 65_536;
+
+const spareFor = (count: number): number => Math.ceil(Math.max(2000, count / 20));
 
 export interface GraphStats extends tables.Counts {
   bytes: number;
@@ -33,10 +38,17 @@ export interface GraphPin {
 
 /**
  * One generation of a stored graph. Later loads leave it as it is; close it to let it go. It sees updates as they
- * are written, except for nodes that were added after it was opened.
+ * are written, except for nodes that were added after it was opened; see `openLiveGraph`.
  */
 export class Graph {
+  readonly changes = new ChangeFeed();
+  /** Whether it has indexes to spare, so that it also sees new nodes; and whether those are running out. */
+  isLive = false;
+  isCrowded = false;
   private hasDeletes = false;
+  private read: { position?: string; at: number } = { at: Date.now() };
+  private refreshing?: Promise<void>;
+  private queued?: Promise<void>;
 
   private constructor(
     readonly store: Store,
@@ -51,8 +63,10 @@ export class Graph {
   static async open(store: Store, role: "reader" | "writer", generation?: string, ownsStore = false): Promise<Graph> {
     const records = await store.open(role, generation);
     try {
-      const meta = await readMeta(records);
-      return new Graph(store, records, meta, await readCounts(records, meta), ownsStore);
+      const [position, meta] = await Promise.all([records.log.last(), readMeta(records)]);
+      const graph = new Graph(store, records, meta, await readCounts(records, meta), ownsStore);
+      graph.read.position = position;
+      return graph;
     } catch (error) {
       await records.close();
       throw error;
@@ -74,6 +88,19 @@ export class Graph {
   /** Every index of the type is below this. */
   nodeCount(type: string): number {
     return this.counts.nodes[nodeType(this.schema, type).name];
+  }
+
+  /** Tells the caches of every update that was written before the call. Calls at the same moment share the work. */
+  refresh(): Promise<void> {
+    const start = (): Promise<void> => {
+      this.queued = undefined;
+      this.refreshing = this.readChanges().finally(() => {
+        this.refreshing = undefined;
+      });
+      return this.refreshing;
+    };
+    if (this.refreshing) this.queued ??= this.refreshing.then(start, start);
+    return this.queued ?? start();
   }
 
   async stats(): Promise<GraphStats> {
@@ -230,6 +257,32 @@ export class Graph {
     if (this.ownsStore) await this.store.close();
   }
 
+  private async readChanges(): Promise<void> {
+    const { records, meta, changes } = this;
+    const [at, start] = [Date.now(), changes.position];
+    // Entries that were never read may have left the log since.
+    if (at - this.read.at > meta.retention) changes.add(undefined);
+    for await (const { position, touched } of readLog(records, this.read.position)) {
+      changes.add(touched);
+      this.read.position = position;
+    }
+    this.read.at = at;
+    const tablesTouched = changes.since(start)?.map(([table]) => table) ?? [tables.META_TABLE];
+    if (tablesTouched.includes(tables.META_TABLE)) {
+      // Samplers hold the edge types themselves.
+      for (const [place, edge] of (await readMeta(records)).schema.edges.entries())
+        meta.schema.edges[place].weighted = edge.weighted;
+    }
+    const mayHaveGrown = tablesTouched.some((table) => !table.startsWith("edges:"));
+    if (!this.isLive || !mayHaveGrown) return;
+    const types = Object.keys(this.counts.nodes);
+    const claimed = await records.get(tables.META_TABLE, types.map(tables.nodeCountKey));
+    this.isCrowded = types.some(
+      (type, place) =>
+        this.counts.nodes[type] - Number(claimed[place] ?? 0) < spareFor(Number(claimed[place] ?? 0)) / 2,
+    );
+  }
+
   private async mayHaveDeletes(): Promise<boolean> {
     this.hasDeletes ||= (await this.records.get(tables.META_TABLE, [tables.DELETES_KEY]))[0] !== undefined;
     return this.hasDeletes;
@@ -254,5 +307,17 @@ export async function openGraph(address?: string, pin?: GraphPin): Promise<Graph
     throw error;
   });
   Object.assign(graph.counts.nodes, pin?.nodes);
+  return graph;
+}
+
+/**
+ * Opens the live graph with indexes to spare, which are nodes that do not exist yet. So everything that is sized by the
+ * number of nodes has room for newcomers. Open it again once it `isCrowded`.
+ */
+export async function openLiveGraph(address?: string): Promise<Graph> {
+  const graph = await openGraph(address);
+  for (const [type, count] of Object.entries(graph.counts.nodes))
+    graph.counts.nodes[type] = Math.min(MAX_NODES, count + spareFor(count));
+  graph.isLive = true;
   return graph;
 }

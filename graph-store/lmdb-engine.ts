@@ -10,16 +10,12 @@ import { randomBytes } from "node:crypto";
 import { mkdir, readdir, readFile, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { flush, writeAtomically } from "../core/atomic-file.js";
-import { systemCode } from "../core/errors.js";
+import { unlessMissing } from "../core/errors.js";
 import { type FileLock, lockIfFree, waitForLock } from "../core/file-lock.js";
 import type { BulkWriter, Engine, Entry, KeyValues, Lock, LockName } from "./key-values.js";
 import { LmdbFile, LmdbGeneration } from "./lmdb-generation.js";
 
 const GENERATION = /^g-[0-9a-f]{16}$/;
-
-function unlessMissing(error: unknown): undefined {
-  if (systemCode(error) !== "ENOENT") throw error;
-}
 
 export class LmdbEngine implements Engine {
   constructor(readonly name: string) {}

@@ -1,5 +1,6 @@
 import { countBelow } from "../core/arrays.js";
 import type { Adjacency, Ahead } from "./adjacency.js";
+import { type ChangeFeed, Watch } from "./changes.js";
 import {
   consecutivePositions,
   type EdgeLists,
@@ -8,9 +9,18 @@ import {
   momentAt,
   type OpenNodes,
 } from "./edge-lists.js";
+import { BLOCK_EDGES } from "./part-codec.js";
+import { edgeTable } from "./tables.js";
+
+export interface CacheSize {
+  bytes: number;
+  nodes: number;
+  edges: number;
+  isLive: boolean;
+}
 
 const FILL_BATCH = 4096;
-/** A list is read whole to be cached, which is not worth it for one that would push out very many others. */
+/** A list that takes more of the cache than this would keep out too many others. */
 const LARGEST_SHARE = 1 / 16;
 
 /**
@@ -19,48 +29,83 @@ const LARGEST_SHARE = 1 / 16;
  * Positions mean what they mean in the store, so a draw is the same whether or not its node is here.
  */
 export class NeighborCache {
-  /** For each node: where its neighbours start in the arena (0 if they are not there), and how many there are. */
+  /** For each node: where its neighbours start in the arena (0 if they are not there), and how many there are (-1 for too many). */
   private readonly places: Int32Array;
   private readonly arena: Int32Array;
   private readonly weights?: Float64Array;
   private readonly times?: Float64Array;
+  private readonly watch: Watch;
   private used = 1;
+  /** Of the arena: what lists that have since changed took. */
+  private wasted = 0;
 
   constructor(
     private readonly adjacency: Adjacency,
-    private readonly now: number,
+    feed: ChangeFeed,
     nodeCount: number,
     capacity: number,
+    /** A list is read whole to be cached, and none longer than this is. */
+    private readonly longest: number,
   ) {
-    this.places = new Int32Array(2 * nodeCount);
+    const places = new Int32Array(2 * nodeCount);
+    this.places = places;
     this.arena = new Int32Array(capacity + 1);
     if (adjacency.relation.edge.weighted) this.weights = new Float64Array(capacity + 1);
     if (adjacency.relation.edge.timed) this.times = new Float64Array(capacity + 1);
+    this.watch = new Watch(feed, (changed) => {
+      if (!changed) {
+        this.wasted = this.used;
+        places.fill(0);
+      }
+      if (changed?.table !== edgeTable(adjacency.relation)) return;
+      for (const node of changed.nodes) {
+        this.wasted += Math.max(0, places[2 * node + 1] ?? 0);
+        places.fill(0, 2 * node, 2 * node + 2);
+      }
+    });
   }
 
   /** Makes a cache of at most `bytes`, unless the table of places alone would take over half of that. */
   static within(
-    bytes: number,
+    { bytes, nodes, edges, isLive }: CacheSize,
     adjacency: Adjacency,
-    now: number,
-    nodeCount: number,
-    edgeCount: number,
+    feed: ChangeFeed,
   ): NeighborCache | undefined {
-    if (16 * nodeCount > bytes) return undefined;
+    if (16 * nodes > bytes) return undefined;
     const { weighted, timed } = adjacency.relation.edge;
-    const edgeBytes = 4 + 8 * (Number(weighted) + Number(timed));
-    const capacity = Math.min(Math.floor((bytes - 8 * nodeCount) / edgeBytes), edgeCount, 2 ** 30);
-    return new NeighborCache(adjacency, now, nodeCount, capacity);
+    const capacity = Math.min(
+      Math.floor((bytes - 8 * nodes) / (4 + 8 * (Number(weighted) + Number(timed)))),
+      isLive ? 2 * edges + 65_536 : edges,
+      2 ** 30,
+    );
+    // A request cannot wait for a long list to be read.
+    return new NeighborCache(
+      adjacency,
+      feed,
+      nodes,
+      capacity,
+      isLive ? BLOCK_EDGES : Math.max(1 << 16, capacity * LARGEST_SHARE),
+    );
+  }
+
+  /** Whether a new cache would do better: this one is mostly outdated, or its edge type has gained weights. */
+  get isSpent(): boolean {
+    return (
+      this.wasted > this.arena.length / 2 || this.adjacency.relation.edge.weighted !== (this.weights !== undefined)
+    );
   }
 
   /** The degrees of `nodes`, if all of them are here. */
   degrees(nodes: Int32Array): Int32Array | undefined {
     const { places } = this;
-    return nodes.every((node) => places[2 * node] !== 0) ? nodes.map((node) => places[2 * node + 1]) : undefined;
+    this.watch.catchUp();
+    const isKnown = this.adjacency.relation.edge.ttl === undefined && nodes.every((node) => places[2 * node] !== 0);
+    return isKnown ? nodes.map((node) => places[2 * node + 1]) : undefined;
   }
 
-  async open(nodes: Int32Array, before?: Moments, ahead?: Ahead): Promise<OpenNodes> {
+  async open(nodes: Int32Array, now: number, before?: Moments, ahead?: Ahead): Promise<OpenNodes> {
     const { places, arena } = this;
+    this.watch.catchUp();
     const starts = new Int32Array(nodes.length);
     const ends = new Int32Array(nodes.length);
     const bases = new Int32Array(nodes.length);
@@ -71,22 +116,28 @@ export class NeighborCache {
     };
     for (let row = 0; row < nodes.length; row++) look(row);
     for (let row = 0; row < nodes.length; row++) if (bases[row] === 0) absent.push(row);
-    if (absent.length > 0 && this.used < 0.999 * arena.length) {
+    // A node that is known to have a long list is not tried again.
+    if (absent.some((row) => ends[row] === 0) && this.used < 0.999 * arena.length) {
       for (let at = 0; at < absent.length; at += FILL_BATCH) {
-        await this.admit(Int32Array.from(new Set(absent.slice(at, at + FILL_BATCH).map((row) => nodes[row]))));
+        const some = Int32Array.from(new Set(absent.slice(at, at + FILL_BATCH).map((row) => nodes[row])));
+        await this.watch.filling(() => this.admit(some, now));
       }
       absent.forEach(look);
       absent = absent.filter((row) => bases[row] === 0);
     }
     const stored = await this.adjacency.open(
       Int32Array.from(absent, (row) => nodes[row]),
-      this.now,
+      now,
       before instanceof Float64Array ? Float64Array.from(absent, (row) => before[row]) : before,
       ahead,
     );
-    if (this.times && before !== undefined)
-      for (let row = 0; row < nodes.length; row++)
-        ends[row] = countBelow(this.times, momentAt(before, row), bases[row], bases[row] + ends[row]);
+    const { ttl } = this.adjacency.relation.edge;
+    for (let row = 0; this.times && row < nodes.length; row++) {
+      const [first, end] = [bases[row], bases[row] + ends[row]];
+      if (ttl !== undefined) starts[row] = countBelow(this.times, now - ttl + 1, first, end);
+      if (before !== undefined)
+        ends[row] = Math.max(starts[row], countBelow(this.times, momentAt(before, row), first, end));
+    }
 
     for (const [at, row] of absent.entries()) ends[row] = stored.ends[at] - stored.starts[at];
 
@@ -121,20 +172,23 @@ export class NeighborCache {
     return { starts, ends, read };
   }
 
-  private async admit(nodes: Int32Array): Promise<void> {
-    const largest = Math.max(1 << 16, this.arena.length * LARGEST_SHARE);
+  private async admit(nodes: Int32Array, now: number): Promise<void> {
+    const { longest } = this;
     const open = await this.adjacency.untorn((whole) =>
-      this.adjacency.open(nodes, this.now, undefined, whole ?? { wholeUpTo: largest }),
+      this.adjacency.open(nodes, now, undefined, whole ?? { wholeUpTo: longest }),
     );
     const admitted: number[] = [];
     // Room is claimed before the read and published after it, so that calls which overlap cannot see half a list.
     const first = this.used;
     for (let row = 0; row < nodes.length; row++) {
       const degree = open.ends[row] - open.starts[row];
-      if (open.heads[row].degree <= largest && this.used + degree <= this.arena.length) {
+      if (open.heads[row].degree <= longest && this.used + degree <= this.arena.length) {
         admitted.push(row);
         this.used += degree;
-      } else open.ends[row] = open.starts[row];
+      } else {
+        if (open.heads[row].degree > longest) this.places[2 * nodes[row] + 1] = -1;
+        open.ends[row] = open.starts[row];
+      }
     }
     const { offsets, values, weights, times } = await open.read(
       consecutivePositions(open, Number.POSITIVE_INFINITY, "first"),

@@ -30,13 +30,26 @@ export function excluding(step: Relation, isHidden: (src: number, dst: number) =
   return step.backwards ? (node, neighbor) => isHidden(neighbor, node) : isHidden;
 }
 
-/** Draws edges of one relation, without replacement. `now` is the moment against which edges expire. */
+/** Draws edges of one relation, without replacement. Edges expire against `moment`, or else by the clock. */
 export class NeighborSampler {
+  private held?: NeighborCache;
+
   constructor(
     private readonly adjacency: Adjacency,
-    private readonly now: number,
-    private readonly cache?: NeighborCache,
-  ) {}
+    private readonly moment?: number,
+    private readonly makeCache: () => NeighborCache | undefined = () => undefined,
+  ) {
+    this.held = makeCache();
+  }
+
+  private get now(): number {
+    return this.moment ?? Date.now();
+  }
+
+  private get cache(): NeighborCache | undefined {
+    if (this.held?.isSpent) this.held = this.makeCache();
+    return this.held;
+  }
 
   async degrees(nodes: Int32Array): Promise<Int32Array> {
     const known = this.cache?.degrees(nodes);
@@ -77,7 +90,7 @@ export class NeighborSampler {
         );
       const from = strategy === "recent" ? "last" : strategy === "top" ? "first" : key;
       const ahead = whole ?? (Number.isFinite(count) ? { count, from } : WHOLE);
-      const open = await (cache?.open(nodes, before, ahead) ?? adjacency.open(nodes, now, before, ahead));
+      const open = await (cache?.open(nodes, now, before, ahead) ?? adjacency.open(nodes, now, before, ahead));
       if (typeof from === "string") return open.read(consecutivePositions(open, count, from));
       return open.read(uniformPositions(nodes, open, count, key, filtered && Number.isFinite(fanout)));
     });

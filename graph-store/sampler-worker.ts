@@ -8,7 +8,8 @@ export interface WorkerSetup {
   pin: GraphPin;
   plan: ViewPlan;
   cacheBytes: number;
-  now: number;
+  /** Without it, edges expire by the clock. */
+  now?: number;
 }
 
 const { address, pin, plan, cacheBytes, now } = workerData as WorkerSetup;
@@ -17,6 +18,7 @@ const view = new GraphView(graph, plan, cacheBytes, now);
 
 async function answer(request: SampleRequest | null): Promise<void> {
   if (request === null) return graph.close().then(() => parentPort?.close());
+  await graph.refresh();
   const hops = await view.sample(request);
   const buffers = hops.flatMap((hop) => [hop.sources.buffer, hop.offsets.buffer, hop.indexes.buffer]);
   parentPort?.postMessage(hops, buffers as ArrayBuffer[]);

@@ -22,6 +22,15 @@ export type Pointer = z.output<typeof pointerShape>;
 /** Makes a generation live. Writers wait from the start of `lastStep`. */
 export type Publish = (pointer: Pointer, lastStep?: () => Promise<void>) => Promise<void>;
 
+/** Whether the value of `option` is a Redis URL, rather than a directory. */
+export function isRedis(address: string, option: string): boolean {
+  // Only the scheme is repeated, since the rest of a URL may hold a password.
+  const scheme = /^([a-z][a-z0-9+]+):\/\//i.exec(address.trim())?.[1];
+  if (scheme && !/^rediss?(\+sentinel)?$/i.test(scheme))
+    throw badInput(`There is no ${scheme}:// store.`, `Give ${option} a directory, or a redis:// URL.`);
+  return scheme !== undefined;
+}
+
 export class Store {
   private constructor(
     readonly address: string,
@@ -30,12 +39,8 @@ export class Store {
 
   /** `address` is a directory, or a Redis URL. */
   static async at(address: string = DEFAULT_STORE): Promise<Store> {
-    // Only the scheme is repeated, since the rest of a URL may hold a password.
-    const scheme = /^([a-z][a-z0-9+]+):\/\//i.exec(address.trim())?.[1];
-    if (!scheme) return new Store(address, new LmdbEngine(address));
-    if (!/^rediss?(\+sentinel)?$/i.test(scheme))
-      throw badInput(`There is no ${scheme}:// store.`, "Give --store a directory, or a redis:// URL.");
-    return new Store(address, await (await import("./redis/engine.js")).RedisEngine.connect(address.trim()));
+    if (!isRedis(address, "--store")) return new Store(address, new LmdbEngine(address));
+    return new Store(address, await (await import("./redis/engine.js")).RedisEngine.connect(address));
   }
 
   static async use<T>(address: string | undefined, work: (store: Store) => Promise<T>): Promise<T> {

@@ -16,7 +16,7 @@
  * A head sorts after its parts because a bulk load knows it last, and writes in key order.
  */
 import { createHash } from "node:crypto";
-import type { Relation, Schema } from "../core/schema.js";
+import { directionsOf, type Relation, type Schema } from "../core/schema.js";
 
 export const META_TABLE = "meta";
 export const META_KEY = Buffer.from("graph");
@@ -65,6 +65,14 @@ export const idTable = (type: string): string => `id:${type}`;
 export const attributeTable = (type: string): string => `attributes:${type}`;
 export const stateTable = (type: string): string => `states:${type}`;
 export const edgeTable = (relation: Relation): string => `edges:${relation.name}`;
+/** The tables whose changes can alter what is known of a node of the type. */
+export const tablesOf = ({ edges }: Schema, type: string): string[] => [
+  attributeTable(type),
+  ...edges
+    .flatMap(directionsOf)
+    .filter(({ from }) => from === type)
+    .map(edgeTable),
+];
 export const isByNode = (table: string): boolean => /^(id|attributes|states|edges):/.test(table);
 
 export const nodeCountKey = (type: string): Buffer => Buffer.from(`nodes:${type}`);

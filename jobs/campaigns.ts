@@ -10,7 +10,7 @@ import { LookalikeTrainer } from "../gnn/lookalike/trainer.js";
 import { countShared } from "../gnn/structure/neighbor-sets.js";
 import type { Graph } from "../graph-store/graph.js";
 import { count, html, page, percent, table, verdict } from "../training/html.js";
-import { checkModelName } from "../training/registry.js";
+import { checkModelName } from "../training/registry/registry.js";
 import { fromYaml, inYaml } from "./job-file.js";
 import { type LookalikeJob, type LookalikeResult, lookalikeJobSettings, runCampaign } from "./lookalike.js";
 import { checkOutput } from "./output.js";
@@ -42,7 +42,7 @@ const fileShape = z.preprocess(
 export interface CampaignOutcome {
   name: string;
   result?: LookalikeResult;
-  error?: { code: ErrorCode | "failed"; message: string };
+  error?: { code: ErrorCode; message: string };
   /** For each other campaign, the share of this audience that is also in that one. */
   overlap: Record<string, number>;
 }

@@ -11,7 +11,7 @@ import { planView } from "../gnn/model-graph.js";
 import type { Graph } from "../graph-store/graph.js";
 import { writeTable } from "../loaders/tables/table-writer.js";
 import { count, percent } from "../training/html.js";
-import { checkModelName, Registry, type Version } from "../training/registry.js";
+import { checkModelName, Registry, type Version } from "../training/registry/registry.js";
 import { AudienceTable, audienceSettings } from "./audience-table.js";
 import { checkOutput, sibling } from "./output.js";
 import type { JobOptions } from "./tasks.js";
@@ -89,7 +89,9 @@ export async function runCampaign(
       if (holdout)
         await writeTable(await drafts.add(controlFile), table.columns, table.rows(model, { nodes: control, logits }));
       await writeFile(await drafts.add(report), page);
-      return name === undefined ? undefined : new Registry(models).save(name, await model.saved(), page);
+      return name === undefined
+        ? undefined
+        : Registry.use(models, async (registry) => registry.save(name, await model.saved(), page));
     });
     const { evaluation } = model;
     const held = holdout ? { file: controlFile, rows: control.length } : undefined;

@@ -5,9 +5,8 @@ import type { Graph } from "../graph-store/graph.js";
 import { folded } from "../loaders/tables/column-names.js";
 import { idColumnOf, readIdTable, refuseDamagedIds } from "../loaders/tables/id-table.js";
 import { type Cell, type OutputColumn, writeTable } from "../loaders/tables/table-writer.js";
-import { Registry } from "../training/registry.js";
 import { checkOutput } from "./output.js";
-import { type JobOptions, taskNamed } from "./tasks.js";
+import { type JobOptions, openVersion, taskNamed } from "./tasks.js";
 
 export interface PredictResult {
   out: string;
@@ -23,15 +22,13 @@ export async function predictTable(
   graph: Graph,
   reference: string,
   { input, out }: { input: string; out: string },
-  { models, ...runtime }: JobOptions = {},
+  options: JobOptions = {},
 ): Promise<PredictResult> {
   await checkOutput(out, [input]);
-  const saved = await new Registry(models).load(reference);
-  const task = taskNamed(saved.task);
-  const { prediction } = task;
-  if (!prediction) throw badInput(`${saved.name} is a ${saved.task} model.`, `Use \`graphkin ${saved.task}\`.`);
-  const model = await task.load(graph, saved, runtime);
+  const { model, ...saved } = await openVersion(graph, reference, options);
   try {
+    const { prediction } = taskNamed(saved.task);
+    if (!prediction) throw badInput(`${saved.name} is a ${saved.task} model.`, `Use \`graphkin ${saved.task}\`.`);
     // The file is read twice, so that only its nodes are in memory, and they are scored in the cheapest way for their number.
     const idColumn = idColumnOf(graph, model.data.type);
     const parts: Int32Array[] = [];

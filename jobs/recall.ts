@@ -6,9 +6,8 @@ import { RecallModel, type RecallOptions } from "../gnn/recall/model.js";
 import type { Graph } from "../graph-store/graph.js";
 import { type IdColumn, idColumnOf, readIdTable, refuseDamagedIds } from "../loaders/tables/id-table.js";
 import { type Cell, type OutputColumn, shortFloat, writeTable } from "../loaders/tables/table-writer.js";
-import { Registry } from "../training/registry.js";
 import { checkOutput } from "./output.js";
-import type { JobOptions } from "./tasks.js";
+import { type JobOptions, openVersion } from "./tasks.js";
 
 export interface RecallJob extends Omit<RecallOptions, "exclude"> {
   /** One of these three: a list of users; a list of items, to find similar ones; or which embeddings to write. */
@@ -115,20 +114,19 @@ export async function recallTable(
   graph: Graph,
   reference: string,
   job: RecallJob,
-  { models, ...runtime }: JobOptions = {},
+  options: JobOptions = {},
 ): Promise<RecallResult> {
   const { users, items, embeddings, exclude, out } = job;
   if ([users, items, embeddings].filter(Boolean).length !== 1)
     throw badInput("Say what to write.", "Give one of --users, --items and --embeddings.");
   await checkOutput(out, [users, items, exclude]);
-  const saved = await new Registry(models).load(reference);
-  if (saved.task !== "recall")
-    throw badInput(
-      `${saved.name} is a ${saved.task} model.`,
-      "Use `graphkin predict`, or train a model with `task: recall`.",
-    );
-  const model = await RecallModel.restore(graph, saved, runtime);
+  const { model, ...saved } = await openVersion(graph, reference, options);
   try {
+    if (!(model instanceof RecallModel))
+      throw badInput(
+        `${saved.name} is a ${saved.task} model.`,
+        "Use `graphkin predict`, or train a model with `task: recall`.",
+      );
     const [columns, batches, unknown] = await tableOf(model, job);
     let rows = 0;
     async function* counted(): AsyncGenerator<Cell[][]> {

@@ -17,7 +17,7 @@ import { recallReport } from "../gnn/recall/report.js";
 import { trainRecall } from "../gnn/recall/train.js";
 import type { Graph } from "../graph-store/graph.js";
 import type { Cell, OutputColumn } from "../loaders/tables/table-writer.js";
-import { type LoadedModel, Registry, type SavedModel, type Version } from "../training/registry.js";
+import { type LoadedModel, Registry, type SavedModel, type Version } from "../training/registry/registry.js";
 
 export interface JobOptions extends RuntimeOptions {
   /** The registry's directory. */
@@ -26,6 +26,7 @@ export interface JobOptions extends RuntimeOptions {
 
 interface Trained {
   readonly data: ModelGraph;
+  readonly evaluation: object;
   saved(): Promise<SavedModel>;
   close(): Promise<void>;
 }
@@ -38,7 +39,7 @@ export interface Task<Model extends Trained = Trained> {
   fit(graph: Graph, settings: object, options: RuntimeOptions): Promise<Model>;
   load(graph: Graph, saved: LoadedModel, options: RuntimeOptions): Promise<Model>;
   /** How good it is, in a sentence. */
-  verdict(model: Model): string;
+  verdict(model: Pick<Model, "evaluation">): string;
   report(model: Model, title: string): Promise<string> | string;
 }
 
@@ -96,15 +97,34 @@ export async function saveModel(
   { models }: Pick<JobOptions, "models"> = {},
 ): Promise<Version> {
   const saved = await model.saved();
-  return new Registry(models).save(name, saved, await taskNamed(saved.task).report(model, `Model ${name}`));
+  const report = await taskNamed(saved.task).report(model, `Model ${name}`);
+  return Registry.use(models, (registry) => registry.save(name, saved, report));
 }
 
-/** Loads the live version of `NAME`, or the version `NAME@3`, to score nodes of `graph`. Close it when you are done. */
-export async function loadModel(
+export interface OpenVersion {
+  name: string;
+  version: number;
+  task: string;
+  model: Model;
+}
+
+export function openVersion(
   graph: Graph,
   reference: string,
   { models, ...runtime }: JobOptions = {},
-): Promise<Model> {
-  const saved = await new Registry(models).load(reference);
-  return (await taskNamed(saved.task).load(graph, saved, runtime)) as Model;
+): Promise<OpenVersion> {
+  return Registry.use(models, async (registry) => {
+    const saved = await registry.load(reference);
+    return {
+      name: saved.name,
+      version: saved.version,
+      task: saved.task,
+      model: (await taskNamed(saved.task).load(graph, saved, runtime)) as Model,
+    };
+  });
+}
+
+/** Loads the live version of `NAME`, or the version `NAME@3`, to score nodes of `graph`. Close it when you are done. */
+export async function loadModel(graph: Graph, reference: string, options: JobOptions = {}): Promise<Model> {
+  return (await openVersion(graph, reference, options)).model;
 }

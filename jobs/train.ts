@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { readConfig, strictKeys } from "../core/config-file.js";
 import type { Graph } from "../graph-store/graph.js";
-import { checkModelName, type Version } from "../training/registry.js";
+import { checkModelName, Registry, type Version } from "../training/registry/registry.js";
 import { fromYaml, inYaml } from "./job-file.js";
 import { type JobOptions, type Model, saveModel, TASKS, taskNamed } from "./tasks.js";
 
@@ -11,22 +11,31 @@ export interface TrainResult extends Version {
   metrics: object;
 }
 
+export async function readJob(
+  path: string,
+): Promise<{ task: string; name: string; settings: Record<string, unknown> }> {
+  const head = { task: z.enum([...TASKS.keys()]), name: z.string() };
+  const { task, name } = await readConfig(path, z.looseObject(head));
+  checkModelName(name);
+  const {
+    task: _task,
+    name: _name,
+    ...settings
+  } = await readConfig(path, strictKeys({ ...head, ...inYaml(taskNamed(task).settings) }));
+  return { task, name, settings: fromYaml(settings, path) };
+}
+
 /** Runs a job.yaml, and saves the model as the next version of its name. `seed` serves where the job sets none. */
 export async function runJob(
   graph: Graph,
   path: string,
   { models, seed, ...runtime }: JobOptions & { seed?: number } = {},
 ): Promise<TrainResult> {
-  const head = { task: z.enum([...TASKS.keys()]), name: z.string() };
-  const { task: taskName, name } = await readConfig(path, z.looseObject(head));
-  checkModelName(name);
+  const { task: taskName, name, settings } = await readJob(path);
   const task = taskNamed(taskName);
-  const {
-    task: _task,
-    name: _name,
-    ...settings
-  } = await readConfig(path, strictKeys({ ...head, ...inYaml(task.settings) }));
-  const model = (await task.fit(graph, { seed, ...fromYaml(settings, path) }, runtime)) as Model;
+  // A registry that cannot be reached is said before the training, not after it.
+  await Registry.use(models, (registry) => registry.summary(name));
+  const model = (await task.fit(graph, { seed, ...settings }, runtime)) as Model;
   try {
     return {
       ...(await saveModel(model, name, { models })),

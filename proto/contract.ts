@@ -4,9 +4,9 @@ import { loadSync, type PackageDefinition } from "@grpc/proto-loader";
 
 const FOLDER = join(dirname(createRequire(import.meta.url).resolve("#package")), "proto");
 
-/** A .proto file's messages, as plain objects that have only the fields that were set. */
-export const loadContract = (file: string): PackageDefinition =>
-  loadSync(file, { includeDirs: [FOLDER], longs: Number, enums: String });
+/** A .proto file's messages, as plain objects. Without `defaults`, they have only the fields that were set. */
+export const loadContract = (file: string, defaults = false): PackageDefinition =>
+  loadSync(file, { includeDirs: [FOLDER], longs: Number, enums: String, defaults });
 
 interface Value {
   nullValue?: unknown;
@@ -29,4 +29,24 @@ function fromValue({ numberValue, stringValue, boolValue, structValue, listValue
 
 export function fromStruct({ fields = {} }: Struct): Record<string, unknown> {
   return Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, fromValue(value)]));
+}
+
+function toValue(value: unknown): Value {
+  if (value === null || value === undefined) return { nullValue: 0 };
+  if (Array.isArray(value) || value instanceof Float32Array)
+    return { listValue: { values: Array.from(value, toValue) } };
+  if (typeof value === "object") return { structValue: toStruct(value) };
+  return typeof value === "number"
+    ? { numberValue: value }
+    : typeof value === "boolean"
+      ? { boolValue: value }
+      : { stringValue: String(value) };
+}
+
+export function toStruct(values: object): Struct {
+  return {
+    fields: Object.fromEntries(
+      Object.entries(values).flatMap(([name, value]) => (value === undefined ? [] : [[name, toValue(value)]])),
+    ),
+  };
 }

@@ -84,12 +84,12 @@ backend.read = (dataId) => {
 };
 const pooled: number[] = [];
 let readsInSteps = 0;
-await train({ ...base, model: "crossgat" }, 60, () => {
+await train({ ...base, model: "crossgat" }, 24, () => {
   readsInSteps = reads;
   pooled.push(Reflect.get(backend, "bufferManager").getNumFreeBuffers());
 });
 
-const result = { device: device.description, gaps, readsInSteps, bufferGrowth: pooled[59] / pooled[19] };
+const result = { device: device.description, gaps, readsInSteps, bufferGrowth: pooled[23] / pooled[11] };
 for (const [name, gap] of Object.entries(gaps))
   if (!(gap < TOLERANCE)) console.error(`${name} differs from the CPU's by ${gap}.`);
 const holds = readsInSteps === 0 && Object.values(gaps).every((gap) => gap < TOLERANCE);

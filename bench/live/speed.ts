@@ -22,14 +22,22 @@ import { Stream } from "./stream.js";
 const [NODES, EDGES] = [1_000_000, 20_000_000];
 const random = new Random("ingest");
 const randomEdges = (count: number): string[] =>
-  Array.from({ length: count }, () => `{"op":"upsert","edge":"friend","src":"${random.below(NODES)}","dst":"${random.below(NODES)}"}`);
+  Array.from(
+    { length: count },
+    () => `{"op":"upsert","edge":"friend","src":"${random.below(NODES)}","dst":"${random.below(NODES)}"}`,
+  );
 
 /** Milliseconds for each two-hop sample of one random node, with no cache, until `isDone`. */
 async function sampleTimes(graph: Graph, isDone: (count: number) => boolean): Promise<number[]> {
   const view = new GraphView(graph, { node: "user", edges: ["friend"], strategy: "uniform" });
   const times: number[] = [];
   for (; !isDone(times.length); await setTimeout(2))
-    times.push(1000 * (await seconds(() => view.sample({ targets: Int32Array.of(random.below(NODES)), fanout: [15, 10], seed: times.length }))));
+    times.push(
+      1000 *
+        (await seconds(() =>
+          view.sample({ targets: Int32Array.of(random.below(NODES)), fanout: [15, 10], seed: times.length }),
+        )),
+    );
   return times;
 }
 
@@ -44,9 +52,16 @@ async function sendAt(stream: Stream, rate: number, duration: number): Promise<v
 }
 
 /** What the process holds besides mapped files. */
-const privateMiB = async ({ pid }: ChildProcess): Promise<number> => Number(/RssAnon:\s*(\d+)/.exec(await readFile(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
+const privateMiB = async ({ pid }: ChildProcess): Promise<number> =>
+  Number(/RssAnon:\s*(\d+)/.exec(await readFile(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
 
-async function measureIngest(figures: Figures, name: string, store: string, broker: Server, target: number): Promise<number> {
+async function measureIngest(
+  figures: Figures,
+  name: string,
+  store: string,
+  broker: Server,
+  target: number,
+): Promise<number> {
   const stream = await new Stream(broker, `speed-${name}`).create();
   const graph = await openGraph(store);
   try {
@@ -54,7 +69,9 @@ async function measureIngest(figures: Figures, name: string, store: string, brok
     await stream.send(randomEdges(count));
     let consumer = stream.ingest(store, "--rate", "10000000");
     // From the first checkpoint, so that starting up and joining the group are not counted.
-    const { committed } = await until("ingest", () => stream.offsets().then((offsets) => (offsets.committed > 0 ? offsets : undefined)));
+    const { committed } = await until("ingest", () =>
+      stream.offsets().then((offsets) => (offsets.committed > 0 ? offsets : undefined)),
+    );
     const rate = (count - committed) / (await seconds(() => stream.drained()));
     figures.add(`ingest, ${name}: updates a second`, rate, ">=", target);
 
@@ -62,8 +79,14 @@ async function measureIngest(figures: Figures, name: string, store: string, brok
     const [position, delays]: [string | undefined, number[]] = [await graph.records.log.last(), []];
     await sendAt(stream, target / 2, 8);
     await stream.drained();
-    for await (const entry of readLog(graph.records, position)) for (const { time } of entry.updates) delays.push(writtenAt(entry.position) - time);
-    figures.add(`ingest, ${name}, at ${target / 2} a second: ms until visible, p99`, percentile(delays, 0.99), "<", 200);
+    for await (const entry of readLog(graph.records, position))
+      for (const { time } of entry.updates) delays.push(writtenAt(entry.position) - time);
+    figures.add(
+      `ingest, ${name}, at ${target / 2} a second: ms until visible, p99`,
+      percentile(delays, 0.99),
+      "<",
+      200,
+    );
 
     await new Promise((resolve) => consumer.once("exit", resolve).kill("SIGTERM"));
     const limit = target / 5;
@@ -71,15 +94,27 @@ async function measureIngest(figures: Figures, name: string, store: string, brok
     await sendAt(stream, limit, 2).then(() => stream.drained());
     const during = async (work: Promise<unknown>): Promise<[p99: number, mib: number]> => {
       let isDone = false;
-      const stop = (): void => { isDone = true; };
- const [times] = await Promise.all([sampleTimes(graph, () => isDone), work.finally(stop)]);
+      const stop = (): void => {
+        isDone = true;
+      };
+      const [times] = await Promise.all([sampleTimes(graph, () => isDone), work.finally(stop)]);
       return [percentile(times, 0.99), await privateMiB(consumer)];
     };
     const steady = await during(sendAt(stream, limit, 10));
     await stream.send(randomEdges(50 * limit));
     const [early, late] = [await during(setTimeout(10_000)), await during(setTimeout(10_000))];
-    figures.add(`burst of ten times the limit, ${name}: readers' p99 over that at the limit (${steady[0].toFixed(2)} ms)`, Math.max(early[0], late[0]) / steady[0], "<=", 2);
-    figures.add(`burst, ${name}: ingest's memory after 20 s over that after 10 s (${early[1].toFixed(0)} MiB)`, late[1] / early[1], "<=", 1.15);
+    figures.add(
+      `burst of ten times the limit, ${name}: readers' p99 over that at the limit (${steady[0].toFixed(2)} ms)`,
+      Math.max(early[0], late[0]) / steady[0],
+      "<=",
+      2,
+    );
+    figures.add(
+      `burst, ${name}: ingest's memory after 20 s over that after 10 s (${early[1].toFixed(0)} MiB)`,
+      late[1] / early[1],
+      "<=",
+      1.15,
+    );
     return rate;
   } finally {
     await graph.close();
@@ -88,7 +123,8 @@ async function measureIngest(figures: Figures, name: string, store: string, brok
 }
 
 /** Both engines' positions start with the time of the append. */
-const writtenAt = (position: string): number => (position.includes("-") ? Number.parseInt(position, 10) : Number.parseInt(position, 16));
+const writtenAt = (position: string): number =>
+  position.includes("-") ? Number.parseInt(position, 10) : Number.parseInt(position, 16);
 
 /** Updates a second, where each is two heads read and written back three bytes longer, in flushed batches of ingest's size. */
 async function rawLmdbRate(store: string): Promise<number> {
@@ -102,7 +138,8 @@ async function rawLmdbRate(store: string): Promise<number> {
     for (let batch = 0; batch < batches; batch++) {
       const keys = Array.from(Int32Array.from({ length: 2 * size }, () => random.below(NODES)).sort(), headKey);
       table.transactionSync(() => {
-        for (const key of keys) table.putSync(key, Buffer.concat([table.getBinary(key) ?? Buffer.alloc(0), Buffer.alloc(3)]));
+        for (const key of keys)
+          table.putSync(key, Buffer.concat([table.getBinary(key) ?? Buffer.alloc(0), Buffer.alloc(3)]));
       });
     }
   });
@@ -110,7 +147,12 @@ async function rawLmdbRate(store: string): Promise<number> {
   return (batches * size) / took;
 }
 
-export async function liveSpeed(figures: Figures, directory: string, broker: Server, sections: readonly string[]): Promise<void> {
+export async function liveSpeed(
+  figures: Figures,
+  directory: string,
+  broker: Server,
+  sections: readonly string[],
+): Promise<void> {
   const store = join(directory, "store");
   await graphkin("load", await powerLawGraph({ nodes: NODES, edges: EDGES, features: 0 }), "--store", store);
   if (sections.includes("redis")) {

@@ -4,7 +4,7 @@ import type { Graph } from "../../graph-store/graph.js";
 import { NodeFilter } from "../../graph-store/node-filter.js";
 import { type IdList, ListMatcher } from "../../loaders/id-list.js";
 import { sigmoid } from "../../training/metrics.js";
-import type { SavedModel } from "../../training/registry.js";
+import type { SavedModel } from "../../training/registry/registry.js";
 import { ModelGraph, type ModelGraphState, type RuntimeOptions } from "../model-graph.js";
 import { findPacked, packIds } from "../node-memory.js";
 import type { Evaluation } from "./evaluation.js";
@@ -88,24 +88,31 @@ export class LookalikeModel {
   }
 
   /** The best users, without the seeds. */
-  async audience({ top, ...options }: AudienceOptions): Promise<Member[]> {
+  async audience(options: AudienceOptions): Promise<Member[]> {
+    const parts: Member[][] = [];
+    for await (const part of this.audienceInParts(options)) parts.push(part);
+    return parts.flat();
+  }
+
+  async *audienceInParts({ top, ...options }: AudienceOptions): AsyncGenerator<Member[]> {
     if (top !== "all" && !(Number.isInteger(top) && top > 0))
       throw badInput(`top is ${top}.`, 'Give a whole number above 0, or "all".');
     const excluded =
       options.exclude &&
       (await new ListMatcher(this.data.graph, this.data.type, this.settings.match).match(options.exclude)).nodes;
     const { nodes, logits } = await this.rank(options.where, excluded || undefined);
-    const members: Member[] = [];
-    for (const [batch] of batches(top === "all" ? nodes : nodes.subarray(0, top), 4096)) {
-      for (const [at, id] of (await this.data.graph.idsOf(this.data.type, batch)).entries())
-        members.push({ id, score: scoreOf(logits[batch[at]]), rank: members.length + 1 });
-    }
-    return members;
+    for (const [batch, offset] of batches(top === "all" ? nodes : nodes.subarray(0, top), 4096))
+      yield (await this.data.graph.idsOf(this.data.type, batch)).map((id, at) => ({
+        id,
+        score: scoreOf(logits[batch[at]]),
+        rank: offset + at + 1,
+      }));
   }
 
   /** Every user who may be chosen. Ties go by id. */
   async rank(where?: string, excluded: Int32Array = new Int32Array(0)): Promise<Ranking> {
     const { graph, type, count, progress } = this.data;
+    await graph.refresh();
     const conditions = [this.settings.where, where].filter((condition) => condition !== undefined);
     const users = await usersWhere(
       graph,

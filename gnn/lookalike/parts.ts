@@ -40,7 +40,13 @@ function networkPart(data: ModelGraph, state: NetworkState, table?: Matrix): Par
     for (const [at, slot] of slots.entries()) into.row(slot).set(rows.row(at));
   };
   const frozen =
-    table && new RowCache({ width: table.columns, write }, data.view.nodeCount, Number.POSITIVE_INFINITY, data.device);
+    table &&
+    new RowCache(
+      { width: table.columns, write, view: data.view },
+      data.view.nodeCount,
+      Number.POSITIVE_INFINITY,
+      data.device,
+    );
   const runner = new NetworkRunner(data, network, frozen);
   return {
     score: async (nodes, standIns) =>

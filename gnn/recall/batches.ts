@@ -31,6 +31,8 @@ export interface BatchOptions {
   repeat: boolean;
   /** The share of users whose whole history is hidden. */
   coldShare: number;
+  /** Users who have new events. */
+  focus?: Int32Array;
 }
 
 /** Where a batch draws from: events that start users' targets, or with no times the users, and how common each item is there. */
@@ -73,7 +75,12 @@ export class RecallBatches {
         shareOf: sharesOf(csr.indexes, csr.columns),
         existing: csr.columns,
       };
-      this.pool = () => pool;
+      const fresh = {
+        ...pool,
+        anchors:
+          options.focus?.filter((user) => csr.degree(user) > 0).map((user) => csr.offsets[user]) ?? new Int32Array(0),
+      };
+      this.pool = (random) => (fresh.anchors.length > 0 && random.uniform() < 0.5 ? fresh : pool);
       this.events = { ...this.events, times: undefined };
       return;
     }
@@ -87,7 +94,7 @@ export class RecallBatches {
       // Late events are the most like those to come, and are drawn the most.
       const start = Math.min(
         order.length - length,
-        Math.floor(Math.sqrt(random.uniform()) * (order.length - length / 2)),
+        Math.floor(Math.sqrt((options.focus ? 2 : 1) * random.uniform()) * (order.length - length / 2)),
       );
       const anchors = order.subarray(start, start + length);
       const shareOf = sharesOf(

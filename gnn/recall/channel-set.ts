@@ -30,6 +30,7 @@ export interface Limits {
   repeat?: boolean;
   accept?: (items: Int32Array) => Promise<Uint8Array>;
   exclude?: ReadonlySet<number>;
+  onStage?(stage: string, seconds: number): void;
 }
 
 /** One user's candidates. */
@@ -100,10 +101,20 @@ export class ChannelSet {
 
   /** Each channel puts forward `depth` items for each user, and then scores those of all the channels. */
   async slates(users: Int32Array, depth: number, limits: Limits, blinds: Blinds = {}): Promise<Slate[]> {
+    let last = performance.now();
+    const ended = (stage: string): void => {
+      const start = last;
+      last = performance.now();
+      limits.onStage?.(stage, (last - start) / 1000);
+    };
     const asked = await this.read(users, blinds);
+    ended("read");
     const channels = [...this.channels.values()];
     const answers: Scores[][] = [];
-    for (const channel of channels) answers.push(await channel.ask(asked));
+    for (const [name, channel] of this.channels) {
+      answers.push(await channel.ask(asked));
+      ended(name);
+    }
     const slates: Slate[] = [];
     for (const [row, history] of asked.histories.entries()) {
       const barred = new Set(limits.repeat ? [] : history.items);
@@ -125,6 +136,7 @@ export class ChannelSet {
       }
       slates.push({ group: history.items.length === 0 ? "cold" : "warm", items, lists, signals });
     }
+    ended("candidates");
     return slates;
   }
 
@@ -145,6 +157,12 @@ export class ChannelSet {
       items: values.subarray(offsets[row], offsets[row + 1]),
       weights: weights?.subarray(offsets[row], offsets[row + 1]),
     }));
-    return { users, blinds, histories, friends: await this.friends.of(users, blinds) };
+    return {
+      users,
+      blinds,
+      histories,
+      friends:
+        this.channels.has("friends") || this.channels.has("cooccurrence") ? await this.friends.of(users, blinds) : [],
+    };
   }
 }

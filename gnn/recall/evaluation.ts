@@ -31,6 +31,10 @@ export interface GroupResult {
 
 export interface RecallEvaluation {
   target: string;
+  /** It has learned from the updates that arrived before this. */
+  trainedUpTo: number;
+  /** For a version that continued another: NDCG@20 of both, on events that came after the training data of either. */
+  continued?: { events: number; ndcg: number; before: number };
   paths: PathPlans;
   items: number;
   interactions: number;
@@ -130,7 +134,9 @@ export async function validate(
 }
 
 /** The result in plain words, for the terminal and the report alike. */
-export function recallVerdict({ heldBack }: RecallEvaluation): string {
+export function recallVerdict({ heldBack, continued }: RecallEvaluation): string {
+  if (continued)
+    return `On ${continued.events} later events, NDCG@${K} is ${continued.ndcg.toFixed(3)}, against ${continued.before.toFixed(3)} for the version that it continues.`;
   const sentences = GROUPS.flatMap((group) => {
     const result = heldBack[group];
     if (!result) return [];

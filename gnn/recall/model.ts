@@ -3,14 +3,16 @@ import { LRUCache } from "lru-cache";
 import { batches, range } from "../../core/arrays.js";
 import { badInput, choices, quoted } from "../../core/errors.js";
 import { nodeType, type Relation, relation } from "../../core/schema.js";
+import { Watch } from "../../graph-store/changes.js";
 import type { Graph } from "../../graph-store/graph.js";
 import { NodeFilter } from "../../graph-store/node-filter.js";
+import { tablesOf } from "../../graph-store/tables.js";
 import type { Matrix } from "../../tensor/matrix.js";
-import type { LoadedModel, SavedModel } from "../../training/registry.js";
+import type { LoadedModel, SavedModel } from "../../training/registry/registry.js";
 import { ModelGraph, type ModelGraphState, type RuntimeOptions } from "../model-graph.js";
 import { pickByQuotas, pickByWeights } from "./blend.js";
 import { Catalogue } from "./catalogue.js";
-import { ChannelSet, type ChannelStates, firstAllowed, type Indexes, type Limits } from "./channel-set.js";
+import { ChannelSet, type ChannelStates, firstAllowed, type Indexes, type Limits, type Slate } from "./channel-set.js";
 import type { Scores } from "./channels/channel.js";
 import { CooccurrenceChannel } from "./channels/cooccurrence.js";
 import { DEPTH, quotasFor, type RecallEvaluation } from "./evaluation.js";
@@ -21,6 +23,8 @@ import { VectorIndex } from "./vector-index.js";
 
 export const MAX_TOP = 10_000;
 const USER_BATCH = 256;
+/** A new item that gains edges all the time is embedded again no more often than this. */
+const EMBED_INTERVAL = 500;
 
 export interface RecallState {
   /** Where the items were among the view's nodes. */
@@ -37,6 +41,8 @@ export interface RecallOptions {
   exclude?: readonly string[];
   /** One channel alone, in the place of the blend. */
   channel?: string;
+  /** Hears how long each stage of a batch took. */
+  onStage?: Limits["onStage"];
 }
 
 export interface Recommendation {
@@ -49,20 +55,32 @@ type Chosen = { item: number; score: number; channel: ChannelName }[];
 
 export class RecallModel {
   readonly target: Relation;
-  private readonly set: ChannelSet;
+  readonly set: ChannelSet;
+  private readonly watch: Watch;
+  /** Newcomers whose embeddings are missing or outdated, and when each was last embedded. */
+  private readonly outdated = new Set<number>();
+  private readonly embedded = new Map<number, number>();
   private readonly filters = new LRUCache<string, NodeFilter>({ max: 32 });
 
   /** It takes over `data`, and closes it with itself. */
   private constructor(
     readonly data: ModelGraph,
-    private readonly state: RecallState,
+    readonly state: RecallState,
     private readonly indexes: Indexes,
     readonly settings: RecallSettings,
     readonly evaluation: RecallEvaluation,
-    catalogue: Catalogue,
+    private readonly catalogue: Catalogue,
   ) {
     this.target = relation(data.graph.schema, settings.target);
     this.set = new ChannelSet(data, this.target, state.channels, catalogue, indexes);
+    const own = tablesOf(data.graph.schema, catalogue.type);
+    const outdate = (items: Int32Array): void => {
+      for (const item of items) if (catalogue.rows[item] < 0) this.outdated.add(item);
+    };
+    outdate(range(0, catalogue.count));
+    this.watch = new Watch(data.graph.changes, (changed) => {
+      if (!changed || own.includes(changed.table)) outdate(changed?.nodes ?? range(0, catalogue.count));
+    });
   }
 
   static async open(
@@ -74,8 +92,7 @@ export class RecallModel {
   ): Promise<RecallModel> {
     const catalogue = new Catalogue(data, relation(data.graph.schema, settings.target).to, state.items);
     const model = new RecallModel(data, state, indexes, settings, evaluation, catalogue);
-    const newcomers = range(0, catalogue.count).filter((item) => catalogue.rows[item] < 0);
-    for (const channel of model.set.embeddings) await channel.admit(newcomers);
+    await model.refresh();
     return model;
   }
 
@@ -100,7 +117,7 @@ export class RecallModel {
   /** Each user's best items. Someone of whom the graph knows nothing gets popular ones. */
   async recommend(users: readonly string[], options: RecallOptions = {}): Promise<Recommendation[][]> {
     const { data, set, settings } = this;
-    const { names, signals } = set;
+    const { names } = set;
     const [top, limits] = await this.limitsOf(options);
     const quotas = options.channel === undefined ? settings.quotas : { [options.channel]: 1 };
     if (options.channel !== undefined && !names.includes(options.channel as ChannelName))
@@ -113,20 +130,8 @@ export class RecallModel {
     )) {
       const known = await this.withEvidence(Int32Array.from(new Set(nodes.filter((node) => node >= 0))));
       const chosen = new Map<number, Chosen>();
-      for (const [at, slate] of (await set.slates(known, Math.max(top, DEPTH), limits)).entries()) {
-        const picks = quotas
-          ? pickByQuotas(slate, quotasFor(names, quotas), top)
-          : pickByWeights(
-              slate,
-              this.state.weights[slate.group],
-              signals.map(({ channel }) => channel),
-              top,
-            );
-        chosen.set(
-          known[at],
-          picks.map(({ place, score, channel }) => ({ item: slate.items[place], score, channel: names[channel] })),
-        );
-      }
+      for (const [at, slate] of (await set.slates(known, Math.max(top, DEPTH), limits)).entries())
+        chosen.set(known[at], this.choose(slate, top, quotas));
       for (const node of nodes) {
         if (!chosen.has(node)) popular ??= await this.listOf(set.popularity, "popularity", top + 1, new Set(), limits);
         const isOther = ({ item }: Chosen[number]): boolean => this.target.from !== this.target.to || item !== node;
@@ -134,6 +139,26 @@ export class RecallModel {
       }
     }
     return lists;
+  }
+
+  /** The most popular items, for when nothing is known of the user. */
+  async popular(options: RecallOptions = {}): Promise<Recommendation[]> {
+    const [top, limits] = await this.limitsOf(options);
+    return this.named(await this.listOf(this.set.popularity, "popularity", top, new Set(), limits));
+  }
+
+  /** What the model chooses from a slate. */
+  choose(slate: Slate, top: number, quotas = this.settings.quotas): Chosen {
+    const { names, signals } = this.set;
+    const picks = quotas
+      ? pickByQuotas(slate, quotasFor(names, quotas), top)
+      : pickByWeights(
+          slate,
+          this.state.weights[slate.group],
+          signals.map(({ channel }) => channel),
+          top,
+        );
+    return picks.map(({ place, score, channel }) => ({ item: slate.items[place], score, channel: names[channel] }));
   }
 
   /** The items that are most like each item, or null for one that the graph does not have. */
@@ -179,25 +204,48 @@ export class RecallModel {
     return this.data.close();
   }
 
-  private async limitsOf({ top = 20, where, exclude = [] }: RecallOptions): Promise<[top: number, limits: Limits]> {
+  /** Reads the latest changes, and embeds the items that were added after training. */
+  private async refresh(): Promise<void> {
+    const { data, outdated, embedded, catalogue } = this;
+    await data.graph.refresh();
+    this.watch.catchUp();
+    const now = Date.now();
+    const due = Int32Array.from(outdated).filter((item) => now - (embedded.get(item) ?? 0) >= EMBED_INTERVAL);
+    if (due.length === 0) return;
+    for (const item of due) outdated.delete(item);
+    try {
+      const present = await data.graph.present(catalogue.type, due);
+      const items = due.filter((_, at) => present[at]);
+      for (const channel of this.set.embeddings) await channel.admit(items);
+      for (const item of items) embedded.set(item, now);
+    } catch (error) {
+      for (const item of due) outdated.add(item);
+      throw error;
+    }
+  }
+
+  private async limitsOf({
+    top = 20,
+    where,
+    exclude = [],
+    onStage,
+  }: RecallOptions): Promise<[top: number, limits: Limits]> {
     if (!(Number.isInteger(top) && top >= 1 && top <= MAX_TOP))
       throw badInput(`top is ${top}.`, `Give a whole number from 1 to ${MAX_TOP}.`);
     const { graph } = this.data;
-    const conditions = [this.settings.eligible, where].filter((condition) => condition !== undefined);
+    await this.refresh();
+    const conditions = [this.settings.eligible ?? "true", where].filter((condition) => condition !== undefined);
     const filters = conditions.map((condition) => {
       const filter = this.filters.get(condition) ?? new NodeFilter(graph, this.target.to, condition);
       this.filters.set(condition, filter);
       return filter;
     });
     const accept = async (items: Int32Array): Promise<Uint8Array> => {
-      const verdicts = await Promise.all([
-        graph.present(this.target.to, items),
-        ...filters.map((filter) => filter.accept(items)),
-      ]);
+      const verdicts = await Promise.all(filters.map((filter) => filter.accept(items)));
       return verdicts.reduce((a, b) => a.map((passes, at) => passes & b[at]));
     };
     const excluded = new Set(await graph.indexesOf(this.target.to, exclude));
-    return [top, { repeat: this.settings.repeat, accept, exclude: excluded }];
+    return [top, { repeat: this.settings.repeat, accept, exclude: excluded, onStage }];
   }
 
   /** The users who have an edge or an attribute. */

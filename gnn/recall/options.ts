@@ -32,6 +32,8 @@ export const recallSettings = {
   lossWeights: z.enum(["learned", "fixed"]).optional(),
   /** The width of an embedding. */
   hidden: z.int().min(4).max(512).optional(),
+  /** The most rounds for a network to train. */
+  rounds: z.int().min(1).max(1000).optional(),
   seed: z.int().optional(),
 };
 

@@ -42,7 +42,7 @@ export function recallReport({ evaluation }: { evaluation: RecallEvaluation }, t
       [count(evaluation.interactions), `${evaluation.target} edges`],
       [count(evaluation.items), "items"],
     ]),
-    html`<p class="note">${byTime ? "The latest events were" : "A random share of the edges was"} held back, and some users' whole history. They also chose when to stop. Coverage is the share of items that are in some user's list. The final model learns from every edge.</p>`,
+    html`<p class="note">${byTime ? "The latest events were" : "A random share of the edges was"} held back, and some users' whole history. They also chose when to stop. Coverage is the share of items that are in some user's list. The final model learns from every edge.${evaluation.continued && " The tables are from the last full training."}</p>`,
     GROUPS.map((group) => heldBack[group] && groupSection(group, heldBack[group])),
     learning.length > 0 && [
       html`<h2>The network</h2>`,

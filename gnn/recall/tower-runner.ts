@@ -103,7 +103,8 @@ export class TowerRunner {
     return walks;
   }
 
-  private idRows(nodes: Int32Array): Int32Array {
+  /** For nodes of the view, their rows of the id embeddings, or -1. */
+  idRows(nodes: Int32Array): Int32Array {
     const { tables } = this.towers.plan;
     return this.data.memory.rowsOf(nodes).map((row) => {
       for (let at = 0, start = 0; at < tables.length; start += tables[at++].count)

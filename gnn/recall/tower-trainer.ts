@@ -45,7 +45,11 @@ export class TowerTrainer {
     const [plan, weights] = "plan" in start ? [start.plan, start.weights] : [start, undefined];
     this.runner = new TowerRunner(data, new Towers(plan, weights ?? data.seed));
     const { parameters } = this.runner.towers;
-    this.objective = new Objective(parameters, plan.width, settings);
+    this.objective = new Objective(
+      parameters,
+      plan.width,
+      name === "dnn" ? { ...settings, reconstruction: false } : settings,
+    );
     this.optimizer = new Adam(parameters, { rate: weights ? RATE / 3 : RATE, decay: 0.1, seed: data.seed });
     this.random = new Random(data.seed, name, weights ? "again" : "first");
   }
@@ -55,8 +59,11 @@ export class TowerTrainer {
     const { progress } = this.data;
     const batches = this.batchesOf(split.train, split.blinds);
     const steps = Math.min(STEPS.most, Math.max(STEPS.least, batches.stepsPerEpoch));
+    const { rounds = SCHEDULE.maxRounds } = this.settings;
     const isBlind = GROUPS.every((group) => split.questions[group].length === 0);
-    const schedule = isBlind ? { minRounds: BLIND_ROUNDS, maxRounds: BLIND_ROUNDS, patience: 0 } : SCHEDULE;
+    const schedule = isBlind
+      ? { minRounds: BLIND_ROUNDS, maxRounds: BLIND_ROUNDS, patience: 0 }
+      : { ...SCHEDULE, maxRounds: rounds, minRounds: Math.min(rounds, SCHEDULE.minRounds) };
     const learning: LearningPoint[] = [];
     let best: FittedTowers | undefined;
     await stopEarly(schedule, async (round) => {
@@ -77,21 +84,27 @@ export class TowerTrainer {
     return best as FittedTowers;
   }
 
-  /** Takes some steps on `interactions`, with nothing held back. */
-  async catchUp(interactions: Interactions, steps: number): Promise<TowersState> {
+  /** Takes some more steps. With `focus`, half of them are about those users, or with times about the latest events. */
+  async catchUp(
+    interactions: Interactions,
+    steps: number,
+    blinds: Split["blinds"] = {},
+    focus?: Int32Array,
+  ): Promise<TowersState> {
     try {
-      await this.train(this.batchesOf(interactions, {}), steps);
+      await this.train(this.batchesOf(interactions, blinds, focus), steps);
       return await this.runner.towers.state();
     } finally {
       this.dispose();
     }
   }
 
-  private batchesOf(train: Interactions, blinds: Split["blinds"]): RecallBatches {
+  private batchesOf(train: Interactions, blinds: Split["blinds"], focus?: Int32Array): RecallBatches {
     const { target, paths, inputs } = this.runner.towers.plan;
     const knowsColdUsers = inputs > 0 || paths.user.some(({ names }) => names[0] !== target);
     return new RecallBatches(train, blinds, {
       target,
+      focus,
       repeat: this.settings.repeat === true,
       coldShare: knowsColdUsers ? COLD_SHARE : 0.02,
     });

@@ -1,28 +1,20 @@
-import { range } from "../../core/arrays.js";
 import { checkShape, strictKeys } from "../../core/config-file.js";
 import { badInput } from "../../core/errors.js";
 import { silent } from "../../core/progress.js";
 import { type Relation, relation } from "../../core/schema.js";
 import type { Graph } from "../../graph-store/graph.js";
-import type { Blinds } from "../../graph-store/metapath-walk.js";
 import { NodeFilter } from "../../graph-store/node-filter.js";
 import { ModelGraph, type RuntimeOptions } from "../model-graph.js";
+import { channelStates, indexesFor, NETWORKS, type Network, planTowers } from "./assembly.js";
 import { Catalogue } from "./catalogue.js";
-import { ChannelSet, type ChannelStates, type Indexes } from "./channel-set.js";
-import { countCooccurrence } from "./channels/cooccurrence.js";
-import { countPopularity } from "./channels/popularity.js";
+import { ChannelSet } from "./channel-set.js";
 import { validate } from "./evaluation.js";
 import { type Interactions, readInteractions } from "./interactions.js";
 import { describePaths, type PathPlans, planPaths, socialRelations, usableRelations } from "./metapaths.js";
 import { RecallModel } from "./model.js";
 import { CHANNELS, type ChannelName, type RecallSettings, recallSettings } from "./options.js";
 import { splitInteractions } from "./split.js";
-import { TowerRunner } from "./tower-runner.js";
 import { type FittedTowers, TowerTrainer } from "./tower-trainer.js";
-import { Towers, type TowersPlan, type TowersState } from "./towers.js";
-import { MAX_EXACT_ITEMS, VectorIndex } from "./vector-index.js";
-
-type Network = "gnn" | "dnn";
 
 const WIDTH = 64;
 /** After validation, a network trains on everything for this share of its steps again. */
@@ -42,88 +34,50 @@ function channelsOf(graph: Graph, settings: RecallSettings, target: Relation): C
   return named ?? CHANNELS.filter((name) => name !== "friends" || hasFriends);
 }
 
-function planTowers(
-  { view, graph, inputs }: ModelGraph,
-  target: Relation,
-  paths: PathPlans,
-  width: number,
-): TowersPlan {
-  const ends = [...paths.user, ...paths.item].map(({ names }) => relation(graph.schema, names[names.length - 1]).to);
-  const tables = [...new Set([target.to, ...ends])].map((type) => ({
-    type,
-    first: view.firstOf(type),
-    count: graph.nodeCount(type),
-  }));
-  return { target: target.name, paths, width, inputs: inputs.groups.length > 0 ? inputs.width : 0, tables };
-}
-
 async function fit(
   data: ModelGraph,
   settings: RecallSettings,
   paths: PathPlans,
   names: ChannelName[],
   all: Interactions,
+  trainedUpTo: number,
 ): Promise<RecallModel> {
   const { graph, progress } = data;
   const target = relation(graph.schema, settings.target);
   const items = { first: data.view.firstOf(target.to), count: all.csr.columns };
   const split = splitInteractions(all, target, settings.repeat === true, data.seed);
-  const statesOf = async (
-    towers: Map<Network, TowersState>,
-    seen: Interactions,
-    blinds: Blinds,
-  ): Promise<ChannelStates> => {
-    const states: ChannelStates = { popularity: countPopularity(seen), friends: names.includes("friends") };
-    if (names.includes("cooccurrence")) states.cooccurrence = countCooccurrence(seen, progress);
-    for (const [name, state] of towers) {
-      const runner = new TowerRunner(data, new Towers(state.plan, state.weights));
-      const vectors = await runner
-        .embed("item", range(0, items.count), blinds)
-        .finally(() => runner.towers.parameters.dispose());
-      states[name] = { towers: state, vectors };
-    }
-    return states;
-  };
 
   // The plain two-tower reads a user's own items and attributes, and nothing further.
   const networks = {
-    gnn: { paths, settings },
-    dnn: {
-      paths: planPaths(graph.schema, { ...settings, metapaths: { user: [[target.name]], item: [] } }),
-      settings: { ...settings, reconstruction: false },
-    },
+    gnn: paths,
+    dnn: planPaths(graph.schema, { ...settings, metapaths: { user: [[target.name]], item: [] } }),
   };
   const fitted = new Map<Network, FittedTowers>();
-  for (const name of (["gnn", "dnn"] as const).filter((each) => names.includes(each))) {
-    const plan = planTowers(data, target, networks[name].paths, settings.hidden ?? WIDTH);
-    fitted.set(name, await new TowerTrainer(data, name, networks[name].settings, plan).fit(split));
+  for (const name of NETWORKS.filter((each) => names.includes(each))) {
+    const plan = planTowers(data, target, networks[name], settings.hidden ?? WIDTH);
+    fitted.set(name, await new TowerTrainer(data, name, settings, plan).fit(split));
   }
   const towers = new Map([...fitted].map(([name, { state }]) => [name, state]));
   progress.step("Validating", 0, 1);
   const set = new ChannelSet(
     data,
     target,
-    await statesOf(towers, split.train, split.blinds),
+    await channelStates(data, names, towers, split.train, split.blinds),
     new Catalogue(data, target.to, items),
   );
   const { weights, heldBack } = await validate(set, split, settings).finally(() => set.dispose());
 
   for (const [name, { state, steps }] of fitted) {
     progress.step(`Training ${name} on everything`, 0, 1);
-    towers.set(
-      name,
-      await new TowerTrainer(data, name, networks[name].settings, state).catchUp(all, Math.ceil(CATCH_UP * steps)),
-    );
+    towers.set(name, await new TowerTrainer(data, name, settings, state).catchUp(all, Math.ceil(CATCH_UP * steps)));
   }
-  const channels = await statesOf(towers, all, {});
-  const indexes: Indexes = {};
-  for (const name of towers.keys())
-    if (channels[name] && items.count > MAX_EXACT_ITEMS)
-      indexes[name] = VectorIndex.build(channels[name].vectors, progress);
+  const channels = await channelStates(data, names, towers, all, {});
+  const indexes = indexesFor(channels, progress);
   progress.step("Validating", 1, 1);
   const [leader] = fitted.values();
   return RecallModel.open(data, { items, channels, weights }, indexes, settings, {
     target: target.name,
+    trainedUpTo,
     paths,
     items: items.count,
     interactions: all.csr.entries,
@@ -144,7 +98,8 @@ export async function trainRecall(
   const target = relation(graph.schema, settings.target);
   const names = channelsOf(graph, settings, target);
   if (settings.eligible !== undefined) new NodeFilter(graph, target.to, settings.eligible);
-  const all = await readInteractions(graph, target, Date.now());
+  const started = Date.now();
+  const all = await readInteractions(graph, target, started);
   if (all.csr.entries === 0) {
     const filled = graph.schema.edges
       .filter(({ name }) => name !== target.name && graph.counts.edges[name] > 0)
@@ -166,7 +121,7 @@ export async function trainRecall(
     { node: target.from, edges, seed: settings.seed, device, threads, cacheBytes, progress },
     "attributes",
   );
-  return fit(data, settings, paths, names, all).catch(async (error: unknown) => {
+  return fit(data, settings, paths, names, all, started).catch(async (error: unknown) => {
     await data.close();
     throw error;
   });

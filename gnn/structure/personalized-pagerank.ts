@@ -9,6 +9,8 @@ export interface PushOptions {
   tolerance: number;
   fanout: number;
   seed: number;
+  /** Called between small batches, to let other work run. */
+  pause?: () => Promise<unknown>;
 }
 
 /**
@@ -19,7 +21,7 @@ export async function pushPageRank(
   view: GraphView,
   groups: readonly Int32Array[],
   mass: number,
-  { restart, tolerance, fanout, seed }: PushOptions,
+  { restart, tolerance, fanout, seed, pause }: PushOptions,
 ): Promise<Matrix> {
   const width = groups.length;
   // These are as long as the graph, but a page that is never touched costs nothing.
@@ -43,8 +45,9 @@ export async function pushPageRank(
   const readDegrees = async (nodes: Int32Array): Promise<void> => {
     for (const [batch] of batches(
       nodes.filter((node) => degrees[node] < 0),
-      65_536,
+      pause ? 1024 : 65_536,
     )) {
+      await pause?.();
       for (const [at, degree] of (await view.totalDegrees(batch)).entries()) degrees[batch[at]] = Math.max(1, degree);
     }
   };
@@ -75,8 +78,9 @@ export async function pushPageRank(
     for (const node of queued) isQueued[node] = 0;
     for (const [batch] of batches(
       queued.filter((node) => totals[node] > tolerance * degrees[node]),
-      4096,
+      pause ? 128 : 4096,
     )) {
+      await pause?.();
       const { offsets, values } = await view.neighbors(batch, fanout, seed, -1);
       for (let at = 0; at < batch.length; at++) push(batch[at], values.subarray(offsets[at], offsets[at + 1]));
     }

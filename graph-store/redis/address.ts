@@ -29,7 +29,7 @@ export function parseRedisAddress(url: string): RedisAddress {
       `The Redis address ${reason}.`,
       "Write it like redis://:PASSWORD@HOST:6379/0?prefix=NAME, with any @, / or % in the password percent-encoded.",
     );
-  const [, scheme, sentinel, user, secret, hostList, path = "", query] = FORM.exec(url) ?? [];
+  const [, scheme, sentinel, user, secret, hostList, path = "", query] = FORM.exec(url.trim()) ?? [];
   if (!scheme) throw refuse("cannot be read");
   const hosts = hostList.split(",").map((each) => {
     const [, host, port] = /^(\[[\da-f:]+\]|[\w.-]+)(?::(\d{1,5}))?$/i.exec(each) ?? [];

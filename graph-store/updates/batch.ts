@@ -163,6 +163,7 @@ export class UpdateBatch {
       for (const edge of stored.schema.edges) edge.weighted ||= weighted.has(edge.name);
     });
     Object.assign(meta, amended);
+    this.touched.push([tables.META_TABLE, new Int32Array(0)]);
   }
 
   private async countDeletes(): Promise<number> {

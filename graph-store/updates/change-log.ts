@@ -1,5 +1,5 @@
 /**
- * An entry of the change log, in MessagePack: `[arrived, updates, touched]`.
+ * An entry of the change log, in MessagePack: `[arrived, updates, touched]`, with `updates` packed apart so that caches can skip it.
  *
  *     updates   [op, edge type, src, dst, time, weight] or [op, node type, id, time, attributes]
  *     touched   [table, the nodes whose records changed, as little-endian i32]
@@ -34,28 +34,34 @@ export function encodeEntry({ arrived, updates, touched }: LogEntry): Buffer {
   return Buffer.from(
     packr.pack([
       arrived,
-      rows,
+      Buffer.from(packr.pack(rows)),
       touched.map(([table, nodes]) => [table, Buffer.from(nodes.buffer, nodes.byteOffset, nodes.byteLength)]),
     ]),
   );
 }
 
-function decodeEntry(bytes: Buffer): LogEntry {
-  const [arrived, rows, touched] = packr.unpack(bytes) as [number, (EdgeRow | NodeRow)[], [string, Uint8Array][]];
-  const updates = rows.map((row): EdgeUpdate | NodeUpdate =>
-    row.length === 6
-      ? { op: OPS[row[0]], edge: row[1], src: row[2], dst: row[3], time: row[4], weight: row[5] }
-      : {
-          op: OPS[row[0]],
-          node: row[1],
-          id: row[2],
-          time: row[3],
-          attributes: Object.fromEntries(row[4]) as NodeUpdate["attributes"],
-        },
-  );
+function decodeEntry(position: string, bytes: Buffer): LogEntry & { position: string } {
+  const [arrived, rows, touched] = packr.unpack(bytes) as [number, Buffer, [string, Uint8Array][]];
+  const unpack = (): Update[] =>
+    (packr.unpack(rows) as (EdgeRow | NodeRow)[]).map((row): EdgeUpdate | NodeUpdate =>
+      row.length === 6
+        ? { op: OPS[row[0]], edge: row[1], src: row[2], dst: row[3], time: row[4], weight: row[5] }
+        : {
+            op: OPS[row[0]],
+            node: row[1],
+            id: row[2],
+            time: row[3],
+            attributes: Object.fromEntries(row[4]) as NodeUpdate["attributes"],
+          },
+    );
+  let updates: Update[] | undefined;
   return {
+    position,
     arrived,
-    updates,
+    get updates() {
+      updates ??= unpack();
+      return updates;
+    },
     touched: touched.map(([table, nodes]) => [table, new Int32Array(Uint8Array.from(nodes).buffer)]),
   };
 }
@@ -67,7 +73,7 @@ export async function* readLog(
 ): AsyncGenerator<LogEntry & { position: string }> {
   for (let position = after; ; ) {
     const entries = await records.log.read(position, READ_ENTRIES);
-    for (const entry of entries) yield { position: entry.position, ...decodeEntry(entry.bytes) };
+    for (const entry of entries) yield decodeEntry(entry.position, entry.bytes);
     if (entries.length < READ_ENTRIES) return;
     position = entries[entries.length - 1].position;
   }

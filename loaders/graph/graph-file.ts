@@ -12,7 +12,8 @@ export const MAX_TYPES = 128;
 
 const typeName = z
   .string()
-  .regex(/^\p{L}[\p{L}\p{N}_-]{0,63}$/u, "a type's name is a letter and then up to 63 letters, digits, _ or -");
+  .regex(/^\p{L}[\p{L}\p{N}_-]{0,63}$/u, "a type's name is a letter and then up to 63 letters, digits, _ or -")
+  .refine((name) => !(name in Object.prototype), "this name is reserved");
 const column = z.union([z.string().min(1), z.number().transform(String)], "expected the name of a column");
 
 /** The kind of key that a column's name suggests. */

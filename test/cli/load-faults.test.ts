@@ -49,7 +49,9 @@ test("a load that is killed at any moment leaves a whole graph, and the next loa
 test("two loads at once do not mix", async () => {
   const store = join(folder(), "store");
   expect(
-    await Promise.all(["a", "b"].map((name) => startCli(directory, ["load", `${name}.yaml`, "--force", "--store", store]).ended)),
+    await Promise.all(
+      ["a", "b"].map((name) => startCli(directory, ["load", `${name}.yaml`, "--force", "--store", store]).ended),
+    ),
   ).toEqual([0, 0]);
   expect(["a", "b"]).toContain(await whichGraph(store));
 });

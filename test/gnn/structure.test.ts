@@ -198,7 +198,7 @@ test("suggestions are friends of friends, by common neighbours and then tie stre
 });
 
 test("stored features become attributes and weights, can be stored again, and never replace what was loaded", async () => {
-  const { address } = await friendsGraph(KITE);
+  const { address } = (await friendsGraph(KITE)).store;
   for (const names of [["degree", "kcore"], ["tie_strength"], ["degree"], ["tie_strength"]]) {
     const graph = await openGraph(address);
     await computeFeatures(graph, names, { save: true });

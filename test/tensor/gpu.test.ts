@@ -40,7 +40,8 @@ test("the GPU trains a model, and a model trained on one device scores the same 
   };
   run("load");
   const size = ["--model", "gat", "--hidden", "8", "--heads", "2", "--fanout", "4"];
-  for (const device of ["cpu", "gpu"]) run("lookalike", "--seeds", "few.csv", ...size, "--name", device, "--device", device);
+  for (const device of ["cpu", "gpu"])
+    run("lookalike", "--seeds", "few.csv", ...size, "--name", device, "--device", device);
   const [onCpu, onGpu] = [scores("cpu", "cpu"), scores("gpu", "gpu")];
   expect(largestGap(scores("cpu", "gpu"), onCpu)).toBeLessThan(1e-4);
   expect(largestGap(scores("gpu", "cpu"), onGpu)).toBeLessThan(1e-4);

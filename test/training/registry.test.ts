@@ -1,20 +1,23 @@
 import { readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { Matrix } from "../../tensor/matrix.js";
-import { Registry } from "../../training/registry.js";
+import { Registry } from "../../training/registry/registry.js";
 import { folder } from "../fixtures.js";
+import { storesOf } from "../services.js";
 
 const model = (state) => ({ task: "t", job: {}, schema: { nodes: [], edges: [] }, metrics: {}, state });
 
 test("a state comes back whole, and its weights are a safetensors file", async () => {
-  const registry = new Registry(folder());
+  const root = folder();
+  const registry = await Registry.open(root);
   const state = {
     text: ["a", null],
     deep: [{ ids: Uint8Array.of(1, 2, 3), w: new Matrix(1, 2, Float32Array.of(0.5, -1)) }],
     none: new Float32Array(0),
   };
-  const { directory } = await registry.save("m", model(state), "");
+  await registry.save("m", model(state), "");
+  const directory = join(root, "m/v1");
   expect((await registry.load("m")).state).toStrictEqual(state);
   const bytes = readFileSync(join(directory, "weights.safetensors"));
   const start = 8 + Number(bytes.readBigUInt64LE());
@@ -26,17 +29,20 @@ test("a state comes back whole, and its weights are a safetensors file", async (
   expect(bytes.readFloatLE(start + 7)).toBe(-1);
 });
 
-test("saves at the same moment get versions of their own, and the last is live", async () => {
-  const registry = new Registry(folder());
+test("saves at the same moment get versions of their own", async () => {
+  const root = folder();
+  const registry = await Registry.open(root);
   const saved = await Promise.all([1, 2, 3].map((state) => registry.save("m", model(state), "")));
   expect(saved.map(({ version }) => version).sort()).toEqual([1, 2, 3]);
-  expect((await registry.load("m")).version).toBe(3);
+  expect((await registry.summary("m")).versions).toEqual([1, 2, 3]);
   expect((await registry.load(`m@${saved[1].version}`)).state).toBe(2);
 });
 
 test("a damaged, newer or unknown version, and a name that is a path, are refused", async () => {
-  const registry = new Registry(folder());
-  const { directory } = await registry.save("shoes", model(new Float32Array(9)), "");
+  const root = folder();
+  const registry = await Registry.open(root);
+  await registry.save("shoes", model(new Float32Array(9)), "");
+  const directory = join(root, "shoes/v1");
   await expect(registry.load("shoe")).rejects.toThrow(/Did you mean "shoes"/);
   await expect(registry.load("shoes@4")).rejects.toThrow(/no version 4/);
   await expect(registry.save("../up", model(0), "")).rejects.toThrow(/cannot name a model/);
@@ -44,4 +50,26 @@ test("a damaged, newer or unknown version, and a name that is a path, are refuse
   await expect(registry.load("shoes")).rejects.toThrow(/damaged/);
   writeFileSync(join(directory, "manifest.json"), '{"format":2}');
   await expect(registry.load("shoes")).rejects.toThrow(/format version 2/);
+});
+
+describe.each(["lmdb", "redis"])("beside %s", (kind) => {
+  const address = storesOf(kind);
+
+  test("a rollback returns to what was live before, and no number is ever used twice", () =>
+    Registry.use(address(), async (registry) => {
+      const weights = Float32Array.from({ length: 600_000 }, (_, at) => at);
+      for (const goesLive of [true, false, true]) await registry.save("m", model(weights), "<p>", goesLive);
+      expect([(await registry.rollback("m")).live, (await registry.promote("m@2")).live]).toEqual([1, 2]);
+      await expect(registry.remove("m@2")).rejects.toThrow(/is live/);
+      expect(await registry.remove("m@3")).toEqual([3]);
+      expect((await registry.rollback("m")).live).toBe(1);
+      await expect(registry.rollback("m")).rejects.toThrow(/No earlier version/);
+      expect(Buffer.from((await registry.load("m")).state.buffer).equals(Buffer.from(weights.buffer))).toBe(true);
+      expect([await registry.list(), (await registry.describe("m@2")).report]).toEqual([
+        [{ name: "m", live: 1, versions: [1, 2] }],
+        "<p>",
+      ]);
+      await registry.remove("m", true);
+      expect([await registry.list(), (await registry.save("m", model(0), "")).version]).toEqual([[], 4]);
+    }));
 });

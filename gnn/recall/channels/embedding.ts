@@ -36,6 +36,8 @@ export class EmbeddingChannel implements Channel {
     this.runner = new TowerRunner(data, new Towers(towers.plan, towers.weights));
     const isSame = catalogue.count === vectors.rows && catalogue.rows.every((row, item) => row === item);
     this.vectors = isSame ? vectors : vectors.pickRows(catalogue.rows.map((row) => Math.max(0, row)));
+    // Until it is admitted, a newcomer matches nobody.
+    for (const [item, row] of catalogue.rows.entries()) if (row < 0) this.vectors.row(item).fill(0).fill(-1e4, -1);
     this.newcomers = { items: new Int32Array(0), vectors: vectors.pickRows([]) };
   }
 

@@ -4,7 +4,7 @@
  */
 import { open, writeFile } from "node:fs/promises";
 import { z } from "zod";
-import { Matrix } from "../tensor/matrix.js";
+import { Matrix } from "../../tensor/matrix.js";
 
 const ARRAYS = { F32: Float32Array, I32: Int32Array, U8: Uint8Array } as const;
 type Values = Float32Array | Int32Array | Uint8Array;

@@ -1,0 +1,64 @@
+import { writeFile } from "node:fs/promises";
+import { writeAtomically } from "../core/atomic-file.js";
+import type { ModelSummary, Registry } from "../training/registry/registry.js";
+import type { AddCommand } from "./context.js";
+import { aligned } from "./terminal.js";
+
+export const addModels: AddCommand = (program, context) => {
+  const models = program.command("models").description("list, show, promote, roll back and remove saved models");
+  const using = async <T>(work: (registry: Registry) => Promise<T>): Promise<T> =>
+    (await import("../training/registry/registry.js")).Registry.use(context.options.models, work);
+  const printLive = (summary: ModelSummary): void =>
+    context.print(summary, [`Version ${summary.live} of ${summary.name} is live.`]);
+  models
+    .command("list", { isDefault: true })
+    .description("each model's live version, and its others")
+    .action(async () => {
+      const all = await using((registry) => registry.list());
+      const rows = all.map(({ name, live, versions }) => [
+        name,
+        live ?? "none",
+        `${versions.length > 10 ? "..., " : ""}${versions.slice(-10).join(", ")}`,
+      ]);
+      context.print(all, [all.length > 0 ? aligned([["Model", "Live", "Versions"], ...rows]) : "There are no models."]);
+    });
+  models
+    .command("show")
+    .description("a version's job and metrics")
+    .argument("<name>", "the model; NAME@3 is its third version")
+    .option("--report <file>", "also write its report there")
+    .action(async (reference: string, options: { report?: string }) => {
+      const { manifest, report } = await using((registry) => registry.describe(reference));
+      if (options.report !== undefined) await writeAtomically(options.report, (draft) => writeFile(draft, report));
+      const { name, version, task, created, job, metrics } = manifest;
+      const { verdict } = (await import("../jobs/tasks.js")).taskNamed(task);
+      context.print({ name, version, task, created, job, metrics }, [
+        `${name}, version ${version}: ${task}, trained ${created}`,
+        `Job: ${JSON.stringify(job)}`,
+        verdict({ evaluation: metrics }),
+      ]);
+    });
+  models
+    .command("promote")
+    .description("make a version live")
+    .argument("<name>", "NAME@3; without a number, the latest")
+    .argument("[version]", "the number, given apart")
+    .action(async (name: string, version?: string) =>
+      printLive(await using((registry) => registry.promote(version ? `${name}@${version}` : name))),
+    );
+  models
+    .command("rollback")
+    .description("return to the version that was live before")
+    .argument("<name>", "the model")
+    .action(async (name: string) => printLive(await using((registry) => registry.rollback(name))));
+  models
+    .command("rm")
+    .description("remove a version, or every version of a model")
+    .argument("<name>", "NAME@3, or NAME")
+    .argument("[version]", "the number, given apart")
+    .option("--force", "even the live version")
+    .action(async (name: string, version: string | undefined, { force }: { force?: boolean }) => {
+      const removed = await using((registry) => registry.remove(version ? `${name}@${version}` : name, force));
+      context.print({ removed }, [`Removed ${removed.length === 1 ? "version" : "versions"} ${removed.join(", ")}.`]);
+    });
+};

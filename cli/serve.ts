@@ -1,0 +1,93 @@
+import cluster from "node:cluster";
+import { once } from "node:events";
+import { type Command, Option } from "commander";
+import { badInput } from "../core/errors.js";
+import { createLogger } from "../core/logger.js";
+import type { ServeOptions } from "../serving/server.js";
+import type { AddCommand, Context } from "./context.js";
+import { type IngestFlags, withIngestOptions } from "./ingest.js";
+import { names, wholeNumber } from "./values.js";
+
+type Flags = ServeOptions & Partial<IngestFlags> & { workers: number; ingest?: boolean };
+
+async function run(context: Context, flags: Flags): Promise<void> {
+  const {
+    host = "127.0.0.1",
+    port,
+    grpcPort,
+    tlsCert,
+    tlsKey,
+    allowHost,
+    maxPending,
+    workers,
+    ingest,
+    topic,
+    brokers = [],
+    ...kafka
+  } = flags;
+  if (!ingest && topic) throw badInput("--topic is for ingest.", "Add --ingest.");
+  const [stopped, logger, { store }] = [once(context.stopSignal(), "abort"), await createLogger(), context.options];
+  const tokens = { read: process.env.GRAPHKIN_READ_TOKEN, admin: process.env.GRAPHKIN_ADMIN_TOKEN };
+  const { progress: _, ...job } = context.job;
+  const options = { ...job, store, host, port, grpcPort, tlsCert, tlsKey, allowHost, maxPending, tokens, logger };
+  const { joinWorkers, superviseWorkers, workersMetrics } = await import("../serving/workers.js");
+  const serve = async (gatherMetrics: ServeOptions["gatherMetrics"]) =>
+    (await import("../serving/server.js")).serve({ ...options, gatherMetrics });
+  if (cluster.isWorker) {
+    // Without this, a worker that fails would be kept alive by its channel to the first process.
+    process.channel?.unref();
+    const server = await serve(workersMetrics);
+    joinWorkers(server);
+    await stopped;
+    await server.close();
+    return void cluster.worker?.disconnect();
+  }
+  let thread: import("../serving/ingest-thread.js").IngestThread | undefined;
+  const more = (): string => thread?.metrics ?? "";
+  const server =
+    workers > 1
+      ? await superviseWorkers(workers, more, logger)
+      : await serve(async (own) => `${await own.metrics()}\n${more()}`);
+  try {
+    if (ingest)
+      thread = new (await import("../serving/ingest-thread.js")).IngestThread({
+        ...kafka,
+        store,
+        brokers,
+        topics: topic,
+      });
+    const name = host.includes(":") ? `[${host}]` : host;
+    const [http, grpc] = [`${tlsCert ? "https" : "http"}://${name}:${server.port}`, `${name}:${server.grpcPort}`];
+    context.print({ http, grpc }, [`HTTP: ${http} (see ${http}/docs)`, `gRPC: ${grpc}`]);
+    await Promise.race([stopped, ...(thread ? [thread.ended] : [])]);
+  } finally {
+    await Promise.all([server.close(), thread?.stop()]);
+  }
+}
+
+export const addServe: AddCommand = (program, context) => {
+  const command: Command = program
+    .command("serve")
+    .description("answer by HTTP and gRPC from every live model, until SIGTERM");
+  const options = [
+    new Option(
+      "--host <host>",
+      "the address to listen on; any but loopback needs GRAPHKIN_READ_TOKEN and GRAPHKIN_ADMIN_TOKEN",
+    )
+      .default("127.0.0.1")
+      .env("GRAPHKIN_HOST"),
+    new Option("--port <port>", "for HTTP").argParser(wholeNumber(0, 65_535)).default(8080),
+    new Option("--grpc-port <port>", "for gRPC").argParser(wholeNumber(0, 65_535)).default(50_051),
+    new Option("--workers <n>", "processes that share the ports").argParser(wholeNumber(1, 256)).default(1),
+    new Option(
+      "--max-pending <n>",
+      "requests of one call in hand, past which more are refused (default: 256)",
+    ).argParser(wholeNumber(1)),
+    new Option("--allow-host <names>", "names that HTTP may be called by, besides its address").argParser(names),
+    new Option("--tls-cert <file>", "serve by TLS, with this PEM certificate"),
+    new Option("--tls-key <file>", "and its key"),
+    new Option("--ingest", "also apply updates from Kafka, with the options below"),
+  ];
+  for (const option of options) command.addOption(option);
+  withIngestOptions(command).action((flags: Flags) => run(context, flags));
+};

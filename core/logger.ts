@@ -1,0 +1,10 @@
+import type { Logger } from "pino";
+
+/** The log of something that runs until it is stopped: JSON lines, on standard error. GRAPHKIN_LOG sets its level. */
+export async function createLogger(): Promise<Logger> {
+  const { pino, destination } = await import("pino");
+  return pino(
+    { level: process.env.GRAPHKIN_LOG ?? "info", base: { pid: process.pid } },
+    destination({ dest: 2, sync: false, maxLength: 1 << 24 }),
+  );
+}

@@ -1,0 +1,60 @@
+/** From trained towers and interactions to what a model keeps. */
+import { range } from "../../core/arrays.js";
+import type { Progress } from "../../core/progress.js";
+import { type Relation, relation } from "../../core/schema.js";
+import type { Blinds } from "../../graph-store/metapath-walk.js";
+import type { ModelGraph } from "../model-graph.js";
+import type { ChannelStates, Indexes } from "./channel-set.js";
+import { countCooccurrence } from "./channels/cooccurrence.js";
+import { countPopularity } from "./channels/popularity.js";
+import type { Interactions } from "./interactions.js";
+import type { PathPlans } from "./metapaths.js";
+import type { ChannelName } from "./options.js";
+import { TowerRunner } from "./tower-runner.js";
+import { Towers, type TowersPlan, type TowersState } from "./towers.js";
+import { MAX_EXACT_ITEMS, VectorIndex } from "./vector-index.js";
+
+export const NETWORKS = ["gnn", "dnn"] as const;
+export type Network = (typeof NETWORKS)[number];
+
+export function planTowers(
+  { view, graph, inputs }: ModelGraph,
+  target: Relation,
+  paths: PathPlans,
+  width: number,
+): TowersPlan {
+  const ends = [...paths.user, ...paths.item].map(({ names }) => relation(graph.schema, names[names.length - 1]).to);
+  const tables = [...new Set([target.to, ...ends])].map((type) => ({
+    type,
+    first: view.firstOf(type),
+    count: graph.nodeCount(type),
+  }));
+  return { target: target.name, paths, width, inputs: inputs.groups.length > 0 ? inputs.width : 0, tables };
+}
+
+export async function channelStates(
+  data: ModelGraph,
+  names: readonly ChannelName[],
+  towers: Map<Network, TowersState>,
+  seen: Interactions,
+  blinds: Blinds,
+): Promise<ChannelStates> {
+  const states: ChannelStates = { popularity: countPopularity(seen), friends: names.includes("friends") };
+  if (names.includes("cooccurrence")) states.cooccurrence = countCooccurrence(seen, data.progress);
+  for (const [name, state] of towers) {
+    const runner = new TowerRunner(data, new Towers(state.plan, state.weights));
+    const vectors = await runner
+      .embed("item", range(0, seen.csr.columns), blinds)
+      .finally(() => runner.towers.parameters.dispose());
+    states[name] = { towers: state, vectors };
+  }
+  return states;
+}
+
+export function indexesFor(channels: ChannelStates, progress: Progress): Indexes {
+  const indexes: Indexes = {};
+  for (const name of NETWORKS)
+    if (channels[name] && channels[name].vectors.rows > MAX_EXACT_ITEMS)
+      indexes[name] = VectorIndex.build(channels[name].vectors, progress);
+  return indexes;
+}

@@ -1,0 +1,57 @@
+/** How caches learn of updates, whoever wrote them. */
+import type { LogEntry } from "./updates/change-log.js";
+
+/** The nodes whose records changed, by table. `undefined` stands for anything at all. */
+export type Touched = LogEntry["touched"] | undefined;
+
+/** A cache that has been idle for more changes than this starts afresh. */
+const MAX_KEPT_NODES = 1 << 20;
+
+const sizeOf = (touched: LogEntry["touched"]): number =>
+  touched.reduce((size, [, nodes]) => size + nodes.length + 16, 16);
+
+/** The latest changes that a graph has read from its log. */
+export class ChangeFeed {
+  position = 0;
+  private kept: LogEntry["touched"][] = [];
+  private size = 0;
+
+  add(touched: Touched): void {
+    this.position++;
+    if (!touched) [this.kept, this.size] = [[], 0];
+    else this.size += sizeOf(this.kept[this.kept.push(touched) - 1]);
+    while (this.size > MAX_KEPT_NODES) this.size -= sizeOf(this.kept.shift() ?? []);
+  }
+
+  since(position: number): Touched {
+    const count = this.position - position;
+    return count > this.kept.length ? undefined : this.kept.slice(this.kept.length - count).flat();
+  }
+}
+
+/** One cache's place in a feed. Caches ask rather than subscribe, so one that is dropped leaves nothing behind. */
+export class Watch {
+  private position: number;
+
+  /** `forget` gets a table and its nodes that changed, or nothing where all may have. */
+  constructor(
+    private readonly feed: ChangeFeed,
+    private readonly forget: (changed?: { table: string; nodes: Int32Array }) => void,
+  ) {
+    this.position = feed.position;
+  }
+
+  catchUp(from = this.position): void {
+    if (from === this.feed.position) return;
+    const touched = this.feed.since(from);
+    this.position = this.feed.position;
+    if (!touched) this.forget();
+    else for (const [table, nodes] of touched) this.forget({ table, nodes });
+  }
+
+  /** Runs `fill`, which reads the store into the cache. What changed while it ran is forgotten after it, too. */
+  async filling<T>(fill: () => Promise<T>): Promise<T> {
+    const from = this.position;
+    return fill().finally(() => this.catchUp(from));
+  }
+}

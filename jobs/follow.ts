@@ -1,0 +1,93 @@
+/** Continuous training: at an interval, continue the live version on new edges, and make the result live if it is no worse. */
+import { setTimeout } from "node:timers/promises";
+import { badInput, GraphkinError } from "../core/errors.js";
+import { silent } from "../core/progress.js";
+import { continueRecall, eventsSince } from "../gnn/recall/continuation.js";
+import { recallVerdict } from "../gnn/recall/evaluation.js";
+import { RecallModel } from "../gnn/recall/model.js";
+import { openGraph } from "../graph-store/graph.js";
+import { Registry } from "../training/registry/registry.js";
+import { type JobOptions, loadModel, saveModel } from "./tasks.js";
+import { readJob, runJob } from "./train.js";
+
+export interface FollowOptions extends JobOptions {
+  store?: string;
+  seed?: number;
+  /** Milliseconds from the start of one round to the next. */
+  interval?: number;
+  /** How many of the versions that this makes are kept. */
+  keep?: number;
+  signal?: AbortSignal;
+  onRound?(round: FollowRound): void;
+}
+
+export interface FollowRound {
+  outcome: "promoted" | "rejected" | "waiting";
+  verdict: string;
+  version?: number;
+}
+
+async function runRound(
+  path: string,
+  name: string,
+  { store, seed, models, ...runtime }: Pick<FollowOptions, keyof JobOptions | "store" | "seed">,
+): Promise<FollowRound> {
+  const liveVersion = (): Promise<number | undefined> =>
+    Registry.use(models, async (registry) => (await registry.summary(name)).live);
+  const graph = await openGraph(store);
+  const opened: RecallModel[] = [];
+  try {
+    const version = await liveVersion();
+    if (version === undefined) {
+      const first = await runJob(graph, path, { ...runtime, models, seed });
+      return { outcome: "promoted", verdict: first.verdict, version: first.version };
+    }
+    const live = await loadModel(graph, `${name}@${version}`, { ...runtime, models });
+    if (!(live instanceof RecallModel))
+      return await live
+        .close()
+        .then(() => Promise.reject(badInput(`${name} is not a recall model.`, "Give the job another name.")));
+    opened.push(live);
+    const events = await eventsSince(live);
+    const next = await continueRecall(live, events, runtime);
+    if (!next?.evaluation.continued)
+      return { outcome: "waiting", verdict: `${events.length} new events are too few to learn from and judge by.` };
+    opened.push(next);
+    const [{ ndcg, before }, verdict] = [next.evaluation.continued, recallVerdict(next.evaluation)];
+    if (!(ndcg >= before)) return { outcome: "rejected", verdict };
+    // Someone's rollback is not undone by a continuation of what they rolled back.
+    if ((await liveVersion()) !== version)
+      return { outcome: "rejected", verdict: "Another version became live meanwhile." };
+    return { outcome: "promoted", verdict, version: (await saveModel(next, name, { models })).version };
+  } finally {
+    for (const model of opened) await model.close();
+    await graph.close();
+  }
+}
+
+/** Runs until `signal` stops it. It trains the job in full first, if its name has no live version. */
+export async function followJob(
+  path: string,
+  { interval = 600_000, keep = 10, signal, onRound, ...options }: FollowOptions = {},
+): Promise<void> {
+  const { task, name } = await readJob(path);
+  if (task !== "recall")
+    throw badInput(
+      `A ${task} job learns from a list, not from new edges.`,
+      "Use --follow with `task: recall`, and run this job again when its list changes.",
+    );
+  const made: number[] = [];
+  for (let rounds = 0; !signal?.aborted; rounds++) {
+    const due = Date.now() + interval;
+    try {
+      const round = await runRound(path, name, options);
+      onRound?.(round);
+      if (round.version !== undefined && made.push(round.version) > keep)
+        await Registry.use(options.models, (registry) => registry.remove(`${name}@${made.shift()}`)).catch(() => {});
+    } catch (error) {
+      if (rounds === 0 || !(error instanceof GraphkinError && error.code === "unavailable")) throw error;
+      (options.progress ?? silent).notice(error.message);
+    }
+    await setTimeout(Math.max(0, due - Date.now()), undefined, { signal }).catch(() => {});
+  }
+}

@@ -1,0 +1,82 @@
+import { randomUUID } from "node:crypto";
+import type { Logger } from "pino";
+import type { z } from "zod";
+import { checkShape } from "../core/config-file.js";
+import { GraphkinError } from "../core/errors.js";
+import type { Access } from "./access.js";
+import type { Call, Handlers } from "./handlers.js";
+import type { ServerMetrics } from "./metrics.js";
+import { type CallName, REQUESTS } from "./requests.js";
+
+export interface Envelope extends Call {
+  id: string;
+  authorization?: string;
+}
+
+/** The caller's own id for the request, if it is a plain one. */
+export const requestId = (given: unknown): string =>
+  typeof given === "string" && /^[\w.:-]{1,100}$/.test(given) ? given : randomUUID();
+
+/** What every request goes through, on either protocol: access, load shedding, checking, metrics and the log. */
+export class Dispatcher {
+  private readonly pending = new Map<CallName, number>();
+  private readonly limits: Partial<Record<CallName, number>> = { audience: 2, lookalike: 4, updates: 64 };
+
+  constructor(
+    private readonly handlers: Handlers,
+    readonly access: Access,
+    private readonly metrics: ServerMetrics,
+    private readonly maxPending: number,
+    private readonly logger?: Logger,
+  ) {}
+
+  /** Whatever goes wrong, it throws a `GraphkinError`. */
+  async dispatch(name: CallName, request: unknown, envelope: Envelope): Promise<object | undefined> {
+    const start = performance.now();
+    let status = "ok";
+    try {
+      this.access.check(envelope.authorization, name === "updates" ? "admin" : "read");
+      return await this.admit<object | undefined>(name, () => {
+        const checked = checkShape(REQUESTS[name] as z.ZodType, request, () => "The request");
+        return this.handlers[name](checked as never, envelope);
+      });
+    } catch (cause) {
+      const error =
+        cause instanceof GraphkinError
+          ? cause
+          : new GraphkinError("failed", "The server failed.", `Its log has the cause, under ${envelope.id}.`);
+      if (error !== cause) this.logger?.error({ request: envelope.id, err: cause }, "failed");
+      status = error.code;
+      throw error;
+    } finally {
+      const ms = performance.now() - start;
+      this.metrics.requests.observe({ call: name, model: envelope.model ?? "", status }, ms / 1000);
+      // A line for each refusal would add to the load that caused it.
+      if (status !== "overloaded")
+        this.logger?.info({
+          request: envelope.id,
+          call: name,
+          model: envelope.model,
+          status,
+          ms: Math.round(100 * ms) / 100,
+        });
+    }
+  }
+
+  /** Each call has its own limit, so that a flood of one leaves room for the others. */
+  private async admit<T>(name: CallName, work: () => Promise<T>): Promise<T> {
+    const { pending } = this;
+    if ((pending.get(name) ?? 0) >= (this.limits[name] ?? this.maxPending))
+      throw new GraphkinError(
+        "overloaded",
+        `The server has too many ${name} requests in hand.`,
+        "Try again shortly, or on another server.",
+      );
+    pending.set(name, (pending.get(name) ?? 0) + 1);
+    try {
+      return await work();
+    } finally {
+      pending.set(name, (pending.get(name) ?? 1) - 1);
+    }
+  }
+}

@@ -1,0 +1,101 @@
+import { once } from "node:events";
+import { promisify } from "node:util";
+import * as grpc from "@grpc/grpc-js";
+import { loadSync } from "@grpc/proto-loader";
+import { ReflectionService } from "@grpc/reflection";
+import { HealthImplementation, protoPath } from "grpc-health-check";
+import { badInput, type GraphkinError, messageOf } from "../../core/errors.js";
+import { fromStruct, loadContract, type Struct } from "../../proto/contract.js";
+import { type Dispatcher, type Envelope, requestId } from "../dispatcher.js";
+import type { Listener, ListenOptions } from "../listener.js";
+import { CALLS, type CallName, LIMITS } from "../requests.js";
+import { GRPC_STATUS, SERVICE } from "./status.js";
+
+type AnyCall = grpc.ServerUnaryCall<object, object> & grpc.ServerWritableStream<object, object>;
+
+function plainRequest(name: CallName, request: { updates?: { attributes?: Struct }[] } | Error): object {
+  if (request instanceof Error)
+    throw badInput(
+      `The message cannot be read: ${messageOf(request)}.`,
+      "Generate the client from proto/graphkin.proto.",
+    );
+  if (name !== "updates") return request;
+  return {
+    updates: request.updates?.map(({ attributes, ...update }) =>
+      attributes ? { ...update, attributes: fromStruct(attributes) } : update,
+    ),
+  };
+}
+
+function envelopeOf(call: AnyCall): Envelope {
+  const [[id], [authorization]] = [call.metadata.get("x-request-id"), call.metadata.get("authorization")];
+  return {
+    id: requestId(id),
+    authorization: authorization?.toString(),
+    isCancelled: () => call.cancelled || Number(call.getDeadline()) < Date.now(),
+    signal() {
+      const controller = new AbortController();
+      call.once("cancelled", () => controller.abort());
+      if (call.cancelled) controller.abort();
+      return controller.signal;
+    },
+    async send(part) {
+      if (!call.write(part) && !call.cancelled) await Promise.race([once(call, "drain"), once(call, "cancelled")]);
+    },
+  };
+}
+
+export async function listenGrpc(dispatcher: Dispatcher, { host, port, tls }: ListenOptions): Promise<Listener> {
+  const contract = loadContract("graphkin.proto");
+  const server = new grpc.Server({ "grpc.max_receive_message_length": LIMITS.bodyBytes, "grpc.enable_channelz": 0 });
+  const implement =
+    (name: CallName) =>
+    (call: AnyCall, reply?: grpc.sendUnaryData<object>): void => {
+      const [envelope, trailer] = [envelopeOf(call), new grpc.Metadata()];
+      trailer.set("x-request-id", envelope.id);
+      const answer = async (): Promise<object | undefined> =>
+        dispatcher.dispatch(name, plainRequest(name, call.request), envelope);
+      answer().then(
+        (result) => (reply ? reply(null, result, trailer) : call.end(trailer)),
+        ({ code, message }: GraphkinError) => {
+          const status = { code: GRPC_STATUS[code], details: message, metadata: trailer };
+          if (reply) reply(status);
+          else call.emit("error", status);
+        },
+      );
+    };
+  // Left to the library, a message that cannot be read would be called the server's own fault.
+  const methods = Object.entries(contract[SERVICE] as grpc.ServiceDefinition).map(([name, method]) => {
+    const requestDeserialize = (bytes: Buffer): unknown => {
+      try {
+        return method.requestDeserialize(bytes);
+      } catch (error) {
+        return error;
+      }
+    };
+    return [name, { ...method, requestDeserialize }];
+  });
+  server.addService(Object.fromEntries(methods), Object.fromEntries(CALLS.map((name) => [name, implement(name)])));
+  const health = new HealthImplementation();
+  health.addToServer(server);
+  new ReflectionService({ ...contract, ...loadSync(protoPath) }).addToServer(server);
+  const credentials = tls
+    ? grpc.ServerCredentials.createSsl(null, [{ cert_chain: tls.cert, private_key: tls.key }])
+    : grpc.ServerCredentials.createInsecure();
+  const setReady = (isReady: boolean): void => {
+    for (const service of ["", SERVICE]) health.setStatus(service, isReady ? "SERVING" : "NOT_SERVING");
+  };
+  setReady(true);
+  return {
+    port: await promisify(server.bindAsync).call(
+      server,
+      `${host.includes(":") ? `[${host}]` : host}:${port}`,
+      credentials,
+    ),
+    drain: () => setReady(false),
+    close(patience) {
+      const timer = setTimeout(() => server.forceShutdown(), patience);
+      return new Promise<void>((resolve) => server.tryShutdown(() => resolve())).finally(() => clearTimeout(timer));
+    },
+  };
+}

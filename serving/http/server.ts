@@ -1,0 +1,150 @@
+import { once } from "node:events";
+import type { AddressInfo } from "node:net";
+import swagger from "@fastify/swagger";
+import swaggerUi from "@fastify/swagger-ui";
+import { type FastifyError, type FastifyReply, type FastifyRequest, fastify } from "fastify";
+import { type ErrorCode, GraphkinError, quoted } from "../../core/errors.js";
+import { parseJson } from "../../loaders/updates/values.js";
+import { isLoopback } from "../access.js";
+import { type Dispatcher, type Envelope, requestId } from "../dispatcher.js";
+import type { Listener, ListenOptions } from "../listener.js";
+import { CALLS, LIMITS } from "../requests.js";
+import { openApi } from "./openapi.js";
+
+const HTTP_STATUS: Record<ErrorCode, number> = {
+  "bad-input": 400,
+  unauthenticated: 401,
+  forbidden: 403,
+  "not-found": 404,
+  cancelled: 408,
+  incompatible: 409,
+  overloaded: 429,
+  failed: 500,
+  unavailable: 503,
+};
+/** Probes come by whatever address the prober has, and tell nothing. */
+const PROBES = ["/healthz", "/readyz"];
+
+export interface HttpOptions extends ListenOptions {
+  /** The names that it may be called by, besides its own address. */
+  hostNames: readonly string[];
+  metrics(): Promise<string>;
+}
+
+/** A page on another site can make a browser call this server, directly or by a name that it points here. */
+function refuseForeign({ headers, socket, protocol }: FastifyRequest, hostNames: readonly string[]): void {
+  const name = (headers.host ?? "")
+    .replace(/:\d+$/, "")
+    .replace(/^\[|\]$/g, "")
+    .toLowerCase();
+  if (!isLoopback(name) && name !== socket.localAddress?.replace(/^::ffff:/, "") && !hostNames.includes(name))
+    throw new GraphkinError("forbidden", `The Host ${quoted(name)} is not this server's.`, "Add it with --allow-host.");
+  // A proxy may have ended the TLS.
+  const own = [protocol, "https"].map((scheme) => `${scheme}://${headers.host}`);
+  if (headers.origin !== undefined && !own.includes(headers.origin))
+    throw new GraphkinError(
+      "forbidden",
+      `The Origin ${quoted(headers.origin)} is not this server's.`,
+      "Call it from your own server, not from a page.",
+    );
+}
+
+function envelopeOf({ id, headers }: FastifyRequest, reply: FastifyReply): Envelope {
+  const { raw } = reply;
+  return {
+    id,
+    authorization: headers.authorization,
+    isCancelled: () => raw.destroyed,
+    signal() {
+      const controller = new AbortController();
+      raw.once("close", () => controller.abort());
+      if (raw.destroyed) controller.abort();
+      return controller.signal;
+    },
+    async send(part) {
+      if (!raw.headersSent)
+        reply.hijack().raw.writeHead(200, { "content-type": "application/x-ndjson", "x-request-id": id });
+      if (!raw.write(`${JSON.stringify(part)}\n`) && !raw.destroyed)
+        await Promise.race([once(raw, "drain"), once(raw, "close")]);
+    },
+  };
+}
+
+const bodyOf = (code: ErrorCode, message: string): object => ({ error: { code, message } });
+
+export async function listenHttp(
+  dispatcher: Dispatcher,
+  { host, port, tls, hostNames, metrics }: HttpOptions,
+): Promise<Listener> {
+  const app = fastify({
+    ...(tls && { https: tls }),
+    bodyLimit: LIMITS.bodyBytes,
+    requestTimeout: 30_000,
+    genReqId: ({ headers }) => requestId(headers["x-request-id"]),
+  });
+  let isReady = true;
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("application/json", { parseAs: "string" }, async (_: FastifyRequest, text: string) =>
+    parseJson(text),
+  );
+  app.addHook("onRequest", async (request, reply) => {
+    reply.header("x-request-id", request.id);
+    if (!PROBES.includes(request.url)) refuseForeign(request, hostNames);
+    // Before the body is read, so that a stranger cannot make the server parse it.
+    if (request.method === "POST") dispatcher.access.check(request.headers.authorization, "read");
+  });
+  app.setErrorHandler((error: FastifyError | GraphkinError, _, reply) => {
+    if (error instanceof GraphkinError) {
+      if (error.code === "overloaded") reply.header("retry-after", "1");
+      return reply.status(HTTP_STATUS[error.code]).send(bodyOf(error.code, error.message));
+    }
+    const status = error.statusCode ?? 500;
+    const remedy =
+      { 413: `The limit is ${LIMITS.bodyBytes} bytes.`, 415: "Send `content-type: application/json`." }[status] ?? "";
+    return reply
+      .status(status)
+      .send(status < 500 ? bodyOf("bad-input", `${error.message}. ${remedy}`) : bodyOf("failed", "The server failed."));
+  });
+  app.setNotFoundHandler((_, reply) =>
+    reply.status(404).send(bodyOf("not-found", `There is no such call. POST to /v1/ and one of: ${CALLS.join(", ")}.`)),
+  );
+  for (const name of CALLS) {
+    app.post(`/v1/${name}`, async (request, reply) => {
+      try {
+        const result = await dispatcher.dispatch(name, request.body, envelopeOf(request, reply));
+        return reply.raw.headersSent ? void reply.raw.end() : (result ?? reply.type("application/x-ndjson").send(""));
+      } catch (error) {
+        if (!reply.raw.headersSent || !(error instanceof GraphkinError)) throw error;
+        reply.raw.end(`${JSON.stringify(bodyOf(error.code, error.message))}\n`);
+      }
+    });
+  }
+  app.get("/healthz", async () => ({ status: "ok" }));
+  app.get("/readyz", async (_, reply) =>
+    reply.status(isReady ? 200 : 503).send({ status: isReady ? "ok" : "stopping" }),
+  );
+  app.get("/metrics", async ({ headers }, reply) => {
+    dispatcher.access.check(headers.authorization, "read");
+    return reply.type("text/plain; version=0.0.4").send(await metrics());
+  });
+  await app.register(swagger, { mode: "static", specification: { document: openApi() as never } });
+  await app.register(swaggerUi, {
+    routePrefix: "/docs",
+    staticCSP: tls !== undefined,
+    uiConfig: { validatorUrl: null },
+  });
+  await app.listen({ host, port });
+  return {
+    port: (app.server.address() as AddressInfo).port,
+    drain() {
+      isReady = false;
+    },
+    close(patience) {
+      const timers = [
+        setTimeout(() => app.server.closeAllConnections(), patience),
+        setInterval(() => app.server.closeIdleConnections(), 50),
+      ];
+      return app.close().finally(() => timers.map(clearTimeout));
+    },
+  };
+}

@@ -1,0 +1,80 @@
+import { GraphkinError, messageOf } from "../core/errors.js";
+import { type Graph, openLiveGraph } from "../graph-store/graph.js";
+import { Shared } from "./shared.js";
+
+/** The store counts as down once a look at it has gone unanswered for this many ticks. Ticks, unlike the clock, stand still while the process is busy. */
+const [TICK, PATIENCE_TICKS] = [100, 6];
+
+/** The graph that a server answers from, and whether its store is within reach. */
+export class LiveStore {
+  isUp = true;
+  private readonly waiting = new Set<() => void>();
+
+  private constructor(
+    private readonly address: string | undefined,
+    public graph: Shared<Graph>,
+    private readonly onChange: (isUp: boolean, reason?: string) => void,
+  ) {}
+
+  static async open(address: string | undefined, onChange: LiveStore["onChange"]): Promise<LiveStore> {
+    return new LiveStore(address, await LiveStore.share(address), onChange);
+  }
+
+  private static async share(address: string | undefined): Promise<Shared<Graph>> {
+    const graph = await openLiveGraph(address);
+    return new Shared(graph, () => graph.close());
+  }
+
+  /** Reads the latest changes. Returns whether the graph should be opened again: a load has replaced it, or new nodes have crowded it. */
+  async look(): Promise<boolean> {
+    let ticks = 0;
+    const timer = setInterval(() => ++ticks >= PATIENCE_TICKS && this.mark(false, "it does not answer"), TICK);
+    try {
+      return await this.graph.retain().releasing(async (graph) => {
+        const [pointer] = await Promise.all([graph.store.pointer("reader"), graph.refresh()]);
+        if (!pointer) throw new Error("it has no graph");
+        // What was written while it was away may have left no trace in the log, as after a restart from an old snapshot.
+        if (!this.isUp) graph.changes.add(undefined);
+        this.mark(true);
+        return pointer.generation !== graph.generation || graph.isCrowded;
+      });
+    } catch (error) {
+      this.mark(false, messageOf(error));
+      return false;
+    } finally {
+      clearInterval(timer);
+    }
+  }
+
+  /** Opens the live graph, has `prepare` get ready for it, and only then answers from it. */
+  async reopen(prepare: (graph: Shared<Graph>) => Promise<void>): Promise<void> {
+    const next = await LiveStore.share(this.address);
+    try {
+      await prepare(next);
+      const old = this.graph;
+      this.graph = next.retain();
+      await old.release();
+    } finally {
+      await next.release();
+    }
+  }
+
+  /** Runs `work`, and fails as soon as the store is known to be down, rather than wait for it. */
+  unlessDown<T>(work: () => Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const fail = (): void =>
+        reject(new GraphkinError("unavailable", "The store is out of reach.", "Try again shortly."));
+      if (!this.isUp) return fail();
+      this.waiting.add(fail);
+      work()
+        .then(resolve, reject)
+        .finally(() => this.waiting.delete(fail));
+    });
+  }
+
+  private mark(isUp: boolean, reason?: string): void {
+    if (isUp !== this.isUp) this.onChange(isUp, reason);
+    this.isUp = isUp;
+    if (!isUp) for (const fail of this.waiting) fail();
+  }
+}

@@ -1,0 +1,40 @@
+/** The messages of proto/graphkin.proto, as types. */
+import type { Member } from "../gnn/lookalike/model.js";
+import type { RecallOptions, Recommendation } from "../gnn/recall/model.js";
+import type { Neighbor, SampleOptions, Subgraph } from "../graph-store/queries.js";
+import type { ApplyResult } from "../loaders/updates/apply.js";
+import type { UpdateInput } from "../loaders/updates/parser.js";
+
+export interface Versioned {
+  model: string;
+  version: number;
+}
+
+export interface NodeScore {
+  id: string;
+  score?: number;
+  label?: string;
+  unknown?: boolean;
+}
+
+/** For each call: its request, and its reply. */
+export interface Messages {
+  score: [{ model: string; ids: readonly string[] }, Versioned & { scores: NodeScore[] }];
+  audience: [{ model: string; top?: number; where?: string }, Versioned & { users: Member[] }];
+  lookalike: [
+    { seeds: readonly string[]; top?: number; where?: string; node?: string },
+    { users: Member[]; matched: number },
+  ];
+  recall: [
+    { model: string; user: string } & Omit<RecallOptions, "onStage">,
+    Versioned & { items: Recommendation[]; degraded: boolean },
+  ];
+  sample: [{ node: string; before?: string } & Omit<SampleOptions, "exclude" | "before">, Subgraph];
+  neighbors: [
+    { node: string; edge?: string; before?: string; where?: string; top?: number },
+    { neighbors: Neighbor[]; truncated: boolean },
+  ];
+  updates: [{ updates: readonly UpdateInput[] }, ApplyResult];
+}
+
+export type Reply<Name extends keyof Messages> = Messages[Name][1];

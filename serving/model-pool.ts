@@ -1,0 +1,151 @@
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
+import { LRUCache } from "lru-cache";
+import type { Logger } from "pino";
+import { GraphkinError, messageOf } from "../core/errors.js";
+import type { Graph } from "../graph-store/graph.js";
+import { type JobOptions, openVersion } from "../jobs/tasks.js";
+import { parseReference, type Registry } from "../training/registry/registry.js";
+import type { LiveStore } from "./live-store.js";
+import type { ServerMetrics } from "./metrics.js";
+import { ServedModel } from "./served-model.js";
+import { Shared } from "./shared.js";
+
+const MAX_PINNED = 2;
+/** A version that was refused is tried again after this, in case the cause has passed. */
+const RETRY_AFTER = 30_000;
+
+// An index's memory is freed only when its small wrapper is collected, which by itself may take hours.
+setFlagsFromString("--expose-gc");
+const collectGarbage: (options: object) => Promise<void> = runInNewContext("gc");
+
+/** The versions that a server has loaded. A new one is loaded and warmed beside the old, and then takes its place. */
+export class ModelPool {
+  private readonly live = new Map<string, Shared<ServedModel>>();
+  private readonly pinned = new LRUCache<string, Shared<ServedModel>>({
+    max: MAX_PINNED,
+    dispose: (model) => void model.release(),
+  });
+  private readonly refusals = new LRUCache<string, GraphkinError>({ max: 100, ttl: RETRY_AFTER });
+  private turn: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly store: LiveStore,
+    private readonly registry: Registry,
+    private readonly options: JobOptions,
+    private readonly metrics: ServerMetrics,
+    private readonly logger?: Logger,
+  ) {}
+
+  /** The version that a reference names, for the caller to release. */
+  async acquire(reference: string): Promise<Shared<ServedModel>> {
+    const { name, version } = parseReference(reference);
+    const find = (): Shared<ServedModel> | undefined => {
+      const live = this.live.get(name);
+      return version === undefined || live?.value.label.version === version
+        ? live
+        : this.pinned.get(`${name}@${version}`);
+    };
+    const found = find();
+    if (found) return found.retain();
+    const resolved = await this.registry.resolve(reference);
+    return this.inTurn(async () => {
+      const model = find() ?? (await this.load(this.store.graph, name, resolved.version));
+      if (version === undefined) this.swap(name, model);
+      else if (model !== find()) this.pinned.set(`${name}@${version}`, model);
+      return model.retain();
+    });
+  }
+
+  /** Follows the registry. A live version that cannot be loaded leaves the old one in its place. */
+  sync(): Promise<void> {
+    return this.inTurn(async () => {
+      const all = await this.registry.list();
+      for (const name of this.live.keys())
+        if (!all.some((each) => each.name === name && each.live !== undefined)) this.swap(name, undefined);
+      for (const key of [...this.pinned.keys()])
+        if (!all.some(({ name, versions }) => versions.some((version) => key === `${name}@${version}`)))
+          this.pinned.delete(key);
+      for (const { name, live } of all) {
+        if (live === undefined || this.live.get(name)?.value.label.version === live) continue;
+        await this.load(this.store.graph, name, live).then(
+          (model) => this.swap(name, model),
+          () => {},
+        );
+      }
+    });
+  }
+
+  /** Moves every model to the graph that is live now. One that does not fit it is unloaded, since the old graph takes no more updates. */
+  moveOver(): Promise<void> {
+    return this.inTurn(() =>
+      this.store.reopen(async (graph) => {
+        this.refusals.clear();
+        for (const [name, { value }] of [...this.live]) {
+          const keepsOld = (error: GraphkinError): undefined => {
+            if (error.code === "unavailable") throw error;
+          };
+          this.swap(name, await this.load(graph, name, value.label.version).catch(keepsOld));
+        }
+        this.pinned.clear();
+      }),
+    );
+  }
+
+  async renewFallbacks(): Promise<void> {
+    for (const model of this.live.values()) await model.retain().releasing((served) => served.renewFallback());
+  }
+
+  close(): Promise<void> {
+    return this.inTurn(async () => {
+      this.pinned.clear();
+      await Promise.all([...this.live.values()].map((model) => model.release()));
+    });
+  }
+
+  private inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.turn.then(work);
+    this.turn = result.catch(() => {});
+    return result;
+  }
+
+  private swap(name: string, model: Shared<ServedModel> | undefined): void {
+    const old = this.live.get(name);
+    if (old === model) return;
+    if (model) this.live.set(name, model);
+    else this.live.delete(name);
+    if (model) this.metrics.versions.set({ model: name }, model.value.label.version);
+    else this.metrics.versions.remove({ model: name });
+    this.logger?.info({ model: name, version: model?.value.label.version }, model ? "serving" : "unloaded");
+    old?.release().catch(() => {});
+  }
+
+  private async load(graph: Shared<Graph>, name: string, version: number): Promise<Shared<ServedModel>> {
+    const reference = `${name}@${version}`;
+    const refusal = this.refusals.get(reference);
+    if (refusal) throw refusal;
+    let served: ServedModel | undefined;
+    graph.retain();
+    const close = async (): Promise<void> => {
+      await served?.open.model.close();
+      served = undefined;
+      await graph.release();
+      setTimeout(() => collectGarbage({ type: "major", execution: "async" }), 500).unref();
+    };
+    try {
+      served = new ServedModel(await openVersion(graph.value, reference, this.options), this.metrics);
+      await served.warm();
+      return new Shared(served, close);
+    } catch (cause) {
+      await close();
+      const isPassing = cause instanceof GraphkinError && cause.code === "unavailable";
+      const error = isPassing
+        ? cause
+        : new GraphkinError("incompatible", `Version ${version} of ${name} cannot be served.`, messageOf(cause));
+      if (!isPassing) this.refusals.set(reference, error);
+      this.metrics.refused.inc({ model: name });
+      this.logger?.error({ model: name, version, reason: messageOf(cause) }, "refused");
+      throw error;
+    }
+  }
+}

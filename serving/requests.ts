@@ -1,0 +1,90 @@
+/** What a request may hold. The fields are those of proto/graphkin.proto. */
+import { z } from "zod";
+import { strictKeys } from "../core/config-file.js";
+import { messageOf } from "../core/errors.js";
+import { Condition } from "../core/expression.js";
+import { STRATEGIES } from "../graph-store/neighbor-sampler.js";
+
+export const LIMITS = {
+  bodyBytes: 4 * 2 ** 20,
+  ids: 1000,
+  recallTop: 1000,
+  exclude: 10_000,
+  seeds: 10_000,
+  lookalikeTop: 100_000,
+  audienceTop: 10_000_000,
+  hops: 4,
+  fanout: 1000,
+  sampledEdges: 10_000,
+  updates: 10_000,
+  filterLength: 1000,
+};
+
+/** In protobuf, an empty text or a 0 is a field that was left out. */
+const unlessUnset = <T extends z.ZodType>(shape: T) =>
+  z.preprocess((value) => (value === "" || value === 0 || value === null ? undefined : value), shape);
+
+const id = z.preprocess(
+  (value) => (Number.isSafeInteger(value) ? String(value) : value),
+  z.string("expected an id, in quotes").min(1, "the id is empty"),
+);
+const ids = (most: number) => z.array(id).max(most, `expected at most ${most} ids`);
+const top = (usual: number, most: number) =>
+  unlessUnset(z.int().min(1).max(most, `expected at most ${most}`).default(usual));
+const text = unlessUnset(z.string().max(2000).optional());
+const model = z.string().min(1).max(200);
+
+const where = unlessUnset(
+  z
+    .string()
+    .max(LIMITS.filterLength, `expected at most ${LIMITS.filterLength} characters`)
+    .superRefine((source, context) => {
+      try {
+        if (!new Condition(source).isCheap)
+          context.addIssue("a request's filter cannot use `matches`, or one loop within another");
+      } catch (error) {
+        context.addIssue(messageOf(error));
+      }
+    })
+    .optional(),
+);
+
+export const REQUESTS = {
+  score: strictKeys({ model, ids: ids(LIMITS.ids).default([]) }),
+  audience: strictKeys({
+    model,
+    top: z.preprocess((value) => (value === "all" ? LIMITS.audienceTop : value), top(1000, LIMITS.audienceTop)),
+    where,
+  }),
+  lookalike: strictKeys({ seeds: ids(LIMITS.seeds).min(1), top: top(1000, LIMITS.lookalikeTop), where, node: text }),
+  recall: strictKeys({
+    model,
+    user: id,
+    top: top(20, LIMITS.recallTop),
+    where,
+    exclude: ids(LIMITS.exclude).optional(),
+    channel: text,
+  }),
+  sample: strictKeys({
+    node: id,
+    path: z.array(z.string()).min(1).max(LIMITS.hops).optional(),
+    fanout: z.array(z.int().min(1).max(LIMITS.fanout)).min(1).max(LIMITS.hops).optional(),
+    strategy: unlessUnset(z.enum(STRATEGIES).optional()),
+    before: text,
+    where,
+    seed: z.int().optional(),
+  }).refine(
+    ({ path, fanout = [10] }) =>
+      (path ?? fanout).reduce<number>((edges, _, hop) => edges * (fanout[hop] ?? fanout[0]), 1) <= LIMITS.sampledEdges,
+    `the fan-outs multiply to more than ${LIMITS.sampledEdges} edges`,
+  ),
+  neighbors: strictKeys({ node: id, edge: text, before: text, where, top: top(1000, LIMITS.sampledEdges) }),
+  updates: strictKeys({
+    updates: z.array(z.unknown()).min(1).max(LIMITS.updates, `expected at most ${LIMITS.updates} updates`),
+  }),
+};
+
+export type CallName = keyof typeof REQUESTS;
+export type Request<Name extends CallName> = z.output<(typeof REQUESTS)[Name]>;
+
+export const CALLS = Object.keys(REQUESTS) as CallName[];

@@ -1,0 +1,111 @@
+import { range } from "../core/arrays.js";
+import { badInput, GraphkinError } from "../core/errors.js";
+import { RecallModel, type Recommendation } from "../gnn/recall/model.js";
+import { type OpenVersion, taskNamed } from "../jobs/tasks.js";
+import { Batcher } from "./batcher.js";
+import type { NodeScore, Versioned } from "./messages.js";
+import type { ServerMetrics } from "./metrics.js";
+import { LIMITS, type Request } from "./requests.js";
+
+/** Past these, a larger batch saves nothing, and only keeps other requests waiting. */
+const [BATCH_USERS, BATCH_IDS] = [16, 64];
+const WARM_ROUNDS = 30;
+
+/** One version in a server: its queues, and what it answers with when the store is out of reach. */
+export class ServedModel {
+  readonly label: Versioned;
+  private readonly scores: Batcher<readonly string[], NodeScore[]>;
+  private readonly lists: Batcher<Request<"recall">, Recommendation[]>;
+  private popular: Recommendation[] = [];
+
+  constructor(
+    readonly open: OpenVersion,
+    metrics?: ServerMetrics,
+  ) {
+    const { name, version, model } = open;
+    this.label = { model: name, version };
+    const onStage = (stage: string, seconds: number): void => metrics?.stages.observe({ model: name, stage }, seconds);
+    const onWait = (seconds: number): void => onStage("queue", seconds);
+    const score = async (requests: (readonly string[])[]): Promise<NodeScore[][]> => {
+      const start = performance.now();
+      const rows = await this.predict(requests.flat());
+      onStage("score", (performance.now() - start) / 1000);
+      return requests.map(({ length }) => rows.splice(0, length));
+    };
+    this.scores = new Batcher(score, { most: BATCH_IDS, sizeOf: ({ length }) => length + 1 }, onWait);
+    const recommend = (requests: Request<"recall">[]): Promise<Recommendation[][]> =>
+      (model as RecallModel).recommend(
+        requests.map(({ user }) => user),
+        { ...requests[0], onStage },
+      );
+    this.lists = new Batcher(recommend, { most: BATCH_USERS, sizeOf: ({ top }) => Math.ceil(top / 100) }, onWait);
+  }
+
+  /** Refuses a call that the model's task has no answer to. */
+  expect(call: string, ...tasks: string[]): void {
+    const { name, task } = this.open;
+    if (!tasks.includes(task))
+      throw badInput(
+        `${name} is a ${task} model, and ${call} needs a ${tasks.join(" or ")} model.`,
+        "Name another model, or use another call.",
+      );
+  }
+
+  score(ids: readonly string[], isCancelled: () => boolean): Promise<NodeScore[]> {
+    this.expect("score", "lookalike", "classify");
+    return this.scores.add("", ids, isCancelled);
+  }
+
+  recall(request: Request<"recall">, isCancelled: () => boolean): Promise<Recommendation[]> {
+    return this.lists.add(
+      JSON.stringify([request.top, request.where, request.channel, request.exclude]),
+      request,
+      isCancelled,
+    );
+  }
+
+  /** Popular items as they last were. They cannot be held to a filter, nor to what the user already has. */
+  fallback({ top, where, exclude }: Request<"recall">): Recommendation[] {
+    if (where !== undefined)
+      throw new GraphkinError(
+        "unavailable",
+        "The store is out of reach, so the filter cannot be checked.",
+        "Try again, or ask without `where` for popular items.",
+      );
+    const excluded = new Set(exclude);
+    return this.popular.filter(({ id }) => !excluded.has(id)).slice(0, top);
+  }
+
+  async renewFallback(): Promise<void> {
+    const { model } = this.open;
+    if (model instanceof RecallModel) this.popular = await model.popular({ top: LIMITS.recallTop });
+  }
+
+  /** Answers some made-up requests, so that a version which cannot answer is found out, and the first real one is not slow. */
+  async warm(): Promise<void> {
+    const { graph, type } = this.open.model.data;
+    const count = Math.min(WARM_ROUNDS, graph.nodeCount(type));
+    for (const user of await graph.idsOf(
+      type,
+      range(0, count).map((at) => Math.floor((at * graph.meta.counts.nodes[type]) / count)),
+    )) {
+      const rows = await (this.open.task === "recall"
+        ? this.recall({ model: "", user, top: 20 }, () => false)
+        : this.score([user], () => false));
+      if (rows.some(({ score }) => score !== undefined && !Number.isFinite(score)))
+        throw new GraphkinError("incompatible", "It gives scores that are not numbers.", "Train again.");
+    }
+    await this.renewFallback();
+  }
+
+  private async predict(ids: string[]): Promise<NodeScore[]> {
+    const { model, task } = this.open;
+    const { prediction } = taskNamed(task);
+    const cells = await model.data.byId(ids, async (nodes) =>
+      nodes.length > 0 && prediction ? prediction.of(model, nodes) : [],
+    );
+    return ids.map((id, at) =>
+      cells[at] === null ? { id, unknown: true } : { id, [prediction?.column.name ?? ""]: cells[at] },
+    );
+  }
+}

@@ -1,0 +1,141 @@
+import { readFile } from "node:fs/promises";
+import { setTimeout } from "node:timers/promises";
+import type { Logger } from "pino";
+import { badInput, GraphkinError, messageOf } from "../core/errors.js";
+import type { JobOptions } from "../jobs/tasks.js";
+import { Registry } from "../training/registry/registry.js";
+import { Access, isLoopback, type Tokens } from "./access.js";
+import { Dispatcher } from "./dispatcher.js";
+import { listenGrpc } from "./grpc/server.js";
+import { Handlers } from "./handlers.js";
+import { listenHttp } from "./http/server.js";
+import type { Listener } from "./listener.js";
+import { LiveStore } from "./live-store.js";
+import { ServerMetrics } from "./metrics.js";
+import { ModelPool } from "./model-pool.js";
+
+export interface ServeOptions extends Omit<JobOptions, "progress"> {
+  store?: string;
+  host?: string;
+  /** 0 takes a free one. */
+  port?: number;
+  grpcPort?: number;
+  tokens?: Tokens;
+  /** Paths of PEM files. */
+  tlsCert?: string;
+  tlsKey?: string;
+  /** The names that HTTP may be called by, besides its own address. */
+  allowHost?: readonly string[];
+  /** Past this many requests of one call in hand, more are refused. */
+  maxPending?: number;
+  logger?: Logger;
+  /** Gives what /metrics shows, from this server's own. */
+  gatherMetrics?(own: ServerMetrics["registry"]): Promise<string>;
+}
+
+export interface RunningServer {
+  port: number;
+  grpcPort: number;
+  metrics: ServerMetrics["registry"];
+  /** Fails its health checks, finishes the requests in flight, and frees everything. */
+  close(): Promise<void>;
+}
+
+const CACHE_BYTES = 512 * 2 ** 20;
+const INTERVALS = { store: 100, registry: 250, fallbacks: 2000 };
+const CLOSING_PATIENCE = 20_000;
+/** How long a server that others route to goes on answering after its health checks have begun to fail. */
+const DRAIN_TIME = 3000;
+
+/** Serves every live model in the registry, by HTTP and gRPC, once each is loaded and warm. */
+export async function serve(options: ServeOptions = {}): Promise<RunningServer> {
+  const {
+    store: address,
+    models,
+    device,
+    logger,
+    host = "127.0.0.1",
+    tlsCert,
+    tlsKey,
+    tokens = {},
+    maxPending = 256,
+  } = options;
+  // A batch is too small to share between threads.
+  const runtime = { models, device, threads: options.threads ?? 1, cacheBytes: options.cacheBytes ?? CACHE_BYTES };
+  const access = new Access(host, tokens);
+  if ((tlsCert === undefined) !== (tlsKey === undefined))
+    throw badInput("TLS needs a certificate and its key.", "Give both --tls-cert and --tls-key.");
+  const tls = tlsCert && tlsKey ? { cert: await readFile(tlsCert), key: await readFile(tlsKey) } : undefined;
+  const [metrics, stopping] = [new ServerMetrics(), new AbortController()];
+  const [closers, listeners]: [(() => Promise<unknown>)[], Listener[]] = [[], []];
+  const close = async (): Promise<void> => {
+    await Promise.all(listeners.map((listener) => listener.close(CLOSING_PATIENCE)));
+    stopping.abort();
+    for (const each of closers.splice(0).reverse()) await each();
+  };
+  const repeat = (interval: number, work: () => Promise<unknown>): void => {
+    const loop = async (): Promise<void> => {
+      for (let last = ""; await setTimeout(interval, true, stopping).catch(() => false); ) {
+        const reason = await work().then(() => "", messageOf);
+        if (reason !== "" && reason !== last) logger?.warn({ reason }, "trying again");
+        last = reason;
+      }
+    };
+    const running = loop();
+    closers.push(() => running);
+  };
+  try {
+    const registry = await Registry.open(models);
+    closers.push(() => registry.close());
+    const store = await LiveStore.open(address, (isUp, reason) => {
+      metrics.storeUp.set(Number(isUp));
+      logger?.warn({ reason }, isUp ? "the store is back" : "the store is out of reach");
+    });
+    metrics.storeUp.set(1);
+    closers.push(() => store.graph.release());
+    const pool = new ModelPool(store, registry, runtime, metrics, logger);
+    const handlers = new Handlers(store, pool, metrics, { ...runtime, threads: options.threads, store: address });
+    closers.push(
+      () => pool.close(),
+      () => handlers.close(),
+    );
+    await pool.sync();
+    let isOutdated = false;
+    repeat(INTERVALS.store, async () => {
+      isOutdated = await store.look();
+    });
+    repeat(INTERVALS.registry, async () => {
+      if (isOutdated && (await store.look())) await pool.moveOver();
+      if (store.isUp) await pool.sync();
+    });
+    repeat(INTERVALS.fallbacks, async () => store.isUp && pool.renewFallbacks());
+
+    const dispatcher = new Dispatcher(handlers, access, metrics, maxPending, logger);
+    const gather = (): Promise<string> => options.gatherMetrics?.(metrics.registry) ?? metrics.registry.metrics();
+    const hostNames = [host, ...(options.allowHost ?? [])].map((name) => name.toLowerCase());
+    const refuse = (error: unknown): never => {
+      throw new GraphkinError(
+        "unavailable",
+        `The server cannot listen: ${messageOf(error)}.`,
+        "Check the host and any certificate, or choose other ports with --port and --grpc-port.",
+      );
+    };
+    listeners.push(
+      await listenHttp(dispatcher, { host, port: options.port ?? 8080, tls, hostNames, metrics: gather }).catch(refuse),
+    );
+    listeners.push(await listenGrpc(dispatcher, { host, port: options.grpcPort ?? 50_051, tls }).catch(refuse));
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  return {
+    port: listeners[0].port,
+    grpcPort: listeners[1].port,
+    metrics: metrics.registry,
+    async close() {
+      for (const listener of listeners) listener.drain();
+      if (!isLoopback(host)) await setTimeout(DRAIN_TIME);
+      await close();
+    },
+  };
+}

@@ -1,0 +1,81 @@
+/** Several servers behind the same ports. Each is a process that runs the same command again. */
+import cluster, { type Worker } from "node:cluster";
+import { once } from "node:events";
+import type { Logger } from "pino";
+import { AggregatorRegistry, type Registry } from "prom-client";
+import { GraphkinError } from "../core/errors.js";
+import type { RunningServer } from "./server.js";
+
+type Ports = Pick<RunningServer, "port" | "grpcPort">;
+type Message = { ready?: Ports; wantsMetrics?: true; metrics?: string };
+
+/** In the first process. A worker that dies is replaced. `moreMetrics` is added to the workers' own. */
+export async function superviseWorkers(
+  count: number,
+  moreMetrics: () => string,
+  logger?: Logger,
+): Promise<Ports & { close(): Promise<void> }> {
+  const aggregator = new AggregatorRegistry();
+  const workers = new Set<Worker>();
+  let isClosing = false;
+  const start = (): Promise<Ports> =>
+    new Promise((resolve, reject) => {
+      const worker = cluster.fork();
+      let isReady = false;
+      workers.add(worker);
+      worker.on("error", () => {});
+      worker.on("message", async ({ ready, wantsMetrics }: Message) => {
+        isReady ||= ready !== undefined;
+        if (ready) resolve(ready);
+        if (wantsMetrics)
+          worker.send({ metrics: `${await aggregator.clusterMetrics().catch(() => "")}\n${moreMetrics()}` });
+      });
+      worker.on("exit", (code, signal) => {
+        workers.delete(worker);
+        reject(
+          new GraphkinError(
+            code === 2 ? "bad-input" : "unavailable",
+            "A worker could not start.",
+            "Its reason is above.",
+          ),
+        );
+        if (isClosing || !isReady) return;
+        logger?.error({ code, signal }, "a worker died, and is being replaced");
+        const replace = (): unknown => isClosing || start().catch(() => setTimeout(replace, 1000));
+        replace();
+      });
+    });
+  const close = async (): Promise<void> => {
+    isClosing = true;
+    await Promise.all([...workers].map((worker) => worker.process.kill("SIGTERM") && once(worker, "exit")));
+  };
+  try {
+    // The first starts alone, so that a mistake is said once.
+    const ports = await start();
+    await Promise.all(Array.from({ length: count - 1 }, start));
+    return { ...ports, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+/** In a worker: tells the first process that it is ready. */
+export function joinWorkers({ port, grpcPort, metrics }: RunningServer): void {
+  AggregatorRegistry.setRegistries([metrics as Registry]);
+  // Making one is what has this process answer the aggregator.
+  new AggregatorRegistry();
+  process.send?.({ ready: { port, grpcPort } });
+}
+
+/** In a worker: the metrics of them all. */
+export function workersMetrics(): Promise<string> {
+  return new Promise((resolve) => {
+    const listen = ({ metrics }: Message): void => {
+      if (metrics === undefined) return;
+      process.off("message", listen);
+      resolve(metrics);
+    };
+    process.on("message", listen).send?.({ wantsMetrics: true });
+  });
+}
