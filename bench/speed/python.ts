@@ -4,9 +4,16 @@ import { run } from "../command.js";
 import { log } from "../figures.js";
 import { CACHE } from "../places.js";
 
-const PACKAGES = ["python=3.11", "pytorch=2.7.*=cpu*", "pytorch_geometric", "pytorch_sparse", "pyg-lib=0.4.0"];
+const PACKAGES = [
+  "python=3.11",
+  "pytorch=2.7.*=cpu*",
+  "pytorch_geometric",
+  "pytorch_sparse",
+  "pyg-lib=0.4.0",
+  "grpcio-tools",
+];
 
-/** A Python that has PyG and pyg-lib: `GRAPHKIN_PYTHON`, or else one that micromamba installs from conda-forge. */
+/** A Python that has PyG, pyg-lib and gRPC: `GRAPHKIN_PYTHON`, or else one that micromamba installs from conda-forge. */
 export async function pygPython(): Promise<string> {
   if (process.env.GRAPHKIN_PYTHON) return process.env.GRAPHKIN_PYTHON;
   const prefix = join(CACHE, "pyg");
@@ -24,7 +31,7 @@ export async function pygPython(): Promise<string> {
     ...PACKAGES,
   ]).catch((cause: unknown) => {
     throw new Error(
-      "PyG could not be installed. Install micromamba, or set GRAPHKIN_PYTHON to a Python that has torch_geometric, torch_sparse and pyg_lib.",
+      "PyG could not be installed. Install micromamba, or set GRAPHKIN_PYTHON to a Python that has torch_geometric, torch_sparse, pyg_lib and grpc_tools.",
       { cause },
     );
   });
