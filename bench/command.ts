@@ -1,4 +1,5 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
+import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { ROOT } from "./places.js";
@@ -38,3 +39,7 @@ export async function graphkin<Result>(
   const [result, peak] = output.trim().split("\n");
   return { result: JSON.parse(result), seconds, peakGiB: Number(peak) / 2 ** 20 };
 }
+
+/** What a process holds besides mapped files. */
+export const privateMiB = async ({ pid }: Pick<ChildProcess, "pid">): Promise<number> =>
+  Number(/RssAnon:\s*(\d+)/.exec(await readFile(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;

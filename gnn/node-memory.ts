@@ -21,12 +21,13 @@ export async function packIds(graph: Graph, type: string, nodes: Int32Array): Pr
   return Buffer.concat(chunks);
 }
 
-/** Today's index for each packed id, or -1. */
+/** Today's index for each packed id, or -1. A deleted node keeps its own, as it does in a process that saw it go. */
 export async function findPacked(graph: Graph, type: string, ids: Uint8Array): Promise<Int32Array> {
   const parts: Int32Array[] = [];
   // A server goes on answering meanwhile.
-  for (const batch of idBatches(ids)) parts.push(await graph.indexesOf(type, batch).finally(setImmediate));
-  return concatenate(parts);
+  for (const batch of idBatches(ids)) parts.push(await graph.lookUp(type, batch).finally(setImmediate));
+  const count = graph.nodeCount(type);
+  return concatenate(parts).map((index) => (index < count ? index : -1));
 }
 
 function* idBatches(ids: Uint8Array): Generator<string[]> {

@@ -1,6 +1,5 @@
 /** The live sections of `bench:store`: ingest on both stores, a burst, and Redis's memory and latency. */
-import type { ChildProcess } from "node:child_process";
-import { cp, readFile, rm } from "node:fs/promises";
+import { cp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { Random } from "../../core/random.js";
@@ -11,7 +10,7 @@ import { GraphView } from "../../graph-store/graph-view.js";
 import { LmdbFile } from "../../graph-store/lmdb-generation.js";
 import { edgeTable, headKey } from "../../graph-store/tables.js";
 import { readLog } from "../../graph-store/updates/change-log.js";
-import { graphkin } from "../command.js";
+import { graphkin, privateMiB } from "../command.js";
 import { type Figures, log, percentile, seconds } from "../figures.js";
 import { WORK } from "../places.js";
 import { powerLawGraph } from "../power-law.js";
@@ -50,10 +49,6 @@ async function sendAt(stream: Stream, rate: number, duration: number): Promise<v
     await stream.send(values);
   }
 }
-
-/** What the process holds besides mapped files. */
-const privateMiB = async ({ pid }: ChildProcess): Promise<number> =>
-  Number(/RssAnon:\s*(\d+)/.exec(await readFile(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
 
 async function measureIngest(
   figures: Figures,

@@ -44,6 +44,10 @@ export class Server {
     private readonly command: readonly string[],
   ) {}
 
+  get pid(): number | undefined {
+    return this.child?.pid;
+  }
+
   async start(): Promise<this> {
     const path = join(this.directory, "log");
     const log = openSync(path, "a");

@@ -11,9 +11,10 @@ const PACKAGES = [
   "pytorch_sparse",
   "pyg-lib=0.4.0",
   "grpcio-tools",
+  "faiss-cpu",
 ];
 
-/** A Python that has PyG, pyg-lib and gRPC: `GRAPHKIN_PYTHON`, or else one that micromamba installs from conda-forge. */
+/** A Python that has PyG, pyg-lib, gRPC and Faiss: `GRAPHKIN_PYTHON`, or else one that micromamba installs from conda-forge. */
 export async function pygPython(): Promise<string> {
   if (process.env.GRAPHKIN_PYTHON) return process.env.GRAPHKIN_PYTHON;
   const prefix = join(CACHE, "pyg");
@@ -31,7 +32,7 @@ export async function pygPython(): Promise<string> {
     ...PACKAGES,
   ]).catch((cause: unknown) => {
     throw new Error(
-      "PyG could not be installed. Install micromamba, or set GRAPHKIN_PYTHON to a Python that has torch_geometric, torch_sparse, pyg_lib and grpc_tools.",
+      "PyG could not be installed. Install micromamba, or set GRAPHKIN_PYTHON to a Python that has torch_geometric, torch_sparse, pyg_lib, grpc_tools and faiss.",
       { cause },
     );
   });

@@ -77,7 +77,7 @@ test.each(["lmdb", "redis"])(
   },
 );
 
-test("a new item is recalled with no training, and popularity follows the stream", async () => {
+test("a new item is recalled with no training", async () => {
   const { client } = await servingSite(copyOfSite());
   const visits = Array.from({ length: 300 }, (_, at) => ({
     op: "upsert",
@@ -89,10 +89,8 @@ test("a new item is recalled with no training, and popularity follows the stream
   await client.updates({
     updates: [{ op: "upsert", node: "room", id: "opening", attributes: { status: "live" } }, ...visits],
   });
-  const listOf = async (channel) =>
-    idsOf((await client.recall({ model: "rooms", user: "u1", channel, top: 1000 })).items);
-  expect(await listOf("gnn")).toContain("opening");
-  expect(await until("popularity", async () => (await listOf("popularity"))[0] === "opening", 10)).toBe(true);
+  const { items } = await client.recall({ model: "rooms", user: "u1", channel: "gnn", top: 1000 });
+  expect(idsOf(items)).toContain("opening");
 });
 
 test("swaps and a rollback fail no request, and free the old versions", async () => {
@@ -194,6 +192,12 @@ test("--follow waits for events, learns from them, and makes live only what is n
   expect({ outcome, version, live }, verdict).toEqual({ outcome: "promoted", version: 2, live: 2 });
   const { continued } = JSON.parse(readFileSync(join(site.models, "rooms/v2/manifest.json"), "utf8")).metrics;
   expect(continued.ndcg).toBeGreaterThanOrEqual(continued.before);
+  const [popular, near] = await using(site, "rooms", async (model) => [
+    await model.popular({ top: 5 }),
+    (await model.similar(["new0"], { channel: "cooccurrence" }))[0],
+  ]);
+  expect(idsOf(popular).sort()).toEqual(rooms);
+  expect(near.length).toBeGreaterThan(0);
   expect((await round()).outcome).toBe("waiting");
 });
 

@@ -1,0 +1,143 @@
+/** The sections of `bench:serve` in which something changes under a running server. */
+import { readFile, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import { mean } from "../../core/arrays.js";
+import { loadModel, openGraph, Registry, saveModel } from "../../index.js";
+import { graphkin, privateMiB } from "../command.js";
+import { type Figures, percentile } from "../figures.js";
+import { Stream } from "../live/stream.js";
+import { powerLawGraph } from "../power-law.js";
+import { startKafka } from "../services/kafka.js";
+import { until } from "../services/server.js";
+import { type Load, openLoop } from "./load.js";
+import { anyUser, type Serving, SHAPE, serving } from "./site.js";
+
+const RATE = 100;
+
+const underLoad = ({ client }: Serving, work: Promise<unknown>): Promise<Load> =>
+  openLoop(() => client.recall({ model: "videos", user: anyUser(), top: 100 }), RATE, work);
+
+function addFailures(figures: Figures, name: string, { answered, refused, failed }: Load): void {
+  figures.add(`${name}: failed requests, beside ${answered.length} answered`, failed + refused.length, "<=", 0);
+  figures.add(`${name}: p99 ms`, percentile(answered, 0.99));
+}
+
+export function swaps(figures: Figures): Promise<void> {
+  return serving([], async (site) => {
+    const [store, models] = ["store", "models"].map((name) => join(site.server.directory, ".graphkin", name));
+    const answers = (version: number): Promise<boolean> =>
+      until("a swap", async () => (await site.client.recall({ model: "videos", user: anyUser() })).version === version);
+    const graph = await openGraph(store);
+    const model = await loadModel(graph, "videos", { models });
+    await saveModel(model, "videos", { models }).finally(() => model.close().then(() => graph.close()));
+    await answers(2);
+    const level = (): Promise<number> => underLoad(site, setTimeout(20_000)).then(() => privateMiB(site.server));
+    const before = await level();
+    const swapping = Registry.use(models, async (registry) => {
+      for (let swap = 0; swap < 20; swap++)
+        await registry.promote(`videos@${1 + (swap % 2)}`).then(() => answers(1 + (swap % 2)));
+      await registry.rollback("videos").then(() => answers(1));
+    });
+    addFailures(figures, "20 swaps and a rollback", await underLoad(site, swapping));
+    figures.add(`swaps: memory after over before (${before.toFixed(0)} MiB)`, (await level()) / before, "<=", 1.25);
+  });
+}
+
+/** The graph without the users and items whose ids end in 77, and with a thousand users more. */
+async function nextGraph(directory: string): Promise<string> {
+  const file = await powerLawGraph(SHAPE);
+  const { nodes, edges } = JSON.parse(await readFile(file, "utf8"));
+  const without = (source: { file: string }, ...columns: string[]): object => ({
+    ...source,
+    file: join(dirname(file), source.file),
+    where: columns.map((column) => `!${column}.endsWith("77")`).join(" && "),
+  });
+  const invitations = Array.from({ length: 1000 }, (_, at) => `0${at},1`);
+  await writeFile(join(directory, "invitations.csv"), ["src,dst", ...invitations].join("\n"));
+  const next = {
+    nodes: { ...nodes, user: without(nodes.user, "id") },
+    edges: {
+      friend: without(edges.friend, "a", "b"),
+      watch: without(edges.watch, "a", "b"),
+      invite: { from: "user", to: "user", file: "invitations.csv" },
+    },
+  };
+  await writeFile(join(directory, "graph.yaml"), JSON.stringify(next));
+  return join(directory, "graph.yaml");
+}
+
+export function reload(figures: Figures): Promise<void> {
+  return serving([], async (site) => {
+    const { client, server } = site;
+    const stays = (id: string): boolean => !id.endsWith("77");
+    const users = Array.from({ length: 1000 }, anyUser).filter(stays);
+    const look = async (): Promise<[scores: number[], popular: string[]]> => [
+      (await client.score({ model: "fans", ids: users })).scores.map(({ score }) => score ?? Number.NaN),
+      (await client.recall({ model: "videos", user: "nobody", top: 1000 })).items.map(({ id }) => id),
+    ];
+    const [scores, popular] = await look();
+    const isReloaded = async (): Promise<boolean> => {
+      const [added, removed] = (await client.score({ model: "fans", ids: ["0999", "177"] })).scores;
+      return !added.unknown && removed.unknown === true;
+    };
+    const reloading = graphkin(
+      "load",
+      await nextGraph(server.directory),
+      "--store",
+      join(server.directory, ".graphkin/store"),
+    );
+    const load = await underLoad(
+      site,
+      reloading.then(() => until("the new graph", isReloaded, 120)),
+    );
+    addFailures(figures, "a reload", load);
+    const [scoresNow, popularNow] = await look();
+    const kept = popular.filter(stays).slice(0, 100);
+    figures.add(
+      "reload: share of the popular items still named",
+      mean(kept.map((id) => Number(popularNow.slice(0, 110).includes(id)))),
+      ">=",
+      1,
+    );
+    const [old, now] = [scores, scoresNow].map((values) => values.map((value) => value - mean(values)));
+    const product = (a: number[], b: number[]): number => mean(a.map((value, at) => value * b[at]));
+    figures.add(
+      "reload: correlation of users' scores with those from before",
+      product(old, now) / Math.sqrt(product(old, old) * product(now, now)),
+      ">=",
+      0.9,
+    );
+  });
+}
+
+export async function freshness(figures: Figures, directory: string): Promise<void> {
+  const broker = await startKafka(directory);
+  const stream = await new Stream(broker, "serve").create();
+  const measure = async (site: Serving): Promise<void> => {
+    const delays: number[] = [];
+    const befriend = async (user: string): Promise<void> => {
+      const ask = async (): Promise<string> => JSON.stringify(await site.client.recall({ model: "videos", user }));
+      const [before, start] = [await ask(), performance.now()];
+      await stream.send([{ op: "upsert", edge: "friend", src: user, dst: anyUser() }]);
+      while ((await ask()) === before && performance.now() < start + 60_000) await setTimeout(5);
+      delays.push(performance.now() - start);
+    };
+    // The first waits for the consumer to join its group.
+    await befriend("first");
+    const befriendAll = async (): Promise<void> => {
+      for (let at = 0; at < 300; at++) await befriend(`new${at}`);
+    };
+    await underLoad(site, befriendAll());
+    figures.add(
+      "from a Kafka event to a new user's changed recall: p99 ms",
+      percentile(delays.slice(1), 0.99),
+      "<",
+      1000,
+    );
+  };
+  await serving(["--ingest", "--brokers", stream.brokers[0], "--topic", "serve"], measure).finally(async () => {
+    await stream.close();
+    await broker.stop();
+  });
+}
