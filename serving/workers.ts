@@ -1,6 +1,5 @@
 /** Several servers behind the same ports. Each is a process that runs the same command again. */
 import cluster, { type Worker } from "node:cluster";
-import { once } from "node:events";
 import type { Logger } from "pino";
 import { AggregatorRegistry, type Registry } from "prom-client";
 import { GraphkinError } from "../core/errors.js";
@@ -47,7 +46,10 @@ export async function superviseWorkers(
     });
   const close = async (): Promise<void> => {
     isClosing = true;
-    await Promise.all([...workers].map((worker) => worker.process.kill("SIGTERM") && once(worker, "exit")));
+    // `once` would reject when a last message fails to reach a worker that is going.
+    await Promise.all(
+      [...workers].map((worker) => new Promise((resolve) => worker.once("exit", resolve).process.kill("SIGTERM"))),
+    );
   };
   try {
     // The first starts alone, so that a mistake is said once.
