@@ -5,7 +5,7 @@
  *                        "nodes:TYPE"     decimal: the next free index, once updates have claimed any
  *                        "deletes"        decimal: it rises with every batch that deletes a node
  *     index:TYPE         id, in UTF-8     NODE
- *     erased             SHA-256          one byte; see `erasedKey`
+ *     erased             SHA-256          see `erasedKey`: the NODE that the id had in this generation, or else one byte
  *     id:TYPE            NODE             id, in UTF-8
  *     attributes:TYPE    NODE             see attribute-codec.ts; absent where all values are missing
  *     states:TYPE        NODE             see node-state.ts; absent where no update has changed whether the node exists

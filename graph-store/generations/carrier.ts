@@ -3,7 +3,7 @@ import { amendMeta, readMeta } from "../meta.js";
 import type { GraphMeta } from "../tables.js";
 import { UpdateBatch } from "../updates/batch.js";
 import { encodeEntry, forgottenWith, type LogEntry, latestOf, readLog } from "../updates/change-log.js";
-import type { Update } from "../updates/update.js";
+import { withoutErased } from "../updates/update.js";
 import { type Erased, isErased } from "./survivors.js";
 
 /** Small entries are carried together, to spare a flush for each. */
@@ -46,7 +46,12 @@ export class Carrier {
   private async carry(draft: Graph, group: LogEntry[], isCopied: boolean): Promise<void> {
     const entries = group.map((entry) => ({
       ...entry,
-      updates: entry.updates.filter((update) => !this.namesErased(update)),
+      updates:
+        this.erased.size === 0
+          ? entry.updates
+          : entry.updates.flatMap((update) =>
+              withoutErased(update, this.source.schema, (type, id) => isErased(this.erased, type, id)),
+            ),
     }));
     const arrived = entries.at(-1)?.arrived ?? 0;
     const all = entries.flatMap(({ updates }) => updates);
@@ -64,14 +69,5 @@ export class Carrier {
       meta.forgotten = latestOf([meta.forgotten, forgotten]);
     });
     Object.assign(draft.meta, amended);
-  }
-
-  private namesErased(update: Update): boolean {
-    if (this.erased.size === 0) return false;
-    if (!("edge" in update)) return isErased(this.erased, update.node, update.id);
-    const edge = this.source.schema.edges.find(({ name }) => name === update.edge);
-    return (
-      edge !== undefined && (isErased(this.erased, edge.from, update.src) || isErased(this.erased, edge.to, update.dst))
-    );
   }
 }

@@ -78,11 +78,11 @@ export class Copier {
     });
   }
 
-  /** Returns the number of edges. */
+  /** Returns the number of edges, counted at the ends where updates count them: the two directions may be copied at different moments. */
   async edges(edge: EdgeType, weigh?: Weigh): Promise<number> {
-    let count = 0;
-    for (const relation of directionsOf(edge)) count = await this.direction(relation, weigh);
-    return count;
+    const counts: number[] = [];
+    for (const relation of directionsOf(edge)) counts.push(await this.direction(relation, weigh));
+    return counts[0];
   }
 
   private async table(

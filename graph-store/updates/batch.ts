@@ -14,15 +14,15 @@ import { decodeState, deletedUpTo, type NodeState } from "../node-state.js";
 import * as tables from "../tables.js";
 import { changing, increase, transact } from "../transaction.js";
 import { encodeEntry, type LogEntry } from "./change-log.js";
-import { claim, release } from "./claims.js";
+import { claim, erasedIndexes, forget } from "./claims.js";
 import { EdgeOps } from "./edge-edit.js";
 import { nodeJob } from "./node-edit.js";
-import type { EdgeUpdate, NodeUpdate, Outcome, Update } from "./update.js";
+import { type EdgeUpdate, type NodeUpdate, type Outcome, type Update, withoutErased } from "./update.js";
 
 /** A node that the batch names. */
 interface Named {
   id: string;
-  /** -1 for an erased id. */
+  /** -1 for an erased id that has never had one. */
   index: number;
   state: NodeState;
   updates?: NodeUpdate[];
@@ -98,14 +98,22 @@ export class UpdateBatch {
       await this.readStates(true);
       await this.writeEdges(this.edges.filter((edge) => edge.update.op === "upsert" && this.isCleared(edge)));
     }
-    const isErased = ({ index, state }: Named): boolean => index < 0 || state.erased === true;
+    const isErased = ({ index, state }: Pick<Named, "index" | "state">): boolean => index < 0 || state.erased === true;
     this.outcome.erased =
       this.edges.filter(({ src, dst }) => isErased(src) || isErased(dst)).length +
       this.each(isErased).flatMap(([, { updates = [] }]) => updates.filter(({ op }) => op !== "erase")).length;
     this.outcome.applied = this.updates.length - this.outcome.stale - this.outcome.erased;
+    const isGone = (type: string, id: string): boolean =>
+      isErased(this.types.get(type)?.named.get(id) ?? { index: 0, state: NO_STATE });
     return {
       arrived: this.arrived,
-      updates: this.outcome.erased > 0 ? this.withoutErased(isErased) : this.updates,
+      // An erased id must not come back into the store by way of the log.
+      updates:
+        this.outcome.erased > 0
+          ? this.updates.flatMap((each) =>
+              each.op === "erase" ? each : withoutErased(each, this.graph.schema, isGone),
+            )
+          : this.updates,
       touched: this.touched,
     };
   }
@@ -127,15 +135,6 @@ export class UpdateBatch {
     for (const { type, named } of this.types.values())
       for (const each of named.values()) if (test(each, type)) found.push([type, each]);
     return found;
-  }
-
-  /** An erased id must not come back into the store by way of the log. */
-  private withoutErased(isErased: (named: Named) => boolean): Update[] {
-    const edges = new Set(
-      this.edges.filter(({ src, dst }) => isErased(src) || isErased(dst)).map(({ update }) => update),
-    );
-    const nodes = new Set(this.each(isErased).flatMap(([, { updates = [] }]) => updates));
-    return this.updates.filter((each) => each.op === "erase" || !("edge" in each ? edges.has(each) : nodes.has(each)));
   }
 
   /** Records that the graph has been updated, which edge types have gained weights, and how long new vectors are. */
@@ -175,8 +174,15 @@ export class UpdateBatch {
       const indexes = await this.graph.lookUp(type.name, [...named.keys()]);
       const all = [...named.values()];
       for (let at = 0; at < all.length; at++) all[at].index = indexes[at];
-      const unknown = all.filter(({ index, needsIndex }) => index < 0 && needsIndex);
-      if (unknown.length === 0) continue;
+      const absent = all.filter(({ index }) => index < 0);
+      if (absent.length === 0) continue;
+      const erased = await erasedIndexes(
+        this.graph,
+        type.name,
+        absent.map(({ id }) => id),
+      );
+      for (const [at, each] of absent.entries()) each.index = erased[at] ?? -1;
+      const unknown = absent.filter(({ needsIndex }, at) => needsIndex && erased[at] === undefined);
       const claimed = await claim(
         this.graph,
         type.name,
@@ -210,6 +216,7 @@ export class UpdateBatch {
       // The claim may be another writer's, and not yet on the replicas. Writing it again lets this one wait for it.
       await transact(records, claims);
       await records.confirm();
+      await this.eraseMarked(isNew);
     }
     const changed = this.each(
       (named, type) => named.index >= 0 && (named.updates || (named.isBorn && isNew(named, type))),
@@ -223,6 +230,20 @@ export class UpdateBatch {
     for (const { type } of this.types.values()) {
       const nodes = changed.flatMap(([own, { index }]) => (own === type ? [index] : []));
       if (nodes.length > 0) this.touched.push([tables.attributeTable(type.name), Int32Array.from(nodes)]);
+    }
+  }
+
+  /** An erasure marks an id and then looks it up. A new node is claimed and then looked for among the marks, so one sees the other. */
+  private async eraseMarked(isNew: (named: Named, type: NodeType) => boolean): Promise<void> {
+    for (const { type, named } of this.types.values()) {
+      const fresh = [...named.values()].filter((each) => isNew(each, type));
+      const marks = await erasedIndexes(
+        this.graph,
+        type.name,
+        fresh.map(({ id }) => id),
+      );
+      for (const each of fresh.filter((_, at) => marks[at] !== undefined))
+        each.updates = [...(each.updates ?? []), { op: "erase", node: type.name, id: each.id, time: this.arrived }];
     }
   }
 
@@ -283,7 +304,7 @@ export class UpdateBatch {
     await this.commit(far);
     await this.commit(near);
     for (const { type } of this.types.values())
-      await release(
+      await forget(
         graph,
         type.name,
         deleted.flatMap(([own, { id, index, state }]) => (own === type && state.erased ? [[id, index] as const] : [])),

@@ -5,21 +5,34 @@ import type { Graph } from "../graph.js";
 import { ERASED_TABLE, erasedKey, idTable, indexTable, META_TABLE, nodeCountKey, nodeKey } from "../tables.js";
 import { changing, increase, transact } from "../transaction.js";
 
-async function areErased({ records }: Graph, type: string, ids: readonly string[]): Promise<boolean[]> {
-  return (
-    await records.get(
-      ERASED_TABLE,
-      ids.map((id) => erasedKey(type, id)),
-    )
-  ).map((mark) => mark !== undefined);
+type Pair = readonly [id: string, node: number];
+
+/** For each id that has been erased: the index that it had in this generation, or -1. */
+export async function erasedIndexes(
+  { records }: Graph,
+  type: string,
+  ids: readonly string[],
+): Promise<(number | undefined)[]> {
+  const marks = await records.get(
+    ERASED_TABLE,
+    ids.map((id) => erasedKey(type, id)),
+  );
+  return marks.map((mark) => mark && (mark.length === 4 ? mark.readUInt32BE() : -1));
+}
+
+/** Takes erased ids out of the dictionary. Their marks keep the index, so that a batch which was cut short can still be mended. */
+export async function forget(graph: Graph, type: string, pairs: readonly Pair[]): Promise<void> {
+  await transact(
+    graph.records,
+    pairs.map(([id, node]) =>
+      changing(ERASED_TABLE, erasedKey(type, id), (mark) => (mark?.length === 4 ? mark : nodeKey(node))),
+    ),
+  );
+  await release(graph, type, pairs);
 }
 
 /** Takes ids out of the dictionary, where they still have these indexes. */
-export function release(
-  { records }: Graph,
-  type: string,
-  pairs: readonly (readonly [id: string, node: number])[],
-): Promise<void> {
+function release({ records }: Graph, type: string, pairs: readonly Pair[]): Promise<void> {
   const jobs = pairs.flatMap(([id, node]) => [
     changing(indexTable(type), Buffer.from(id), (before) => (before?.readUInt32BE() === node ? undefined : before)),
     changing(idTable(type), nodeKey(node), (before) => (before?.toString() === id ? undefined : before)),
@@ -27,12 +40,11 @@ export function release(
   return transact(records, jobs);
 }
 
-/** The index of each of `ids`, which were not in the dictionary. An erased id gets none. */
+/** The index of each of `ids`, which were not in the dictionary. */
 export async function claim(graph: Graph, type: string, ids: readonly string[]): Promise<Map<string, number>> {
   const { records, meta } = graph;
   const claimed = new Map<string, number>();
-  const erased = await areErased(graph, type, ids);
-  for (let open = ids.filter((_, at) => !erased[at]); open.length > 0; open = open.filter((id) => !claimed.has(id))) {
+  for (let open = ids; open.length > 0; open = open.filter((id) => !claimed.has(id))) {
     const end = await increase(records, META_TABLE, nodeCountKey(type), meta.counts.nodes[type], open.length);
     if (end > MAX_NODES)
       throw new GraphkinError(
@@ -53,15 +65,13 @@ export async function claim(graph: Graph, type: string, ids: readonly string[]):
       })),
     );
     const own = reserved.map(([id]) => id);
-    // An erasure marks the id and then looks it up. This claims it and then looks for the mark, so one sees the other.
-    const [winners, isErased] = [await graph.lookUp(type, own), await areErased(graph, type, own)];
+    const winners = await graph.lookUp(type, own);
     await release(
       graph,
       type,
-      reserved.filter(([, node], at) => isErased[at] || winners[at] !== node),
+      reserved.filter(([, node], at) => winners[at] !== node),
     );
-    for (const [at, id] of own.entries())
-      if (isErased[at] || winners[at] >= 0) claimed.set(id, isErased[at] ? -1 : winners[at]);
+    for (const [at, id] of own.entries()) if (winners[at] >= 0) claimed.set(id, winners[at]);
   }
-  return new Map([...claimed].filter(([, node]) => node >= 0));
+  return claimed;
 }

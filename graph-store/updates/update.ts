@@ -1,3 +1,5 @@
+import type { Schema } from "../../core/schema.js";
+
 /** An update that has been checked. Times are milliseconds since 1970. */
 export type Update = EdgeUpdate | NodeUpdate;
 
@@ -28,4 +30,21 @@ export interface Outcome {
   stale: number;
   /** About an id that has been erased. */
   erased: number;
+}
+
+/** What is left of an update once erased ids are taken out. An edge's upsert still creates its other end. */
+export function withoutErased(
+  update: Update,
+  schema: Schema,
+  isErased: (type: string, id: string) => boolean,
+): Update[] {
+  if (!("edge" in update)) return isErased(update.node, update.id) ? [] : [update];
+  const edge = schema.edges.find(({ name }) => name === update.edge);
+  if (!edge) return [update];
+  const left = [
+    { node: edge.from, id: update.src },
+    { node: edge.to, id: update.dst },
+  ].filter(({ node, id }) => !isErased(node, id));
+  if (left.length === 2) return [update];
+  return update.op === "upsert" ? left.map((end) => ({ op: "upsert", ...end, time: Number.NEGATIVE_INFINITY })) : [];
 }

@@ -177,11 +177,11 @@ class Ingest {
     if (moves.length > 0) await partitions.commit(moves);
     for (const [at, partition] of moved.entries()) partition.saved = moves[at].to;
 
+    if (!this.options.once) await partitions.measure();
     const now = performance.now();
     metrics.rate.set((1000 * (this.result.applied - this.last.applied)) / (now - this.last.checkpoint));
     metrics.buffered.set(this.buffered);
     this.last = { checkpoint: now, applied: this.result.applied };
-    if (!this.options.once) await partitions.measure();
     metrics.lag.reset();
     for (const { topic, partition, written, end } of partitions.all)
       metrics.lag.set({ topic, partition }, Math.max(0, end - written));

@@ -115,6 +115,31 @@ describe.each(["lmdb", "redis", "cluster"])("%s", (kind) => {
     });
   });
 
+  test.each([0, 1, 2, 3, 4, 5, 6])(
+    "an id stays erased when its erasure comes at commit %i of a writer that then dies and tries again",
+    async (step) => {
+      const store = await start();
+      const [writer, eraser] = [await GraphWriter.open(store), await GraphWriter.open(store)];
+      const updates = [
+        { op: "upsert", edge: "friend", src: "a", dst: "b", time: 1, weight: 1 },
+        { op: "erase", node: "user", id: "a", time: 1 },
+      ];
+      const { records } = writer.graph;
+      const commit = records.commit.bind(records);
+      let commits = 0;
+      records.commit = async (writes) => {
+        if (writes.length === 0 || commits++ !== step) return commit(writes);
+        await eraser.write(updates.slice(1));
+        await commit(writes);
+        throw new Error("The writer died.");
+      };
+      await expect(writer.write(updates.slice(0, 1))).rejects.toThrow("died");
+      await writer.write(updates.slice(0, 1));
+      await Promise.all([writer.close(), eraser.close()]);
+      await expectReplay(store, updates);
+    },
+  );
+
   test.each(["friend", "saw"])(
     "a hub of %s edges splits to two levels and merges back, while a reader draws only true edges",
     async (edge) => {
