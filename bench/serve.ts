@@ -23,14 +23,15 @@ const CALLS = {
 };
 const recall = CALLS["recall by every channel"];
 
-async function latency(name: string, args: string[], rate: number, bound: number): Promise<void> {
+async function latency(name: string, args: string[], rate: number, bound?: number): Promise<void> {
   for (const [call, request] of Object.entries(CALLS)) {
     await serving(args, async ({ client }) => {
-      await request(client);
-      const { answered, refused, failed } = await openLoop(() => request(client), rate, setTimeout(30_000));
+      // For the compilers, here and in the server. It meets at most one user in 600.
+      await openLoop(() => request(client), Math.min(rate, 300), setTimeout(5000));
+      const { answered, refused, failed } = await openLoop(() => request(client), rate, setTimeout(20_000));
       const label = `${name}, ${call} at ${rate} a second`;
       figures.add(`${label}: median ms`, median(answered));
-      figures.add(`${label}: p99 ms`, percentile(answered, 0.99), "<", bound);
+      figures.add(`${label}: p99 ms`, percentile(answered, 0.99), bound ? "<" : undefined, bound);
       figures.add(`${label}: refused or failed`, refused.length + failed, "<=", 0);
     });
   }
@@ -80,7 +81,7 @@ const overload = (): Promise<void> =>
   });
 
 const sections = {
-  embedded: () => latency("embedded", [], 500, 10),
+  embedded: () => latency("embedded", [], 500, 10).then(() => latency("embedded", [], 100)),
   peer,
   redis,
   lookalike,

@@ -62,9 +62,9 @@ export function largest(values: ArrayLike<number>, count: number): Int32Array {
   let floor = Number.NEGATIVE_INFINITY;
   for (let at = 0; at < values.length && count > 0; at++) {
     if (!(values[at] > floor) || kept.push(at) < 2 * count + 16) continue;
-    floor = Float64Array.from(kept, (each) => values[each]).sort()[kept.length - count];
+    floor = new Float64Array(kept.map((each) => values[each])).sort()[kept.length - count];
     let ties = count - kept.reduce((total, each) => total + Number(values[each] > floor), 0);
     kept = kept.filter((each) => values[each] > floor || (values[each] === floor && ties-- > 0));
   }
-  return Int32Array.from(kept.sort(descending).slice(0, count));
+  return new Int32Array(kept.sort(descending).slice(0, count));
 }

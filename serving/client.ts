@@ -47,6 +47,8 @@ export class GraphkinClient {
       "grpc.max_reconnect_backoff_ms": HEALTH_INTERVAL,
       "grpc.enable_channelz": 0,
       "grpc.enable_retries": 0,
+      // With HTTP/2's 64 KiB, a busy server could send only a few replies in each turn, and the rest would pile up behind them.
+      "grpc-node.flow_control_window": 8 * 2 ** 20,
     };
     const given = options.servers.map((each) => (typeof each === "string" ? { address: each, weight: 1 } : each));
     if (given.length === 0 || !given.every(({ weight }) => weight > 0))

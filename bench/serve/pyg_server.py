@@ -13,7 +13,7 @@ import torch
 import torch.nn.functional as F
 from pyg_lib.sampler import neighbor_sample
 from torch_geometric.nn import SAGEConv
-from torch_geometric.utils import scatter, softmax, trim_to_layer
+from torch_geometric.utils import scatter, softmax
 
 contract, tables = sys.argv[1:3]
 users, features, port = map(int, sys.argv[3:])
@@ -34,7 +34,7 @@ friends, watches = adjacency("friends", True), adjacency("watches", False)
 watches = (watches[0], watches[1] + users)
 vectors = np.fromfile("items.f32", dtype=np.float32).reshape(-1, WIDTH + 1)
 index = faiss.IndexHNSWFlat(WIDTH + 1, 24, faiss.METRIC_INNER_PRODUCT)
-index.hnsw.efConstruction, index.hnsw.efSearch = 128, 256
+index.hnsw.efConstruction, index.hnsw.efSearch = 128, 128
 index.add(vectors)
 faiss.omp_set_num_threads(1)
 torch.set_num_threads(1)
@@ -66,8 +66,7 @@ class Service(services.GraphkinServicer):
         rows, columns, nodes, _, node_counts, edge_counts = neighbor_sample(*friends, seeds, [25, 10], return_edge_id=False)
         h, edges = inputs[nodes], torch.stack([columns, rows])
         for at, layer in enumerate(layers):
-            h, edges, _ = trim_to_layer(at, node_counts, edge_counts, h, edges)
-            h = F.relu(layer((h, h[: sum(node_counts[: 2 - at])]), edges))
+            h = F.relu(layer((h, h[: sum(node_counts[: 2 - at])]), edges[:, : sum(edge_counts[: 2 - at])]))
         scores = head(h).sigmoid().flatten().tolist()
         return messages.ScoreReply(model=request.model, scores=[dict(id=id, score=score) for id, score in zip(request.ids, scores)])
 

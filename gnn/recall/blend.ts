@@ -1,5 +1,5 @@
 /** From the channels' candidates to one list. */
-import { largest, sum } from "../../core/arrays.js";
+import { largest, maskOf, sum } from "../../core/arrays.js";
 import { minimize } from "../../training/minimize.js";
 import type { Slate } from "./channel-set.js";
 
@@ -64,11 +64,12 @@ export function pickByWeights(
 ): Pick[] {
   const scores = blendScores(slate, weights);
   const centre = slate.signals.centre();
-  const lists = slate.lists.map((list) => new Set(list));
+  const { rows, columns, values } = slate.signals;
+  const lists = slate.lists.map((list) => maskOf(rows, list));
   return Array.from(largest(scores, count), (place) => {
-    const lifts = lists.map((list): number => (list.has(place) ? 0 : Number.NEGATIVE_INFINITY));
-    for (const [at, value] of slate.signals.row(place).entries())
-      lifts[channelOf[at]] += weights[at] * (value - centre[at]);
+    const lifts = lists.map((list): number => (list[place] ? 0 : Number.NEGATIVE_INFINITY));
+    for (let at = 0; at < columns; at++)
+      lifts[channelOf[at]] += weights[at] * (values[place * columns + at] - centre[at]);
     return { place, score: scores[place], channel: lifts.indexOf(Math.max(...lifts)) };
   });
 }

@@ -100,11 +100,8 @@ export class RecallModel {
     const { graph: graphState, ...state } = saved.state as RecallState & { graph: ModelGraphState };
     const indexes: Indexes = {};
     for (const name of ["gnn", "dnn"] as const)
-      if (saved.files[`${name}.usearch`])
-        indexes[name] = VectorIndex.load(
-          join(saved.directory, `${name}.usearch`),
-          state.channels[name]?.vectors.columns ?? 0,
-        );
+      if (saved.files[`${name}.usearch`] && state.channels[name])
+        indexes[name] = VectorIndex.load(join(saved.directory, `${name}.usearch`), state.channels[name].vectors);
     return RecallModel.open(
       await ModelGraph.restore(graph, graphState, options),
       state,
@@ -270,10 +267,7 @@ export class RecallModel {
   }
 
   private async named(chosen: Chosen): Promise<Recommendation[]> {
-    const ids = await this.data.graph.idsOf(
-      this.target.to,
-      Int32Array.from(chosen, ({ item }) => item),
-    );
+    const ids = await this.data.graph.idsOf(this.target.to, new Int32Array(chosen.map(({ item }) => item)));
     return chosen.map(({ score, channel }, at) => ({ id: ids[at], score: Number(score.toPrecision(7)), channel }));
   }
 }

@@ -6,7 +6,9 @@ import type { Matrix } from "../../tensor/matrix.js";
 
 /** Up to this many items, reading them all is as quick as an index, and exact. */
 export const MAX_EXACT_ITEMS = 30_000;
-const SHAPE = { connectivity: 24, expansion_add: 128, expansion_search: 256 };
+const SHAPE = { connectivity: 24, expansion_add: 128 };
+/** A larger graph needs a wider search to find as much. */
+const expansionFor = (count: number): number => (count > 300_000 ? 256 : 128);
 const ADD_BATCH = 8192;
 
 const usearch = (): typeof USearch => createRequire(import.meta.url)("usearch");
@@ -25,13 +27,20 @@ export function searchExactly(vectors: Matrix, query: Float32Array, count: numbe
 export class VectorIndex {
   private readonly index: USearch.Index;
 
-  private constructor(dimensions: number) {
+  private constructor({ rows, columns: dimensions }: Matrix) {
     const { Index, MetricKind, ScalarKind } = usearch();
-    this.index = new Index({ ...SHAPE, dimensions, metric: MetricKind.IP, quantization: ScalarKind.F16, multi: false });
+    this.index = new Index({
+      ...SHAPE,
+      expansion_search: expansionFor(rows),
+      dimensions,
+      metric: MetricKind.IP,
+      quantization: ScalarKind.F16,
+      multi: false,
+    });
   }
 
   static build(vectors: Matrix, progress: Progress): VectorIndex {
-    const built = new VectorIndex(vectors.columns);
+    const built = new VectorIndex(vectors);
     for (let start = 0; start < vectors.rows; start += ADD_BATCH) {
       const end = Math.min(vectors.rows, start + ADD_BATCH);
       built.index.add(
@@ -44,8 +53,9 @@ export class VectorIndex {
     return built;
   }
 
-  static load(path: string, dimensions: number): VectorIndex {
-    const loaded = new VectorIndex(dimensions);
+  /** `vectors` are those that it was built from. */
+  static load(path: string, vectors: Matrix): VectorIndex {
+    const loaded = new VectorIndex(vectors);
     loaded.index.load(path);
     return loaded;
   }
@@ -55,6 +65,8 @@ export class VectorIndex {
   }
 
   search(query: Float32Array, count: number): Int32Array {
-    return Int32Array.from(this.index.search(query, count, 1).keys, Number);
+    const { keys } = this.index.search(query, count, 1);
+    const halves = new Int32Array(keys.buffer, keys.byteOffset, 2 * keys.length);
+    return range(0, keys.length).map((at) => halves[2 * at]);
   }
 }

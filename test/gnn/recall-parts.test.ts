@@ -146,7 +146,7 @@ test("the index finds nearly what exact search does, and the same after it is sa
   const [index, path] = [VectorIndex.build(vectors, silent), `${folder()}/index`];
   index.save(path);
   expect(index.search(query, 50).filter((row) => exact.includes(row)).length).toBeGreaterThan(47);
-  expect(VectorIndex.load(path, 9).search(query, 50)).toEqual(index.search(query, 50));
+  expect(VectorIndex.load(path, vectors).search(query, 50)).toEqual(index.search(query, 50));
 });
 
 describe.each([false, true])("with times: %s", (timed) => {

@@ -63,7 +63,7 @@ export class Tally {
 
   /** The totals, each times `scale(item)`. The tally starts again. */
   take(scale: (item: number) => number): SparseScores {
-    const items = Int32Array.from(this.touched);
+    const items = new Int32Array(this.touched);
     const values = new Float32Array(items.length);
     for (let at = 0; at < items.length; at++) {
       values[at] = this.totals[items[at]] * scale(items[at]);

@@ -84,11 +84,15 @@ export class CooccurrenceChannel implements Channel {
   near(basket: Int32Array, weightAt: (at: number) => number): SparseScores {
     const { offsets, rows, values } = this.saved;
     const { tally, catalogue } = this;
-    for (const [place, item] of basket.entries()) {
-      const [row, weight] = [catalogue.rows[item], weightAt(place)];
+    const { items } = catalogue;
+    for (let place = 0; place < basket.length; place++) {
+      const row = catalogue.rows[basket[place]];
       if (row < 0) continue;
-      for (let at = offsets[row]; at < offsets[row + 1]; at++)
-        if (catalogue.items[rows[at]] >= 0) tally.add(catalogue.items[rows[at]], weight * values[at]);
+      const weight = weightAt(place);
+      for (let at = offsets[row], end = offsets[row + 1]; at < end; at++) {
+        const item = items[rows[at]];
+        if (item >= 0) tally.add(item, weight * values[at]);
+      }
     }
     const scores = tally.take(() => 1);
     const best = scores.values.reduce((a, b) => Math.max(a, b), 0);

@@ -93,6 +93,7 @@ export class EmbeddingChannel implements Channel {
       ]);
       // The index may name items that are gone, and a short list would say that there are no more.
       if (found.length < Math.min(count, catalogue.count)) return top(2 * count).subarray(0, count);
+      if (newcomers.items.length === 0) return found;
       return largest(of(found), count).map((at) => found[at]);
     };
     return { top, of };
