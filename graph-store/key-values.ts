@@ -46,6 +46,8 @@ export interface DrawPlan {
 
 /** One generation of a store. */
 export interface KeyValues {
+  /** On a server: how many nodes to change in one round trip. */
+  readonly sliceSize?: number;
   readonly generation: string;
   get(table: string, keys: readonly Buffer[]): Promise<(Buffer | undefined)[]>;
   /** The records of the nodes from `first` up to `end`, in key order. Each node's are read at one moment. */

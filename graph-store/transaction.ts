@@ -11,6 +11,7 @@ export type Job = () => Generator<Slot[], Write>;
 
 /** Past this many, a part that does not match its head is damaged, and not just busy. */
 const MAX_TORN = 50;
+const LANES = 3;
 
 export const slotOf = (table: string, key: Buffer): Slot => ({ table, key, before: undefined, after: undefined });
 
@@ -25,8 +26,24 @@ async function fill(records: KeyValues, wanted: Map<string, Slot[]>): Promise<vo
   await Promise.all(reads);
 }
 
-/** Runs jobs side by side, so that each step of them all is one batched read, until each has been committed. */
+/** Runs jobs until each has been committed. For a server they go in slices, so that one is worked out while it handles another. */
 export async function transact(records: KeyValues, all: readonly Job[]): Promise<void> {
+  const { sliceSize = all.length } = records;
+  let next = 0;
+  const lane = async (): Promise<void> => {
+    while (next < all.length) {
+      next += sliceSize;
+      await commitAll(records, all.slice(next - sliceSize, next));
+    }
+  };
+  // Every lane ends before a failure is passed on, or a write could land after its caller had moved on.
+  const lanes = Array.from({ length: LANES }, lane);
+  await Promise.allSettled(lanes);
+  await Promise.all(lanes);
+}
+
+/** Runs jobs side by side, so that each step of them all is one batched read. */
+async function commitAll(records: KeyValues, all: readonly Job[]): Promise<void> {
   for (let jobs = all, attempt = 0; jobs.length > 0; attempt++) {
     if (attempt > 1) await setTimeout(Math.random() * Math.min(50, attempt));
     const [writes, writers, again]: [Write[], Job[], Job[]] = [[], [], []];

@@ -60,7 +60,7 @@ async function measureIngest(
   const stream = await new Stream(broker, `speed-${name}`).create();
   const graph = await openGraph(store);
   try {
-    const count = 12 * target;
+    const count = 400_000;
     await stream.send(randomEdges(count));
     let consumer = stream.ingest(store, "--rate", "10000000");
     // From the first checkpoint, so that starting up and joining the group are not counted.
@@ -163,7 +163,7 @@ export async function liveSpeed(
   }
   if (sections.includes("ingest")) {
     const raw = await rawLmdbRate(store);
-    const rate = await measureIngest(figures, "embedded", store, broker, 50_000);
+    const rate = await measureIngest(figures, "embedded", store, broker, Math.min(50_000, 100 * Math.ceil(raw / 200)));
     figures.add(`ingest, embedded: share of the rate of raw LMDB writes (${raw.toFixed(0)} a second)`, rate / raw);
   }
 }

@@ -36,6 +36,7 @@ const positionOf = (id: Buffer): string => id.toString().replace(/\d+/g, (digits
 
 export class RedisGeneration implements KeyValues {
   readonly log: ChangeLog;
+  readonly sliceSize: number;
   private readonly groups: number;
   private readonly kinds = new Map<string, number>();
 
@@ -46,6 +47,7 @@ export class RedisGeneration implements KeyValues {
     readonly close: () => Promise<void> = async () => {},
   ) {
     this.groups = Number(generation.split("-")[2]);
+    this.sliceSize = Math.max(2 * CHUNK, 64 * this.groups);
     const key = this.keyIn(0, "log");
     this.log = {
       append: async (bytes) => void (await connection.run((client) => client.xadd(key, "*", "entry", bytes))),
