@@ -1,4 +1,4 @@
-/** `npm run bench:quality`: accuracy beside the peers, and the time that it takes. Sections: networks, default, dual, others, cora, time, chance, recall, ablations, large, index. */
+/** `npm run bench:quality`: accuracy beside the peers, and the time that it takes. Sections: networks, default, dual, others, cora, time, chance, recall, ablations, adult, large, index, structures, trees, memory. */
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { mean, range } from "../core/arrays.js";
@@ -13,6 +13,8 @@ import { graphkin } from "./command.js";
 import { Figures, median, wanted } from "./figures.js";
 import { dataPath, hasData, WORK } from "./places.js";
 import { COMMUNITIES, powerLawGraph } from "./power-law.js";
+import { adult, rankMemory, structures } from "./rank/quality.js";
+import { treeSpeed } from "./rank/trees.js";
 import { recallAblations, recallIndex, recallQuality } from "./recall.js";
 
 const figures = new Figures();
@@ -202,8 +204,16 @@ const onPublicData = hasData()
       chance,
       recall: recallQuality,
       ablations: recallAblations,
+      adult,
     }
   : {};
-for (const [section, measure] of Object.entries({ ...onPublicData, large, index: recallIndex }))
+for (const [section, measure] of Object.entries({
+  ...onPublicData,
+  large,
+  index: recallIndex,
+  structures,
+  trees: treeSpeed,
+  memory: rankMemory,
+}))
   if (wanted(section)) await measure(figures);
 figures.print();

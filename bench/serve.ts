@@ -1,4 +1,4 @@
-/** `npm run bench:serve`: one worker under load from this process. Sections: embedded, peer, redis, lookalike, overload, fresh, swaps, reload. */
+/** `npm run bench:serve`: one worker under load from this process. Sections: embedded, peer, redis, lookalike, overload, fresh, swaps, reload, ranking. */
 import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
@@ -8,6 +8,7 @@ import { WORK } from "./places.js";
 import { freshness, reload, swaps } from "./serve/changes.js";
 import { openLoop, throughput } from "./serve/load.js";
 import { servingPeer } from "./serve/peer.js";
+import { ranking } from "./serve/ranking.js";
 import { anyUser, seedsIn, serving, trainedSite } from "./serve/site.js";
 import { startRedis, urlOf } from "./services/redis.js";
 
@@ -89,6 +90,7 @@ const sections = {
   fresh: () => freshness(figures, directory),
   swaps: () => swaps(figures),
   reload: () => reload(figures),
+  ranking: () => ranking(figures, directory),
 };
 try {
   for (const [section, measure] of Object.entries(sections)) if (wanted(section)) await measure();

@@ -65,6 +65,12 @@ export class Context {
     return work(graph).finally(() => graph.close());
   }
 
+  /** The same, with an empty graph where none has been loaded. */
+  async withAnyGraph<T>(work: (graph: Graph) => Promise<T>): Promise<T> {
+    const graph = await (await import("../graph-store/graph.js")).openAnyGraph(this.options.store);
+    return work(graph).finally(() => graph.close());
+  }
+
   /** Prints `result` as JSON if that was asked for or there are no `lines`, and otherwise the lines. */
   print(result: unknown, lines?: readonly (string | false | undefined)[]): void {
     this.progress.clear();

@@ -60,7 +60,7 @@ export const addLookalike: AddCommand = (program, context) => {
     .addOption(new Option("--hash <name>", "hash the keys that are written").choices(["sha256"]))
     .option("--explain", "add what drove each user's score")
     .option("--name <name>", "save the model under this name")
-    .option("--model <name>", "auto (the default), sage, gat, crossgat, dual, ppr or deepwalk")
+    .option("--model <name>", "auto (the default), sage, gat, crossgat, dual, ppr, deepwalk, or your own .js file")
     .option("--node <type>", "the node type to score (default: user, or else the first)")
     .option("--edges <types>", "the edge types to use (default: all that lead to it)", names)
     .option("--weighted", "draw neighbours in proportion to their edges' weights")

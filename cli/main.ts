@@ -8,6 +8,7 @@ import { addCheck } from "./check.js";
 import { addCompact } from "./compact.js";
 import { addGlobalOptions, Context } from "./context.js";
 import { addCopy } from "./copy.js";
+import { addEncode } from "./encode.js";
 import { exitCodeOf } from "./exit-code.js";
 import { addExport } from "./export.js";
 import { addFeatures } from "./features.js";
@@ -45,6 +46,7 @@ for (const add of [
   addLookalike,
   addTrain,
   addPredict,
+  addEncode,
   addRecall,
   addModels,
   addServe,

@@ -5,11 +5,14 @@ export const addPredict: AddCommand = (program, context) => {
     .command("predict")
     .description("add a saved model's score or label to each row of a table")
     .argument("<name>", "the model; NAME@3 is its third version")
-    .requiredOption("--input <file>", "a table with a column id, or one id on each line")
+    .requiredOption(
+      "--input <file>",
+      "a table of samples; or for nodes, a table with a column id, or one id on each line",
+    )
     .option("--out <file>", "the table to write", "predictions.csv")
     .action(async (name: string, files: { input: string; out: string }) => {
       const { predictTable } = await import("../jobs/predict.js");
-      const result = await context.withGraph((graph) => predictTable(graph, name, files, context.job));
+      const result = await context.withAnyGraph((graph) => predictTable(graph, name, files, context.job));
       context.print(result, [
         `Wrote ${result.out} (${result.rows} rows) from ${result.name}, version ${result.version}.`,
       ]);

@@ -19,6 +19,7 @@ async function run(context: Context, flags: Flags): Promise<void> {
     tlsKey,
     allowHost,
     maxPending,
+    config,
     workers,
     ingest,
     topic,
@@ -29,7 +30,20 @@ async function run(context: Context, flags: Flags): Promise<void> {
   const [stopped, logger, { store }] = [once(context.stopSignal(), "abort"), await createLogger(), context.options];
   const tokens = { read: process.env.GRAPHKIN_READ_TOKEN, admin: process.env.GRAPHKIN_ADMIN_TOKEN };
   const { progress: _, ...job } = context.job;
-  const options = { ...job, store, host, port, grpcPort, tlsCert, tlsKey, allowHost, maxPending, tokens, logger };
+  const options = {
+    ...job,
+    store,
+    host,
+    port,
+    grpcPort,
+    tlsCert,
+    tlsKey,
+    allowHost,
+    maxPending,
+    config,
+    tokens,
+    logger,
+  };
   const { joinWorkers, superviseWorkers, workersMetrics } = await import("../serving/workers.js");
   const serve = async (gatherMetrics: ServeOptions["gatherMetrics"]) =>
     (await import("../serving/server.js")).serve({ ...options, gatherMetrics });
@@ -83,6 +97,7 @@ export const addServe: AddCommand = (program, context) => {
       "--max-pending <n>",
       "requests of one call in hand, past which more are refused (default: 256)",
     ).argParser(wholeNumber(1)),
+    new Option("--config <file>", "scenes, and models that other services answer for").env("GRAPHKIN_CONFIG"),
     new Option("--allow-host <names>", "names that HTTP may be called by, besides its address").argParser(names),
     new Option("--tls-cert <file>", "serve by TLS, with this PEM certificate"),
     new Option("--tls-key <file>", "and its key"),

@@ -27,7 +27,7 @@ export const addTrain: AddCommand = (program, context) => {
       if (Object.keys(following).length > 0)
         throw badInput("--interval and --keep are for continuous training.", "Add --follow.");
       const { runJob } = await import("../jobs/train.js");
-      const result = await context.withGraph((graph) => runJob(graph, file, options));
+      const result = await context.withAnyGraph((graph) => runJob(graph, file, options));
       context.print(result, [
         result.verdict,
         `Model: ${result.name}, version ${result.version}`,

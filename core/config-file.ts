@@ -38,11 +38,13 @@ function offsetOf(document: Document, path: PropertyKey[]): number {
   return path.length > 0 ? offsetOf(document, path.slice(0, -1)) : 0;
 }
 
-/** Reads a YAML (or JSON) file of the given shape. */
-export async function readConfig<T>(path: string, shape: z.ZodType<T>): Promise<T> {
-  const text = await readFile(path, "utf8").catch((error: unknown) => {
-    throw badInput(`${path} cannot be read: ${messageOf(error)}.`, "Check the path.");
-  });
+/** Reads a YAML (or JSON) file of the given shape. `parse` is for a file that is too large for YAML's parser. */
+export async function readConfig<T>(path: string, shape: z.ZodType<T>, parse?: (text: string) => unknown): Promise<T> {
+  const refuse = (error: unknown): never => {
+    throw badInput(`${path} cannot be read: ${messageOf(error)}.`, "Check the path, and the file's format.");
+  };
+  const text = await readFile(path, "utf8").catch(refuse);
+  if (parse) return checkShape(shape, await Promise.resolve(text).then(parse).catch(refuse), () => path);
   const lineCounter = new LineCounter();
   const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true });
   const place = (offset: number): string => `${path}, line ${Math.max(1, lineCounter.linePos(offset).line)}`;

@@ -75,12 +75,15 @@ export function identifierOf(name: string): string {
   return name.replace(/\W/g, "_").replace(/^\d/, "_$&");
 }
 
-/** A condition in CEL, such as `age >= 18 && "jazz" in likes`. */
+/** A condition in CEL, such as `age >= 18 && "jazz" in likes`; or an expression that gives a value. */
 export class Condition {
   private readonly program: ParseResult;
   private readonly uses = new Map<string, Set<ValueType>>();
 
-  constructor(readonly source: string) {
+  constructor(
+    readonly source: string,
+    private readonly gives: "truth" | "value" = "truth",
+  ) {
     if (source.length > MAX_EXPRESSION_LENGTH) {
       throw badInput(`The filter has ${source.length} characters.`, `Keep it within ${MAX_EXPRESSION_LENGTH}.`);
     }
@@ -91,7 +94,7 @@ export class Condition {
     } catch (error) {
       throw this.mistake(error);
     }
-    collectUses(this.program.ast, "boolean", this.uses);
+    collectUses(this.program.ast, gives === "truth" ? "boolean" : undefined, this.uses);
   }
 
   get names(): string[] {
@@ -146,26 +149,33 @@ export class Condition {
     }
   }
 
-  /** False where the answer rests on a missing value, as `age >= 18` does for someone with no age. */
-  holds(values: Record<string, ExpressionValue>): boolean {
-    let result: unknown;
+  /** Null where the result rests on a missing value. */
+  evaluate(values: Record<string, ExpressionValue>): unknown {
     try {
-      result = this.program(values);
+      return this.program(values);
     } catch (error) {
       const lacksValue = Object.values(values).some(
         (value) => value === null || (Array.isArray(value) && !value.length),
       );
-      if (error instanceof EvaluationError && lacksValue) return false;
+      if (error instanceof EvaluationError && lacksValue) return null;
       throw this.mistake(error);
     }
+  }
+
+  /** False where the answer rests on a missing value, as `age >= 18` does for someone with no age. */
+  holds(values: Record<string, ExpressionValue>): boolean {
+    const result = this.evaluate(values);
     if (typeof result === "boolean" || result === null) return result === true;
     throw this.mistake("it gives a value, not true or false");
   }
 
   private mistake(cause: unknown): Error {
+    const isFilter = this.gives === "truth";
     return badInput(
-      `The filter ${quoted(this.source)} is not valid: ${messageOf(cause).split("\n")[0]}.`,
-      'Write a CEL condition, such as age >= 18 && city == "Paris".',
+      `The ${isFilter ? "filter" : "expression"} ${quoted(this.source)} is not valid: ${messageOf(cause).split("\n")[0]}.`,
+      isFilter
+        ? 'Write a CEL condition, such as age >= 18 && city == "Paris".'
+        : "Write it in CEL, such as price / size.",
     );
   }
 }

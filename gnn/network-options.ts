@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { badInput } from "../core/errors.js";
+import { isModule, type ModulePath, readModule } from "../training/user-code.js";
 import { AGGREGATORS } from "./layers/sage.js";
 import type { NetworkPlan } from "./network.js";
 
@@ -24,7 +25,13 @@ export const graphSettings = {
 export type GraphSettings = z.output<z.ZodObject<typeof graphSettings>>;
 
 /** `defaults`, with the user's settings in their place. A setting that the model would ignore is an error. */
-export function planNetwork(defaults: NetworkPlan, { fanout, hidden, heads, aggregator }: GraphSettings): NetworkPlan {
+export async function planNetwork(
+  { model, ...usual }: Omit<NetworkPlan, "model"> & { model: NetworkPlan["model"] | ModulePath },
+  { fanout, hidden, heads, aggregator }: GraphSettings,
+): Promise<NetworkPlan> {
+  const defaults: NetworkPlan = isModule(model)
+    ? { ...usual, model: "own", heads: 1, code: await readModule(model) }
+    : { ...usual, model };
   const isSage = defaults.model === "sage";
   if (isSage ? heads !== undefined : aggregator !== undefined) {
     throw badInput(

@@ -4,6 +4,7 @@ import { elu, relu } from "../tensor/operators.js";
 import { Dense } from "../training/dense.js";
 import { type Parameter, Parameters, type Weights } from "../training/parameters.js";
 import { embeddingBag, type Pass } from "../training/pass.js";
+import { defaultExportOf } from "../training/user-code.js";
 import { type Block, type GraphLayer, sourceRows, targetRows } from "./layers/block.js";
 import { CrossNetwork } from "./layers/cross.js";
 import { GatLayer } from "./layers/gat.js";
@@ -13,7 +14,9 @@ export const NETWORKS = ["sage", "gat", "crossgat"] as const;
 
 export interface NetworkPlan {
   /** `linear` is GraphSAGE with no activations. */
-  model: (typeof NETWORKS)[number] | "linear";
+  model: (typeof NETWORKS)[number] | "linear" | "own";
+  /** For `own`: the source of a module whose default export is an `OwnLayer`. */
+  code?: string;
   /** Neighbours to draw at each hop, starting next to the scored node. There is a layer for each. */
   fanout: number[];
   hidden: number;
@@ -37,6 +40,9 @@ export const PLAIN_PLAN: NetworkPlan = {
   inputDropout: 0,
   attentionDropout: 0,
 };
+
+/** Makes one layer of a model of your own. */
+export type OwnLayer = (shape: { parameters: Parameters; name: string; inputs: number; outputs: number }) => GraphLayer;
 
 export interface NetworkShape {
   inputs: number;
@@ -74,6 +80,13 @@ export class Network {
     this.parameters = parameters;
     this.layers = plan.fanout.map((_, at) => {
       const options = { ...plan, inputs: at === 0 ? shape.inputs : plan.hidden, outputs: plan.hidden };
+      if (plan.code !== undefined)
+        return defaultExportOf<OwnLayer>(plan.code)({
+          parameters,
+          name: `layer${at}`,
+          inputs: options.inputs,
+          outputs: plan.hidden,
+        });
       return plan.model === "sage" || plan.model === "linear"
         ? new SageLayer(parameters, `layer${at}`, options)
         : new GatLayer(parameters, `layer${at}`, options);

@@ -11,9 +11,10 @@ import {
   type Schema,
 } from "../core/schema.js";
 import { Adjacency, WHOLE } from "./adjacency.js";
-import { decodeAttributes } from "./attribute-codec.js";
+import { decodeAttributes, decodeVersioned } from "./attribute-codec.js";
 import { ChangeFeed } from "./changes.js";
 import { consecutivePositions, type EdgeLists } from "./edge-lists.js";
+import { emptyGeneration, NO_GENERATION } from "./empty-generation.js";
 import type { KeyValues } from "./key-values.js";
 import { readCounts, readMeta } from "./meta.js";
 import { decodeState, standsAlone } from "./node-state.js";
@@ -61,7 +62,7 @@ export class Graph {
 
   /** Opens the live generation, or a named one. A writer's reads never go to a replica. */
   static async open(store: Store, role: "reader" | "writer", generation?: string, ownsStore = false): Promise<Graph> {
-    const records = await store.open(role, generation);
+    const records = generation === NO_GENERATION ? emptyGeneration() : await store.open(role, generation);
     try {
       const [position, meta] = await Promise.all([records.log.last(), readMeta(records)]);
       const graph = new Graph(store, records, meta, await readCounts(records, meta), ownsStore);
@@ -71,6 +72,16 @@ export class Graph {
       await records.close();
       throw error;
     }
+  }
+
+  /** Whether a graph has been loaded; see `openAnyGraph`. */
+  get exists(): boolean {
+    return this.generation !== NO_GENERATION;
+  }
+
+  mustExist(): this {
+    if (this.exists) return this;
+    throw this.store.absence();
   }
 
   get schema(): Schema {
@@ -196,6 +207,19 @@ export class Graph {
     return keys.length === 0 ? rows : rows.map((row) => row.slice(0, attributes.length));
   }
 
+  /** The same, as far as they are known for each node's time: a value that an update set since then is missing. */
+  async attributesAsOf(type: string, nodes: Int32Array, times: Float64Array): Promise<AttributeValue[][]> {
+    const { attributes } = nodeType(this.schema, type);
+    const records = await this.records.get(
+      tables.attributeTable(type),
+      Array.from(nodes, (node) => tables.nodeKey(node)),
+    );
+    return records.map((bytes, row) => {
+      const { values = [], versions } = bytes ? decodeVersioned(bytes) : {};
+      return attributes.map((_, at) => ((versions?.[at] ?? Number.NaN) > times[row] ? null : (values[at] ?? null)));
+    });
+  }
+
   /** Each node's keys, in the order of its type's. */
   async keysOf(type: string, nodes: Int32Array): Promise<(string | null)[][]> {
     const { attributes } = nodeType(this.schema, type);
@@ -310,12 +334,18 @@ export async function openGraph(address?: string, pin?: GraphPin): Promise<Graph
   return graph;
 }
 
+/** Opens the live graph or, where none has been loaded, an empty one. It is for models that may not need a graph. */
+export async function openAnyGraph(address?: string): Promise<Graph> {
+  const isLoaded = await Store.use(address, (store) => store.pointer("reader"));
+  return openGraph(address, isLoaded ? undefined : { generation: NO_GENERATION, nodes: {} });
+}
+
 /**
  * Opens the live graph with indexes to spare, which are nodes that do not exist yet. So everything that is sized by the
  * number of nodes has room for newcomers. Open it again once it `isCrowded`.
  */
-export async function openLiveGraph(address?: string): Promise<Graph> {
-  const graph = await openGraph(address);
+export async function openLiveGraph(address?: string, open = openGraph): Promise<Graph> {
+  const graph = await open(address);
   for (const [type, count] of Object.entries(graph.counts.nodes))
     graph.counts.nodes[type] = Math.min(MAX_NODES, count + spareFor(count));
   graph.isLive = true;

@@ -51,11 +51,11 @@ export class NeighborSampler {
     return this.held;
   }
 
-  async degrees(nodes: Int32Array): Promise<Int32Array> {
-    const known = this.cache?.degrees(nodes);
+  async degrees(nodes: Int32Array, before?: Moments): Promise<Int32Array> {
+    const known = before === undefined && this.cache?.degrees(nodes);
     if (known) return known;
     const { starts, ends } = await this.adjacency.untorn((whole) =>
-      this.adjacency.open(nodes, this.now, undefined, whole),
+      this.adjacency.open(nodes, this.now, before, whole),
     );
     return ends.map((end, row) => end - starts[row]);
   }

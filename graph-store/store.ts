@@ -70,12 +70,7 @@ export class Store {
   /** Pins the live generation, or a named one. */
   async open(role: "reader" | "writer" = "reader", named?: string): Promise<KeyValues> {
     const name = named ?? (await this.pointer(role))?.generation;
-    if (!name)
-      throw new GraphkinError(
-        "not-found",
-        `There is no graph in ${this.name}.`,
-        "Run `graphkin load graph.yaml` first, or name another store with --store.",
-      );
+    if (!name) throw this.absence();
     const records = await this.engine.attach(name, role);
     if (records) return records;
     // A load may have replaced the generation between the two reads.
@@ -121,6 +116,14 @@ export class Store {
 
   close(): Promise<void> {
     return this.engine.close();
+  }
+
+  absence(): GraphkinError {
+    return new GraphkinError(
+      "not-found",
+      `There is no graph in ${this.name}.`,
+      "Run `graphkin load graph.yaml` first, or name another store with --store.",
+    );
   }
 
   private damaged(reason: string): GraphkinError {

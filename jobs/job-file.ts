@@ -1,7 +1,19 @@
 import { dirname, isAbsolute, join } from "node:path";
 import type { z } from "zod";
+import { isModule } from "../training/user-code.js";
 
-const PATH_KEYS = ["seeds", "negatives", "exclude", "labels", "valid", "out"];
+const PATH_KEYS = [
+  "seeds",
+  "negatives",
+  "exclude",
+  "labels",
+  "valid",
+  "out",
+  "samples",
+  "import",
+  "extractors",
+  "tensorboard",
+];
 
 const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 
@@ -16,7 +28,11 @@ export function fromYaml(values: object, path: string): Record<string, unknown> 
   return Object.fromEntries(
     entries.map(([name, value]) => [
       name.replace(/_(\w)/g, (_, letter: string) => letter.toUpperCase()),
-      PATH_KEYS.includes(name) && typeof value === "string" && !isAbsolute(value) ? join(dirname(path), value) : value,
+      typeof value === "string" &&
+      (PATH_KEYS.includes(name) || (name === "model" && isModule(value))) &&
+      !isAbsolute(value)
+        ? join(dirname(path), value)
+        : value,
     ]),
   );
 }

@@ -3,10 +3,10 @@ import { badInput } from "../core/errors.js";
 import { formatOf } from "../loaders/tables/files.js";
 
 /** Refuses, before any work is done, an output that cannot be written or that would destroy an input. */
-export async function checkOutput(path: string, inputs: readonly unknown[] = []): Promise<void> {
+export async function checkOutput(path: string, inputs: readonly unknown[] = [], isEncoded = false): Promise<void> {
   formatOf(path);
-  if (/\.html?$/i.test(path))
-    throw badInput(`${path} is the name of a page, not of a table.`, "End it in .csv, .tsv, .jsonl or .parquet.");
+  if (/\.html?$/i.test(path) || (!isEncoded && /\.(lib)?svm(\.gz)?$/i.test(path)))
+    throw badInput(`${path} is not the name of a table.`, "End it in .csv, .tsv, .jsonl or .parquet.");
   const identify = (file: string) => stat(file).catch(() => undefined);
   const existing = await identify(path);
   if (existing && !existing.isFile()) throw badInput(`${path} is not a regular file.`, "Name a file to write.");

@@ -5,6 +5,7 @@ import type { Graph } from "../graph-store/graph.js";
 import { folded } from "../loaders/tables/column-names.js";
 import { idColumnOf, readIdTable, refuseDamagedIds } from "../loaders/tables/id-table.js";
 import { type Cell, type OutputColumn, writeTable } from "../loaders/tables/table-writer.js";
+import { RankModel } from "../ranking/model.js";
 import { checkOutput } from "./output.js";
 import { type JobOptions, openVersion, taskNamed } from "./tasks.js";
 
@@ -27,6 +28,10 @@ export async function predictTable(
   await checkOutput(out, [input]);
   const { model, ...saved } = await openVersion(graph, reference, options);
   try {
+    if (model instanceof RankModel) {
+      const rows = await (await import("./rank-table.js")).rankTable(model, { input, out });
+      return { out, name: saved.name, version: saved.version, rows, unknown: 0 };
+    }
     const { prediction } = taskNamed(saved.task);
     if (!prediction) throw badInput(`${saved.name} is a ${saved.task} model.`, `Use \`graphkin ${saved.task}\`.`);
     // The file is read twice, so that only its nodes are in memory, and they are scored in the cheapest way for their number.

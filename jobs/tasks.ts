@@ -9,7 +9,7 @@ import { LookalikeModel } from "../gnn/lookalike/model.js";
 import { type LookalikeSettings, lookalikeSettings } from "../gnn/lookalike/options.js";
 import { lookalikeReport } from "../gnn/lookalike/report/page.js";
 import { trainLookalike } from "../gnn/lookalike/trainer.js";
-import type { ModelGraph, RuntimeOptions } from "../gnn/model-graph.js";
+import type { RuntimeOptions } from "../gnn/model-graph.js";
 import { recallVerdict } from "../gnn/recall/evaluation.js";
 import { RecallModel } from "../gnn/recall/model.js";
 import { type RecallSettings, recallSettings } from "../gnn/recall/options.js";
@@ -17,6 +17,10 @@ import { recallReport } from "../gnn/recall/report.js";
 import { trainRecall } from "../gnn/recall/train.js";
 import type { Graph } from "../graph-store/graph.js";
 import type { Cell, OutputColumn } from "../loaders/tables/table-writer.js";
+import { rankVerdict } from "../ranking/evaluation.js";
+import { RankModel } from "../ranking/model.js";
+import { type RankSettings, rankSettings } from "../ranking/options.js";
+import { rankReport } from "../ranking/report.js";
 import { type LoadedModel, Registry, type SavedModel, type Version } from "../training/registry/registry.js";
 
 export interface JobOptions extends RuntimeOptions {
@@ -25,7 +29,6 @@ export interface JobOptions extends RuntimeOptions {
 }
 
 interface Trained {
-  readonly data: ModelGraph;
   readonly evaluation: object;
   saved(): Promise<SavedModel>;
   close(): Promise<void>;
@@ -36,7 +39,9 @@ export interface Task<Model extends Trained = Trained> {
   settings: z.ZodRawShape;
   /** The column that `predict` adds, and its cells, for a task that has an answer for each node. */
   prediction?: { column: OutputColumn; of(model: Model, nodes: Int32Array): Promise<Cell[]> };
-  fit(graph: Graph, settings: object, options: RuntimeOptions): Promise<Model>;
+  /** Whether it can do without a graph. */
+  standsAlone?: boolean;
+  fit(graph: Graph, settings: object, options: RuntimeOptions, models?: string): Promise<Model>;
   load(graph: Graph, saved: LoadedModel, options: RuntimeOptions): Promise<Model>;
   /** How good it is, in a sentence. */
   verdict(model: Pick<Model, "evaluation">): string;
@@ -72,10 +77,22 @@ const recall: Task<RecallModel> = {
   report: recallReport,
 };
 
+const rank: Task<RankModel> = {
+  settings: rankSettings,
+  standsAlone: true,
+  // Only training needs DuckDB, which a server can then do without.
+  fit: async (graph, settings, options, models) =>
+    (await import("../ranking/train.js")).trainRanker(graph, { ...(settings as RankSettings), ...options, models }),
+  load: RankModel.restore,
+  verdict: ({ evaluation }) => rankVerdict(evaluation),
+  report: rankReport,
+};
+
 export const TASKS: ReadonlyMap<string, Task> = new Map<string, Task>([
   ["lookalike", lookalike],
   ["classify", classify],
   ["recall", recall],
+  ["rank", rank],
 ]);
 
 export function taskNamed(name: string): Task {
@@ -88,7 +105,7 @@ export function taskNamed(name: string): Task {
   );
 }
 
-export type Model = LookalikeModel | Classifier | RecallModel;
+export type Model = LookalikeModel | Classifier | RecallModel | RankModel;
 
 /** Saves a model, with its report, as the next version of `name`, and makes that version live. */
 export async function saveModel(
@@ -115,6 +132,7 @@ export function openVersion(
 ): Promise<OpenVersion> {
   return Registry.use(models, async (registry) => {
     const saved = await registry.load(reference);
+    if (!taskNamed(saved.task).standsAlone) graph.mustExist();
     return {
       name: saved.name,
       version: saved.version,

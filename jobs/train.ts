@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { z } from "zod";
 import { readConfig, strictKeys } from "../core/config-file.js";
 import type { Graph } from "../graph-store/graph.js";
@@ -14,7 +15,7 @@ export interface TrainResult extends Version {
 export async function readJob(
   path: string,
 ): Promise<{ task: string; name: string; settings: Record<string, unknown> }> {
-  const head = { task: z.enum([...TASKS.keys()]), name: z.string() };
+  const head = { task: z.enum([...TASKS.keys()]), name: z.string(), tensorboard: z.string().optional() };
   const { task, name } = await readConfig(path, z.looseObject(head));
   checkModelName(name);
   const {
@@ -31,14 +32,25 @@ export async function runJob(
   path: string,
   { models, seed, ...runtime }: JobOptions & { seed?: number } = {},
 ): Promise<TrainResult> {
-  const { task: taskName, name, settings } = await readJob(path);
+  const {
+    task: taskName,
+    name,
+    settings: { tensorboard, ...settings },
+  } = await readJob(path);
   const task = taskNamed(taskName);
+  if (!task.standsAlone) graph.mustExist();
   // A registry that cannot be reached is said before the training, not after it.
   await Registry.use(models, (registry) => registry.summary(name));
-  const model = (await task.fit(graph, { seed, ...settings }, runtime)) as Model;
+  const model = (await task.fit(graph, { seed, ...settings }, runtime, models)) as Model;
   try {
+    const version = await saveModel(model, name, { models });
+    if (typeof tensorboard === "string")
+      await (await import("../training/tensorboard.js")).writeTensorBoard(
+        join(tensorboard, `${name}-v${version.version}`),
+        model.evaluation.learning,
+      );
     return {
-      ...(await saveModel(model, name, { models })),
+      ...version,
       task: taskName,
       verdict: task.verdict(model),
       metrics: model.evaluation,

@@ -33,6 +33,7 @@ export function fromStruct({ fields = {} }: Struct): Record<string, unknown> {
 
 function toValue(value: unknown): Value {
   if (value === null || value === undefined) return { nullValue: 0 };
+  if (value instanceof Date) return { stringValue: value.toISOString() };
   if (Array.isArray(value) || value instanceof Float32Array)
     return { listValue: { values: Array.from(value, toValue) } };
   if (typeof value === "object") return { structValue: toStruct(value) };
@@ -49,4 +50,22 @@ export function toStruct(values: object): Struct {
       Object.entries(values).flatMap(([name, value]) => (value === undefined ? [] : [[name, toValue(value)]])),
     ),
   };
+}
+
+/** The contract's fields that hold a Struct, or a list of them; and those that hold messages which do. */
+const STRUCTS = ["attributes", "context", "rows", "raw", "encoded"];
+const HOLDERS = ["updates", "debug"];
+
+/** A message, with `convert` applied to each Struct in it. */
+export function mapStructs<T extends object>(message: T, convert: (struct: object) => object): T {
+  const mapped: Record<string, unknown> = { ...(message as object) };
+  for (const name of [...STRUCTS, ...HOLDERS]) {
+    const [value, each] = [
+      mapped[name],
+      STRUCTS.includes(name) ? convert : (inner: object) => mapStructs(inner, convert),
+    ];
+    if (typeof value === "object" && value !== null)
+      mapped[name] = Array.isArray(value) ? value.map(each) : each(value);
+  }
+  return mapped as T;
 }

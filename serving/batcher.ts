@@ -9,6 +9,9 @@ interface Waiting<Input, Output> {
   reject(error: unknown): void;
 }
 
+export const gaveUp = (): GraphkinError =>
+  new GraphkinError("cancelled", "The caller stopped waiting.", "Give it a longer deadline.");
+
 /** Gathers the calls that come while it is busy into one. When it is idle, a call waits only for the turn of the event loop. */
 export class Batcher<Input, Output> {
   private readonly queues = new Map<string, Waiting<Input, Output>[]>();
@@ -37,8 +40,7 @@ export class Batcher<Input, Output> {
       const batch: Waiting<Input, Output>[] = [];
       for (let size = 0; queue.length > 0 && size < this.limit.most; ) {
         const [next] = queue.splice(0, 1);
-        if (next.isCancelled())
-          next.reject(new GraphkinError("cancelled", "The caller stopped waiting.", "Give it a longer deadline."));
+        if (next.isCancelled()) next.reject(gaveUp());
         else size += this.limit.sizeOf(batch[batch.push(next) - 1].input);
       }
       if (batch.length === 0) continue;

@@ -2,7 +2,7 @@ import { promisify } from "node:util";
 import * as grpc from "@grpc/grpc-js";
 import { service as healthService } from "grpc-health-check";
 import { badInput, type ErrorCode, GraphkinError } from "../core/errors.js";
-import { loadContract, toStruct } from "../proto/contract.js";
+import { fromStruct, loadContract, mapStructs, toStruct } from "../proto/contract.js";
 import { GRPC_STATUS, SERVICE } from "./grpc/status.js";
 import type { Messages, Reply } from "./messages.js";
 
@@ -70,6 +70,14 @@ export class GraphkinClient {
     return this.call("Recall", request);
   }
 
+  predict(request: Messages["predict"][0]): Promise<Reply<"predict">> {
+    return this.call("Predict", request);
+  }
+
+  recommend(request: Messages["recommend"][0]): Promise<Reply<"recommend">> {
+    return this.call("Recommend", request);
+  }
+
   lookalike(request: Messages["lookalike"][0]): Promise<Reply<"lookalike">> {
     return this.call("Lookalike", request);
   }
@@ -87,7 +95,6 @@ export class GraphkinClient {
     const encoded = updates.map(({ time, ...update }) => ({
       ...update,
       time: time instanceof Date ? time.toISOString() : time?.toString(),
-      attributes: "attributes" in update && update.attributes ? toStruct(update.attributes) : undefined,
     }));
     return this.call("Updates", { updates: encoded }, 1);
   }
@@ -150,12 +157,15 @@ export class GraphkinClient {
     return promisify(send)() as Promise<T>;
   }
 
-  private async call<T>(name: string, request: object, tries = this.servers.length): Promise<T> {
+  private async call<T extends object>(name: string, request: object, tries = this.servers.length): Promise<T> {
     const deadline = Date.now() + (this.options.timeout ?? 10_000);
     for (const tried: Server[] = []; ; ) {
       const server = this.choose(tried);
       try {
-        return await this.unary<T>(server, this.methods[name], request, deadline);
+        return mapStructs(
+          await this.unary<T>(server, this.methods[name], mapStructs(request, toStruct), deadline),
+          fromStruct,
+        );
       } catch (cause) {
         const error = errorOf(cause as grpc.ServiceError);
         if (error.code === "unavailable") server.isHealthy = false;

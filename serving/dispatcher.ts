@@ -20,7 +20,13 @@ export const requestId = (given: unknown): string =>
 /** What every request goes through, on either protocol: access, load shedding, checking, metrics and the log. */
 export class Dispatcher {
   private readonly pending = new Map<CallName, number>();
-  private readonly limits: Partial<Record<CallName, number>> = { audience: 2, lookalike: 4, updates: 64 };
+  /** Each scene has a limit of its own. */
+  private readonly limits: Partial<Record<CallName, number>> = {
+    audience: 2,
+    lookalike: 4,
+    updates: 64,
+    recommend: Number.POSITIVE_INFINITY,
+  };
 
   constructor(
     private readonly handlers: Handlers,

@@ -6,12 +6,16 @@ import { sampleSubgraph } from "../graph-store/queries.js";
 import { GraphWriter } from "../graph-store/updates/writer.js";
 import { applyWith } from "../loaders/updates/apply.js";
 import type { UpdateInput } from "../loaders/updates/parser.js";
+import type { Prediction } from "../ranking/model.js";
 import { type AudienceOrder, streamAudience } from "./audience.js";
+import type { CheckedConfig } from "./config.js";
 import type { LiveStore } from "./live-store.js";
 import type { Reply } from "./messages.js";
 import type { ServerMetrics } from "./metrics.js";
 import type { ModelPool } from "./model-pool.js";
+import { RemoteModels } from "./remote-models.js";
 import type { Request } from "./requests.js";
+import { Scenes } from "./scenes.js";
 import type { ServedModel } from "./served-model.js";
 
 /** One request, as a handler meets it. */
@@ -26,6 +30,8 @@ export interface Call {
 }
 
 export class Handlers {
+  private readonly remote: RemoteModels;
+  private readonly scenes: Scenes;
   private writer?: Promise<GraphWriter>;
 
   constructor(
@@ -33,7 +39,11 @@ export class Handlers {
     private readonly pool: ModelPool,
     private readonly metrics: ServerMetrics,
     private readonly order: Omit<AudienceOrder, "reference" | "top">,
-  ) {}
+    config: CheckedConfig,
+  ) {
+    this.remote = new RemoteModels(config.models);
+    this.scenes = new Scenes(config.scenes);
+  }
 
   score({ model, ids }: Request<"score">, call: Call): Promise<Reply<"score">> {
     return this.store.unlessDown(() =>
@@ -58,6 +68,24 @@ export class Handlers {
         this.metrics.degraded.inc({ model: served.label.model });
         return { ...served.label, items: served.fallback(request), degraded: true };
       }
+    });
+  }
+
+  predict(request: Request<"predict">, call: Call): Promise<Reply<"predict">> {
+    if (this.remote.has(request.model)) {
+      call.model = request.model;
+      return this.remote.predict(request);
+    }
+    return this.withModel(request.model, call, async (served) => {
+      const work = (): Promise<Prediction> => served.predict(request, call.isCancelled);
+      return { ...served.label, ...(await (served.readsStore ? this.store.unlessDown(work) : work())) };
+    });
+  }
+
+  recommend(request: Request<"recommend">, call: Call): Promise<Reply<"recommend">> {
+    return this.scenes.recommend(request, {
+      recall: (each) => this.recall(each, call),
+      predict: (each) => this.predict(each, call),
     });
   }
 
@@ -100,6 +128,7 @@ export class Handlers {
   }
 
   async close(): Promise<void> {
+    this.remote.close();
     await (await this.writer?.catch(() => undefined))?.close();
   }
 
@@ -111,7 +140,7 @@ export class Handlers {
 
   private withGraph<T>(work: (graph: Graph) => Promise<T>): Promise<T> {
     return this.store.unlessDown(() =>
-      this.store.graph.retain().releasing((graph) => graph.refresh().then(() => work(graph))),
+      this.store.graph.retain().releasing((graph) => graph.refresh().then(() => work(graph.mustExist()))),
     );
   }
 }

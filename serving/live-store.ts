@@ -1,5 +1,5 @@
 import { GraphkinError, messageOf } from "../core/errors.js";
-import { type Graph, openLiveGraph } from "../graph-store/graph.js";
+import { type Graph, openAnyGraph, openLiveGraph } from "../graph-store/graph.js";
 import { Shared } from "./shared.js";
 
 /** The store counts as down once a look at it has gone unanswered for this many ticks. Ticks, unlike the clock, stand still while the process is busy. */
@@ -21,7 +21,7 @@ export class LiveStore {
   }
 
   private static async share(address: string | undefined): Promise<Shared<Graph>> {
-    const graph = await openLiveGraph(address);
+    const graph = await openLiveGraph(address, openAnyGraph);
     return new Shared(graph, () => graph.close());
   }
 
@@ -32,11 +32,11 @@ export class LiveStore {
     try {
       return await this.graph.retain().releasing(async (graph) => {
         const [pointer] = await Promise.all([graph.store.pointer("reader"), graph.refresh()]);
-        if (!pointer) throw new Error("it has no graph");
+        if (!pointer && graph.exists) throw new Error("it has no graph");
         // What was written while it was away may have left no trace in the log, as after a restart from an old snapshot.
         if (!this.isUp) graph.changes.add(undefined);
         this.mark(true);
-        return pointer.generation !== graph.generation || graph.isCrowded;
+        return pointer !== undefined && (pointer.generation !== graph.generation || graph.isCrowded);
       });
     } catch (error) {
       this.mark(false, messageOf(error));

@@ -4,6 +4,7 @@ import type { RecallOptions, Recommendation } from "../gnn/recall/model.js";
 import type { Neighbor, SampleOptions, Subgraph } from "../graph-store/queries.js";
 import type { ApplyResult } from "../loaders/updates/apply.js";
 import type { UpdateInput } from "../loaders/updates/parser.js";
+import type { Prediction, PredictRequest } from "../ranking/model.js";
 
 export interface Versioned {
   model: string;
@@ -28,6 +29,14 @@ export interface Messages {
   recall: [
     { model: string; user: string } & Omit<RecallOptions, "onStage">,
     Versioned & { items: Recommendation[]; degraded: boolean },
+  ];
+  predict: [{ model: string } & PredictRequest, Versioned & Prediction];
+  recommend: [
+    { scene: string; user: string; context?: PredictRequest["context"] } & Pick<
+      RecallOptions,
+      "top" | "where" | "exclude"
+    >,
+    { scene: string; items: Recommendation[]; models: Versioned[]; degraded: boolean },
   ];
   sample: [{ node: string; before?: string } & Omit<SampleOptions, "exclude" | "before">, Subgraph];
   neighbors: [

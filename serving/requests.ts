@@ -9,6 +9,7 @@ export const LIMITS = {
   bodyBytes: 4 * 2 ** 20,
   ids: 1000,
   recallTop: 1000,
+  rows: 1000,
   exclude: 10_000,
   seeds: 10_000,
   lookalikeTop: 100_000,
@@ -49,6 +50,11 @@ const where = unlessUnset(
     .optional(),
 );
 
+const row = z.record(z.string(), z.unknown());
+const upToRows = <T extends z.ZodType>(shape: T) =>
+  z.array(shape).max(LIMITS.rows, `expected at most ${LIMITS.rows}`).optional();
+const recalling = { user: id, top: top(20, LIMITS.recallTop), where, exclude: ids(LIMITS.exclude).optional() };
+
 export const REQUESTS = {
   score: strictKeys({ model, ids: ids(LIMITS.ids).default([]) }),
   audience: strictKeys({
@@ -57,14 +63,22 @@ export const REQUESTS = {
     where,
   }),
   lookalike: strictKeys({ seeds: ids(LIMITS.seeds).min(1), top: top(1000, LIMITS.lookalikeTop), where, node: text }),
-  recall: strictKeys({
+  recall: strictKeys({ model, ...recalling, channel: text }),
+  predict: strictKeys({
     model,
-    user: id,
-    top: top(20, LIMITS.recallTop),
-    where,
-    exclude: ids(LIMITS.exclude).optional(),
-    channel: text,
+    user: unlessUnset(id.optional()),
+    items: upToRows(id),
+    context: unlessUnset(row.optional()),
+    rows: upToRows(row),
+    features: upToRows(
+      strictKeys({
+        indexes: z.array(z.int()).default([]),
+        values: z.array(z.number().min(-3e38).max(3e38)).default([]),
+      }),
+    ),
+    debug: z.boolean().optional(),
   }),
+  recommend: strictKeys({ scene: model, ...recalling, context: unlessUnset(row.optional()) }),
   sample: strictKeys({
     node: id,
     path: z.array(z.string()).min(1).max(LIMITS.hops).optional(),

@@ -1,8 +1,10 @@
+import { setImmediate } from "node:timers/promises";
 import { range } from "../core/arrays.js";
 import { badInput, GraphkinError } from "../core/errors.js";
 import { RecallModel, type Recommendation } from "../gnn/recall/model.js";
-import { type OpenVersion, taskNamed } from "../jobs/tasks.js";
-import { Batcher } from "./batcher.js";
+import { type Model, type OpenVersion, taskNamed } from "../jobs/tasks.js";
+import { type Prediction, RankModel } from "../ranking/model.js";
+import { Batcher, gaveUp } from "./batcher.js";
 import type { NodeScore, Versioned } from "./messages.js";
 import type { ServerMetrics } from "./metrics.js";
 import { LIMITS, type Request } from "./requests.js";
@@ -16,6 +18,7 @@ export class ServedModel {
   readonly label: Versioned;
   private readonly scores: Batcher<readonly string[], NodeScore[]>;
   private readonly lists: Batcher<Request<"recall">, Recommendation[]>;
+  private readonly onStage: (stage: string, seconds: number) => void;
   private popular: Recommendation[] = [];
 
   constructor(
@@ -25,10 +28,11 @@ export class ServedModel {
     const { name, version, model } = open;
     this.label = { model: name, version };
     const onStage = (stage: string, seconds: number): void => metrics?.stages.observe({ model: name, stage }, seconds);
+    this.onStage = onStage;
     const onWait = (seconds: number): void => onStage("queue", seconds);
     const score = async (requests: (readonly string[])[]): Promise<NodeScore[][]> => {
       const start = performance.now();
-      const rows = await this.predict(requests.flat());
+      const rows = await this.scoreNodes(requests.flat());
       onStage("score", (performance.now() - start) / 1000);
       return requests.map(({ length }) => rows.splice(0, length));
     };
@@ -64,6 +68,21 @@ export class ServedModel {
     );
   }
 
+  get readsStore(): boolean {
+    return !(this.open.model instanceof RankModel) || this.open.model.inputs.usesGraph;
+  }
+
+  /** A request's rows are a batch already. It first lets the server read others, so that a flood is counted, and refused. */
+  async predict(request: Request<"predict">, isCancelled: () => boolean): Promise<Prediction> {
+    this.expect("predict", "rank");
+    await setImmediate();
+    if (isCancelled()) throw gaveUp();
+    const start = performance.now();
+    return (this.open.model as RankModel)
+      .predict(request)
+      .finally(() => this.onStage("rank", (performance.now() - start) / 1000));
+  }
+
   /** Popular items as they last were. They cannot be held to a filter, nor to what the user already has. */
   fallback({ top, where, exclude }: Request<"recall">): Recommendation[] {
     if (where !== undefined)
@@ -83,7 +102,17 @@ export class ServedModel {
 
   /** Answers some made-up requests, so that a version which cannot answer is found out, and the first real one is not slow. */
   async warm(): Promise<void> {
-    const { graph, type } = this.open.model.data;
+    const { model } = this.open;
+    const check = (scores: (number | undefined)[]): void => {
+      if (scores.some((score) => score !== undefined && !Number.isFinite(score)))
+        throw new GraphkinError("incompatible", "It gives scores that are not numbers.", "Train again.");
+    };
+    if (model instanceof RankModel) {
+      for (let round = 0; round < WARM_ROUNDS; round++)
+        check((await this.predict({ model: "", rows: new Array(20).fill({}) }, () => false)).scores);
+      return;
+    }
+    const { graph, type } = model.data;
     const count = Math.min(WARM_ROUNDS, graph.nodeCount(type));
     for (const user of await graph.idsOf(
       type,
@@ -92,14 +121,13 @@ export class ServedModel {
       const rows = await (this.open.task === "recall"
         ? this.recall({ model: "", user, top: 20 }, () => false)
         : this.score([user], () => false));
-      if (rows.some(({ score }) => score !== undefined && !Number.isFinite(score)))
-        throw new GraphkinError("incompatible", "It gives scores that are not numbers.", "Train again.");
+      check(rows.map(({ score }) => score));
     }
     await this.renewFallback();
   }
 
-  private async predict(ids: string[]): Promise<NodeScore[]> {
-    const { model, task } = this.open;
+  private async scoreNodes(ids: string[]): Promise<NodeScore[]> {
+    const { model, task } = this.open as OpenVersion & { model: Exclude<Model, RankModel> };
     const { prediction } = taskNamed(task);
     const cells = await model.data.byId(ids, async (nodes) =>
       nodes.length > 0 && prediction ? prediction.of(model, nodes) : [],

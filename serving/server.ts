@@ -5,6 +5,7 @@ import { badInput, GraphkinError, messageOf } from "../core/errors.js";
 import type { JobOptions } from "../jobs/tasks.js";
 import { Registry } from "../training/registry/registry.js";
 import { Access, isLoopback, type Tokens } from "./access.js";
+import { configOf, type ServerConfig } from "./config.js";
 import { Dispatcher } from "./dispatcher.js";
 import { listenGrpc } from "./grpc/server.js";
 import { Handlers } from "./handlers.js";
@@ -28,6 +29,8 @@ export interface ServeOptions extends Omit<JobOptions, "progress"> {
   allowHost?: readonly string[];
   /** Past this many requests of one call in hand, more are refused. */
   maxPending?: number;
+  /** Scenes and outside models, or the path of a YAML file of them. */
+  config?: string | ServerConfig;
   logger?: Logger;
   /** Gives what /metrics shows, from this server's own. */
   gatherMetrics?(own: ServerMetrics["registry"]): Promise<string>;
@@ -62,6 +65,7 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
   } = options;
   // A batch is too small to share between threads.
   const runtime = { models, device, threads: options.threads ?? 1, cacheBytes: options.cacheBytes ?? CACHE_BYTES };
+  const config = await configOf(options.config);
   const access = new Access(host, tokens);
   if ((tlsCert === undefined) !== (tlsKey === undefined))
     throw badInput("TLS needs a certificate and its key.", "Give both --tls-cert and --tls-key.");
@@ -94,12 +98,19 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
     metrics.storeUp.set(1);
     closers.push(() => store.graph.release());
     const pool = new ModelPool(store, registry, runtime, metrics, logger);
-    const handlers = new Handlers(store, pool, metrics, { ...runtime, threads: options.threads, store: address });
+    const handlers = new Handlers(
+      store,
+      pool,
+      metrics,
+      { ...runtime, threads: options.threads, store: address },
+      config,
+    );
     closers.push(
       () => pool.close(),
       () => handlers.close(),
     );
     await pool.sync();
+    if (pool.isEmpty && Object.keys(config.models).length === 0) store.graph.value.mustExist();
     let isOutdated = false;
     repeat(INTERVALS.store, async () => {
       isOutdated = await store.look();

@@ -10,6 +10,8 @@ export interface AdamOptions {
   /** Each step shrinks a weight by `rate × decay` of itself, as in AdamW. */
   decay: number;
   seed: number;
+  /** Weights that it leaves as they are. */
+  isFrozen?(name: string): boolean;
 }
 
 const [BETA1, BETA2, EPSILON] = [0.9, 0.999, 1e-8];
@@ -18,18 +20,20 @@ const [BETA1, BETA2, EPSILON] = [0.9, 0.999, 1e-8];
 export class Adam {
   private readonly moments = new Map<Parameter, tf.Tensor2D>();
   private steps = 0;
+  rate: number;
 
   constructor(
     private readonly parameters: Parameters,
     private readonly options: AdamOptions,
   ) {
-    for (const each of parameters.all)
+    this.rate = options.rate;
+    for (const each of parameters.all.filter(({ name }) => !options.isFrozen?.(name)))
       this.moments.set(each, tf.keep(tf.zeros([each.value.shape[0], 2 * each.value.shape[1]])));
   }
 
   /** Takes one step down `loss`. Nothing is read back from the device; the caller disposes of the loss that it gets. */
   step(loss: (pass: Pass) => tf.Scalar): tf.Scalar {
-    const { rate, decay, seed } = this.options;
+    const [{ rate }, { decay, seed }] = [this, this.options];
     const correction = Math.sqrt(1 - BETA2 ** ++this.steps);
     const step = {
       rate: (rate * correction) / (1 - BETA1 ** this.steps),
@@ -50,7 +54,8 @@ export class Adam {
       });
       const { value, grads } = tf.engine().gradients(() => loss(pass), leaves);
       for (const [at, [parameter, rows]] of targets.entries()) {
-        if (grads[at + 1]) this.update(parameter, grads[at + 1] as tf.Tensor2D, rows, step);
+        if (grads[at + 1] && this.moments.has(parameter))
+          this.update(parameter, grads[at + 1] as tf.Tensor2D, rows, step);
       }
       return value;
     });

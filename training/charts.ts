@@ -55,16 +55,27 @@ ${series.length > 1 && legend}</svg>`;
 }
 
 /** The training loss, and beside it the held-back measure. */
-export function learningCharts(learning: readonly LearningPoint[], measure: string): Html {
+export function learningCharts(
+  learning: readonly LearningPoint[],
+  measure: string,
+  kind: "share" | "loss" = "share",
+): Html {
   const x = { label: "Round", from: 0, to: Math.max(5, ...learning.map(({ round }) => round)), format: String };
   const chart = (name: string, values: (number | undefined)[], from: number, to: number): Html => {
     const points = values.flatMap((value, at) => (value === undefined ? [] : [[learning[at].round, value] as const]));
-    const y = { label: name, from, to, format: (value: number) => value.toFixed(2) };
+    const y = {
+      label: name,
+      from,
+      to,
+      format: (value: number) => (to > 100 ? value.toExponential(0) : value.toFixed(2)),
+    };
     return points.length > 0
       ? lineChart({ title: `${name} by round`, x, y, series: [{ name, points }], width: 400 })
       : html``;
   };
   const [losses, scores] = [learning.map(({ loss }) => loss), learning.map(({ heldBack }) => heldBack)];
   const lowest = Math.floor(10 * Math.min(0.9, ...scores.map((score) => score ?? 1))) / 10;
-  return html`<div class="pair">${chart("Training loss", losses, 0, 1.05 * Math.max(0.01, ...losses))}${chart(measure, scores, lowest, 1)}</div>`;
+  const topOf = (values: (number | undefined)[]): number => 1.05 * Math.max(0.01, ...values.map((value) => value ?? 0));
+  const heldBack = kind === "share" ? chart(measure, scores, lowest, 1) : chart(measure, scores, 0, topOf(scores));
+  return html`<div class="pair">${chart("Training loss", losses, 0, topOf(losses))}${heldBack}</div>`;
 }

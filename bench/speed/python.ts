@@ -12,9 +12,10 @@ const PACKAGES = [
   "pyg-lib=0.4.0",
   "grpcio-tools",
   "faiss-cpu",
+  "py-xgboost=*=cpu*",
 ];
 
-/** A Python that has PyG, pyg-lib, gRPC and Faiss: `GRAPHKIN_PYTHON`, or else one that micromamba installs from conda-forge. */
+/** A Python that has PyG, pyg-lib, gRPC, Faiss and XGBoost: `GRAPHKIN_PYTHON`, or else one that micromamba installs from conda-forge. */
 export async function pygPython(): Promise<string> {
   if (process.env.GRAPHKIN_PYTHON) return process.env.GRAPHKIN_PYTHON;
   const prefix = join(CACHE, "pyg");
@@ -32,7 +33,7 @@ export async function pygPython(): Promise<string> {
     ...PACKAGES,
   ]).catch((cause: unknown) => {
     throw new Error(
-      "PyG could not be installed. Install micromamba, or set GRAPHKIN_PYTHON to a Python that has torch_geometric, torch_sparse, pyg_lib, grpc_tools and faiss.",
+      "PyG could not be installed. Install micromamba, or set GRAPHKIN_PYTHON to a Python that has torch_geometric, torch_sparse, pyg_lib, grpc_tools, faiss and xgboost.",
       { cause },
     );
   });

@@ -6,6 +6,7 @@ import { silent } from "../../core/progress.js";
 import { Random } from "../../core/random.js";
 import { nodeType } from "../../core/schema.js";
 import type { Graph } from "../../graph-store/graph.js";
+import { modelOrModule } from "../../training/user-code.js";
 import { ModelGraph, planView, type RuntimeOptions } from "../model-graph.js";
 import { NETWORKS, PLAIN_PLAN } from "../network.js";
 import { graphSettings, planNetwork } from "../network-options.js";
@@ -25,7 +26,7 @@ export const classifySettings = {
   labels,
   /** Labels to stop on. Without them, a fifth of `labels` is held back. */
   valid: labels.optional(),
-  model: z.enum(NETWORKS).optional(),
+  model: modelOrModule(NETWORKS).optional(),
 };
 
 export type ClassifySettings = z.output<z.ZodObject<typeof classifySettings>>;
@@ -73,7 +74,7 @@ export async function trainClassifier(
     inputDropout: 0.65,
     attentionDropout: 0.3,
   };
-  const plan = planNetwork(defaults, settings);
+  const plan = await planNetwork(defaults, settings);
   const { node } = planView(graph, settings);
   const [taught, checked] = [
     await readLabels(graph, node, trainLabels, progress),

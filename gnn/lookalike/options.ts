@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { badInput } from "../../core/errors.js";
+import { modelOrModule } from "../../training/user-code.js";
 import { type NetworkPlan, PLAIN_PLAN } from "../network.js";
 import { graphSettings, planNetwork } from "../network-options.js";
 import { NEGATIVE_DRAWS } from "./network-trainer.js";
@@ -22,7 +23,7 @@ export const lookalikeSettings = {
   match: z.string().optional(),
   /** The advertiser's filter. It restricts the candidates, the negatives and the evaluation. */
   where: z.string().optional(),
-  model: z.enum(LOOKALIKE_MODELS).optional(),
+  model: modelOrModule(LOOKALIKE_MODELS).optional(),
   /** Where a network's negatives come from. */
   drawNegatives: z.enum(NEGATIVE_DRAWS).optional(),
 };
@@ -30,7 +31,7 @@ export const lookalikeSettings = {
 export type LookalikeSettings = z.output<z.ZodObject<typeof lookalikeSettings>>;
 
 /** The network of a model that is one, or is built on one. */
-export function lookalikePlan(settings: LookalikeSettings): NetworkPlan | undefined {
+export async function lookalikePlan(settings: LookalikeSettings): Promise<NetworkPlan | undefined> {
   const { model = "auto" } = settings;
   if (model !== "auto" && model !== "ppr" && model !== "deepwalk") {
     return planNetwork(

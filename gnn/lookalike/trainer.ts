@@ -75,7 +75,7 @@ export class LookalikeTrainer {
       negatives: negativeList,
       ...settings
     } = checkShape(strictKeys(lookalikeSettings), given, () => "The lookalike");
-    const plan = lookalikePlan(given);
+    const plan = await lookalikePlan(given);
     const { node } = planView(this.graph, settings);
     const count = this.graph.nodeCount(node);
     const seeds = await this.match("seeds", seedList, settings);
@@ -105,7 +105,7 @@ export class LookalikeTrainer {
     const study = new Study(data, examples, without(seeds.nodes, examples.seeds, count));
     const trial = await tryModel(study, given, plan);
     const evaluation = {
-      model: settings.model ?? "auto",
+      model: plan?.code ? "own" : (settings.model ?? "auto"),
       ...(await judge(study, trial, unlabelled.length)),
       seeds: {
         given: seeds.given,

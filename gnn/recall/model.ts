@@ -5,6 +5,7 @@ import { badInput, choices, quoted } from "../../core/errors.js";
 import { nodeType, type Relation, relation } from "../../core/schema.js";
 import { Watch } from "../../graph-store/changes.js";
 import type { Graph } from "../../graph-store/graph.js";
+import type { Blinds } from "../../graph-store/metapath-walk.js";
 import { NodeFilter } from "../../graph-store/node-filter.js";
 import { tablesOf } from "../../graph-store/tables.js";
 import type { Matrix } from "../../tensor/matrix.js";
@@ -96,7 +97,11 @@ export class RecallModel {
     return model;
   }
 
-  static async restore(graph: Graph, saved: LoadedModel, options: RuntimeOptions): Promise<RecallModel> {
+  static async restore(
+    graph: Graph,
+    saved: Pick<LoadedModel, "state" | "job" | "metrics" | "files" | "directory">,
+    options: RuntimeOptions,
+  ): Promise<RecallModel> {
     const { graph: graphState, ...state } = saved.state as RecallState & { graph: ModelGraphState };
     const indexes: Indexes = {};
     for (const name of ["gnn", "dnn"] as const)
@@ -181,10 +186,11 @@ export class RecallModel {
   }
 
   /** [nodes, width + 1]. The product of a user's row and an item's is the network's score for the pair. */
-  async embeddings(side: Side, nodes: Int32Array): Promise<Matrix> {
+  async embeddings(side: Side, nodes: Int32Array, blinds?: Blinds): Promise<Matrix> {
+    await this.refresh();
     const [channel] = this.set.embeddings;
     if (!channel) throw badInput("This model has no embeddings.", "Train it with the channel gnn or dnn.");
-    return side === "item" ? channel.vectors.pickRows(nodes) : channel.runner.embed("user", nodes);
+    return side === "item" ? channel.vectors.pickRows(nodes) : channel.runner.embed("user", nodes, blinds);
   }
 
   async saved(): Promise<SavedModel> {

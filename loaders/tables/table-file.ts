@@ -2,32 +2,10 @@ import { GraphkinError, messageOf } from "../../core/errors.js";
 import { findColumn, folded } from "./column-names.js";
 import { findLayout, MAX_ROW_BYTES, readHead, readRecords } from "./csv-records.js";
 import { isRegular, writeTidyCopy } from "./csv-tidy.js";
-import { badRow, formatOf, isGzip, numberedLines, unreadable } from "./files.js";
+import { compressionOf, type TableFile } from "./file-contract.js";
+import { badRow, formatOf, numberedLines, unreadable } from "./files.js";
+import { isLibsvm, openLibsvm } from "./libsvm.js";
 import { exactPath, identifier, literal, type Workspace } from "./workspace.js";
-
-/** One file, as DuckDB reads it. */
-export interface TableFile {
-  path: string;
-  header: string[];
-  /** Each column's DuckDB type, where the format records one. */
-  types?: string[];
-  /** For delimited text only. */
-  separator?: string;
-  /** What DuckDB opens: the file, or its tidy copy. */
-  source: string;
-  /** A FROM clause over `sources`, a list of files that are laid out as this one is. */
-  from(sources: string): string;
-  /** The SQL for a column's cells: text, or null where empty. A list is JSON text. */
-  text(name: string): string;
-  /** The SQL for a column that the file holds as lists of numbers, if it does. */
-  floats?(name: string): string | undefined;
-  /** The row that holds the `ordinal`th record, from 1. */
-  rowOf(ordinal: number): Promise<number>;
-  /** Reads the whole file with care, and throws an error that names the row which DuckDB could not read. */
-  diagnose(): Promise<void>;
-}
-
-const compressionOf = (path: string): string => `compression = '${isGzip(path) ? "gzip" : "uncompressed"}'`;
 
 async function openCsv(workspace: Workspace, path: string, wanted: readonly string[]): Promise<TableFile> {
   const layout = findLayout(path, await readHead(path), wanted);
@@ -145,6 +123,7 @@ async function openParquet(workspace: Workspace, path: string): Promise<TableFil
 
 /** Opens a file that has the columns `wanted`. With none wanted, the header is guessed. */
 export async function openTableFile(workspace: Workspace, path: string, wanted: readonly string[]): Promise<TableFile> {
+  if (isLibsvm(path)) return openLibsvm(path);
   const format = formatOf(path);
   if (format === "csv") return openCsv(workspace, path, wanted);
   const file = await (format === "jsonl" ? openJsonLines : openParquet)(workspace, path);

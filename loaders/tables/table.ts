@@ -1,7 +1,8 @@
 import type { JS } from "@duckdb/node-api";
 import { type GraphkinError, messageOf } from "../../core/errors.js";
+import type { TableFile } from "./file-contract.js";
 import { badRow, expandFiles, unreadable } from "./files.js";
-import { openTableFile, type TableFile } from "./table-file.js";
+import { openTableFile } from "./table-file.js";
 import { exactPath, literal, type Workspace } from "./workspace.js";
 
 export interface WantedColumn {
@@ -46,14 +47,7 @@ export class Table {
 
   /** A subquery for all rows. With `numbered`, the column `ordinal` orders them as the files do. */
   sql(numbered = false): string {
-    // Neighbouring files with one layout share a scan, so that thousands of parts do not make a huge query.
-    const runs: TableFile[][] = [];
-    for (const file of this.files) {
-      const last = runs.at(-1);
-      if (last && this.select([last[0]], "''") === this.select([file], "''")) last.push(file);
-      else runs.push([file]);
-    }
-    const selects = runs.map((files, at) =>
+    const selects = this.runs().map((files, at) =>
       numbered
         ? `select *, (${at}::bigint << 40) + row_number() over () as ordinal from (${this.select(files)})`
         : this.select(files),
@@ -74,6 +68,18 @@ export class Table {
       if (found.length === limit) break;
     }
     return found;
+  }
+
+  /** Where the row with an `ordinal` of `sql(true)` is. */
+  async placeOf(ordinal: number): Promise<{ path: string; row: number }> {
+    let left = ordinal % 2 ** 40;
+    const files = this.runs()[Math.floor(ordinal / 2 ** 40)];
+    for (; files.length > 1; files.shift()) {
+      const count = await this.workspace.count(`(${this.select([files[0]])})`);
+      if (left <= count) break;
+      left -= count;
+    }
+    return { path: files[0].path, row: await files[0].rowOf(left) };
   }
 
   /** An error about the first row that meets `condition`. `describe` gets the text of `cell` in that row. */
@@ -102,6 +108,17 @@ export class Table {
           throw unreadable(file.path, cause);
         });
     }
+  }
+
+  private runs(): TableFile[][] {
+    // Neighbouring files with one layout share a scan, so that thousands of parts do not make a huge query.
+    const runs: TableFile[][] = [];
+    for (const file of this.files) {
+      const last = runs.at(-1);
+      if (last && this.select([last[0]], "''") === this.select([file], "''")) last.push(file);
+      else runs.push([file]);
+    }
+    return runs;
   }
 
   private select(files: TableFile[], sources = `[${files.map(({ source }) => exactPath(source)).join(", ")}]`): string {

@@ -5,7 +5,7 @@ import { loadSync } from "@grpc/proto-loader";
 import { ReflectionService } from "@grpc/reflection";
 import { HealthImplementation, protoPath } from "grpc-health-check";
 import { badInput, type GraphkinError, messageOf } from "../../core/errors.js";
-import { fromStruct, loadContract, type Struct } from "../../proto/contract.js";
+import { fromStruct, loadContract, mapStructs, toStruct } from "../../proto/contract.js";
 import { type Dispatcher, type Envelope, requestId } from "../dispatcher.js";
 import type { Listener, ListenOptions } from "../listener.js";
 import { CALLS, type CallName, LIMITS } from "../requests.js";
@@ -13,18 +13,13 @@ import { GRPC_STATUS, SERVICE } from "./status.js";
 
 type AnyCall = grpc.ServerUnaryCall<object, object> & grpc.ServerWritableStream<object, object>;
 
-function plainRequest(name: CallName, request: { updates?: { attributes?: Struct }[] } | Error): object {
+function plainRequest(request: object): object {
   if (request instanceof Error)
     throw badInput(
       `The message cannot be read: ${messageOf(request)}.`,
       "Generate the client from proto/graphkin.proto.",
     );
-  if (name !== "updates") return request;
-  return {
-    updates: request.updates?.map(({ attributes, ...update }) =>
-      attributes ? { ...update, attributes: fromStruct(attributes) } : update,
-    ),
-  };
+  return mapStructs(request, fromStruct);
 }
 
 function envelopeOf(call: AnyCall): Envelope {
@@ -54,9 +49,9 @@ export async function listenGrpc(dispatcher: Dispatcher, { host, port, tls }: Li
       const [envelope, trailer] = [envelopeOf(call), new grpc.Metadata()];
       trailer.set("x-request-id", envelope.id);
       const answer = async (): Promise<object | undefined> =>
-        dispatcher.dispatch(name, plainRequest(name, call.request), envelope);
+        dispatcher.dispatch(name, plainRequest(call.request), envelope);
       answer().then(
-        (result) => (reply ? reply(null, result, trailer) : call.end(trailer)),
+        (result) => (reply ? reply(null, result && mapStructs(result, toStruct), trailer) : call.end(trailer)),
         ({ code, message }: GraphkinError) => {
           const status = { code: GRPC_STATUS[code], details: message, metadata: trailer };
           if (reply) reply(status);

@@ -69,6 +69,15 @@ export interface Addon {
     toStride: number,
     to: Floats,
   ): void;
+  /** Adds to `out`, [columns, 256, 2], the gradients and curvatures of `rows` by their bins. */
+  histogram(
+    bins: Uint8Array,
+    columns: number,
+    rows: Int32Array,
+    gradients: Floats,
+    curvatures: Floats,
+    out: Float64Array,
+  ): void;
   dropout(x: Floats, key: number, threshold: number, scale: number, out: Floats): void;
   adam(
     grad: Floats,

@@ -150,6 +150,15 @@ void Adam(Arguments& in) {
   Run().adam(weights.values, moments.Exactly(2, weights.length), grad.values, Arguments::Below(picks, weights.Rows(width)), rows, width, step);
 }
 
+void Histogram(Arguments& in) {
+  const auto bins = in.Bytes();
+  const size_t columns = in.Size();
+  const auto rows = in.Indexes();
+  const auto gradients = in.Floats(), curvatures = in.Floats();
+  Run().histogram(bins.Exactly(gradients.length, columns), columns, Arguments::Below(rows, gradients.length), rows.length, gradients.values,
+                  curvatures.Exactly(gradients.length), in.DoubleOutput().Exactly(columns, 512));
+}
+
 template <void (*function)(Arguments&)>
 napi_value Guarded(napi_env env, napi_callback_info info) {
   try {
@@ -167,7 +176,7 @@ napi_value Exports(napi_env env, napi_value exports) {
       {"spmm", Guarded<Spmm>}, {"edgeDot", Guarded<EdgeDot>}, {"edgeSoftmax", Guarded<EdgeSoftmax>},
       {"edgeSoftmaxGrad", Guarded<EdgeSoftmaxGrad>}, {"extreme", Guarded<Extreme>}, {"matchSum", Guarded<MatchSum>},
       {"unary", Guarded<MapUnary>}, {"binary", Guarded<MapBinary>}, {"sum", Guarded<Sum>}, {"copy", Guarded<Copy>},
-      {"dropout", Guarded<Dropout>}, {"adam", Guarded<Adam>}};
+      {"dropout", Guarded<Dropout>}, {"adam", Guarded<Adam>}, {"histogram", Guarded<Histogram>}};
   napi_value value, names;
   for (const auto& [name, callback] : functions) {
     napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, nullptr, &value);

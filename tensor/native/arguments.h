@@ -60,10 +60,14 @@ class Arguments {
 
   Span<float> Floats(bool optional = false) { return Typed<float>(napi_float32_array, optional); }
   Span<int32_t> Indexes(bool optional = false) { return Typed<int32_t>(napi_int32_array, optional); }
+  Span<uint8_t> Bytes() { return Typed<uint8_t>(napi_uint8_array, false); }
+
+  Span<float> Output() { return Apart(Floats()); }
+  Span<double> DoubleOutput() { return Apart(Typed<double>(napi_float64_array, false)); }
 
   // Outputs come after the inputs. One that overlapped a checked index could turn it into a wild one.
-  Span<float> Output() {
-    const Span<float> out = Floats();
+  template <class T>
+  Span<T> Apart(Span<T> out) const {
     const Extent mine = extents_.back();
     for (size_t at = 0; at + 1 < extents_.size(); at++) {
       Require(mine.begin == mine.end || extents_[at].begin == extents_[at].end || mine.end <= extents_[at].begin || extents_[at].end <= mine.begin, "an output overlaps another argument");
@@ -110,7 +114,7 @@ class Arguments {
     size_t length;
     void* data;
     Require(napi_get_typedarray_info(env_, value, &type, &length, &data, nullptr, nullptr) == napi_ok && type == wanted,
-            wanted == napi_float32_array ? "expected a Float32Array" : "expected an Int32Array");
+            wanted == napi_float32_array ? "expected a Float32Array" : wanted == napi_int32_array ? "expected an Int32Array" : "expected another kind of typed array");
     extents_.push_back({uintptr_t(data), uintptr_t(data) + length * sizeof(T)});
     return {static_cast<T*>(data), length, true};
   }

@@ -139,3 +139,22 @@ void Adam(float* weights, float* moments, const float* grad, const int32_t* pick
     }
   });
 }
+
+// Adds each row's gradient and curvature to its bin in every column. A task has its own columns, so no two share a cell.
+void Histogram(const uint8_t* bins, size_t columns, const int32_t* rows, size_t count, const float* gradients, const float* curvatures, double* out) {
+  typedef double Cell __attribute__((vector_size(16), aligned(8)));
+  const size_t tasks = count < 4096 ? 1 : 2 * CeilDiv(columns, 64), share = CeilDiv(columns, tasks);
+  ParallelRanges(tasks, 32768, [=](size_t task, size_t) {
+    const size_t first = Min(columns, task * share), end = Min(columns, first + share);
+    for (size_t at = 0; at < count; at++) {
+      const size_t row = size_t(rows[at]), ahead = size_t(rows[Min(at + 12, count - 1)]);
+      __builtin_prefetch(bins + ahead * columns + first);
+      __builtin_prefetch(bins + ahead * columns + end);
+      __builtin_prefetch(gradients + ahead);
+      __builtin_prefetch(curvatures + ahead);
+      const Cell amounts = {gradients[row], curvatures[row]};
+      const uint8_t* own = bins + row * columns;
+      for (size_t column = first; column < end; column++) reinterpret_cast<Cell*>(out)[256 * column + own[column]] += amounts;
+    }
+  });
+}

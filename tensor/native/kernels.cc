@@ -20,7 +20,7 @@ namespace {
 }  // namespace
 
 const Kernels kKernels = {NAME_OF(ISA), Matmul, Spmm, EdgeDot, EdgeSoftmax, EdgeSoftmaxGrad, Extreme, MatchSum,
-                          MapUnary, MapBinary, Sum, Copy, Dropout, Adam};
+                          MapUnary, MapBinary, Sum, Copy, Dropout, Adam, Histogram};
 
 }  // namespace ISA
 }  // namespace graphkin

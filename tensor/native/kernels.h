@@ -50,6 +50,7 @@ struct Kernels {
   void (*copy)(const float* from, size_t from_row, const int32_t* picks, float* to, size_t to_row, size_t rows, size_t columns);
   void (*dropout)(const float* x, float* out, size_t count, uint32_t key, uint32_t threshold, float scale);
   void (*adam)(float* weights, float* moments, const float* grad, const int32_t* picks, size_t rows, size_t width, AdamStep step);
+  void (*histogram)(const uint8_t* bins, size_t columns, const int32_t* rows, size_t count, const float* gradients, const float* curvatures, double* out);
 };
 
 namespace baseline { extern const Kernels kKernels; }

@@ -1,6 +1,10 @@
+import { range } from "../../core/arrays.js";
+import { uniformAt } from "../../core/random.js";
 import type { Matrix } from "../../tensor/matrix.js";
 
 export const MISSING_BIN = 255;
+/** Edges are found from about this many rows. */
+const EDGE_ROWS = 100_000;
 
 /** One column, with each row's value replaced by a byte. */
 export interface BinnedColumn {
@@ -34,23 +38,35 @@ function commonest(present: Float32Array): number[] {
 
 /** Cuts each column of numbers into bins of about equal counts. `categories` lists the columns that hold codes. */
 export function binColumns(inputs: Matrix, categories: readonly number[] = []): BinnedColumn[] {
-  return Array.from({ length: inputs.columns }, (_, column) => {
-    const values = inputs.column(column);
-    const present = values.filter((value) => !Number.isNaN(value));
+  const { rows, columns, values } = inputs;
+  const sample =
+    rows > EDGE_ROWS ? inputs.pickRows(range(0, rows).filter((row) => uniformAt(0, row) * rows < EDGE_ROWS)) : inputs;
+  const binned = Array.from({ length: columns }, (_, column) => {
+    const present = sample.column(column).filter((value) => !Number.isNaN(value));
     const isCategory = categories.includes(column);
-    const edges = isCategory ? commonest(present) : numberEdges(present.sort());
-    const places = new Map(isCategory ? edges.map((category, bin) => [category, bin]) : []);
-    const bins = new Uint8Array(values.length);
-    for (let row = 0; row < values.length; row++) {
-      const value = values[row];
-      let low = 0;
-      for (let high = isCategory ? 0 : edges.length; low < high; ) {
-        const middle = (low + high) >> 1;
-        if (edges[middle] < value) low = middle + 1;
-        else high = middle;
-      }
-      bins[row] = Number.isNaN(value) ? MISSING_BIN : isCategory ? (places.get(value) ?? edges.length) : low;
-    }
-    return { bins, isCategory, edges };
+    return {
+      bins: new Uint8Array(rows),
+      isCategory,
+      edges: isCategory ? commonest(present) : numberEdges(present.sort()),
+    };
   });
+  const places = binned.map(
+    ({ isCategory, edges }) => isCategory && new Map(edges.map((category, bin) => [category, bin])),
+  );
+  const ladders = binned.map(({ edges }) =>
+    Float64Array.from({ length: 256 }, (_, at) => edges[at] ?? Number.POSITIVE_INFINITY),
+  );
+  // A stretch of rows stays in the cache while each column is read from it.
+  for (let first = 0; first < rows; first += 1024) {
+    for (const [column, { bins, edges }] of binned.entries()) {
+      const [ladder, own] = [ladders[column], places[column]];
+      for (let row = first, end = Math.min(rows, first + 1024); row < end; row++) {
+        const value = values[row * columns + column];
+        let bin = 0;
+        for (let step = own ? 0 : 128; step > 0; step >>= 1) bin += step * +(ladder[bin + step - 1] < value);
+        bins[row] = Number.isNaN(value) ? MISSING_BIN : own ? (own.get(value) ?? edges.length) : bin;
+      }
+    }
+  }
+  return binned;
 }

@@ -1,17 +1,21 @@
 import { range } from "../../core/arrays.js";
 import { sigmoid } from "../metrics.js";
+import type { Pairs } from "../pairs.js";
 import type { BinnedColumn } from "./bins.js";
 import type { Forest, TreeNode } from "./forest.js";
 import { type GrowOptions, growTree } from "./grow.js";
+import { Histograms } from "./histogram.js";
 
 export interface BoostOptions extends GrowOptions {
-  objective: "binary" | "regression";
+  objective: "binary" | "regression" | "pairwise";
 }
 
 export interface Targets {
   labels: Float32Array;
   /** A row of weight 0 takes no part. */
   weights: Float32Array;
+  /** For the pairwise objective: new pairs for each tree. */
+  pairs?(): Pairs;
 }
 
 function lossOf(objective: BoostOptions["objective"], scores: Float64Array, { labels, weights }: Targets): number {
@@ -33,43 +37,63 @@ function lossOf(objective: BoostOptions["objective"], scores: Float64Array, { la
 /** Gradient-boosted trees on histograms (Friedman, 2001; Chen and Guestrin, 2016), a tree at a time. `stopEarly` decides how many. */
 export class Booster {
   readonly forest: Forest;
+  private readonly histograms: Histograms;
   private readonly rows: Int32Array;
+  private pairLoss = 0;
   private readonly scores: Float64Array;
   private readonly derivatives: { gradients: Float32Array; curvatures: Float32Array };
 
   constructor(
-    private readonly columns: readonly BinnedColumn[],
+    columns: readonly BinnedColumn[],
     private readonly targets: Targets,
     private readonly options: BoostOptions,
+    /** A forest to go on from, and its score for each row. */
+    start?: { forest: Forest; scores: Float32Array },
   ) {
+    this.histograms = new Histograms(columns);
     const { labels, weights } = targets;
     this.rows = range(0, labels.length).filter((row) => weights[row] > 0);
     const total = (of: (row: number) => number): number =>
       this.rows.reduce((sum, row) => sum + weights[row] * of(row), 0);
     const average = total((row) => labels[row]) / total(() => 1);
-    this.forest = {
-      base: options.objective === "binary" ? Math.log((average + 1e-9) / (1 - average + 1e-9)) : average,
-      trees: [],
-    };
-    this.scores = new Float64Array(labels.length).fill(this.forest.base);
+    const base = { binary: Math.log((average + 1e-9) / (1 - average + 1e-9)), regression: average, pairwise: 0 };
+    this.forest = { base: start?.forest.base ?? base[options.objective], trees: [...(start?.forest.trees ?? [])] };
+    this.scores = start ? new Float64Array(start.scores) : new Float64Array(labels.length).fill(this.forest.base);
     this.derivatives = { gradients: new Float32Array(labels.length), curvatures: new Float32Array(labels.length) };
   }
 
   get loss(): number {
+    if (this.targets.pairs) return this.pairLoss;
     return lossOf(this.options.objective, this.scores, this.targets);
   }
 
   addTree(): TreeNode[] {
     const { rows, scores, derivatives, targets } = this;
     const isBinary = this.options.objective === "binary";
-    for (let at = 0; at < rows.length; at++) {
+    if (targets.pairs) this.derivePairs(targets.pairs());
+    for (let at = 0; !targets.pairs && at < rows.length; at++) {
       const row = rows[at];
       const predicted = isBinary ? sigmoid(scores[row]) : scores[row];
       derivatives.gradients[row] = targets.weights[row] * (predicted - targets.labels[row]);
       derivatives.curvatures[row] = targets.weights[row] * (isBinary ? predicted * (1 - predicted) : 1);
     }
-    const tree = growTree(this.columns, rows, derivatives, scores, this.options);
+    const tree = growTree(this.histograms, rows, derivatives, scores, this.options);
     this.forest.trees.push(tree);
     return tree;
+  }
+
+  /** RankNet's loss: softplus(worse − better). */
+  private derivePairs({ better, worse }: Pairs): void {
+    const [gradients, curvatures] = [this.derivatives.gradients.fill(0), this.derivatives.curvatures.fill(0)];
+    this.pairLoss = 0;
+    for (let at = 0; at < better.length; at++) {
+      const weight = this.targets.weights[better[at]];
+      const wrong = sigmoid(this.scores[worse[at]] - this.scores[better[at]]);
+      gradients[better[at]] -= weight * wrong;
+      gradients[worse[at]] += weight * wrong;
+      curvatures[better[at]] += 2 * weight * wrong * (1 - wrong);
+      curvatures[worse[at]] += 2 * weight * wrong * (1 - wrong);
+      this.pairLoss -= Math.log(1 - wrong + 1e-12) / better.length;
+    }
   }
 }

@@ -37,9 +37,9 @@ export function addTree(
   }
 }
 
-/** NaN is a missing value. */
+/** NaN is a missing value. The sum is in 32 bits, as XGBoost's is, so that an imported model gives its very scores. */
 export function predictForest({ base, trees }: Forest, inputs: Matrix): Float32Array {
-  const scores = new Float64Array(inputs.rows).fill(base);
+  const scores = new Float32Array(inputs.rows).fill(base);
   for (const tree of trees) addTree(tree, inputs, scores);
-  return new Float32Array(scores);
+  return scores;
 }

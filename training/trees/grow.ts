@@ -1,5 +1,6 @@
 import { type BinnedColumn, MISSING_BIN } from "./bins.js";
 import type { TreeNode } from "./forest.js";
+import { COLUMN_CELLS, type Derivatives, type Histograms } from "./histogram.js";
 
 export interface GrowOptions {
   depth: number;
@@ -11,12 +12,6 @@ export interface GrowOptions {
   minCurvature: number;
 }
 
-/** The first and second derivatives of each row's loss. */
-export interface Derivatives {
-  gradients: Float32Array;
-  curvatures: Float32Array;
-}
-
 interface Cut {
   gain: number;
   column: number;
@@ -24,29 +19,11 @@ interface Cut {
   order: readonly number[];
   taken: number;
   missingLeft: boolean;
+  /** The left side's gradient and curvature. */
+  left: [number, number];
 }
 
-/** A histogram has, for each column and bin, the sums of the gradients and of the curvatures. */
-const COLUMN_CELLS = 2 * 256;
 const ASCENDING = Array.from({ length: MISSING_BIN }, (_, bin) => bin);
-
-function histogramOf(
-  columns: readonly BinnedColumn[],
-  rows: Int32Array,
-  { gradients, curvatures }: Derivatives,
-): Float64Array {
-  const histogram = new Float64Array(columns.length * COLUMN_CELLS);
-  for (const [column, { bins }] of columns.entries()) {
-    const first = column * COLUMN_CELLS;
-    for (let at = 0; at < rows.length; at++) {
-      const row = rows[at];
-      const cell = first + 2 * bins[row];
-      histogram[cell] += gradients[row];
-      histogram[cell + 1] += curvatures[row];
-    }
-  }
-  return histogram;
-}
 
 function bestCut(
   columns: readonly BinnedColumn[],
@@ -80,7 +57,14 @@ function bestCut(
           if (gain <= bestGain) continue;
           bestGain = gain;
           // With no missing value to learn from, one goes with the majority.
-          best = { gain, column, order, taken: at + 1, missingLeft: hasMissing ? missingLeft : 2 * h > curvature };
+          best = {
+            gain,
+            column,
+            order,
+            taken: at + 1,
+            missingLeft: hasMissing ? missingLeft : 2 * h > curvature,
+            left: [g, h],
+          };
         }
       }
     }
@@ -88,23 +72,37 @@ function bestCut(
   return best;
 }
 
+/** Moves the rows that go left to the front, in order, and returns their number. It has no branch to mispredict. */
+function partition(rows: Int32Array, bins: Uint8Array, goesLeft: Uint8Array, spare: Int32Array): number {
+  let lefts = 0;
+  for (let at = 0; at < rows.length; at++) {
+    const row = rows[at];
+    rows[lefts] = row;
+    spare[at - lefts] = row;
+    lefts += goesLeft[bins[row]];
+  }
+  rows.set(spare.subarray(0, rows.length - lefts), lefts);
+  return lefts;
+}
+
 /** Grows one tree on `rows` by Newton steps, and adds its leaves to their scores. */
 export function growTree(
-  columns: readonly BinnedColumn[],
+  histograms: Histograms,
   rows: Int32Array,
   derivatives: Derivatives,
   scores: Float64Array,
   options: GrowOptions,
 ): TreeNode[] {
+  const { columns } = histograms;
   const tree: TreeNode[] = [{ value: 0 }];
   const spare = new Int32Array(rows.length);
-  const grow = (node: number, own: Int32Array, depth: number, histogram: Float64Array | undefined): void => {
-    let gradient = 0;
-    let curvature = 0;
-    for (let at = 0; at < own.length; at++) {
-      gradient += derivatives.gradients[own[at]];
-      curvature += derivatives.curvatures[own[at]];
-    }
+  const grow = (
+    node: number,
+    own: Int32Array,
+    depth: number,
+    [gradient, curvature]: number[],
+    histogram?: Float64Array,
+  ): void => {
     const cut = histogram && bestCut(columns, histogram, gradient, curvature, options);
     if (!cut || !histogram) {
       const value = (-options.rate * gradient) / (curvature + options.penalty);
@@ -117,13 +115,7 @@ export function growTree(
     const goesLeft = new Uint8Array(256);
     for (const bin of leftBins) goesLeft[bin] = 1;
     goesLeft[MISSING_BIN] = Number(cut.missingLeft);
-    let lefts = 0;
-    let rights = 0;
-    for (let at = 0; at < own.length; at++) {
-      if (goesLeft[bins[own[at]]]) own[lefts++] = own[at];
-      else spare[rights++] = own[at];
-    }
-    own.set(spare.subarray(0, rights), lefts);
+    const lefts = partition(own, bins, goesLeft, spare);
     const left = tree.push({ value: 0 }, { value: 0 }) - 2;
     const test = isCategory
       ? { categories: leftBins.map((bin) => edges[bin]) }
@@ -132,12 +124,18 @@ export function growTree(
 
     // Only the smaller side is counted; the other is what remains of its parent.
     const sides = [own.subarray(0, lefts), own.subarray(lefts)];
-    const smaller = lefts <= rights ? 0 : 1;
-    const counted = depth + 1 < options.depth ? histogramOf(columns, sides[smaller], derivatives) : undefined;
+    const smaller = 2 * lefts <= own.length ? 0 : 1;
+    const counted = depth + 1 < options.depth ? histograms.of(sides[smaller], derivatives) : undefined;
     if (counted) for (let cell = 0; cell < counted.length; cell++) histogram[cell] -= counted[cell];
+    const sums = [cut.left, [gradient - cut.left[0], curvature - cut.left[1]]];
     for (const side of [0, 1])
-      grow(left + side, sides[side], depth + 1, side === smaller ? counted : counted && histogram);
+      grow(left + side, sides[side], depth + 1, sums[side], side === smaller ? counted : counted && histogram);
   };
-  grow(0, rows.slice(), 0, histogramOf(columns, rows, derivatives));
+  const sums = [0, 0];
+  for (let at = 0; at < rows.length; at++) {
+    sums[0] += derivatives.gradients[rows[at]];
+    sums[1] += derivatives.curvatures[rows[at]];
+  }
+  grow(0, rows.slice(), 0, sums, histograms.of(rows, derivatives));
   return tree;
 }

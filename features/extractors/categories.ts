@@ -1,0 +1,88 @@
+/** Extractors that give ids to text. */
+import { z } from "zod";
+import { keyOf, mix } from "../../core/random.js";
+import { asList, asText, extractor, type RawValue } from "./extractor.js";
+
+const buckets = (usual: number) =>
+  z
+    .int()
+    .min(1)
+    .max(2 ** 24)
+    .default(usual);
+const vocabulary = { min_count: z.int().min(1).default(2), size: buckets(100_000) };
+
+/** The commonest first. */
+function termsOf(texts: Iterable<string>, { min_count, size }: { min_count: number; size: number }): string[] {
+  const counts = new Map<string, number>();
+  for (const text of texts) counts.set(text, (counts.get(text) ?? 0) + 1);
+  return [...counts]
+    .filter(([, count]) => count >= min_count)
+    .sort(([a, first], [b, second]) => second - first || (a < b ? -1 : 1))
+    .slice(0, size)
+    .map(([term]) => term);
+}
+
+/** A missing value is 0. A rare one is 1, which so learns what to make of those that training never met. */
+export const enumeration = extractor({
+  options: { ...vocabulary, values: z.array(z.union([z.string(), z.number(), z.boolean()])).optional() },
+  reads: "category",
+  fit: (values, options) => options.values?.map(String) ?? termsOf(values.map(asText), options),
+  build(_, terms) {
+    const ids = new Map(terms.map((term, at) => [term, at + 2]));
+    return {
+      kind: "id",
+      size: terms.length + 2,
+      extract: ([value]) => (value === null ? 0 : (ids.get(asText(value)) ?? 1)),
+    };
+  },
+});
+
+export const hash = extractor({
+  options: { buckets: buckets(2 ** 18) },
+  reads: "category",
+  build: (options) => ({
+    kind: "id",
+    size: options.buckets + 1,
+    extract: ([value]) => (value === null ? 0 : 1 + ((keyOf(asText(value)) >>> 0) % options.buckets)),
+  }),
+});
+
+export const cross = extractor({
+  options: { of: z.array(z.string()).min(2).max(8), buckets: buckets(2 ** 14) },
+  reads: ({ of }) => of.map((name) => ({ name, kind: "category", prefersFeature: true })),
+  build: (options) => ({
+    kind: "id",
+    size: options.buckets,
+    isWide: true,
+    extract(inputs) {
+      let key = 0;
+      for (const value of inputs)
+        key = mix(key, Number.isInteger(value) ? (value as number) : keyOf(value === null ? "" : asText(value)));
+      return (key >>> 0) % options.buckets;
+    },
+  }),
+});
+
+const wordsOf = (value: RawValue): Set<string> => new Set(asList(value).map((word) => String(word).toLowerCase()));
+
+/** A bag of words, in any letter case, whose weights' squares sum to 1. */
+export const words = extractor({
+  options: vocabulary,
+  reads: "tokens",
+  fit: (values, options) =>
+    termsOf(
+      values.flatMap((value) => [...wordsOf(value)]),
+      options,
+    ),
+  build(_, terms) {
+    const places = new Map(terms.map((term, at) => [term, at]));
+    return {
+      kind: "bag",
+      size: Math.max(1, terms.length),
+      extract([value]) {
+        const ids = [...wordsOf(value)].flatMap((word) => places.get(word) ?? []);
+        return { ids, values: ids.map(() => ids.length ** -0.5) };
+      },
+    };
+  },
+});

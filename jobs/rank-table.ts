@@ -1,0 +1,111 @@
+/** A rank model over the rows of a table. */
+import { writeAtomically } from "../core/atomic-file.js";
+import { badInput } from "../core/errors.js";
+import { readyRow, type Samples } from "../features/samples.js";
+import type { Graph } from "../graph-store/graph.js";
+import { folded, hasColumn } from "../loaders/tables/column-names.js";
+import type { TableFile } from "../loaders/tables/file-contract.js";
+import { expandFiles } from "../loaders/tables/files.js";
+import { isLibsvm, writeLibsvm } from "../loaders/tables/libsvm.js";
+import { Table } from "../loaders/tables/table.js";
+import { openTableFile } from "../loaders/tables/table-file.js";
+import { type Cell, writeTable } from "../loaders/tables/table-writer.js";
+import { Workspace } from "../loaders/tables/workspace.js";
+import { RankModel } from "../ranking/model.js";
+import type { Label } from "../ranking/options.js";
+import { SampleTable } from "../ranking/sample-table.js";
+import { checkOutput } from "./output.js";
+import { type JobOptions, openVersion } from "./tasks.js";
+
+export interface TableFiles {
+  input: string;
+  out: string;
+}
+
+async function firstFile(workspace: Workspace, { inputs }: RankModel, pattern: string): Promise<TableFile> {
+  return openTableFile(
+    workspace,
+    (await expandFiles(pattern))[0],
+    inputs.given.map(({ name }) => name),
+  );
+}
+
+async function* encoded(
+  workspace: Workspace,
+  { inputs, features }: RankModel,
+  pattern: string,
+  labels: Label[] = [],
+): AsyncGenerator<[Samples, labels?: Float32Array]> {
+  const table = await SampleTable.open(
+    workspace,
+    pattern,
+    { ...inputs.state.reading, where: undefined },
+    { columns: inputs.given, labels },
+  );
+  for await (const part of table.read())
+    yield [
+      await table.locating({ ...part, rows: await inputs.complete(part.rows) }, (rows) => features.encode(rows)),
+      part.labels[0],
+    ];
+}
+
+/** Writes the rows in order, with `score` for the first label and, where there are several, `score_LABEL` for each. Returns their number. */
+export function rankTable(model: RankModel, { input, out }: TableFiles): Promise<number> {
+  return Workspace.use(async (workspace) => {
+    const { header, types } = await firstFile(workspace, model, input);
+    const kept = header.flatMap((name, at) => (name ? [{ name, type: types?.[at] }] : []));
+    const { labels } = model.state;
+    const added = ["score", ...(labels.length > 1 ? labels.map(({ name }) => `score_${name}`) : [])];
+    const cells = workspace.stream(`from ${(await Table.open(workspace, input, ".", kept)).sql()}`);
+    let count = 0;
+    async function* rows(): AsyncGenerator<Cell[][]> {
+      const waiting: Cell[][] = [];
+      for await (const [samples] of encoded(workspace, model, input)) {
+        const scores = await model.score(samples);
+        while (waiting.length < scores[0].length) waiting.push(...((await cells.next()).value as Cell[][]));
+        count += scores[0].length;
+        yield waiting
+          .splice(0, scores[0].length)
+          .map((row, at) => [...row, ...added.map((_, place) => scores[Math.max(0, place - 1)][at])]);
+      }
+    }
+    const columns = kept.map((column) =>
+      added.map(folded).includes(folded(column.name)) ? { ...column, name: `input_${column.name}` } : column,
+    );
+    await writeAtomically(out, (draft) =>
+      writeTable(draft, [...columns, ...added.map((name) => ({ name, type: "double" }))], rows()),
+    ).finally(() => cells.return(undefined));
+    return count;
+  });
+}
+
+/** Writes a table as a rank model encodes it, in libsvm's format. The label is the model's first, or 0 where the table lacks it. */
+export async function encodeTable(
+  graph: Graph,
+  reference: string,
+  { input, out }: TableFiles,
+  options: JobOptions = {},
+): Promise<{ out: string; rows: number }> {
+  if (!isLibsvm(out)) throw badInput(`${out} is not the name of a libsvm file.`, "End it in .libsvm or .libsvm.gz.");
+  await checkOutput(out, [input], true);
+  const { model, name, task } = await openVersion(graph, reference, options);
+  let rows = 0;
+  async function* lines(workspace: Workspace, ranker: RankModel): Parameters<typeof writeLibsvm>[1] {
+    const { header } = await firstFile(workspace, ranker, input);
+    const labels = ranker.state.labels.slice(0, 1).filter((label) => hasColumn(header, label.name));
+    for await (const [samples, values] of encoded(workspace, ranker, input, labels)) {
+      rows += samples.numbers.rows;
+      yield Array.from({ length: samples.numbers.rows }, (_, row) => ({
+        ...readyRow(ranker.features.layout, samples, row),
+        label: values?.[row] ?? 0,
+      }));
+    }
+  }
+  try {
+    if (!(model instanceof RankModel)) throw badInput(`${name} is a ${task} model.`, "Name a rank model.");
+    await Workspace.use((workspace) => writeAtomically(out, (draft) => writeLibsvm(draft, lines(workspace, model))));
+    return { out, rows };
+  } finally {
+    await model.close();
+  }
+}

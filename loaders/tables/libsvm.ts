@@ -1,0 +1,60 @@
+/** libsvm's lines, `LABEL [qid:GROUP] INDEX:VALUE … [# comment]`, as a table with the columns label, qid and features. */
+import { createWriteStream } from "node:fs";
+import { pipeline } from "node:stream/promises";
+import { createGzip } from "node:zlib";
+import type { ReadyRow } from "../../features/samples.js";
+import { findColumn } from "./column-names.js";
+import { MAX_ROW_BYTES } from "./csv-records.js";
+import { compressionOf, type TableFile } from "./file-contract.js";
+import { isGzip, numberedLines } from "./files.js";
+import { shortFloat } from "./table-writer.js";
+
+export const isLibsvm = (path: string): boolean => /\.(lib)?svm(\.gz)?$/i.test(path);
+
+const CELLS: Record<string, string> = {
+  label: "regexp_extract(line, '^[^\\s:]+(\\s|$)').trim(E' \\t')",
+  qid: "regexp_extract(line, '\\sqid:(\\S+)', 1)",
+  features: "regexp_replace(line, '^([^\\s:]+(\\s+|$))?(qid:\\S+\\s*)?', '')",
+};
+
+const isData = (line: string): boolean => !line.trimStart().startsWith("#");
+
+export async function openLibsvm(path: string): Promise<TableFile> {
+  let hasGroups = false;
+  for await (const [line] of numberedLines(path)) {
+    hasGroups = /\sqid:/.test(line);
+    if (isData(line)) break;
+  }
+  const header = Object.keys(CELLS).filter((name) => name !== "qid" || hasGroups);
+  const options = `auto_detect = false, header = false, quote = '', escape = '', delim = E'\\x01', hive_partitioning = false,
+    strict_mode = false, max_line_size = ${MAX_ROW_BYTES}, ${compressionOf(path)}, columns = {raw: 'VARCHAR'}`;
+  const rowOf = async (ordinal: number): Promise<number> => {
+    let seen = 0;
+    for await (const [line, row] of numberedLines(path)) if (isData(line) && ++seen === ordinal) return row;
+    return ordinal;
+  };
+  return {
+    path,
+    header,
+    source: path,
+    from: (sources) =>
+      `(from (select regexp_replace(raw, '^\\s+|\\s*(#.*)?$', '', 'g') as line from read_csv(${sources}, ${options})) where line <> '')`,
+    text: (name) => `nullif(${CELLS[header[findColumn(header, name, path)]]}, '')`,
+    rowOf,
+    diagnose: async () => void (await rowOf(Number.POSITIVE_INFINITY)),
+  };
+}
+
+/** Indexes are written from 1 and ascending, and those that repeat are added up. */
+export function writeLibsvm(path: string, batches: AsyncIterable<(ReadyRow & { label: number })[]>): Promise<void> {
+  const lineOf = ({ label, indexes, values }: ReadyRow & { label: number }): string => {
+    const totals = new Map<number, number>();
+    for (const [at, index] of indexes.entries()) totals.set(index, (totals.get(index) ?? 0) + values[at]);
+    const pairs = [...totals].sort(([a], [b]) => a - b).map(([index, value]) => `${index + 1}:${shortFloat(value)}`);
+    return `${[shortFloat(label), ...pairs].join(" ")}\n`;
+  };
+  async function* text(): AsyncGenerator<string> {
+    for await (const batch of batches) yield batch.map(lineOf).join("");
+  }
+  return isGzip(path) ? pipeline(text, createGzip(), createWriteStream(path)) : pipeline(text, createWriteStream(path));
+}

@@ -1,0 +1,84 @@
+/** From a sample's own columns to what a model reads. Training, batch scoring and serving all come through here. */
+import type { Extractor, RawValue } from "../features/extractors/extractor.js";
+import { type Column, type FeaturePlan, FeatureSet } from "../features/feature-set.js";
+import type { RuntimeOptions } from "../gnn/model-graph.js";
+import { RecallModel } from "../gnn/recall/model.js";
+import type { Graph } from "../graph-store/graph.js";
+import type { LoadedModel } from "../training/registry/registry.js";
+import { exportsOf } from "../training/user-code.js";
+import { GraphColumns, type SideTypes } from "./graph-columns.js";
+import type { Roles } from "./options.js";
+import type { Reading } from "./sample-table.js";
+
+/** A recall model's network, which a ranker keeps its own copy of. */
+export type KeptTowers = Pick<LoadedModel, "state" | "job" | "metrics">;
+
+export interface InputsState {
+  plan: FeaturePlan;
+  /** The training table's columns. The plan's others come from the graph. */
+  header: string[];
+  roles: Roles;
+  types: SideTypes;
+  reading: Reading;
+  towers: Record<string, KeptTowers>;
+  /** The source of the job's `extractors`. */
+  code?: string;
+}
+
+export const ownExtractors = (code: string | undefined): Record<string, Extractor> | undefined =>
+  code === undefined ? undefined : (exportsOf(code).extractors as Record<string, Extractor>);
+
+export class Inputs {
+  /** Those that a table or a request gives, in the order of a row's values. */
+  readonly given: Column[];
+  private readonly sources: (readonly [isGiven: boolean, at: number])[];
+
+  private constructor(
+    readonly state: InputsState,
+    private readonly fromGraph: GraphColumns | undefined,
+  ) {
+    const { plan, header } = state;
+    this.given = plan.columns.filter(({ name }) => header.includes(name));
+    const counts = [0, 0];
+    this.sources = plan.columns.map(({ name }) => [header.includes(name), counts[Number(header.includes(name))]++]);
+  }
+
+  static async open(graph: Graph, state: InputsState, runtime: RuntimeOptions): Promise<Inputs> {
+    const columns = state.plan.columns.filter(({ name }) => !state.header.includes(name));
+    if (columns.length === 0) return new Inputs(state, undefined);
+    graph.mustExist();
+    const models = new Map<string, RecallModel>();
+    const fromGraph = new GraphColumns(graph, state.types, columns, models);
+    for (const [name, towers] of Object.entries(state.towers))
+      models.set(name, await RecallModel.restore(graph, { ...towers, files: {}, directory: "" }, runtime));
+    return new Inputs(state, fromGraph);
+  }
+
+  get usesGraph(): boolean {
+    return this.fromGraph !== undefined;
+  }
+
+  /** With `fitOn`, which are whole rows, the features are fitted first. */
+  features(fitOn?: readonly RawValue[][]): FeatureSet {
+    return new FeatureSet(this.state.plan, ownExtractors(this.state.code), fitOn);
+  }
+
+  /** Rows with a value for each of the plan's columns. Each of `rows` starts with those that are given. */
+  async complete(rows: RawValue[][]): Promise<RawValue[][]> {
+    if (!this.fromGraph) return rows;
+    const cells = (role: keyof Roles, kind: Column["kind"]): RawValue[] => {
+      const at = this.given.findIndex((column) => column.name === this.state.roles[role] && column.kind === kind);
+      return rows.map((row) => (at < 0 ? null : row[at]));
+    };
+    const found = await this.fromGraph.read({
+      user: cells("user", "id") as (string | null)[],
+      item: cells("item", "id") as (string | null)[],
+      times: new Float64Array(cells("time", "time").map((time) => Number(time ?? Number.POSITIVE_INFINITY))),
+    });
+    return rows.map((given, row) => this.sources.map(([isGiven, at]) => (isGiven ? given[at] : found[at][row])));
+  }
+
+  async close(): Promise<void> {
+    for (const model of this.fromGraph?.models.values() ?? []) await model.close();
+  }
+}

@@ -1,0 +1,164 @@
+/** A table of samples, read as checked, typed values. */
+import { badInput, GraphkinError, quoted } from "../core/errors.js";
+import type { RawValue } from "../features/extractors/extractor.js";
+import type { Column } from "../features/feature-set.js";
+import { badRow, expandFiles } from "../loaders/tables/files.js";
+import { isLibsvm } from "../loaders/tables/libsvm.js";
+import { type FieldSpec, Source } from "../loaders/tables/source.js";
+import { Table } from "../loaders/tables/table.js";
+import { openTableFile } from "../loaders/tables/table-file.js";
+import type { Workspace } from "../loaders/tables/workspace.js";
+import type { Label, RankSettings, Roles } from "./options.js";
+
+export type Reading = Pick<RankSettings, "where" | "missing" | "decimal" | "timeFormat" | "verbatim">;
+
+export interface RawRows {
+  /** Each has a value for each column. */
+  rows: RawValue[][];
+  /** For each label, a value for each row. */
+  labels: Float32Array[];
+  weights: Float32Array;
+  /** Each row's number in its run of files, from 1. */
+  ordinals: number[];
+}
+
+export interface Wanted {
+  columns: readonly Column[];
+  labels?: readonly Pick<Label, "name" | "objective">[];
+  weight?: Roles["weight"];
+}
+
+const GUESS_ROWS = 5000;
+const [YES, NO] = ["1|1[.,]0+|[+]1|true|yes", "0|0[.,]0+|false|no"];
+
+/** A table's column names, and the text of some rows from all over it. */
+export async function glance(
+  workspace: Workspace,
+  pattern: string,
+  wanted: readonly string[],
+  missing?: string[],
+): Promise<{ header: string[]; cells: (string | null)[][]; count: number }> {
+  const [first] = await expandFiles(pattern);
+  const header = (await openTableFile(workspace, first, wanted)).header.filter(Boolean);
+  const table = await Table.open(
+    workspace,
+    pattern,
+    ".",
+    header.map((name) => ({ name })),
+    missing,
+  );
+  try {
+    const count = await workspace.count(table.sql());
+    if (count === 0) throw badInput(`${pattern} has no rows.`, "Give it some.");
+    const rows = await workspace.rows(
+      `from ${table.sql(true)} where hash(ordinal) % ${Math.ceil(count / GUESS_ROWS)} = 0`,
+    );
+    return { header, cells: header.map((_, at) => rows.map((row) => row[at] as string | null)), count };
+  } catch (error) {
+    await table.diagnose(error);
+    throw error;
+  }
+}
+
+export class SampleTable {
+  private constructor(
+    private readonly source: Source,
+    private readonly wanted: Required<Pick<Wanted, "columns" | "labels">> & Wanted,
+  ) {}
+
+  static async open(
+    workspace: Workspace,
+    pattern: string,
+    { timeFormat, ...reading }: Reading,
+    { columns, labels = [], weight }: Wanted,
+  ): Promise<SampleTable> {
+    const specs: FieldSpec[] = [
+      ...columns.map(({ name, kind }) => ({ column: name, kind })),
+      ...labels.map(
+        ({ name, objective }): FieldSpec => ({ column: name, kind: objective === "binary" ? "category" : "number" }),
+      ),
+      ...(weight === undefined ? [] : [{ column: weight, kind: "weight" as const }]),
+    ];
+    const source = await Source.open(
+      workspace,
+      ".",
+      "job.yaml",
+      { ...reading, time_format: timeFormat, file: pattern },
+      specs,
+    );
+    for (const [place, { name, objective }] of labels.entries()) {
+      const field = source.fields[columns.length + place];
+      const isAmong = (pattern: string): string => `regexp_full_match(lower(trim(${field.cell})), '${pattern}')`;
+      field.checks.push({
+        fails: `${field.cell} is null`,
+        describe: () => [`the label ${name} is empty`, "Fill it in, or remove the row."],
+      });
+      if (objective !== "binary") continue;
+      field.value = `${isAmong(YES)}::int`;
+      field.checks.push({
+        fails: `not ${isAmong(`${YES}|${NO}${isLibsvm(pattern) ? "|-1" : ""}`)}`,
+        describe: (text) => [
+          `the label ${name} is ${quoted(text)}, and a binary label is 0 or 1`,
+          "Use 0 and 1, or set `objective: regression`.",
+        ],
+      });
+    }
+    return new SampleTable(source, { columns, labels, weight });
+  }
+
+  /** The rows in order, or one in `every` of them. `together` is a column whose equal values are to be next to one another. */
+  async *read({ every = 1, together }: { every?: number; together?: number } = {}): AsyncGenerator<RawRows> {
+    const { source } = this;
+    const { columns, labels, weight } = this.wanted;
+    const order = together === undefined ? "" : `order by hash(f${together}), f${together}, ordinal`;
+    const stream = source.table.workspace.stream(
+      `from ${source.sql(true)} where hash(ordinal) % ${every} = 0 ${order}`,
+    );
+    try {
+      for (
+        let next = await source.reading(() => stream.next());
+        !next.done;
+        next = await source.reading(() => stream.next())
+      ) {
+        const rows = next.value;
+        const column = (at: number): Float32Array => new Float32Array(rows.map((row) => Number(row[at] ?? 1)));
+        yield {
+          labels: labels.map((_, at) => column(columns.length + at)),
+          weights:
+            weight === undefined ? new Float32Array(rows.length).fill(1) : column(columns.length + labels.length),
+          ordinals: rows.map((row) => Number(row[row.length - 1])),
+          rows: rows.map((row) => row.slice(0, columns.length) as RawValue[]),
+        };
+      }
+    } finally {
+      await stream.return(undefined);
+    }
+  }
+
+  /** Runs `work` on rows. If it refuses them, the error names the first row that it refuses on its own. */
+  async locating<T>(
+    { rows, ordinals }: Pick<RawRows, "rows" | "ordinals">,
+    work: (rows: RawValue[][]) => T,
+  ): Promise<T> {
+    try {
+      return work(rows);
+    } catch (whole) {
+      const fails = (some: RawValue[][]): boolean => {
+        try {
+          return work(some) && false;
+        } catch (error) {
+          return error instanceof GraphkinError && error.message === (whole as Error).message;
+        }
+      };
+      if (!(whole instanceof GraphkinError) || fails([])) throw whole;
+      let [low, high] = [0, rows.length];
+      while (low + 1 < high) {
+        const middle = (low + high) >> 1;
+        if (fails(rows.slice(0, middle))) high = middle;
+        else low = middle;
+      }
+      const { path, row } = await this.source.table.placeOf(ordinals[low]);
+      throw badRow(path, row, whole.problem.replace(/\.$/, "").replace(/^The/, "the"), whole.remedy);
+    }
+  }
+}

@@ -1,0 +1,111 @@
+/** Recall, then rank. */
+import { badInput, choices, GraphkinError, quoted } from "../core/errors.js";
+import { Condition, identifierOf } from "../core/expression.js";
+import type { Recommendation } from "../gnn/recall/model.js";
+import type { Scene } from "./config.js";
+import type { Reply } from "./messages.js";
+import type { Request } from "./requests.js";
+
+export interface Stages {
+  recall(request: Request<"recall">): Promise<Reply<"recall">>;
+  predict(request: Request<"predict">): Promise<Reply<"predict">>;
+}
+
+/** Each list's first, then each one's second, and so on, with no item twice. */
+function interleaved(lists: readonly Recommendation[][]): Recommendation[] {
+  const items = new Map<string, Recommendation>();
+  for (let at = 0; lists.some(({ length }) => at < length); at++)
+    for (const list of lists) if (at < list.length && !items.has(list[at].id)) items.set(list[at].id, list[at]);
+  return [...items.values()];
+}
+
+function combined(
+  name: string,
+  { combine }: Scene,
+  { scores, labels }: Reply<"predict">,
+  items: Recommendation[],
+): number[] {
+  if (combine === undefined) return scores;
+  const known = new Map([
+    ["score", scores],
+    ["recall", items.map(({ score }) => score)],
+    ...(labels ?? []).map((label) => [identifierOf(label.name), label.scores] as const),
+  ]);
+  const names = combine instanceof Condition ? combine.names : Object.keys(combine);
+  const columns = names.map((each) => {
+    const column = known.get(identifierOf(each));
+    if (column) return column;
+    throw new GraphkinError(
+      "incompatible",
+      `The scene ${name} combines ${quoted(each)}, which its ranker does not give.`,
+      choices(each, [...known.keys()]),
+    );
+  });
+  if (!(combine instanceof Condition))
+    return scores.map((_, row) => names.reduce((total, each, at) => total + combine[each] * columns[at][row], 0));
+  return scores.map((_, row) => {
+    const score = Number(combine.evaluate(Object.fromEntries(names.map((each, at) => [each, columns[at][row]]))));
+    return Math.max(-Number.MAX_VALUE, Math.min(Number.MAX_VALUE, score || 0));
+  });
+}
+
+export class Scenes {
+  private readonly pending = new Map<string, number>();
+
+  constructor(private readonly scenes: Record<string, Scene>) {}
+
+  async recommend(request: Request<"recommend">, stages: Stages): Promise<Reply<"recommend">> {
+    const { scenes, pending } = this;
+    const name = request.scene;
+    if (!Object.hasOwn(scenes, name))
+      throw new GraphkinError(
+        "not-found",
+        `There is no scene ${quoted(name)}.`,
+        Object.keys(scenes).length > 0 ? choices(name, Object.keys(scenes)) : "Give the server some, with --config.",
+      );
+    if ((pending.get(name) ?? 0) >= scenes[name].concurrency)
+      throw new GraphkinError(
+        "overloaded",
+        `The scene ${name} has too many requests in hand.`,
+        "Try again shortly, or on another server.",
+      );
+    pending.set(name, (pending.get(name) ?? 0) + 1);
+    return this.answer(scenes[name], request, stages).finally(() => pending.set(name, (pending.get(name) ?? 1) - 1));
+  }
+
+  private async answer(
+    scene: Scene,
+    { scene: name, user, top, where, exclude, context }: Request<"recommend">,
+    stages: Stages,
+  ): Promise<Reply<"recommend">> {
+    if (context && scene.ranker === undefined)
+      throw badInput(`The scene ${name} has no ranker to read a context.`, "Leave it out.");
+    // Each was parsed on its own, so neither can reach outside its brackets.
+    const both = (own?: string): string | undefined => (own && where ? `(${own}\n) && (${where}\n)` : (own ?? where));
+    const recalled = await Promise.all(
+      scene.recall.map((source) =>
+        stages.recall({ ...source, user, exclude, top: Math.max(top, source.top), where: both(source.where) }),
+      ),
+    );
+    const items = interleaved(recalled.map((reply) => reply.items));
+    const answer = {
+      scene: name,
+      degraded: recalled.some(({ degraded }) => degraded),
+      models: recalled.map(({ model, version }) => ({ model, version })),
+    };
+    if (scene.ranker === undefined || items.length === 0) return { ...answer, items: items.slice(0, top) };
+    try {
+      const reply = await stages.predict({ model: scene.ranker, user, items: items.map(({ id }) => id), context });
+      const scores = combined(name, scene, reply, items);
+      const ranked = items.map((item, at) => ({ ...item, score: scores[at] })).sort((a, b) => b.score - a.score);
+      return {
+        ...answer,
+        models: [...answer.models, { model: reply.model, version: reply.version }],
+        items: ranked.slice(0, top),
+      };
+    } catch (error) {
+      if (!(error instanceof GraphkinError && error.code === "unavailable")) throw error;
+      return { ...answer, degraded: true, items: items.slice(0, top) };
+    }
+  }
+}

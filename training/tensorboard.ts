@@ -1,0 +1,34 @@
+/** An event file is records: a u64 length, its checksum, an `Event`, and its checksum, all little-endian. */
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import crc32c from "crc-32/crc32c.js";
+import { writeAtomically } from "../core/atomic-file.js";
+import { loadContract } from "../proto/contract.js";
+import type { LearningPoint } from "./early-stopping.js";
+
+function withChecksum(bytes: Buffer): Buffer {
+  const crc = crc32c.buf(bytes);
+  const masked = Buffer.alloc(4);
+  masked.writeUInt32LE((((crc >>> 15) | (crc << 17)) + 0xa282ead8) >>> 0);
+  return Buffer.concat([bytes, masked]);
+}
+
+export function writeTensorBoard(directory: string, learning: readonly LearningPoint[]): Promise<void> {
+  const { serialize } = loadContract("tensorboard.proto")["tensorboard.Event"] as { serialize(event: object): Buffer };
+  const time = Math.floor(Date.now() / 1000);
+  const rounds = learning.map(({ round, loss, heldBack }) => ({
+    step: round,
+    summary: {
+      scalars: [
+        { tag: "loss", value: loss },
+        ...(heldBack === undefined ? [] : [{ tag: "held_back", value: heldBack }]),
+      ],
+    },
+  }));
+  const records = [{ version: "brain.Event:2" }, ...rounds].flatMap((event) => {
+    const [bytes, length] = [serialize({ time, ...event }), Buffer.alloc(8)];
+    length.writeUInt32LE(bytes.length);
+    return [withChecksum(length), withChecksum(bytes)];
+  });
+  return writeAtomically(join(directory, `events.out.tfevents.${time}.graphkin`), (draft) => writeFile(draft, records));
+}
