@@ -35,14 +35,12 @@ export function inferFeatures(candidates: readonly Candidate[], model: string, i
     .filter(({ kind, distinct }) => kind === "category" && distinct <= MAX_CROSS_SIZE)
     .slice(0, MAX_CROSSED);
   const crosses = small.flatMap((first, at) =>
-    small
-      .slice(at + 1)
-      .map((second) => ({
-        name: `${first.name} × ${second.name}`,
-        type: "cross",
-        of: [first.name, second.name],
-        buckets: 8 * first.distinct * second.distinct,
-      })),
+    small.slice(at + 1).map((second) => ({
+      name: `${first.name} × ${second.name}`,
+      type: "cross",
+      of: [first.name, second.name],
+      buckets: 8 * first.distinct * second.distinct,
+    })),
   );
   return [...features, ...crosses];
 }

@@ -54,21 +54,30 @@ export function rolesOf({ header, cells }: Glance, settings: RankSettings): Role
   };
 }
 
-function typesOf({ schema }: Graph, roles: Roles, settings: RankSettings): SideTypes {
-  const names = schema.nodes.map(({ name }) => name);
-  const find = (side: "user" | "item", left: string[]): string | undefined => {
+/** Each side's node type: the one that is named, or named like its column, or else the only one that has most of its ids. */
+async function typesOf(
+  graph: Graph,
+  { header, cells }: Glance,
+  roles: Roles,
+  settings: RankSettings,
+): Promise<SideTypes> {
+  const names = graph.schema.nodes.map(({ name }) => name);
+  const types: SideTypes = {};
+  for (const side of ["user", "item"] as const) {
     const [column, given] = [roles[side], settings[`${side}Type`]];
-    if (column === undefined) return undefined;
-    if (given !== undefined) return nodeType(schema, given).name;
+    if (column === undefined) continue;
+    const ids = cells[header.indexOf(column)].filter((id) => id !== null);
+    const holding: string[] = [];
+    for (const name of names.filter((each) => each !== types.user))
+      if (2 * (await graph.lookUp(name, ids)).filter((index) => index >= 0).length > ids.length) holding.push(name);
     const named = [folded(column).replace(/[_ ]?id$/, ""), side].find((name) => names.includes(name));
-    return named ?? (left.length === 1 ? left[0] : undefined);
-  };
-  const user = find("user", names);
-  const item = find(
-    "item",
-    names.filter((name) => name !== user),
-  );
-  return { ...(user && { user }), ...(item && { item }) };
+    const type =
+      given === undefined
+        ? (named ?? (holding.length === 1 ? holding[0] : undefined))
+        : nodeType(graph.schema, given).name;
+    if (type) types[side] = type;
+  }
+  return types;
 }
 
 function candidateOf(
@@ -129,7 +138,7 @@ export async function planInputs(
   const { header, cells } = table;
   const { samples = "", where, decimal, timeFormat, verbatim } = settings;
   const roles = rolesOf(table, settings);
-  const types = graph.exists ? typesOf(graph, roles, settings) : {};
+  const types = graph.exists ? await typesOf(graph, table, roles, settings) : {};
   const guesses = header.map((name, at) => guessColumn(name, cells[at]));
   const items = new Set(cells[header.indexOf(roles.item ?? "")]);
   const candidates = new Map(
@@ -172,6 +181,7 @@ export async function planInputs(
     if (!entry.endsWith("*")) return [column({ name: entry }, true)?.name as string];
     const among = isGraphColumn(entry) ? plainColumns(graph.mustExist().schema, types) : header;
     const found = among.filter((name) => name.startsWith(entry.slice(0, -1)));
+    if (found.length === 0 && isGraphColumn(entry)) graphKind(entry);
     if (found.length === 0) throw badInput(`No column matches ${entry}.`, "Drop it from `features`.");
     return found.filter((name) => !ignored.includes(name) && !listed.some((spec) => spec.name === name));
   };

@@ -96,18 +96,23 @@ class SubgraphGat implements Mixer {
   }
 }
 
-/** Σᵢ softmaxᵢ(a·mᵢ)·mᵢ, where mᵢ = MLP(hᵢ, t, xᵢ ⊙ t) for an item's embedding xᵢ, its mixed form hᵢ and the target t. */
+/**
+ * Σᵢ softmaxᵢ(a·mᵢ − r·log i)·[mᵢ, xᵢ·t] over the i-th latest items, where mᵢ = MLP(hᵢ, t, xᵢ ⊙ t) for an item's
+ * embedding xᵢ, its mixed form hᵢ and the target t. r starts at 1.
+ */
 export class PastEncoder {
   readonly outputs: number;
   private readonly mixer: Mixer;
   private readonly matcher: Mlp;
   private readonly scorer: Dense;
+  private readonly recency: Parameter;
 
   constructor(parameters: Parameters, name: string, width: number, kind: "sequence" | "nearby") {
     this.mixer = new (kind === "sequence" ? Transformer : SubgraphGat)(parameters, name, width);
-    this.outputs = 2 * width;
-    this.matcher = new Mlp(parameters, `${name}.match`, 3 * width, [this.outputs]);
-    this.scorer = new Dense(parameters, `${name}.attention`, this.outputs, 1, { bias: false });
+    this.outputs = 2 * width + 1;
+    this.recency = parameters.matrix(`${name}.recency`, 1, 1, 0);
+    this.matcher = new Mlp(parameters, `${name}.match`, 3 * width, [2 * width]);
+    this.scorer = new Dense(parameters, `${name}.attention`, 2 * width, 1, { bias: false });
   }
 
   /** [samples, outputs]; 0 for a sample with no past. */
@@ -118,7 +123,16 @@ export class PastEncoder {
     const target = gatherRows(past.target, own.entryRows);
     // Embeddings start small, and their product smaller still.
     const products: tf.Tensor2D = tf.mul(tf.mul(past.items, target), 10);
+    const ages = new Matrix(
+      count,
+      1,
+      Float32Array.from(own.entryRows, (row, at) => Math.log1p(at - past.offsets[row])),
+    );
     const matches = this.matcher.apply(tf.concat([this.mixer.apply(past, pass), target, products], 1));
-    return spmm(own, matches, edgeSoftmax(own, this.scorer.apply(matches)));
+    const logits: tf.Tensor2D = tf.sub(
+      this.scorer.apply(matches),
+      tf.mul(ages.tensor(), tf.add(this.recency.value, 1)),
+    );
+    return spmm(own, tf.concat([matches, tf.sum<tf.Tensor2D>(products, 1, true)], 1), edgeSoftmax(own, logits));
   }
 }

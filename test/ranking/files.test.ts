@@ -29,6 +29,7 @@ test("the commands train a model of one's own with no graph, and predict from th
   const directory = folder({
     "job/train.csv": tableOf(ROWS),
     "job/mine.js": OWN,
+    "few.csv": "city,x\nOslo,1\n",
     "job/job.yaml": job,
     "rows.csv": "Score;City;Age\n=x;Oslo;60\n;Cork;\n",
   });
@@ -40,7 +41,7 @@ test("the commands train a model of one's own with no graph, and predict from th
   const [first, second] = readCsv(join(directory, "out.csv"));
   expect(first).toMatchObject({ input_Score: "'=x", City: "Oslo", Age: "60" });
   expect(first.score - second.score).toBeGreaterThan(0.3);
-  expect(cli(directory, ["predict", "ctr", "--input", "job/job.yaml"])).toMatchObject({
+  expect(cli(directory, ["predict", "ctr", "--input", "few.csv"])).toMatchObject({
     status: 2,
     stderr: expect.stringMatching(/no column "age"/),
   });

@@ -109,7 +109,7 @@ test.each(["gbdt", "wide_deep"])(
     await expect(callers.client.sample({ node: "user:u1" })).rejects.toThrow(/There is no graph/);
     if (kind === "gbdt")
       await loadGraph(site.graph, alone).then(() =>
-        until("the first graph", () => callers.client.sample({ node: "user:u1" }), 20),
+        until("the first graph", () => callers.client.sample({ node: "user:u1", path: ["friend"] }), 20),
       );
   },
 );
