@@ -1,3 +1,4 @@
+import { setTimeout } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { LRUCache } from "lru-cache";
@@ -5,6 +6,7 @@ import type { Logger } from "pino";
 import { GraphkinError, messageOf } from "../core/errors.js";
 import type { Graph } from "../graph-store/graph.js";
 import { type JobOptions, openVersion } from "../jobs/tasks.js";
+import { loadAddon } from "../tensor/cpu/addon.js";
 import { parseReference, type Registry } from "../training/registry/registry.js";
 import type { LiveStore } from "./live-store.js";
 import type { ServerMetrics } from "./metrics.js";
@@ -18,6 +20,14 @@ const RETRY_AFTER = 30_000;
 // An index's memory is freed only when its small wrapper is collected, which by itself may take hours.
 setFlagsFromString("--expose-gc");
 const collectGarbage: (options: object) => Promise<void> = runInNewContext("gc");
+
+async function freeMemory(): Promise<void> {
+  await setTimeout(500, undefined, { ref: false });
+  await collectGarbage({ type: "major", execution: "async" });
+  // Buffers are swept on another thread.
+  await setTimeout(500, undefined, { ref: false });
+  loadAddon()?.releaseMemory();
+}
 
 /** The versions that a server has loaded. A new one is loaded and warmed beside the old, and then takes its place. */
 export class ModelPool {
@@ -134,7 +144,7 @@ export class ModelPool {
       await served?.open.model.close();
       served = undefined;
       await graph.release();
-      setTimeout(() => collectGarbage({ type: "major", execution: "async" }), 500).unref();
+      void freeMemory();
     };
     try {
       served = new ServedModel(await openVersion(graph.value, reference, this.options), this.metrics);

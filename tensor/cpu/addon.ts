@@ -26,6 +26,8 @@ export interface Addon {
   instructionSets: string[];
   setInstructionSet(index: number): void;
   setThreads(count: number): void;
+  /** Gives the system the free pages in the middle of the C heap, which glibc would keep. */
+  releaseMemory(): void;
   matmul(
     a: Floats,
     b: Floats,

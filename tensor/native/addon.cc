@@ -3,6 +3,9 @@
 #include <atomic>
 
 #include "arguments.h"
+#if defined(__GLIBC__)
+#include <malloc.h>
+#endif
 
 namespace graphkin {
 namespace {
@@ -24,6 +27,12 @@ std::atomic<const Kernels*> chosen{supported.back()};
 const Kernels& Run() { return *chosen.load(); }
 
 void Threads(Arguments& in) { SetThreads(in.Size(1025)); }
+
+void ReleaseMemory(Arguments&) {
+#if defined(__GLIBC__)
+  malloc_trim(0);
+#endif
+}
 
 void InstructionSet(Arguments& in) { chosen = supported[in.Size(double(supported.size()))]; }
 
@@ -176,7 +185,8 @@ napi_value Exports(napi_env env, napi_value exports) {
       {"spmm", Guarded<Spmm>}, {"edgeDot", Guarded<EdgeDot>}, {"edgeSoftmax", Guarded<EdgeSoftmax>},
       {"edgeSoftmaxGrad", Guarded<EdgeSoftmaxGrad>}, {"extreme", Guarded<Extreme>}, {"matchSum", Guarded<MatchSum>},
       {"unary", Guarded<MapUnary>}, {"binary", Guarded<MapBinary>}, {"sum", Guarded<Sum>}, {"copy", Guarded<Copy>},
-      {"dropout", Guarded<Dropout>}, {"adam", Guarded<Adam>}, {"histogram", Guarded<Histogram>}};
+      {"dropout", Guarded<Dropout>}, {"adam", Guarded<Adam>}, {"histogram", Guarded<Histogram>},
+      {"releaseMemory", Guarded<ReleaseMemory>}};
   napi_value value, names;
   for (const auto& [name, callback] : functions) {
     napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, nullptr, &value);
