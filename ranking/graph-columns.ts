@@ -78,6 +78,12 @@ export function recipeOf(schema: Schema, types: SideTypes, name: string): Recipe
   throw badInput(`The graph has nothing by the name ${quoted(name)}.`, choices(name, [...recipes.keys()]));
 }
 
+function dot(a: Float32Array, b: Float32Array): number {
+  let total = 0;
+  for (let at = 0; at < a.length; at++) total += a[at] * b[at];
+  return total;
+}
+
 /** The samples' users, items and times. A time is infinite where there is none. */
 export interface Keys {
   user: (string | null)[];
@@ -110,9 +116,7 @@ class Reads {
           (side) => this.column({ ...recipe, what: "embedding", side }) as Promise<(Float32Array | null)[]>,
         ),
       );
-      return users.map(
-        (user, row) => (user && items[row]?.reduce((total, value, at) => total + value * user[at], 0)) ?? null,
-      );
+      return users.map((user, row) => user && items[row] && dot(user, items[row]));
     }
     const distinct = await this.distinct(recipe.side);
     if (recipe.what === "history" || recipe.what === "times") return this.history(recipe, distinct);

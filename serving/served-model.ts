@@ -20,6 +20,7 @@ export class ServedModel {
   private readonly lists: Batcher<Request<"recall">, Recommendation[]>;
   private readonly onStage: (stage: string, seconds: number) => void;
   private popular: Recommendation[] = [];
+  private popularAt = -1;
 
   constructor(
     readonly open: OpenVersion,
@@ -97,7 +98,10 @@ export class ServedModel {
 
   async renewFallback(): Promise<void> {
     const { model } = this.open;
-    if (model instanceof RecallModel) this.popular = await model.popular({ top: LIMITS.recallTop });
+    if (!(model instanceof RecallModel)) return;
+    const { position } = model.data.graph.changes;
+    if (position !== this.popularAt) this.popular = await model.popular({ top: LIMITS.recallTop });
+    this.popularAt = position;
   }
 
   /** Answers some made-up requests, so that a version which cannot answer is found out, and the first real one is not slow. */

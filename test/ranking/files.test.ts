@@ -47,7 +47,7 @@ test("the commands train a model of one's own with no graph, and predict from th
   });
 
   const events = readFileSync(join(directory, "job/runs/ctr-v1", readdirSync(join(directory, "job/runs/ctr-v1"))[0]));
-  // TensorFlow starts a file with these bytes too: the first record's length, 24, and its checksum.
+  // The first record's length, 24, and its checksum.
   expect(events.subarray(0, 12).toString("hex")).toBe("1800000000000000a37f4b22");
   expect(events.toString("latin1").match(/held_back/g)).toHaveLength(3);
 });

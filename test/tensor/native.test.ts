@@ -12,6 +12,7 @@ import {
 import { loadAddon } from "../../tensor/cpu/addon.js";
 import { useDevice } from "../../tensor/device.js";
 import { Matrix } from "../../tensor/matrix.js";
+import { Histograms } from "../../training/trees/histogram.js";
 import { needs } from "../fixtures.js";
 
 const addon = loadAddon();
@@ -89,6 +90,24 @@ describe.each(addon?.instructionSets.map((name, at) => [name, at]) ?? [])("%s", 
   });
 });
 
+test.runIf(addon).each([
+  [5, 1],
+  [5000, 3],
+  [5000, 70],
+])("a histogram of %i rows and %i columns has the portable one's bits", (count, width) => {
+  const spread = (Type, scale, salt) => Type.from({ length: count }, (_, at) => scale * Math.sin(at * salt) ** 2);
+  const columns = Array.from({ length: width }, (_, at) => ({ bins: spread(Uint8Array, 255.9, at + 1) }));
+  const inputs = [
+    spread(Int32Array, count - 1, 0.3),
+    { gradients: spread(Float32Array, -1, 7), curvatures: spread(Float32Array, 1, 9) },
+  ];
+  expect(
+    Buffer.from(new Histograms(columns, addon).of(...inputs).buffer).equals(
+      Buffer.from(new Histograms(columns, null).of(...inputs).buffer),
+    ),
+  ).toBe(true);
+});
+
 describe.runIf(addon)("a wrong argument", () => {
   const [f, i] = [(length) => new Float32Array(length), (...values) => Int32Array.of(...values)];
   const calls = () => ({
@@ -103,6 +122,7 @@ describe.runIf(addon)("a wrong argument", () => {
     binary: [0, 2, 3, f(6), 2, 3, f(3), 1, 3, 0, f(6)],
     sum: [f(12), 2, 3, 2, f(4)],
     copy: [f(12), 4, i(2, 0), 2, 3, 4, f(8)],
+    histogram: [Uint8Array.of(0, 255, 3, 4), 2, i(1, 0), f(2), f(2), new Float64Array(1024)],
     dropout: [f(5), 1, 2, 1, f(5)],
     adam: [f(4), i(2, 0), 2, 0.1, 0.9, 0.9, 1e-8, 0, f(6), f(12)],
   });
@@ -116,6 +136,7 @@ describe.runIf(addon)("a wrong argument", () => {
     ["matmul", 0, new Float64Array(6), /Float32Array/],
     ["matmul", 2, -1, /whole number/],
     ["copy", 2, i(3, 0), /out of range/],
+    ["histogram", 2, i(2, 0), /out of range/],
     ["adam", 1, i(3, 0), /out of range/],
   ])("to %s, at %i, throws", (name, at, wrong, message) => {
     addon[name](...calls()[name]);
