@@ -28,8 +28,8 @@ export function parseTime(value: string | number | Date): number {
     return Math.round(count * 1000 ** (1 - unit));
   }
   const [, day, clock, zone] =
-    /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d)?)?$/.exec(text) ?? [];
-  const time = Date.parse(`${day}T${clock ?? "00:00"}${zone ?? "Z"}`);
+    /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:?\d\d)?)?$/.exec(text) ?? [];
+  const time = Date.parse(`${day}T${clock ?? "00:00"}${zone?.replace(/(\d\d)(\d\d)/, "$1:$2") ?? "Z"}`);
   // Date.parse rolls 30 February over into March.
   if (!Number.isNaN(time) && new Date(day).toISOString().startsWith(day)) return time;
   throw badInput(`${quoted(text)} is not a time.`, "Write it like 2026-01-05 or 2026-01-05T10:00:00Z.");

@@ -24,6 +24,7 @@ export interface Glance {
   count: number;
 }
 
+const MAX_FEW = 100;
 const USUAL_NAMES = {
   user: ["user", "user_id", "userid"],
   item: ["item", "item_id", "itemid"],
@@ -36,11 +37,12 @@ export function rolesOf({ header, cells }: Glance, settings: RankSettings): Role
     name && header[findColumn(header, name, settings.samples ?? "")];
   const usual = (role: keyof typeof USUAL_NAMES): string | undefined =>
     spelled(settings[role] ?? USUAL_NAMES[role].find((name) => hasColumn(header, name)));
-  // A column `time` may as well hold a duration.
+  // A column `time` may as well hold a duration. Moments are counts since 1970, digits of a date, or a spreadsheet's day numbers.
   const isMoment = (name: string): boolean => {
     const { values, kind } = guessColumn(name, cells[header.indexOf(name)]);
     return kind === "number"
-      ? values.every((value) => Number(value) >= 19_000_101)
+      ? values.every((value) => Number(value) >= 19_000_101) ||
+          values.every((value) => /^[2-7]\d{4}([.,]|$)/.test(value))
       : kind === undefined && values.length > 0;
   };
   const dated = header.filter((name, at) => guessColumn(name, cells[at]).isTime && isMoment(name));
@@ -81,7 +83,7 @@ async function typesOf(
 }
 
 function candidateOf(
-  { name, kind, values }: ColumnGuess,
+  { name, kind, values, isTime }: ColumnGuess,
   { count }: Glance,
   items: Set<string | null>,
   isId: boolean,
@@ -98,7 +100,16 @@ function candidateOf(
   const singles = [...counts.values()].filter((each) => each === 1).length;
   const distinct = Math.round(counts.size + singles * (Math.sqrt(count / Math.max(1, values.length)) - 1));
   const isRowNumber = counts.size === values.length && values.length > 50 && /^(id|index|row|unnamed: 0)$/i.test(name);
-  const own = isId ? "id" : isItems ? "items" : kind;
+  // A few stray cells must be refused with their rows, rather than turn numbers into categories.
+  const numbers = [...counts.keys()].filter((value) => /^[+-]?[\d.,]+(e[+-]?\d+)?$/i.test(value));
+  const isSpoilt =
+    numbers.length > 20 &&
+    numbers.length < counts.size &&
+    numbers.length >= 0.9 * counts.size &&
+    !/(zip|code|id)$/i.test(name);
+  // Whatever its name, a column of a few values, such as is_mobile, identifies nobody.
+  const plain = kind ?? (counts.size <= Math.min(MAX_FEW, values.length / 10) && !isTime ? "category" : undefined);
+  const own = isId ? "id" : isItems ? "items" : isSpoilt && kind !== "vector" && kind !== "tokens" ? "number" : plain;
   return own && !isRowNumber ? { name, kind: own, distinct } : undefined;
 }
 

@@ -172,6 +172,11 @@ test("a column that gives the label away is pointed out, and random labels show 
   expect([rankVerdict(noise.evaluation).startsWith("No signal"), resultOf(noise).giveaways]).toEqual([true, []]);
 });
 
+test("row ids and contact details are left out, and a flag that is named like them is not", async () => {
+  const rows = ROWS.map(({ label }, at) => ({ id: at, email: `${at % 900}@example.com`, is_mobile: at % 2, label }));
+  expect((await ranker(rows, { rounds: 1 })).features.layout.fields.map(({ name }) => name)).toEqual(["is_mobile"]);
+});
+
 test("too few rows to hold back still give a model, of unknown quality", async () => {
   const trained = await ranker(ROWS.slice(0, 30), { model: "lr" });
   expect(rankVerdict(trained.evaluation)).toMatch(/unknown/);
@@ -187,6 +192,8 @@ test.each([
   [ROWS.with(7, { ...ROWS[7], label: "" }), {}, /row 9: the label label is empty/],
   [ROWS.with(7, { ...ROWS[7], label: "x" }), { objective: "regression" }, /row 9: label is "x", which is not a number/],
   [ROWS.map((row) => ({ ...row, label: 0 })), {}, /has label = 0, so there is nothing to tell apart/],
+  [ROWS.with(7, { ...ROWS[7], age: "#DIV/0!" }), {}, /row 9: age is "#DIV\/0!", which is not a number/],
+  [ROWS.map((row, at) => ({ ...row, time: 46_000 + (at % 30) })), {}, /may be a spreadsheet's date number/],
   [ROWS, { label: "click" }, /no column "click"/],
   [ROWS, { features: ["agee"] }, /Did you mean "age"/],
   [ROWS, { features: ["label"] }, /label is a label/],
