@@ -4,12 +4,13 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { installKafka, startKafka } from "./services/kafka.js";
-import { hasRedis, installOtherStores, startCluster, startRedis, urlOf } from "./services/redis.js";
+import { installPrograms } from "./services/programs.js";
+import { hasRedis, startCluster, startRedis, urlOf } from "./services/redis.js";
 import { HOST } from "./services/server.js";
 
 if (!hasRedis()) throw new Error("Install Redis first: on Debian, redis-server.");
 await installKafka();
-if (process.argv.includes("--install")) await installOtherStores();
+if (process.argv.includes("--install")) await installPrograms();
 else {
   const directory = await mkdtemp(join(tmpdir(), "graphkin-services-"));
   const [single, cluster, kafka] = [

@@ -49,8 +49,8 @@ ${ticksOf(y).map((tick) => html`<path d="M${MARGIN.left} ${up(tick)}H${right}" s
 ${ticksOf(x).map((tick) => html`<path d="M${across(tick)} ${bottom}v5" stroke="var(--faint)"/><text x="${across(tick)}" y="${bottom + 19}" text-anchor="middle">${x.format(tick)}</text>`)}
 <text x="${(MARGIN.left + right) / 2}" y="${HEIGHT - 6}" text-anchor="middle">${x.label}</text>
 <text transform="translate(13 ${(MARGIN.top + bottom) / 2}) rotate(-90)" text-anchor="middle">${y.label}</text>
-${mark && html`<path d="M${across(mark.x)} ${MARGIN.top}V${bottom}" stroke="var(--ink)"/><text x="${across(mark.x) + (isFar ? -6 : 6)}" y="${bottom - 8}" text-anchor="${isFar ? "end" : "start"}" fill="var(--ink)">${mark.label}</text>`}
 ${series.map(({ points }, at) => html`<path d="M${points.map(([a, b]) => `${across(a)} ${up(b)}`).join("L")}h0.1" stroke-linecap="round" ${stroke(at)}/>`)}
+${mark && html`<path d="M${across(mark.x)} ${MARGIN.top}V${bottom}" stroke="var(--ink)"/><text x="${across(mark.x) + (isFar ? -6 : 6)}" y="${bottom - 8}" text-anchor="${isFar ? "end" : "start"}" fill="var(--ink)" stroke="var(--paper)" stroke-width="5" paint-order="stroke">${mark.label}</text>`}
 ${series.length > 1 && legend}</svg>`;
 }
 

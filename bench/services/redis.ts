@@ -1,28 +1,20 @@
 import { spawnSync } from "node:child_process";
-import { existsSync } from "node:fs";
 import { mkdtemp, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Redis } from "ioredis";
 import { run } from "../command.js";
-import { CACHE } from "../places.js";
+import { programPath } from "./programs.js";
 import { freePort, HOST, Server, until } from "./server.js";
 
-const OTHERS = join(CACHE, "stores");
 export const PROGRAMS = {
   redis: "redis-server",
-  valkey: join(OTHERS, "bin/valkey-server"),
-  kvrocks: join(OTHERS, "bin/kvrocks"),
+  valkey: programPath("valkey-server"),
+  kvrocks: programPath("kvrocks"),
 };
 export type Flavour = keyof typeof PROGRAMS;
 
 export const hasRedis = (flavour: Flavour = "redis"): boolean =>
   spawnSync(PROGRAMS[flavour], ["--version"]).status === 0;
-
-/** Fetches Valkey and Kvrocks from conda-forge. It needs micromamba. */
-export async function installOtherStores(): Promise<void> {
-  if (!existsSync(PROGRAMS.kvrocks))
-    await run("micromamba", ["create", "-q", "-y", "-p", OTHERS, "-c", "conda-forge", "valkey-server", "kvrocks"]);
-}
 
 export const urlOf = (...servers: Server[]): string => `redis://${servers.map(({ port }) => `${HOST}:${port}`)}`;
 

@@ -2,13 +2,13 @@ import { once } from "node:events";
 import { promisify } from "node:util";
 import * as grpc from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
-import { ReflectionService } from "@grpc/reflection";
 import { HealthImplementation, protoPath } from "grpc-health-check";
 import { badInput, type GraphkinError, messageOf } from "../../core/errors.js";
 import { fromStruct, loadContract, mapStructs, toStruct } from "../../proto/contract.js";
 import { type Dispatcher, type Envelope, requestId } from "../dispatcher.js";
 import type { Listener, ListenOptions } from "../listener.js";
 import { CALLS, type CallName, LIMITS } from "../requests.js";
+import { reflectionOf } from "./reflection.js";
 import { GRPC_STATUS, SERVICE } from "./status.js";
 
 type AnyCall = grpc.ServerUnaryCall<object, object> & grpc.ServerWritableStream<object, object>;
@@ -73,7 +73,7 @@ export async function listenGrpc(dispatcher: Dispatcher, { host, port, tls }: Li
   server.addService(Object.fromEntries(methods), Object.fromEntries(CALLS.map((name) => [name, implement(name)])));
   const health = new HealthImplementation();
   health.addToServer(server);
-  new ReflectionService({ ...contract, ...loadSync(protoPath) }).addToServer(server);
+  reflectionOf(contract, loadSync(protoPath)).addToServer(server);
   const credentials = tls
     ? grpc.ServerCredentials.createSsl(null, [{ cert_chain: tls.cert, private_key: tls.key }])
     : grpc.ServerCredentials.createInsecure();

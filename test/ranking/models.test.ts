@@ -177,6 +177,14 @@ test("row ids and contact details are left out, and a flag that is named like th
   expect((await ranker(rows, { rounds: 1 })).features.layout.fields.map(({ name }) => name)).toEqual(["is_mobile"]);
 });
 
+test("trees treat a category that they never met as they do the majority", async () => {
+  const rows = Array.from({ length: 400 }, (_, at) => ({ city: at % 5 ? "Oslo" : "Lima", label: Number(at % 5 > 0) }));
+  const { scores } = await (await ranker(rows, { rounds: 2 })).predict({
+    rows: [{ city: "Oslo" }, { city: "Pune" }, {}],
+  });
+  expect(scores).toEqual(Array(3).fill(scores[0]));
+});
+
 test("too few rows to hold back still give a model, of unknown quality", async () => {
   const trained = await ranker(ROWS.slice(0, 30), { model: "lr" });
   expect(rankVerdict(trained.evaluation)).toMatch(/unknown/);

@@ -1,16 +1,19 @@
-import { writeFileSync } from "node:fs";
+import { execFile } from "node:child_process";
+import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import * as grpc from "@grpc/grpc-js";
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { programPath } from "../../bench/services/programs.js";
 import { until } from "../../bench/services/server.js";
 import { loadGraph, predictTable, saveModel } from "../../index.js";
 import { loadContract } from "../../proto/contract.js";
-import { folder, largestGap, readCsv, reading } from "../fixtures.js";
+import { folder, largestGap, needs, readCsv, reading } from "../fixtures.js";
 import { CITIES, clicks, ranker } from "../ranking/fixtures.js";
 import { prepareSite, servingSite } from "./site.js";
 
-let [site, client, post] = [];
+let [site, client, post, server] = [];
 /** A user's own service: it scores an item by its id's number, once `gate` opens. */
 const own = { server: new grpc.Server(), gate: Promise.resolve() };
 
@@ -55,7 +58,7 @@ beforeAll(async () => {
     weighted: { recall: "rooms", ranker: "ctr", combine: { order: -2 } },
     outside: { recall: "rooms", ranker: "mine", concurrency: 2 },
   };
-  ({ client, post } = await servingSite(site, {
+  ({ client, post, server } = await servingSite(site, {
     config: { scenes, models: { mine: { grpc: `127.0.0.1:${port}`, timeout: 20_000 } } },
   }));
 });
@@ -137,6 +140,26 @@ test("ids alone get the features and scores that a file of them gets", async () 
   expect(debug.map(({ raw }) => [raw.device, typeof raw["user.age"], raw["item.status"] === null])).toEqual(
     [false, false, true].map((isUnknown) => ["d1", "number", isUnknown]),
   );
+});
+
+test("grpcurl calls the server by reflection alone", async (context) => {
+  needs(context, existsSync(programPath("grpcurl")), "grpcurl");
+  const call = async (method, body) =>
+    JSON.parse(
+      (
+        await promisify(execFile)(programPath("grpcurl"), [
+          "-plaintext",
+          "-d",
+          JSON.stringify(body),
+          `127.0.0.1:${server.grpcPort}`,
+          method,
+        ])
+      ).stdout,
+    );
+  const request = { model: "ctr", user: "u3", items: ["r1"], context: { device: "d1" }, debug: true };
+  const { scores, debug } = await call("graphkin.Graphkin/Predict", request);
+  expect([scores, debug[0].raw.device]).toEqual([(await client.predict(request)).scores, "d1"]);
+  expect(await call("grpc.health.v1.Health/Check", {})).toEqual({ status: "SERVING" });
 });
 
 test("a scene ranks what its channels recall, by its combination of the labels", async () => {

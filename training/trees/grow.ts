@@ -53,6 +53,8 @@ function bestCut(
           g += cells[2 * order[at]];
           h += cells[2 * order[at] + 1];
           if (h < minCurvature || curvature - h < minCurvature) continue;
+          // The set names the smaller side, so that a category which is rare or new goes with the majority.
+          if (isCategory && 2 * h > curvature * (1 + 1e-6)) break;
           const gain = (g * g) / (h + penalty) + (gradient - g) ** 2 / (curvature - h + penalty) - whole;
           if (gain <= bestGain) continue;
           bestGain = gain;
