@@ -169,7 +169,7 @@ export class FeatureSet {
   private place(): void {
     const { layout, plan } = this;
     for (const side of ["numbers", "fields"] as const) {
-      for (const [at, { name, kind, size, isWide, target }] of this.built.entries()) {
+      for (const [at, { name, kind, size, isWide, target, length }] of this.built.entries()) {
         const { use, mayBeMissing } = plan.features[at];
         if (kind === "text" && use && !plan.features.some(({ inputs }) => inputs.includes(-1 - at)))
           throw badInput(
@@ -177,7 +177,7 @@ export class FeatureSet {
             `Add an enum or a hash with \`column: ${name}\`.`,
           );
         if (!use || kind === "text" || (kind === "number" || kind === "vector") !== (side === "numbers")) continue;
-        const placed: Placed = { name, kind, start: layout.size, size, isWide, target, mayBeMissing };
+        const placed: Placed = { name, kind, start: layout.size, size, isWide, target, length, mayBeMissing };
         layout[side].push(placed);
         this.sources[side].push(at);
         layout.size += size;

@@ -12,6 +12,7 @@ export interface Placed {
   size: number;
   isWide?: boolean;
   target?: string;
+  length?: number;
   /** Whether some training rows lacked it. */
   mayBeMissing?: boolean;
 }

@@ -52,11 +52,11 @@ export const modelOf = (name: string): string | undefined =>
   /^(?:match|(?:user|item)\.embedding)\.(.+)$/.exec(name)?.[1];
 
 /** The columns that `user.*` and `item.*` stand for: attributes, and degrees that cannot show a sample's own edge. */
-export function plainColumns(schema: Schema, types: SideTypes): string[] {
+export function plainColumns(schema: Schema, types: SideTypes, hasTimes = true): string[] {
   const isSafe = (recipe: Recipe): boolean =>
     recipe.what === "attribute" ||
     (recipe.what === "degree" &&
-      (recipe.step.edge.timed || recipe.step.to !== types[recipe.side === "user" ? "item" : "user"]));
+      ((hasTimes && recipe.step.edge.timed) || recipe.step.to !== types[recipe.side === "user" ? "item" : "user"]));
   return [...recipesOf(schema, types)].flatMap(([name, recipe]) => (isSafe(recipe) ? [name] : []));
 }
 
@@ -187,13 +187,13 @@ class Reads {
         : place === undefined
           ? await graph.idsOf(step.to, values)
           : (await graph.attributesAsOf(step.to, values, moments)).map((row) => String(row[place] ?? ""));
-    // With no times, the edge that a sample stands for may be in the graph, and would give its label away.
+    // Where either has no time, the edge that a sample stands for may be in the graph, and would give its label away.
     const other = side === "user" ? "item" : "user";
-    const partners = !step.edge.timed && step.to === types[other] ? await this.distinct(other) : undefined;
+    const partners = step.to === types[other] ? await this.distinct(other) : undefined;
     const wholes = Array.from(nodes, (_, at) => cells.slice(offsets[at], offsets[at + 1]).reverse());
     return places.map((at, row) => {
       const partner = partners?.nodes[partners.places[row]];
-      if (at < 0 || partner === undefined) return wholes[at] ?? null;
+      if (at < 0 || partner === undefined || (step.edge.timed && Number.isFinite(times[at]))) return wholes[at] ?? null;
       return wholes[at].filter((_, back) => values[offsets[at + 1] - 1 - back] !== partner);
     });
   }

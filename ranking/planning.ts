@@ -190,7 +190,9 @@ export async function planInputs(
   ];
   const expand = (entry: string): string[] => {
     if (!entry.endsWith("*")) return [column({ name: entry }, true)?.name as string];
-    const among = isGraphColumn(entry) ? plainColumns(graph.mustExist().schema, types) : header;
+    const among = isGraphColumn(entry)
+      ? plainColumns(graph.mustExist().schema, types, roles.time !== undefined)
+      : header;
     const found = among.filter((name) => name.startsWith(entry.slice(0, -1)));
     if (found.length === 0 && isGraphColumn(entry)) graphKind(entry);
     if (found.length === 0) throw badInput(`No column matches ${entry}.`, "Drop it from `features`.");

@@ -66,8 +66,6 @@ export class RowReader {
   }
 }
 
-const MAX_SEQUENCE = 200;
-
 export function samplesOf(layout: Layout, rows: readonly ReadyRow[]): Samples {
   const builder = new SamplesBuilder(rows.length, layout);
   for (const [row, { indexes, values }] of rows.entries()) {
@@ -81,10 +79,9 @@ export function samplesOf(layout: Layout, rows: readonly ReadyRow[]): Samples {
       refuse(`needs a value for each index, and indexes below ${layout.size}`);
     for (const [at, index] of indexes.entries())
       if (index < layout.width) builder.numbers.values[row * layout.width + index] = values[at];
-    for (const { name, kind, start, size } of layout.fields) {
+    for (const { name, kind, start, size, length = kind === "id" ? 1 : size } of layout.fields) {
       const own = indexes.flatMap((index, at) => (index >= start && index < start + size ? [at] : []));
-      if ((kind === "id" && own.length > 1) || (kind === "sequence" && own.length > MAX_SEQUENCE))
-        refuse(`has too many ids of ${name}`);
+      if (own.length > length) refuse(`has too many ids of ${name}`);
       for (const at of own) builder.add(indexes[at], values[at]);
       builder.endField();
     }

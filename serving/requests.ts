@@ -10,6 +10,7 @@ export const LIMITS = {
   ids: 1000,
   recallTop: 1000,
   rows: 1000,
+  contextLength: 32_768,
   exclude: 10_000,
   seeds: 10_000,
   lookalikeTop: 100_000,
@@ -39,18 +40,27 @@ const where = unlessUnset(
   z
     .string()
     .max(LIMITS.filterLength, `expected at most ${LIMITS.filterLength} characters`)
-    .superRefine((source, context) => {
+    .superRefine((source, check) => {
       try {
         if (!new Condition(source).isCheap)
-          context.addIssue("a request's filter cannot use `matches`, or one loop within another");
+          check.addIssue("a request's filter cannot use `matches`, or one loop within another");
       } catch (error) {
-        context.addIssue(messageOf(error));
+        check.addIssue(messageOf(error));
       }
     })
     .optional(),
 );
 
 const row = z.record(z.string(), z.unknown());
+/** It is read again for every row. */
+const context = unlessUnset(
+  row
+    .refine(
+      (value) => JSON.stringify(value).length <= LIMITS.contextLength,
+      `expected at most ${LIMITS.contextLength} characters of JSON`,
+    )
+    .optional(),
+);
 const upToRows = <T extends z.ZodType>(shape: T) =>
   z.array(shape).max(LIMITS.rows, `expected at most ${LIMITS.rows}`).optional();
 const recalling = { user: id, top: top(20, LIMITS.recallTop), where, exclude: ids(LIMITS.exclude).optional() };
@@ -68,7 +78,7 @@ export const REQUESTS = {
     model,
     user: unlessUnset(id.optional()),
     items: upToRows(id),
-    context: unlessUnset(row.optional()),
+    context,
     rows: upToRows(row),
     features: upToRows(
       strictKeys({
@@ -78,7 +88,7 @@ export const REQUESTS = {
     ),
     debug: z.boolean().optional(),
   }),
-  recommend: strictKeys({ scene: model, ...recalling, context: unlessUnset(row.optional()) }),
+  recommend: strictKeys({ scene: model, ...recalling, context }),
   sample: strictKeys({
     node: id,
     path: z.array(z.string()).min(1).max(LIMITS.hops).optional(),

@@ -29,7 +29,9 @@ export interface BuiltFeature {
   size: number;
   /** It gets a weight for each id, and no embedding. */
   isWide?: boolean;
+  /** For a sequence: the feature whose ids it gives, and the most entries that it has. */
   target?: string;
+  length?: number;
   extract(inputs: RawValue[]): RawValue | Entries;
 }
 

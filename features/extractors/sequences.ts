@@ -26,6 +26,7 @@ function pastItems(
     kind: "sequence",
     size: target.size,
     target: name,
+    length,
     extract(inputs) {
       const [items, valueAt] = [asList(inputs[0]), nearness(inputs)];
       const entries: Entries = { ids: [], values: [] };

@@ -70,6 +70,17 @@ test("features from the graph are as of each sample's time, and never show its o
   expect(await rawOf(model, { user: "u0", items: ["r0"] })).toEqual([late]);
 });
 
+test("samples with no time see neither their own event nor a degree that counts it", async () => {
+  const model = await ranker(
+    ROWS.map(({ time: _, ...row }) => row),
+    { features: ["user.*", "user.history.visit"], rounds: 1 },
+    graph,
+  );
+  expect(await rawOf(model, { user: "u0", items: ["r0"] })).toEqual([
+    { "user.age": 20, "user.city": "Cork", "user.history.visit": ["r1", "r3"] },
+  ]);
+});
+
 test("a ranker keeps its own copy of a recall model's embeddings", async () => {
   const recall = await trainRecall(graph, { target: "visit", channels: ["gnn"], hidden: 4 });
   await saveModel(recall, "rooms", { models });
