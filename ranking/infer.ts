@@ -1,6 +1,9 @@
 /** The features that a column's values suggest, for each kind of model. */
 import type { ColumnKind } from "../features/extractors/extractor.js";
 import type { FeatureSpec } from "../features/feature-set.js";
+import type { ColumnGuess } from "../loaders/graph/guess-columns.js";
+import { TOKEN_SEPARATORS } from "../loaders/tables/text-fields.js";
+import type { Glance } from "./sample-table.js";
 
 export interface Candidate {
   name: string;
@@ -12,6 +15,39 @@ export interface Candidate {
 /** Past this, a vocabulary from a sample of the rows would miss too many. */
 const MAX_ENUM = 20_000;
 const [MAX_CROSSED, MAX_CROSS_SIZE] = [8, 50];
+const MAX_FEW = 100;
+
+/** Nothing, for a column that would make a poor feature. `items` are values of the item column. */
+export function candidateOf(
+  { name, kind, values, isTime }: ColumnGuess,
+  { count }: Glance,
+  items: Set<string | null>,
+  isId: boolean,
+): Candidate | undefined {
+  const lists = values.map((value) => value.replace(/[[\]"]/g, "").split(new RegExp(TOKEN_SEPARATORS)));
+  const tokens = lists.flat();
+  const isItems =
+    !isId &&
+    tokens.length > 1.5 * lists.length &&
+    tokens.filter((token) => items.has(token)).length > tokens.length / 2;
+  const counts = new Map<string, number>();
+  for (const value of values) counts.set(value, (counts.get(value) ?? 0) + 1);
+  // Each value that was met once stands for others that were not met.
+  const singles = [...counts.values()].filter((each) => each === 1).length;
+  const distinct = Math.round(counts.size + singles * (Math.sqrt(count / Math.max(1, values.length)) - 1));
+  const isRowNumber = counts.size === values.length && values.length > 50 && /^(id|index|row|unnamed: 0)$/i.test(name);
+  // A few stray cells must be refused with their rows, rather than turn numbers into categories.
+  const numbers = [...counts.keys()].filter((value) => /^[+-]?[\d.,]+(e[+-]?\d+)?$/i.test(value));
+  const isSpoilt =
+    numbers.length > 20 &&
+    numbers.length < counts.size &&
+    numbers.length >= 0.9 * counts.size &&
+    !/(zip|code|id)$/i.test(name);
+  // Whatever its name, a column of a few values, such as is_mobile, identifies nobody.
+  const plain = kind ?? (counts.size <= Math.min(MAX_FEW, values.length / 10) && !isTime ? "category" : undefined);
+  const own = isId ? "id" : isItems ? "items" : isSpoilt && kind !== "vector" && kind !== "tokens" ? "number" : plain;
+  return own && !isRowNumber ? { name, kind: own, distinct } : undefined;
+}
 
 /** `item` is the feature that gives the items' ids. */
 function featuresOf({ name, kind, distinct }: Candidate, isTrees: boolean, item?: string): FeatureSpec[] {

@@ -6,7 +6,8 @@ import { RecallModel } from "../gnn/recall/model.js";
 import type { Graph } from "../graph-store/graph.js";
 import type { LoadedModel } from "../training/registry/registry.js";
 import { exportsOf } from "../training/user-code.js";
-import { GraphColumns, type SideTypes } from "./graph-columns.js";
+import type { SideTypes } from "./graph-columns.js";
+import { GraphReader } from "./graph-reader.js";
 import type { Roles } from "./options.js";
 import type { Reading } from "./sample-table.js";
 
@@ -35,7 +36,7 @@ export class Inputs {
 
   private constructor(
     readonly state: InputsState,
-    private readonly fromGraph: GraphColumns | undefined,
+    private readonly fromGraph: GraphReader | undefined,
   ) {
     const { plan, header } = state;
     this.given = plan.columns.filter(({ name }) => header.includes(name));
@@ -48,7 +49,7 @@ export class Inputs {
     if (columns.length === 0) return new Inputs(state, undefined);
     graph.mustExist();
     const models = new Map<string, RecallModel>();
-    const fromGraph = new GraphColumns(graph, state.types, columns, models);
+    const fromGraph = new GraphReader(graph, state.types, columns, models);
     for (const [name, towers] of Object.entries(state.towers))
       models.set(name, await RecallModel.restore(graph, { ...towers, files: {}, directory: "" }, runtime));
     return new Inputs(state, fromGraph);

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { badInput } from "../core/errors.js";
 import { TIME_FORMATS } from "../loaders/tables/time-field.js";
 import { modelOrModule } from "../training/user-code.js";
 
@@ -89,3 +90,18 @@ export interface Label {
 
 /** The columns that have roles, as the table spells them. */
 export type Roles = Pick<RankSettings, "user" | "item" | "time" | "weight" | "group">;
+
+export function labelsOf({ label = "label", objective = "binary" }: RankSettings): Label[] {
+  const names = [label].flat();
+  if (new Set(names).size < names.length || (Array.isArray(objective) && objective.length !== names.length))
+    throw badInput(
+      "The labels and their objectives do not pair up.",
+      "Name each label once, and give one objective, or one for each.",
+    );
+  return names.map((name, at) => ({
+    name,
+    objective: Array.isArray(objective) ? objective[at] : objective,
+    centre: 0,
+    spread: 1,
+  }));
+}

@@ -2,7 +2,6 @@
 import { badInput } from "../core/errors.js";
 import { identifierOf } from "../core/expression.js";
 import type { Progress } from "../core/progress.js";
-import { nodeType } from "../core/schema.js";
 import type { InputName } from "../features/extractors/extractor.js";
 import { type Column, type FeatureSpec, placeOf, planFeatures } from "../features/feature-set.js";
 import type { RecallState } from "../gnn/recall/model.js";
@@ -10,108 +9,14 @@ import type { Graph } from "../graph-store/graph.js";
 import { type ColumnGuess, guessColumn } from "../loaders/graph/guess-columns.js";
 import { findColumn, folded, hasColumn } from "../loaders/tables/column-names.js";
 import { isLibsvm } from "../loaders/tables/libsvm.js";
-import { TOKEN_SEPARATORS } from "../loaders/tables/text-fields.js";
 import { Registry } from "../training/registry/registry.js";
 import { readModule } from "../training/user-code.js";
 import { isGraphColumn, modelOf, plainColumns, recipeOf, type SideTypes } from "./graph-columns.js";
-import { type Candidate, inferFeatures } from "./infer.js";
+import { type Candidate, candidateOf, inferFeatures } from "./infer.js";
 import { type InputsState, type KeptTowers, ownExtractors } from "./inputs.js";
-import type { RankSettings, Roles } from "./options.js";
-
-export interface Glance {
-  header: string[];
-  cells: (string | null)[][];
-  count: number;
-}
-
-const MAX_FEW = 100;
-const USUAL_NAMES = {
-  user: ["user", "user_id", "userid"],
-  item: ["item", "item_id", "itemid"],
-  group: ["qid"],
-  time: ["time", "timestamp", "ts", "datetime", "date", "event_time"],
-};
-
-export function rolesOf({ header, cells }: Glance, settings: RankSettings): Roles {
-  const spelled = (name?: string): string | undefined =>
-    name && header[findColumn(header, name, settings.samples ?? "")];
-  const usual = (role: keyof typeof USUAL_NAMES): string | undefined =>
-    spelled(settings[role] ?? USUAL_NAMES[role].find((name) => hasColumn(header, name)));
-  // A column `time` may as well hold a duration. Moments are counts since 1970, digits of a date, or a spreadsheet's day numbers.
-  const isMoment = (name: string): boolean => {
-    const { values, kind } = guessColumn(name, cells[header.indexOf(name)]);
-    return kind === "number"
-      ? values.every((value) => Number(value) >= 19_000_101) ||
-          values.every((value) => /^[2-7]\d{4}([.,]|$)/.test(value))
-      : kind === undefined && values.length > 0;
-  };
-  const dated = header.filter((name, at) => guessColumn(name, cells[at]).isTime && isMoment(name));
-  const time = usual("time");
-  return {
-    user: usual("user"),
-    item: usual("item"),
-    group: usual("group"),
-    weight: spelled(settings.weight),
-    time: time && (settings.time || isMoment(time)) ? time : dated.length === 1 ? dated[0] : undefined,
-  };
-}
-
-/** Each side's node type: the one that is named, or named like its column, or else the only one that has most of its ids. */
-async function typesOf(
-  graph: Graph,
-  { header, cells }: Glance,
-  roles: Roles,
-  settings: RankSettings,
-): Promise<SideTypes> {
-  const names = graph.schema.nodes.map(({ name }) => name);
-  const types: SideTypes = {};
-  for (const side of ["user", "item"] as const) {
-    const [column, given] = [roles[side], settings[`${side}Type`]];
-    if (column === undefined) continue;
-    const ids = cells[header.indexOf(column)].filter((id) => id !== null);
-    const holding: string[] = [];
-    for (const name of names.filter((each) => each !== types.user))
-      if (2 * (await graph.lookUp(name, ids)).filter((index) => index >= 0).length > ids.length) holding.push(name);
-    const named = [folded(column).replace(/[_ ]?id$/, ""), side].find((name) => names.includes(name));
-    const type =
-      given === undefined
-        ? (named ?? (holding.length === 1 ? holding[0] : undefined))
-        : nodeType(graph.schema, given).name;
-    if (type) types[side] = type;
-  }
-  return types;
-}
-
-function candidateOf(
-  { name, kind, values, isTime }: ColumnGuess,
-  { count }: Glance,
-  items: Set<string | null>,
-  isId: boolean,
-): Candidate | undefined {
-  const lists = values.map((value) => value.replace(/[[\]"]/g, "").split(new RegExp(TOKEN_SEPARATORS)));
-  const tokens = lists.flat();
-  const isItems =
-    !isId &&
-    tokens.length > 1.5 * lists.length &&
-    tokens.filter((token) => items.has(token)).length > tokens.length / 2;
-  const counts = new Map<string, number>();
-  for (const value of values) counts.set(value, (counts.get(value) ?? 0) + 1);
-  // Each value that was met once stands for others that were not met.
-  const singles = [...counts.values()].filter((each) => each === 1).length;
-  const distinct = Math.round(counts.size + singles * (Math.sqrt(count / Math.max(1, values.length)) - 1));
-  const isRowNumber = counts.size === values.length && values.length > 50 && /^(id|index|row|unnamed: 0)$/i.test(name);
-  // A few stray cells must be refused with their rows, rather than turn numbers into categories.
-  const numbers = [...counts.keys()].filter((value) => /^[+-]?[\d.,]+(e[+-]?\d+)?$/i.test(value));
-  const isSpoilt =
-    numbers.length > 20 &&
-    numbers.length < counts.size &&
-    numbers.length >= 0.9 * counts.size &&
-    !/(zip|code|id)$/i.test(name);
-  // Whatever its name, a column of a few values, such as is_mobile, identifies nobody.
-  const plain = kind ?? (counts.size <= Math.min(MAX_FEW, values.length / 10) && !isTime ? "category" : undefined);
-  const own = isId ? "id" : isItems ? "items" : isSpoilt && kind !== "vector" && kind !== "tokens" ? "number" : plain;
-  return own && !isRowNumber ? { name, kind: own, distinct } : undefined;
-}
+import type { RankSettings } from "./options.js";
+import { rolesOf, typesOf } from "./roles.js";
+import type { Glance } from "./sample-table.js";
 
 async function towersOf(reference: string, types: SideTypes, graph: Graph, models?: string): Promise<KeptTowers> {
   const { task, state, job, metrics, name } = await Registry.use(models, (registry) => registry.load(reference));

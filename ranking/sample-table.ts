@@ -28,6 +28,12 @@ export interface Wanted {
   weight?: Roles["weight"];
 }
 
+export interface Glance {
+  header: string[];
+  cells: (string | null)[][];
+  count: number;
+}
+
 const GUESS_ROWS = 5000;
 const [YES, NO] = ["1|1[.,]0+|[+]1|true|yes", "0|0[.,]0+|false|no"];
 
@@ -37,7 +43,7 @@ export async function glance(
   pattern: string,
   wanted: readonly string[],
   missing?: string[],
-): Promise<{ header: string[]; cells: (string | null)[][]; count: number }> {
+): Promise<Glance> {
   const [first] = await expandFiles(pattern);
   const header = (await openTableFile(workspace, first, wanted)).header.filter(Boolean);
   const table = await Table.open(

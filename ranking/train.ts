@@ -1,24 +1,24 @@
 import { checkShape, strictKeys } from "../core/config-file.js";
 import { badInput } from "../core/errors.js";
 import { type Progress, silent } from "../core/progress.js";
-import { planFeatures } from "../features/feature-set.js";
 import type { RuntimeOptions } from "../gnn/model-graph.js";
 import type { Graph } from "../graph-store/graph.js";
 import { findColumn } from "../loaders/tables/column-names.js";
 import { Workspace } from "../loaders/tables/workspace.js";
 import { useDevice } from "../tensor/device.js";
 import { Registry } from "../training/registry/registry.js";
-import { importXgboost } from "../training/trees/xgboost.js";
 import { isModule, readModule } from "../training/user-code.js";
 import { countOf, type Dataset, prepareDataset } from "./dataset.js";
 import { judgeRanker } from "./evaluation.js";
 import { fitForests } from "./fit-forests.js";
 import { type Fitted, fitNetwork } from "./fit-network.js";
+import { imported } from "./imported.js";
 import { Inputs, type InputsState } from "./inputs.js";
 import { RankModel, type RankState } from "./model.js";
 import type { RankPlan } from "./network.js";
-import { type Label, type RankSettings, rankSettings } from "./options.js";
-import { planInputs, rolesOf } from "./planning.js";
+import { type Label, labelsOf, type RankSettings, rankSettings } from "./options.js";
+import { planInputs } from "./planning.js";
+import { rolesOf } from "./roles.js";
 import { glance } from "./sample-table.js";
 import { scorerOf } from "./scorer.js";
 
@@ -29,21 +29,6 @@ function refuseUnused(settings: RankSettings, keys: readonly (keyof RankSettings
     .find((key) => settings[key] !== undefined)
     ?.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
   if (unused) throw badInput(`\`${unused}\` has no effect ${reason}.`, "Drop it.");
-}
-
-function labelsOf({ label = "label", objective = "binary" }: RankSettings): Label[] {
-  const names = [label].flat();
-  if (new Set(names).size < names.length || (Array.isArray(objective) && objective.length !== names.length))
-    throw badInput(
-      "The labels and their objectives do not pair up.",
-      "Name each label once, and give one objective, or one for each.",
-    );
-  return names.map((name, at) => ({
-    name,
-    objective: Array.isArray(objective) ? objective[at] : objective,
-    centre: 0,
-    spread: 1,
-  }));
 }
 
 async function planNetwork(
@@ -91,40 +76,6 @@ async function fit(
   return model === "gbdt"
     ? fitForests(data, settings, progress)
     : fitNetwork(data, await planNetwork(model, data, settings), settings, progress);
-}
-
-/** An XGBoost model reads its columns by its own names; or else the job's `features`, the table's columns or f0, f1 and so on, in order. */
-async function imported(path: string, settings: RankSettings, header?: string[]): Promise<RankState> {
-  const { forest, objective, names, width } = await importXgboost(path);
-  const [label] = labelsOf({ ...settings, objective });
-  const listed = Array.isArray(settings.features)
-    ? settings.features.filter((each) => typeof each === "string")
-    : undefined;
-  const columns =
-    names.length > 0
-      ? names
-      : (listed ??
-        header?.filter((name) => name !== label.name && !settings.ignore?.includes(name)) ??
-        Array.from({ length: width }, (_, at) => `f${at}`));
-  if (columns.length !== width)
-    throw badInput(
-      `${path} reads ${width} columns, and there are ${columns.length}.`,
-      "List their names in order under `features`.",
-    );
-  const plan = planFeatures(
-    columns.map((name) => ({ name, type: "raw" })),
-    ({ name }) => ({ name, kind: "number" }),
-  );
-  const { missing, decimal } = settings;
-  const inputs = {
-    plan,
-    header: [...new Set([...columns, ...(header ?? [])])],
-    roles: {},
-    types: {},
-    reading: { missing, decimal },
-    towers: {},
-  };
-  return { inputs, labels: [label], scorer: { forests: [forest], terms: [] } };
 }
 
 async function earlierModel(reference: string, settings: RankSettings, models?: string): Promise<RankState> {
