@@ -18,7 +18,7 @@ export interface Standing {
 }
 
 export function standings(scores: ArrayLike<number>, others: ArrayLike<number>): Standing[] {
-  const sorted = Float64Array.from(others).sort();
+  const sorted = new Float64Array(others).sort();
   return Array.from(scores, (score) => ({
     above: countBelow(sorted, score, false) / sorted.length,
     atOrAbove: countBelow(sorted, score, true) / sorted.length,
