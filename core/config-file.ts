@@ -3,6 +3,9 @@ import { type Document, isNode, LineCounter, parseDocument } from "yaml";
 import { z } from "zod";
 import { badInput, choices, messageOf, quoted } from "./errors.js";
 
+/** A name as files and the wire spell it: `sampleWhere` is `sample_where`. */
+export const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+
 /** An object whose unknown keys are errors that name the nearest known key. */
 export function strictKeys<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   return z.strictObject(shape, {

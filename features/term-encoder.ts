@@ -4,6 +4,7 @@ import { Csr } from "../tensor/csr.js";
 import { Matrix } from "../tensor/matrix.js";
 import { spmm } from "../tensor/operators.js";
 import { topEigenvectors } from "../tensor/subspace.js";
+import { commonTerms } from "./common-terms.js";
 
 const MAX_VOCABULARY = 50_000;
 /** The most dense columns for one attribute. */
@@ -42,6 +43,10 @@ export function stackBags(bags: readonly Bag[], vocabulary: number): Bags {
   return { csr, weights };
 }
 
+function* termsOfEach(documents: readonly (readonly string[])[]): Generator<string> {
+  for (const document of documents) yield* new Set(document);
+}
+
 export class TermEncoder {
   readonly width: number;
   private readonly positions: Map<string, number>;
@@ -56,14 +61,8 @@ export class TermEncoder {
     documents: readonly (readonly string[])[],
     seed: number,
   ): Promise<TermEncoding> {
-    const counts = new Map<string, number>();
-    for (const document of documents)
-      for (const term of new Set(document)) counts.set(term, (counts.get(term) ?? 0) + 1);
     // A term that only one node has says nothing about any other.
-    const kept = [...counts]
-      .filter(([, count]) => count > 1)
-      .sort(([a, first], [b, second]) => second - first || (a < b ? -1 : 1))
-      .slice(0, MAX_VOCABULARY);
+    const kept = commonTerms(termsOfEach(documents), 2, MAX_VOCABULARY);
     const rarity = Float32Array.from(kept, ([, count]) => 1 + Math.log((1 + documents.length) / (1 + count)));
     const encoding: TermEncoding = { kind, terms: kept.map(([term]) => term), rarity };
     if (kind === "category" || kept.length <= DENSE_WIDTH) return encoding;

@@ -1,5 +1,6 @@
 import { dirname, isAbsolute, join } from "node:path";
 import type { z } from "zod";
+import { snakeCase } from "../core/config-file.js";
 import { isModule } from "../training/user-code.js";
 
 const PATH_KEYS = [
@@ -15,9 +16,7 @@ const PATH_KEYS = [
   "tensorboard",
 ];
 
-const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
-
-/** The library's settings as a YAML file spells them: `sampleWhere` is `sample_where`. */
+/** The library's settings as a YAML file spells them. */
 export function inYaml(settings: z.ZodRawShape): z.ZodRawShape {
   return Object.fromEntries(Object.entries(settings).map(([name, shape]) => [snakeCase(name), shape]));
 }

@@ -8,7 +8,7 @@ import type { RecallState } from "../gnn/recall/model.js";
 import type { Graph } from "../graph-store/graph.js";
 import { type ColumnGuess, guessColumn } from "../loaders/graph/guess-columns.js";
 import { findColumn, folded, hasColumn } from "../loaders/tables/column-names.js";
-import { isLibsvm } from "../loaders/tables/libsvm.js";
+import { isLibsvm } from "../loaders/tables/files.js";
 import { Registry } from "../training/registry/registry.js";
 import { readModule } from "../training/user-code.js";
 import { isGraphColumn, modelOf, plainColumns, recipeOf, type SideTypes } from "./graph-columns.js";
@@ -77,9 +77,9 @@ export async function planInputs(
     const guessed = candidates.get(own ?? "")?.kind ?? "category";
     if (own !== undefined)
       return { name: own, kind: kind ?? (guessed === "sparse" || guessed === "items" ? "tokens" : guessed) };
+    if (!must) return undefined;
     // In an expression, user.age is spelled user_age.
     const dotted = plainColumns(graph.schema, types).find((each) => identifierOf(each) === name) ?? name;
-    if (!must) return undefined;
     return isGraphColumn(dotted)
       ? { name: dotted, kind: graphKind(dotted) }
       : { name: header[findColumn(header, name, samples)], kind: "category" };

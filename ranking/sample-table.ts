@@ -2,8 +2,7 @@
 import { badInput, GraphkinError, quoted } from "../core/errors.js";
 import type { RawValue } from "../features/extractors/extractor.js";
 import type { Column } from "../features/feature-set.js";
-import { badRow, expandFiles } from "../loaders/tables/files.js";
-import { isLibsvm } from "../loaders/tables/libsvm.js";
+import { badRow, expandFiles, isLibsvm } from "../loaders/tables/files.js";
 import { type FieldSpec, Source } from "../loaders/tables/source.js";
 import { Table } from "../loaders/tables/table.js";
 import { openTableFile } from "../loaders/tables/table-file.js";

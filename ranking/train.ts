@@ -1,4 +1,4 @@
-import { checkShape, strictKeys } from "../core/config-file.js";
+import { checkShape, snakeCase, strictKeys } from "../core/config-file.js";
 import { badInput } from "../core/errors.js";
 import { type Progress, silent } from "../core/progress.js";
 import type { RuntimeOptions } from "../gnn/model-graph.js";
@@ -24,11 +24,12 @@ import { scorerOf } from "./scorer.js";
 
 export type RankOptions = RankSettings & RuntimeOptions & { models?: string };
 
+const kindOfModel = (model: string): string => (isModule(model) ? "own" : model);
+const kindOfScorer = (scorer: RankState["scorer"]): string => ("plan" in scorer ? scorer.plan.model : "gbdt");
+
 function refuseUnused(settings: RankSettings, keys: readonly (keyof RankSettings)[], reason: string): void {
-  const unused = keys
-    .find((key) => settings[key] !== undefined)
-    ?.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
-  if (unused) throw badInput(`\`${unused}\` has no effect ${reason}.`, "Drop it.");
+  const unused = keys.find((key) => settings[key] !== undefined);
+  if (unused) throw badInput(`\`${snakeCase(unused)}\` has no effect ${reason}.`, "Drop it.");
 }
 
 async function planNetwork(
@@ -51,7 +52,7 @@ async function planNetwork(
   );
   const encoded = ["lr", "fm", "dnn", "wide_deep"].includes(model) ? [] : past;
   return {
-    model: isModule(model) ? "own" : model,
+    model: kindOfModel(model),
     hidden,
     embedding,
     experts,
@@ -83,10 +84,10 @@ async function earlierModel(reference: string, settings: RankSettings, models?: 
   if (task !== "rank") throw badInput(`${reference} is a ${task} model.`, "Start from a rank model.");
   const earlier = state as RankState;
   const [{ scorer }, { model }] = [earlier, settings];
-  const kind = "plan" in scorer ? scorer.plan.model : "gbdt";
+  const kind = kindOfScorer(scorer);
   const labels = (all: Label[]): string => all.map(({ name }) => name.toLowerCase()).join();
   if (
-    (model && (isModule(model) ? "own" : model) !== kind) ||
+    (model && kindOfModel(model) !== kind) ||
     (settings.label && labels(labelsOf(settings)) !== labels(earlier.labels))
   )
     throw badInput(
@@ -120,7 +121,7 @@ export async function trainRanker(
   const earlier = warmStart === undefined ? undefined : await earlierModel(warmStart, settings, models);
   const labels = earlier?.labels ?? labelsOf(settings);
   const usual = labels.length > 1 ? "mmoe" : "gbdt";
-  const model = earlier ? ("plan" in earlier.scorer ? earlier.scorer.plan.model : "gbdt") : (settings.model ?? usual);
+  const model = earlier ? kindOfScorer(earlier.scorer) : (settings.model ?? usual);
   if (!earlier) refuseUnused(settings, ["freeze"], "without `warm_start`");
   refuseUnused(
     settings,
@@ -165,7 +166,7 @@ export async function trainRanker(
       );
       const scorer = scorerOf(judged, data.features.layout, labels);
       const heldBack = await judgeRanker(data, scorer, hasUsers).finally(() => scorer.dispose());
-      const evaluation = { model: isModule(model) ? "own" : model, rows: countOf(data.all), learning, heldBack };
+      const evaluation = { model: kindOfModel(model), rows: countOf(data.all), learning, heldBack };
       return new RankModel(graph, inputs, { inputs: inputsState, labels, scorer: final }, settings, evaluation);
     } catch (error) {
       await inputs.close();

@@ -1,6 +1,7 @@
 /** Extractors that give ids to text. */
 import { z } from "zod";
 import { keyOf, mix } from "../../core/random.js";
+import { commonTerms } from "../common-terms.js";
 import { asList, asText, extractor, type RawValue } from "./extractor.js";
 
 const buckets = (usual: number) =>
@@ -13,13 +14,7 @@ const vocabulary = { min_count: z.int().min(1).default(2), size: buckets(100_000
 
 /** The commonest first. */
 function termsOf(texts: Iterable<string>, { min_count, size }: { min_count: number; size: number }): string[] {
-  const counts = new Map<string, number>();
-  for (const text of texts) counts.set(text, (counts.get(text) ?? 0) + 1);
-  return [...counts]
-    .filter(([, count]) => count >= min_count)
-    .sort(([a, first], [b, second]) => second - first || (a < b ? -1 : 1))
-    .slice(0, size)
-    .map(([term]) => term);
+  return commonTerms(texts, min_count, size).map(([term]) => term);
 }
 
 /** A missing value is 0. A rare one is 1, which so learns what to make of those that training never met. */

@@ -10,6 +10,7 @@ import { badInput, type GraphkinError, messageOf, systemCode } from "../../core/
 export type TableFormat = "csv" | "jsonl" | "parquet";
 
 export const isGzip = (path: string): boolean => /\.gz$/i.test(path);
+export const isLibsvm = (path: string): boolean => /\.(lib)?svm(\.gz)?$/i.test(path);
 
 /** The format that a file's name announces. Any other name is delimited text. */
 export function formatOf(path: string): TableFormat {

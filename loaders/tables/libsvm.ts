@@ -1,15 +1,9 @@
-/** libsvm's lines, `LABEL [qid:GROUP] INDEX:VALUE … [# comment]`, as a table with the columns label, qid and features. */
-import { createWriteStream } from "node:fs";
-import { pipeline } from "node:stream/promises";
-import { createGzip } from "node:zlib";
 import type { ReadyRow } from "../../features/samples.js";
 import { findColumn } from "./column-names.js";
 import { MAX_ROW_BYTES } from "./csv-records.js";
 import { compressionOf, type TableFile } from "./file-contract.js";
-import { isGzip, numberedLines } from "./files.js";
-import { shortFloat } from "./table-writer.js";
-
-export const isLibsvm = (path: string): boolean => /\.(lib)?svm(\.gz)?$/i.test(path);
+import { numberedLines } from "./files.js";
+import { shortFloat, writeText } from "./table-writer.js";
 
 const CELLS: Record<string, string> = {
   label: "regexp_extract(line, '^[^\\s:]+(\\s|$)').trim(E' \\t')",
@@ -56,5 +50,5 @@ export function writeLibsvm(path: string, batches: AsyncIterable<(ReadyRow & { l
   async function* text(): AsyncGenerator<string> {
     for await (const batch of batches) yield batch.map(lineOf).join("");
   }
-  return isGzip(path) ? pipeline(text, createGzip(), createWriteStream(path)) : pipeline(text, createWriteStream(path));
+  return writeText(path, text());
 }

@@ -3,8 +3,8 @@ import { findColumn, folded } from "./column-names.js";
 import { findLayout, MAX_ROW_BYTES, readHead, readRecords } from "./csv-records.js";
 import { isRegular, writeTidyCopy } from "./csv-tidy.js";
 import { compressionOf, type TableFile } from "./file-contract.js";
-import { badRow, formatOf, numberedLines, unreadable } from "./files.js";
-import { isLibsvm, openLibsvm } from "./libsvm.js";
+import { badRow, formatOf, isLibsvm, numberedLines, unreadable } from "./files.js";
+import { openLibsvm } from "./libsvm.js";
 import { exactPath, identifier, literal, type Workspace } from "./workspace.js";
 
 async function openCsv(workspace: Workspace, path: string, wanted: readonly string[]): Promise<TableFile> {

@@ -23,6 +23,11 @@ export function shortFloat(value: number): number {
   }
 }
 
+/** Writes the pieces in turn, through gzip if the name says so. */
+export function writeText(path: string, text: AsyncIterable<string>): Promise<void> {
+  return isGzip(path) ? pipeline(text, createGzip(), createWriteStream(path)) : pipeline(text, createWriteStream(path));
+}
+
 async function writeDelimited(path: string, columns: readonly OutputColumn[], batches: RowBatches): Promise<void> {
   const delimiter = /\.tsv(\.gz)?$/i.test(path) ? "\t" : ",";
   // Quotes keep outer spaces, and stop a spreadsheet that splits on another separator from starting a cell mid-text.
@@ -31,9 +36,7 @@ async function writeDelimited(path: string, columns: readonly OutputColumn[], ba
     yield stringify([columns.map(({ name }) => name)], options);
     for await (const batch of batches) yield stringify(batch, options);
   }
-  await (isGzip(path)
-    ? pipeline(text, createGzip(), createWriteStream(path))
-    : pipeline(text, createWriteStream(path)));
+  await writeText(path, text());
 }
 
 async function writeTyped(path: string, columns: readonly OutputColumn[], batches: RowBatches): Promise<void> {

@@ -27,10 +27,13 @@ export interface Embedded {
   past(field: Placed): Past;
 }
 
+const markedOf = (numbers: Layout["numbers"]): Layout["numbers"] =>
+  numbers.filter(({ mayBeMissing, size }) => mayBeMissing && size > 0);
+
 /** [samples, width + marks]: a missing number is 0, and has a mark where training met any. */
 export function denseOf({ numbers }: Layout, samples: Samples): tf.Tensor2D {
   const { rows, columns, values } = samples.numbers;
-  const marked = numbers.filter(({ mayBeMissing, size }) => mayBeMissing && size > 0);
+  const marked = markedOf(numbers);
   const dense = new Matrix(rows, Math.max(1, columns + marked.length));
   for (let row = 0; row < rows; row++) {
     for (let at = 0; at < columns; at++) dense.values[row * dense.columns + at] = values[row * columns + at] || 0;
@@ -40,10 +43,9 @@ export function denseOf({ numbers }: Layout, samples: Samples): tf.Tensor2D {
   return dense.tensor();
 }
 
-export const denseWidth = ({ numbers, width }: Layout): number =>
-  Math.max(1, width + numbers.filter(({ mayBeMissing, size }) => mayBeMissing && size > 0).length);
+export const denseWidth = ({ numbers, width }: Layout): number => Math.max(1, width + markedOf(numbers).length);
 
-/** A table with a row for each id of some fields. With `shares`, a sequence reads its target's rows. */
+/** A table with a row for each id of some fields. Unless the table is wide, a sequence reads its target's rows. */
 export class Embeddings {
   readonly fields: Placed[];
   private readonly table: Parameter;

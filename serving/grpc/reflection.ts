@@ -5,6 +5,7 @@
 import type { MessageTypeDefinition, PackageDefinition } from "@grpc/proto-loader";
 import { ReflectionService } from "@grpc/reflection";
 import descriptor, { type IDescriptorProto, type IFileDescriptorProto } from "protobufjs/ext/descriptor/index.js";
+import { snakeCase } from "../../core/config-file.js";
 
 const STRUCT = "google/protobuf/struct.proto";
 
@@ -13,7 +14,7 @@ function mendMessage({ field = [], nestedType = [] }: IDescriptorProto): void {
     for (const each of field) if (each.typeName === entry.name) each.typeName = `${entry.name}Entry`;
     entry.name = `${entry.name}Entry`;
   }
-  for (const each of field) each.name = each.name?.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+  for (const each of field) each.name &&= snakeCase(each.name);
 }
 
 function mendFile(bytes: Buffer): Buffer {
