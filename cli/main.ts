@@ -10,10 +10,12 @@ import { addGlobalOptions, Context } from "./context.js";
 import { addCopy } from "./copy.js";
 import { addEncode } from "./encode.js";
 import { exitCodeOf } from "./exit-code.js";
+import { addExperiments } from "./experiments.js";
 import { addExport } from "./export.js";
 import { addFeatures } from "./features.js";
 import { addIngest } from "./ingest.js";
 import { addInit } from "./init.js";
+import { addJobs } from "./jobs.js";
 import { addLoad } from "./load.js";
 import { addLookalike } from "./lookalike.js";
 import { addModels } from "./models.js";
@@ -23,6 +25,7 @@ import { addRecall } from "./recall.js";
 import { addSample } from "./sample.js";
 import { addServe } from "./serve.js";
 import { addStats } from "./stats.js";
+import { addSubmit } from "./submit.js";
 import { addSuggest } from "./suggest.js";
 import { addTrain } from "./train.js";
 
@@ -50,6 +53,9 @@ for (const add of [
   addRecall,
   addModels,
   addServe,
+  addSubmit,
+  addJobs,
+  addExperiments,
   addFeatures,
   addSuggest,
   addCheck,

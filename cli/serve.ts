@@ -32,6 +32,7 @@ async function run(context: Context, flags: Flags): Promise<void> {
   const { progress: _, ...job } = context.job;
   const options = {
     ...job,
+    params: context.options.params,
     store,
     host,
     port,

@@ -1,5 +1,15 @@
+export interface LearningPoint {
+  round: number;
+  /** On the training examples. */
+  loss: number;
+  /** The task's own measure, on held-back examples. */
+  heldBack?: number;
+}
+
 /** Where long jobs say what they are doing. The library is silent unless it is given one. */
 export interface Progress {
+  /** A point of the learning curve named `curve`, as soon as it is known. */
+  learned?(curve: string, point: LearningPoint): void;
   /** `done` of `total` units of `stage` are complete. */
   step(stage: string, done: number, total: number): void;
   /** Something that the user should know, and that does not stop the job. */

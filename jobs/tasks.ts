@@ -26,6 +26,8 @@ import { type LoadedModel, Registry, type SavedModel, type Version } from "../tr
 export interface JobOptions extends RuntimeOptions {
   /** The registry's directory. */
   models?: string;
+  /** The address of a parameter store, for models that learn from a stream. */
+  params?: string;
 }
 
 interface Trained {

@@ -30,7 +30,7 @@ export async function readJob(
 export async function runJob(
   graph: Graph,
   path: string,
-  { models, seed, ...runtime }: JobOptions & { seed?: number } = {},
+  { models, params: _, seed, ...runtime }: JobOptions & { seed?: number } = {},
 ): Promise<TrainResult> {
   const {
     task: taskName,

@@ -1,7 +1,7 @@
 import { mean, range, sum } from "../core/arrays.js";
+import type { LearningPoint } from "../core/progress.js";
 import { Random } from "../core/random.js";
 import { type Layout, type Samples, SamplesBuilder } from "../features/samples.js";
-import type { LearningPoint } from "../training/early-stopping.js";
 import { aucSignificance } from "../training/metrics.js";
 import type { Dataset } from "./dataset.js";
 import { findGiveaways } from "./giveaways.js";

@@ -1,9 +1,9 @@
 import { range } from "../core/arrays.js";
 import { badInput } from "../core/errors.js";
-import type { Progress } from "../core/progress.js";
+import type { LearningPoint, Progress } from "../core/progress.js";
 import { Random } from "../core/random.js";
 import { Matrix } from "../tensor/matrix.js";
-import { type LearningPoint, stopEarly } from "../training/early-stopping.js";
+import { stopEarly } from "../training/early-stopping.js";
 import { drawPairs } from "../training/pairs.js";
 import { binColumns } from "../training/trees/bins.js";
 import { Booster } from "../training/trees/boost.js";

@@ -1,12 +1,12 @@
 import * as tf from "@tensorflow/tfjs-core";
 import { mean, sum } from "../core/arrays.js";
 import { badInput, choices, GraphkinError } from "../core/errors.js";
-import type { Progress } from "../core/progress.js";
+import type { LearningPoint, Progress } from "../core/progress.js";
 import { Random } from "../core/random.js";
 import { Matrix } from "../tensor/matrix.js";
 import { gatherRows } from "../tensor/operators.js";
 import { Adam } from "../training/adam.js";
-import { bestRound, type LearningPoint, stopEarly } from "../training/early-stopping.js";
+import { bestRound, stopEarly } from "../training/early-stopping.js";
 import { binaryLoss } from "../training/losses.js";
 import { drawPairs } from "../training/pairs.js";
 import { countOf, type Dataset } from "./dataset.js";

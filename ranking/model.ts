@@ -1,6 +1,6 @@
 import { badInput } from "../core/errors.js";
 import type { RawValue } from "../features/extractors/extractor.js";
-import type { FeatureSet } from "../features/feature-set.js";
+import type { Column, FeatureSet } from "../features/feature-set.js";
 import { type ReadyRow, readyRow, type Samples } from "../features/samples.js";
 import type { RuntimeOptions } from "../gnn/model-graph.js";
 import type { Graph } from "../graph-store/graph.js";
@@ -37,6 +37,8 @@ export interface Prediction {
   /** For each row: what each feature read and gave, and the row as `features` takes it. */
   debug?: { raw: Record<string, unknown>; encoded: Record<string, unknown>; features: ReadyRow }[];
 }
+
+export type RowsListener = (columns: readonly Column[], rows: readonly RawValue[][]) => void;
 
 const plain = (value: unknown): unknown => (value instanceof Float32Array ? Array.from(value, shortFloat) : value);
 
@@ -76,12 +78,14 @@ export class RankModel {
     return this.state.labels.map((label, at) => (margins ? Array.from(scoresOf(margins[at], label), shortFloat) : []));
   }
 
-  async predict(request: PredictRequest): Promise<Prediction> {
+  /** `onRows` sees the raw rows that are scored, with what the graph added to them. */
+  async predict(request: PredictRequest, onRows?: RowsListener): Promise<Prediction> {
     const { features } = this;
     const forms = [request.rows, request.items, request.features].filter((form) => form?.length);
     if (forms.length > 1)
       throw badInput("The request has more than one of rows, items and features.", "Send one of them.");
     const rows = request.features?.length ? undefined : await this.inputs.complete(this.rowsOf(request));
+    if (rows) onRows?.(this.state.inputs.plan.columns, rows);
     const samples = rows ? features.encode(rows) : samplesOf(features.layout, request.features ?? []);
     const scores = await this.score(samples);
     const explain = (at: number): NonNullable<Prediction["debug"]>[number] => {

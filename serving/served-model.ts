@@ -3,7 +3,7 @@ import { range } from "../core/arrays.js";
 import { badInput, GraphkinError } from "../core/errors.js";
 import { RecallModel, type Recommendation } from "../gnn/recall/model.js";
 import { type Model, type OpenVersion, taskNamed } from "../jobs/tasks.js";
-import { type Prediction, RankModel } from "../ranking/model.js";
+import { type Prediction, RankModel, type RowsListener } from "../ranking/model.js";
 import { Batcher, gaveUp } from "./batcher.js";
 import type { NodeScore, Versioned } from "./messages.js";
 import type { ServerMetrics } from "./metrics.js";
@@ -74,13 +74,13 @@ export class ServedModel {
   }
 
   /** A request's rows are a batch already. It first lets the server read others, so that a flood is counted, and refused. */
-  async predict(request: Request<"predict">, isCancelled: () => boolean): Promise<Prediction> {
+  async predict(request: Request<"predict">, isCancelled: () => boolean, onRows?: RowsListener): Promise<Prediction> {
     this.expect("predict", "rank");
     await setImmediate();
     if (isCancelled()) throw gaveUp();
     const start = performance.now();
     return (this.open.model as RankModel)
-      .predict(request)
+      .predict(request, onRows)
       .finally(() => this.onStage("rank", (performance.now() - start) / 1000));
   }
 

@@ -64,7 +64,13 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
     maxPending = 256,
   } = options;
   // A batch is too small to share between threads.
-  const runtime = { models, device, threads: options.threads ?? 1, cacheBytes: options.cacheBytes ?? CACHE_BYTES };
+  const runtime = {
+    models,
+    params: options.params,
+    device,
+    threads: options.threads ?? 1,
+    cacheBytes: options.cacheBytes ?? CACHE_BYTES,
+  };
   const config = await configOf(options.config);
   const access = new Access(host, tokens);
   if ((tlsCert === undefined) !== (tlsKey === undefined))

@@ -1,4 +1,4 @@
-import type { LearningPoint } from "./early-stopping.js";
+import type { LearningPoint } from "../core/progress.js";
 import { type Html, html } from "./html.js";
 
 export interface Axis {

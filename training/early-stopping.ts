@@ -1,11 +1,3 @@
-export interface LearningPoint {
-  round: number;
-  /** On the training examples. */
-  loss: number;
-  /** The task's own measure, on held-back examples. */
-  heldBack?: number;
-}
-
 export interface Schedule {
   /** Rounds before this one are never chosen: a model can rank a few examples well by luck before it has learned. */
   minRounds: number;

@@ -3,8 +3,8 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import crc32c from "crc-32/crc32c.js";
 import { writeAtomically } from "../core/atomic-file.js";
+import type { LearningPoint } from "../core/progress.js";
 import { loadContract } from "../proto/contract.js";
-import type { LearningPoint } from "./early-stopping.js";
 
 function withChecksum(bytes: Buffer): Buffer {
   const crc = crc32c.buf(bytes);

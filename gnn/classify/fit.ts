@@ -1,7 +1,8 @@
 import { concatenate, mean, range } from "../../core/arrays.js";
+import type { LearningPoint } from "../../core/progress.js";
 import { Random } from "../../core/random.js";
 import { Adam } from "../../training/adam.js";
-import { bestRound, type LearningPoint, stopEarly } from "../../training/early-stopping.js";
+import { bestRound, stopEarly } from "../../training/early-stopping.js";
 import { classLoss } from "../../training/losses.js";
 import type { ModelGraph } from "../model-graph.js";
 import { Network, type NetworkPlan, type NetworkState } from "../network.js";

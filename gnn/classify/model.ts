@@ -1,6 +1,6 @@
+import type { LearningPoint } from "../../core/progress.js";
 import type { Graph } from "../../graph-store/graph.js";
 import type { Matrix } from "../../tensor/matrix.js";
-import type { LearningPoint } from "../../training/early-stopping.js";
 import type { SavedModel } from "../../training/registry/registry.js";
 import { ModelGraph, type ModelGraphState, type RuntimeOptions } from "../model-graph.js";
 import { Network, type NetworkState } from "../network.js";

@@ -1,5 +1,5 @@
 import { mean } from "../../core/arrays.js";
-import type { LearningPoint } from "../../training/early-stopping.js";
+import type { LearningPoint } from "../../core/progress.js";
 import { aucSignificance, midRank, recallAt, type Standing } from "../../training/metrics.js";
 import type { CandidateResult } from "./auto.js";
 import { countSeedFriends } from "./seed-friends.js";

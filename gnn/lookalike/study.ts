@@ -1,6 +1,6 @@
 import { concatenate } from "../../core/arrays.js";
+import type { LearningPoint } from "../../core/progress.js";
 import { Random } from "../../core/random.js";
-import type { LearningPoint } from "../../training/early-stopping.js";
 import { midRank, type Standing, standings } from "../../training/metrics.js";
 import type { ModelGraph } from "../model-graph.js";
 import { drawNegatives, type Examples, without } from "./examples.js";

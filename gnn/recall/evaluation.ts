@@ -1,5 +1,5 @@
 import { batches, mean } from "../../core/arrays.js";
-import type { LearningPoint } from "../../training/early-stopping.js";
+import type { LearningPoint } from "../../core/progress.js";
 import { ndcg } from "../../training/metrics.js";
 import { type Answered, fitWeights, pickByQuotas, pickByWeights } from "./blend.js";
 import type { ChannelSet } from "./channel-set.js";

@@ -1,9 +1,10 @@
 import * as tf from "@tensorflow/tfjs-core";
 import { largest, mean, range } from "../../core/arrays.js";
+import type { LearningPoint } from "../../core/progress.js";
 import { keyOf, Random } from "../../core/random.js";
 import { Matrix } from "../../tensor/matrix.js";
 import { Adam } from "../../training/adam.js";
-import { bestRound, type LearningPoint, stopEarly } from "../../training/early-stopping.js";
+import { bestRound, stopEarly } from "../../training/early-stopping.js";
 import { ndcg } from "../../training/metrics.js";
 import type { ModelGraph } from "../model-graph.js";
 import { RecallBatches } from "./batches.js";

@@ -1,7 +1,7 @@
 import { mean } from "../../../core/arrays.js";
+import type { LearningPoint } from "../../../core/progress.js";
 import type { Bags } from "../../../features/term-encoder.js";
 import type { Matrix } from "../../../tensor/matrix.js";
-import type { LearningPoint } from "../../../training/early-stopping.js";
 import { fitLogistic, type LogisticFit } from "../../../training/logistic.js";
 import { type FoldScores, heldBackAuc, type Study } from "../study.js";
 

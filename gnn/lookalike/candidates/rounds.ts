@@ -1,5 +1,6 @@
 import { mean } from "../../../core/arrays.js";
-import { bestRound, type LearningPoint, type Schedule, stopEarly } from "../../../training/early-stopping.js";
+import type { LearningPoint } from "../../../core/progress.js";
+import { bestRound, type Schedule, stopEarly } from "../../../training/early-stopping.js";
 import { midRank, standings } from "../../../training/metrics.js";
 import type { PartState } from "../parts.js";
 import { type FoldScores, heldBackAuc, type Study, type Trial } from "../study.js";

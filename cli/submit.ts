@@ -1,0 +1,3 @@
+import type { AddCommand } from "./context.js";
+
+export const addSubmit: AddCommand = () => {};
