@@ -5,7 +5,7 @@ import { z } from "zod";
 import { writeAtomically } from "../core/atomic-file.js";
 import { readConfig, strictKeys } from "../core/config-file.js";
 import { badInput, type ErrorCode, GraphkinError, messageOf } from "../core/errors.js";
-import { silent } from "../core/progress.js";
+import { type Progress, silent } from "../core/progress.js";
 import { LookalikeTrainer } from "../gnn/lookalike/trainer.js";
 import { countShared } from "../gnn/structure/neighbor-sets.js";
 import type { Graph } from "../graph-store/graph.js";
@@ -120,9 +120,10 @@ export async function runCampaigns(
 
   const progress = runtime.progress ?? silent;
   let current = "";
-  const named = {
-    step: (stage: string, done: number, total: number) => progress.step(`${current}: ${stage}`, done, total),
-    notice: (message: string) => progress.notice(`${current}: ${message}`),
+  const named: Progress = {
+    learned: (curve, point) => progress.learned?.(`${current}: ${curve}`, point),
+    step: (stage, done, total) => progress.step(`${current}: ${stage}`, done, total),
+    notice: (message) => progress.notice(`${current}: ${message}`),
   };
   const trainer = new LookalikeTrainer(graph, { ...runtime, progress: named });
   const outcomes: CampaignOutcome[] = [];

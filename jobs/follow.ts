@@ -7,30 +7,20 @@ import { recallVerdict } from "../gnn/recall/evaluation.js";
 import { RecallModel } from "../gnn/recall/model.js";
 import { openGraph } from "../graph-store/graph.js";
 import { Registry } from "../training/registry/registry.js";
-import { type JobOptions, loadModel, saveModel } from "./tasks.js";
+import { loadModel, saveModel } from "./tasks.js";
 import { readJob, runJob } from "./train.js";
+import type { FollowRound, TrainOptions } from "./train-options.js";
 
-export interface FollowOptions extends JobOptions {
+export type { FollowRound };
+
+export interface FollowOptions extends TrainOptions {
   store?: string;
-  seed?: number;
-  /** Milliseconds from the start of one round to the next. */
-  interval?: number;
-  /** How many of the versions that this makes are kept. */
-  keep?: number;
-  signal?: AbortSignal;
-  onRound?(round: FollowRound): void;
-}
-
-export interface FollowRound {
-  outcome: "promoted" | "rejected" | "waiting";
-  verdict: string;
-  version?: number;
 }
 
 async function runRound(
   path: string,
   name: string,
-  { store, seed, models, ...runtime }: Pick<FollowOptions, keyof JobOptions | "store" | "seed">,
+  { store, seed, models, ...runtime }: FollowOptions,
 ): Promise<FollowRound> {
   const liveVersion = (): Promise<number | undefined> =>
     Registry.use(models, async (registry) => (await registry.summary(name)).live);

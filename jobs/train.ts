@@ -2,15 +2,14 @@ import { join } from "node:path";
 import { z } from "zod";
 import { readConfig, strictKeys } from "../core/config-file.js";
 import type { Graph } from "../graph-store/graph.js";
-import { checkModelName, Registry, type Version } from "../training/registry/registry.js";
+import { checkpointDirectory } from "../training/checkpoint.js";
+import { checkModelName, Registry } from "../training/registry/registry.js";
 import { fromYaml, inYaml } from "./job-file.js";
-import { type JobOptions, type Model, saveModel, TASKS, taskNamed } from "./tasks.js";
+import { isStreamJob, streamJob } from "./stream.js";
+import { type Model, saveModel, TASKS, taskNamed } from "./tasks.js";
+import type { TrainOptions, TrainResult } from "./train-options.js";
 
-export interface TrainResult extends Version {
-  task: string;
-  verdict: string;
-  metrics: object;
-}
+export type { TrainResult };
 
 export async function readJob(
   path: string,
@@ -26,17 +25,14 @@ export async function readJob(
   return { task, name, settings: fromYaml(settings, path) };
 }
 
-/** Runs a job.yaml, and saves the model as the next version of its name. `seed` serves where the job sets none. */
-export async function runJob(
-  graph: Graph,
-  path: string,
-  { models, params: _, seed, ...runtime }: JobOptions & { seed?: number } = {},
-): Promise<TrainResult> {
-  const {
-    task: taskName,
-    name,
-    settings: { tensorboard, ...settings },
-  } = await readJob(path);
+/** Runs a job.yaml, and saves the model as the next version of its name. */
+export async function runJob(graph: Graph, path: string, options: TrainOptions = {}): Promise<TrainResult> {
+  const { task: taskName, name, settings: given } = await readJob(path);
+  if (isStreamJob(taskName, given))
+    return streamJob(graph, { name, path, settings: given }, { ...options, checkpoints: checkpointDirectory(options) });
+  const { tensorboard, ...settings } = given;
+  const { models, seed, device, threads, cacheBytes, progress } = options;
+  const runtime = { device, threads, cacheBytes, progress };
   const task = taskNamed(taskName);
   if (!task.standsAlone) graph.mustExist();
   // A registry that cannot be reached is said before the training, not after it.

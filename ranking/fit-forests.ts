@@ -99,7 +99,9 @@ export async function fitForests(
       rounds = await stopEarly(schedule, (round) => {
         for (let tree = 0; tree < TREES_PER_ROUND; tree++) addTree(trial.addTree(), heldInputs, margins);
         const heldBack = lossOf(objective, margins, { ...held, labels: held.labels[at] });
-        if (at === 0) learning.push({ round, loss: trial.loss, heldBack });
+        const point = { round, loss: trial.loss, heldBack };
+        if (at === 0) learning.push(point);
+        progress.learned?.(`trees for ${name}`, point);
         progress.step(`Trying trees for ${name}`, round, schedule.maxRounds);
         return -heldBack;
       });
@@ -110,6 +112,7 @@ export async function fitForests(
     for (let round = 1; booster && round <= rounds; round++) {
       for (let tree = 0; tree < TREES_PER_ROUND; tree++) booster.addTree();
       if (!held && at === 0) learning.push({ round, loss: booster.loss });
+      progress.learned?.(`trees for ${name}, on every row`, { round, loss: booster.loss });
       progress.step(`Training trees for ${name}`, round, rounds);
     }
     final[at] = booster?.forest ?? judged[at];

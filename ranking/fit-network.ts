@@ -153,6 +153,7 @@ export async function fitNetwork(
         ),
       );
       learning.push({ round, loss, heldBack });
+      progress.learned?.(plan.model, learning[round - 1]);
       if (
         bestRound(
           learning.map((point) => -(point.heldBack ?? 0)),
@@ -171,6 +172,7 @@ export async function fitNetwork(
     for (let round = 1; round <= rounds; round++) {
       const loss = await training.round(round);
       if (!held) learning.push({ round, loss });
+      progress.learned?.(`${plan.model}, on every row`, { round, loss });
       progress.step(`Training ${plan.model}`, round, rounds);
     }
     const final = await training.state();

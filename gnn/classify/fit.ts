@@ -78,6 +78,7 @@ export async function fitClasses(
       heldBack:
         held.nodes.length > 0 ? mean(predicted.map((each, row) => Number(each === held.classes[row]))) : undefined,
     });
+    progress.learned?.(plan.model, learning[round - 1]);
     const scores = learning.map(({ heldBack }) => heldBack ?? 0);
     if (bestRound(scores, schedule.minRounds) === round) network = await runner.network.state();
     progress.step(`Training ${plan.model}`, round, schedule.maxRounds);

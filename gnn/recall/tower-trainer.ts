@@ -70,6 +70,7 @@ export class TowerTrainer {
     await stopEarly(schedule, async (round) => {
       const loss = await this.train(batches, steps);
       learning.push({ round, loss, heldBack: isBlind ? undefined : await this.probe(split) });
+      progress.learned?.(this.name, learning[round - 1]);
       const scores = learning.map(({ heldBack }) => heldBack ?? 0);
       if (bestRound(scores, schedule.minRounds) === round)
         best = {

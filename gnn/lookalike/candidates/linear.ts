@@ -50,13 +50,14 @@ function heldBackLoss(folds: readonly FoldScores[]): number {
 /** Logistic regression on the study's table: every fold, and the final model, in one solve. */
 export async function tryLinear(
   study: Study,
+  name: string,
   dense: Matrix,
   runs: readonly ScaledRun[],
   sparse?: Bags,
 ): Promise<LinearTrial> {
   const { centre, scales } = standardize(dense, runs);
   const folds = [...study.folds.keys(), undefined];
-  const solve = async (strength: number): Promise<LinearTrial> => {
+  const solve = async (strength: number, curve: string): Promise<LinearTrial> => {
     const learning: LearningPoint[] = [];
     const heldBack = (column: (fold: number) => Float32Array): FoldScores[] =>
       study.folds.map((_, fold) => study.foldScores(fold, column(fold)));
@@ -73,6 +74,7 @@ export async function tryLinear(
         loss: mean(losses),
         heldBack: study.folds.length > 0 ? heldBackAuc(heldBack((fold) => logits.column(fold))) : undefined,
       });
+      study.data.progress.learned?.(curve, learning[learning.length - 1]);
     });
     const final = fits[fits.length - 1];
     const weights = final.dense.map((weight, at) => weight * scales[at]);
@@ -83,13 +85,13 @@ export async function tryLinear(
       fit: { dense: weights, sparse: final.sparse, bias },
     };
   };
-  const firm = await solve(STRENGTHS[0]);
+  const firm = await solve(STRENGTHS[0], name);
   // Scores that are too timid show as a loss that falls when they are stretched. Only then can a weaker penalty help.
   const stretched = firm.folds.map(({ seeds, reference }) => ({
     seeds: seeds.map((logit) => 1.3 * logit),
     reference: reference.map((logit) => 1.3 * logit),
   }));
   if (study.seedsFor() < 50 || !(heldBackLoss(stretched) < heldBackLoss(firm.folds))) return firm;
-  const loose = await solve(STRENGTHS[1]);
+  const loose = await solve(STRENGTHS[1], `${name}, with a weaker penalty`);
   return heldBackAuc(loose.folds) > heldBackAuc(firm.folds) ? loose : firm;
 }

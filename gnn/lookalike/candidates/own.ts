@@ -15,6 +15,7 @@ export async function tryOwn(study: Study): Promise<Trial> {
   const sparse = inputs.encoder.vocabulary > 0 ? await inputs.bags(study.table) : undefined;
   const { folds, learning, fit } = await tryLinear(
     study,
+    "own",
     dense,
     groups.map((group) => ({ ...group, spread: 1 })),
     sparse,

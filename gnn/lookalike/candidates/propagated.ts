@@ -77,6 +77,6 @@ export async function tryPropagated(study: Study): Promise<Trial> {
       spread: group.kind !== "number" ? 1 : hops === 0 ? 0.6 : 0.25,
     })),
   );
-  const { folds, learning, fit } = await tryLinear(study, await propagate(study.data, study.table), runs);
+  const { folds, learning, fit } = await tryLinear(study, "propagated", await propagate(study.data, study.table), runs);
   return { folds, learning, finish: async () => [{ kind: "network", weight: 1, network: asNetwork(fit, width) }] };
 }

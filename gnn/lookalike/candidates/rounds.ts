@@ -53,6 +53,7 @@ export async function tryInRounds(
     }
     history.push(folds);
     learning.push({ round, loss: mean(losses), heldBack: heldBackAuc(folds) });
+    progress.learned?.(options.name, learning[round - 1]);
     progress.step(`Trying ${options.name}`, round, options.maxRounds);
     return learning[round - 1].heldBack ?? 0;
   };
@@ -87,6 +88,7 @@ export async function tryInRounds(
       for (let round = 1; round <= rounds; round++) {
         const loss = await learner.round();
         if (learners.length === 0) learning.push({ round, loss });
+        progress.learned?.(`${options.name}, on every seed`, { round, loss });
         progress.step(`Training ${options.name}`, round, rounds);
       }
       return await learner.parts();

@@ -1,0 +1,28 @@
+import type { CheckpointOptions } from "../training/checkpoint.js";
+import type { Version } from "../training/registry/registry.js";
+import type { JobOptions } from "./tasks.js";
+
+export interface TrainOptions extends JobOptions, CheckpointOptions {
+  /** Serves where the job sets none. */
+  seed?: number;
+  /** For a job that learns from a stream: wait for more, until `signal`. */
+  follow?: boolean;
+  /** Milliseconds from one new version to the next. */
+  interval?: number;
+  /** How many of the versions that this makes are kept. */
+  keep?: number;
+  signal?: AbortSignal;
+  onRound?(round: FollowRound): void;
+}
+
+export interface FollowRound {
+  outcome: "promoted" | "rejected" | "waiting";
+  verdict: string;
+  version?: number;
+}
+
+export interface TrainResult extends Version {
+  task: string;
+  verdict: string;
+  metrics: object;
+}

@@ -1,0 +1,105 @@
+/**
+ * A checkpoint is one file: the state's arrays as safetensors (see `registry/state-file.ts`), then
+ * `{ format, fingerprint, rest }` in V8's serialisation, which keeps NaN and undefined, then that part's length as a
+ * little-endian u32.
+ */
+import { createHash } from "node:crypto";
+import { appendFile, open, readdir, rm } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import { deserialize, serialize } from "node:v8";
+import { writeAtomically } from "../core/atomic-file.js";
+import { badInput, checkFormat, GraphkinError, messageOf, systemCode, unlessMissing } from "../core/errors.js";
+import { readState, writeState } from "./registry/state-file.js";
+
+const FORMAT = 1;
+/** Milliseconds between checkpoints, unless the user says otherwise. */
+export const CHECKPOINT_INTERVAL = 60_000;
+
+export interface CheckpointOptions {
+  /** The directory for checkpoints. By default it lies beside the registry's. */
+  checkpoints?: string;
+  /** Milliseconds from one checkpoint to the next. */
+  checkpointInterval?: number;
+  /** Go on from the last checkpoint, if there is one. */
+  resume?: boolean;
+}
+
+/** What a checkpoint belongs to, as JSON values under names that a message can use: `{ settings, data, graph }`. */
+export type Fingerprint = Record<string, unknown>;
+
+export function checkpointDirectory({ checkpoints, models }: CheckpointOptions & { models?: string }): string {
+  return (
+    checkpoints ?? join(models === undefined || models.includes("://") ? ".graphkin" : dirname(models), "checkpoints")
+  );
+}
+
+/** Only hashes are stored, since settings can hold passwords. */
+export function digest(value: unknown): string {
+  return createHash("sha256")
+    .update(JSON.stringify(value) ?? "")
+    .digest("hex");
+}
+
+async function readTail(path: string): Promise<{ format: number; fingerprint: Record<string, string>; rest: unknown }> {
+  const file = await open(path);
+  try {
+    const { size } = await file.stat();
+    const length = (await file.read(Buffer.alloc(4), 0, 4, Math.max(0, size - 4))).buffer.readUInt32LE();
+    if (length + 4 > size) throw new Error("it is cut short");
+    return deserialize((await file.read(Buffer.alloc(length), 0, length, size - 4 - length)).buffer);
+  } finally {
+    await file.close();
+  }
+}
+
+/** The last checkpoint of one job. A state is plain objects and lists, with typed arrays and matrices in them. */
+export class CheckpointFile<State = unknown> {
+  readonly path: string;
+  private readonly fingerprint: Record<string, string>;
+
+  constructor(directory: string, name: string, fingerprint: Fingerprint) {
+    this.path = join(directory, `${name}.checkpoint`);
+    this.fingerprint = Object.fromEntries(Object.entries(fingerprint).map(([part, value]) => [part, digest(value)]));
+  }
+
+  /** Replaces the last one, whole or not at all. The arrays are not copied: leave them alone until it is done. */
+  write(state: State): Promise<void> {
+    return writeAtomically(this.path, async (draft) => {
+      const rest = await writeState(draft, { state });
+      const [tail, length] = [serialize({ format: FORMAT, fingerprint: this.fingerprint, rest }), Buffer.alloc(4)];
+      length.writeUInt32LE(tail.length);
+      await appendFile(draft, Buffer.concat([tail, length]));
+    });
+  }
+
+  /** Undefined if there is none. One with another fingerprint is refused. */
+  async read(): Promise<State | undefined> {
+    const remedy = "Run without --resume to start afresh.";
+    await this.sweep();
+    try {
+      const { format, fingerprint, rest } = await readTail(this.path);
+      checkFormat(`The checkpoint ${this.path}`, format, FORMAT);
+      const changed = Object.keys(this.fingerprint).filter((part) => fingerprint[part] !== this.fingerprint[part]);
+      if (changed.length > 0)
+        throw badInput(`The checkpoint ${this.path} is of a run that differs in its ${changed.join(" and ")}.`, remedy);
+      return ((await readState(this.path, rest)) as { state: State }).state;
+    } catch (error) {
+      if (systemCode(error) === "ENOENT") return undefined;
+      if (error instanceof GraphkinError || (error instanceof Error && "syscall" in error)) throw error;
+      throw new GraphkinError("incompatible", `The checkpoint ${this.path} is damaged: ${messageOf(error)}.`, remedy);
+    }
+  }
+
+  async remove(): Promise<void> {
+    await rm(this.path, { force: true });
+    await this.sweep();
+  }
+
+  /** Removes the drafts that a killed writer left. */
+  private async sweep(): Promise<void> {
+    const directory = dirname(this.path);
+    for (const name of (await readdir(directory).catch(unlessMissing)) ?? [])
+      if (/^\.draft-[0-9a-f]+-(.*)$/.exec(name)?.[1] === basename(this.path))
+        await rm(join(directory, name), { force: true });
+  }
+}
