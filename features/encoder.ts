@@ -1,11 +1,17 @@
 import { badInput } from "../core/errors.js";
 import type { Attribute, AttributeKind, AttributeValue } from "../core/schema.js";
 import { encodeNumber, fitNumber, type NumberEncoding } from "./number-encoder.js";
+import { measureOf, type Profile, profileOf } from "./profile.js";
 import { type Bag, TermEncoder, type TermEncoding } from "./term-encoder.js";
 import { encodeVector, fitVector, type VectorEncoding } from "./vector-encoder.js";
 
 /** One attribute's fitted encoding. Where some values were missing at fit time, a last column marks them. */
-export type Encoding = (NumberEncoding | TermEncoding | VectorEncoding) & { name: string; marksMissing: boolean };
+export type Encoding = (NumberEncoding | TermEncoding | VectorEncoding) & {
+  name: string;
+  marksMissing: boolean;
+  /** The spread of the values that it was fitted on. Not every version has one. */
+  profile?: Profile;
+};
 
 /** The dense columns that one attribute fills. */
 export interface ColumnGroup {
@@ -67,8 +73,9 @@ export class Encoder {
   ): Promise<Encoding[]> {
     const encodings: Encoding[] = [];
     for (const [at, { name, kind }] of attributes.entries()) {
-      const present = rows.map((row) => row[at]).filter((value) => value !== null);
-      const shared = { name, marksMissing: present.length < rows.length };
+      const values = rows.map((row) => row[at]);
+      const present = values.filter((value) => value !== null);
+      const shared = { name, marksMissing: present.length < rows.length, profile: profileOf(measureOf(kind), values) };
       if (kind === "number") encodings.push({ ...shared, ...fitNumber(present as number[]) });
       else if (kind === "vector") encodings.push({ ...shared, ...fitVector(present as Float32Array[]) });
       else encodings.push({ ...shared, ...(await TermEncoder.fit(kind, present.map(termsOf), seed)) });

@@ -5,6 +5,7 @@ import { badInput, GraphkinError } from "../core/errors.js";
 import { findNamed } from "../core/schema.js";
 import { extractorOf } from "./extractors/catalogue.js";
 import type { BuiltFeature, ColumnKind, Entries, Extractor, InputName, RawValue } from "./extractors/extractor.js";
+import type { Profile } from "./profile.js";
 import { type Layout, type Placed, type Samples, SamplesBuilder } from "./samples.js";
 
 /** A feature as job.yaml has it. Its other keys are its extractor's. */
@@ -31,6 +32,8 @@ export interface Feature {
 export interface FeaturePlan {
   columns: Column[];
   features: Feature[];
+  /** For each column, its spread in training. Not every version has them. */
+  profiles?: Profile[];
 }
 
 const MAX_INDEXES = 2 ** 26;

@@ -1,6 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { range } from "../core/arrays.js";
 import { badInput, GraphkinError } from "../core/errors.js";
+import { RecentProfiles } from "../features/recent-profiles.js";
 import { RecallModel, type Recommendation } from "../gnn/recall/model.js";
 import { type Model, type OpenVersion, taskNamed } from "../jobs/tasks.js";
 import { type Prediction, RankModel, type RowsListener } from "../ranking/model.js";
@@ -16,6 +17,8 @@ const WARM_ROUNDS = 30;
 /** One version in a server: its queues, and what it answers with when the store is out of reach. */
 export class ServedModel {
   readonly label: Versioned;
+  /** The rows that it has scored, for a ranker that knows how those of its training were spread. */
+  readonly recent?: RecentProfiles;
   private readonly scores: Batcher<readonly string[], NodeScore[]>;
   private readonly lists: Batcher<Request<"recall">, Recommendation[]>;
   private readonly onStage: (stage: string, seconds: number) => void;
@@ -28,6 +31,8 @@ export class ServedModel {
   ) {
     const { name, version, model } = open;
     this.label = { model: name, version };
+    const trained = model instanceof RankModel ? model.inputs.state.plan.profiles : undefined;
+    this.recent = trained && new RecentProfiles(trained);
     const onStage = (stage: string, seconds: number): void => metrics?.stages.observe({ model: name, stage }, seconds);
     this.onStage = onStage;
     const onWait = (seconds: number): void => onStage("queue", seconds);
@@ -69,19 +74,28 @@ export class ServedModel {
     );
   }
 
+  /** The model, which must be a ranker. */
+  get ranker(): RankModel {
+    this.expect("predict", "rank");
+    return this.open.model as RankModel;
+  }
+
+  /** Whether `predict` needs the store. */
   get readsStore(): boolean {
-    return !(this.open.model instanceof RankModel) || this.open.model.inputs.usesGraph;
+    return this.ranker.inputs.usesGraph;
   }
 
   /** A request's rows are a batch already. It first lets the server read others, so that a flood is counted, and refused. */
   async predict(request: Request<"predict">, isCancelled: () => boolean, onRows?: RowsListener): Promise<Prediction> {
-    this.expect("predict", "rank");
+    const { ranker } = this;
     await setImmediate();
     if (isCancelled()) throw gaveUp();
     const start = performance.now();
-    return (this.open.model as RankModel)
-      .predict(request, onRows)
-      .finally(() => this.onStage("rank", (performance.now() - start) / 1000));
+    const listener: RowsListener = (columns, rows) => {
+      if (!request.debug) this.recent?.add(rows);
+      onRows?.(columns, rows);
+    };
+    return ranker.predict(request, listener).finally(() => this.onStage("rank", (performance.now() - start) / 1000));
   }
 
   /** Popular items as they last were. They cannot be held to a filter, nor to what the user already has. */
@@ -112,8 +126,10 @@ export class ServedModel {
         throw new GraphkinError("incompatible", "It gives scores that are not numbers.", "Train again.");
     };
     if (model instanceof RankModel) {
-      for (let round = 0; round < WARM_ROUNDS; round++)
-        check((await this.predict({ model: "", rows: new Array(20).fill({}) }, () => false)).scores);
+      for (let round = 0; round < WARM_ROUNDS; round++) {
+        await setImmediate();
+        check((await model.predict({ rows: new Array(20).fill({}) })).scores);
+      }
       return;
     }
     const { graph, type } = model.data;

@@ -54,8 +54,11 @@ export class MetapathAttention {
     }));
   }
 
-  /** `table` holds the nodes at the far end, and `context` is [roots, width]. Returns [roots, width]; 0 where the path leads nowhere. */
-  apply({ hops }: PathBlocks, table: tf.Tensor2D, context?: tf.Tensor2D): tf.Tensor2D {
+  /**
+   * `table` holds the nodes at the far end, and `context` is [roots, width]. Returns [roots, width]; 0 where the path
+   * leads nowhere. `kept` is given the weights, [edges, 1], of each hop that has edges.
+   */
+  apply({ hops }: PathBlocks, table: tf.Tensor2D, context?: tf.Tensor2D, kept?: tf.Tensor2D[]): tf.Tensor2D {
     return hops.reduceRight((sources, { edges, facts, barred }, at) => {
       const { query, focus, facts: scale } = this.hops[at];
       if (edges.entries === 0) return tf.zeros([edges.rows, table.shape[1]]);
@@ -65,7 +68,9 @@ export class MetapathAttention {
         query.value,
       );
       const prior = tf.add(tf.matMul(facts.tensor(), scale.value), barred.tensor());
-      return spmm(edges, sources, edgeSoftmax(edges, tf.add(edgeDot(edges, queries, sources), prior)));
+      const weights = edgeSoftmax(edges, tf.add(edgeDot(edges, queries, sources), prior));
+      if (kept) kept[at] = weights;
+      return spmm(edges, sources, weights);
     }, table);
   }
 }

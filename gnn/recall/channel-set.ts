@@ -31,6 +31,8 @@ export interface Limits {
   accept?: (items: Int32Array) => Promise<Uint8Array>;
   exclude?: ReadonlySet<number>;
   onStage?(stage: string, seconds: number): void;
+  /** Sees each user's candidates, and what each channel makes of any item. */
+  onSlate?(slate: Slate, scores: Scores[]): void;
 }
 
 /** One user's candidates. */
@@ -135,6 +137,10 @@ export class ChannelSet {
         }
       }
       slates.push({ group: history.items.length === 0 ? "cold" : "warm", items, lists, signals });
+      limits.onSlate?.(
+        slates[row],
+        answers.map((scores) => scores[row]),
+      );
     }
     ended("candidates");
     return slates;

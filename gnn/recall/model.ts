@@ -117,7 +117,11 @@ export class RecallModel {
   }
 
   /** Each user's best items. Someone of whom the graph knows nothing gets popular ones. */
-  async recommend(users: readonly string[], options: RecallOptions = {}): Promise<Recommendation[][]> {
+  async recommend(
+    users: readonly string[],
+    options: RecallOptions = {},
+    onSlate?: Limits["onSlate"],
+  ): Promise<Recommendation[][]> {
     const { data, set, settings } = this;
     const { names } = set;
     const [top, limits] = await this.limitsOf(options);
@@ -132,7 +136,7 @@ export class RecallModel {
     )) {
       const known = await this.withEvidence(Int32Array.from(new Set(nodes.filter((node) => node >= 0))));
       const chosen = new Map<number, Chosen>();
-      for (const [at, slate] of (await set.slates(known, Math.max(top, DEPTH), limits)).entries())
+      for (const [at, slate] of (await set.slates(known, Math.max(top, DEPTH), { ...limits, onSlate })).entries())
         chosen.set(known[at], this.choose(slate, top, quotas));
       for (const node of nodes) {
         if (!chosen.has(node)) popular ??= await this.listOf(set.popularity, "popularity", top + 1, new Set(), limits);

@@ -9,8 +9,9 @@ import { gatherRows } from "../../tensor/operators.js";
 import { type Pass, scoring } from "../../training/pass.js";
 import { pathBlocks } from "../layers/metapath-attention.js";
 import type { ModelGraph } from "../model-graph.js";
+import type { Attended } from "./attention.js";
 import { resolvePath, type Side } from "./metapaths.js";
-import type { Towers } from "./towers.js";
+import type { Towers, Workings } from "./towers.js";
 
 const EMBED_BATCH = 4096;
 
@@ -49,6 +50,49 @@ export class TowerRunner {
     const walks: Walks[] = [];
     for (const [side, nodes] of roots)
       walks.push(await this.walk(side, nodes, seed, side === "user" ? blinds : { ...blinds, rootsBefore: undefined }));
+    return this.feed(walks, compute);
+  }
+
+  /** [nodes, width + 1]. A node's row does not depend on the other nodes. */
+  async embed(side: Side, nodes: Int32Array, blinds: Blinds = {}): Promise<Matrix> {
+    const result = new Matrix(nodes.length, this.towers.plan.width + 1);
+    for (const [batch, offset] of batches(nodes, EMBED_BATCH)) {
+      const vectors = await this.run([[side, batch]], this.data.seed, blinds, (embed) =>
+        tf.tidy(() => embed(scoring)[0]),
+      );
+      result.values.set(await vectors.data<"float32">(), offset * result.columns);
+      vectors.dispose();
+    }
+    return result;
+  }
+
+  /** The gates and attention of the pass by which `embed` makes a node's row. */
+  async attend(side: Side, node: number): Promise<Attended[]> {
+    const walks = await this.walk(side, Int32Array.of(node), this.data.seed, {});
+    const kept: Workings = { attention: walks.paths.map(() => []) };
+    const keep = (embed: (pass: Pass) => unknown): tf.Tensor[] =>
+      tf.tidy(() => {
+        embed(scoring);
+        return [kept.gates as tf.Tensor, ...kept.attention.flat()];
+      });
+    const tensors = await this.feed([walks], keep, kept);
+    try {
+      const gates = await tensors[0].data();
+      const attended: Attended[] = this.paths[side].map((path, at) => ({ path, gate: gates[1 + at], hops: [] }));
+      for (const [at, hops] of walks.paths.entries())
+        for (const [depth, hop] of hops.every(({ indexes }) => indexes.length > 0) ? hops.entries() : [])
+          attended[at].hops.push({ ...hop, attention: await kept.attention[at][depth].data<"float32">() });
+      return attended;
+    } finally {
+      tf.dispose(tensors);
+    }
+  }
+
+  private async feed<T>(
+    walks: Walks[],
+    compute: (embed: (pass: Pass) => tf.Tensor2D[]) => T,
+    kept?: Workings,
+  ): Promise<T> {
     const { sources, indexes } = numberHop(new Int32Array(0), {
       offsets: new Int32Array(1),
       values: concatenate(walks.flatMap(({ nodes }) => nodes)),
@@ -65,23 +109,10 @@ export class TowerRunner {
       compute((pass) => {
         const table = { ids: this.idRows(sources), inputs: rows?.() };
         const start = this.towers.start(table, pass);
-        return walks.map(({ side }, at) => this.towers.embed(side, inputs[at], table, start, pass));
+        return walks.map(({ side }, at) => this.towers.embed(side, inputs[at], table, start, pass, kept));
       });
     if (this.towers.plan.inputs === 0) return embedWith();
     return this.data.rows.use(sources, (table, rows) => embedWith(() => (rows ? gatherRows(table, rows) : table)));
-  }
-
-  /** [nodes, width + 1]. A node's row does not depend on the other nodes. */
-  async embed(side: Side, nodes: Int32Array, blinds: Blinds = {}): Promise<Matrix> {
-    const result = new Matrix(nodes.length, this.towers.plan.width + 1);
-    for (const [batch, offset] of batches(nodes, EMBED_BATCH)) {
-      const vectors = await this.run([[side, batch]], this.data.seed, blinds, (embed) =>
-        tf.tidy(() => embed(scoring)[0]),
-      );
-      result.values.set(await vectors.data<"float32">(), offset * result.columns);
-      vectors.dispose();
-    }
-    return result;
   }
 
   private async walk(side: Side, roots: Int32Array, seed: number, blinds: Blinds): Promise<Walks> {

@@ -36,6 +36,12 @@ export interface TowerInputs {
   paths: PathBlocks[];
 }
 
+/** What a pass leaves of its workings, where it is asked to: the gates, [roots, 1 + paths], and each path's attention at each hop. */
+export interface Workings {
+  gates?: tf.Tensor2D;
+  attention: tf.Tensor2D[][];
+}
+
 const TEMPERATURE = 0.12;
 /** The MLP starts as a small correction to the pooled vectors. */
 const CORRECTION = 0.1;
@@ -63,10 +69,19 @@ class Tower {
   }
 
   /** A direction of length 1, [roots, width], and a bias, [roots, 1]. */
-  apply(own: tf.Tensor2D, hasId: Float32Array, blocks: PathBlocks[], table: tf.Tensor2D, pass: Pass): tf.Tensor2D[] {
+  apply(
+    own: tf.Tensor2D,
+    hasId: Float32Array,
+    blocks: PathBlocks[],
+    table: tf.Tensor2D,
+    pass: Pass,
+    kept?: Workings,
+  ): tf.Tensor2D[] {
     const vectors = [own];
     for (const [at, path] of this.paths.entries())
-      vectors.push(path.apply(blocks[at], table, at === 0 ? own : tf.add<tf.Tensor2D>(own, vectors[1])));
+      vectors.push(
+        path.apply(blocks[at], table, at === 0 ? own : tf.add<tf.Tensor2D>(own, vectors[1]), kept?.attention[at]),
+      );
     const counts = [hasId, ...blocks.map((each) => each.counts)];
     const found = new Matrix(hasId.length, 2 * counts.length);
     for (const [at, column] of counts.entries())
@@ -74,6 +89,7 @@ class Tower {
         found.values.set([Math.min(1, count), Math.log1p(count) / 3], row * found.columns + 2 * at);
     const evidence = found.tensor();
     const gates = tf.softplus(this.gates.apply(evidence));
+    if (kept) kept.gates = gates;
     const thinned = vectors.map((vector) => pass.dropout(vector, DROPOUT));
     const pooled = thinned
       .map((vector, at) => tf.mul<tf.Tensor2D>(vector, tf.slice(gates, [0, at], [-1, 1])))
@@ -139,12 +155,13 @@ export class Towers {
     { ids }: NodeTable,
     { table, described }: ReturnType<Towers["start"]>,
     pass: Pass,
+    kept?: Workings,
   ): tf.Tensor2D {
     const hasId = Float32Array.from(roots, (at) => Number(side === "item" && ids[at] >= 0 && !pass.drops(ID_DROPOUT)));
     const mask = new Matrix(roots.length, 1, hasId).tensor();
     const whole: tf.Tensor2D = tf.mul(gatherRows(table, roots), mask);
     const own: tf.Tensor2D = described ? tf.add(whole, tf.mul(gatherRows(described, roots), tf.sub(1, mask))) : whole;
-    const [direction, bias] = this.towers[side].apply(own, hasId, paths, table, pass);
+    const [direction, bias] = this.towers[side].apply(own, hasId, paths, table, pass, kept);
     return tf.concat(
       side === "user"
         ? [tf.mul<tf.Tensor2D>(direction, 1 / TEMPERATURE), tf.ones([roots.length, 1])]
