@@ -6,11 +6,12 @@ import { open, writeFile } from "node:fs/promises";
 import { z } from "zod";
 import { Matrix } from "../../tensor/matrix.js";
 
-const ARRAYS = { F32: Float32Array, I32: Int32Array, U8: Uint8Array } as const;
-type Values = Float32Array | Int32Array | Uint8Array;
+const ARRAYS = { F32: Float32Array, F64: Float64Array, I32: Int32Array, U8: Uint8Array } as const;
+type Values = Float32Array | Float64Array | Int32Array | Uint8Array;
+const TYPES = Object.keys(ARRAYS) as (keyof typeof ARRAYS)[];
 
 const entryShape = z.object({
-  dtype: z.enum(["F32", "I32", "U8"]),
+  dtype: z.enum(TYPES),
   shape: z.array(z.int().min(0)).min(1).max(2),
   data_offsets: z.tuple([z.int(), z.int()]),
 });
@@ -33,10 +34,9 @@ export async function writeState(path: string, state: unknown): Promise<unknown>
   const chunks: Values[] = [];
   let offset = 0;
   const rest = rewrite(state, [], (part, keys) => {
-    const values = part instanceof Matrix ? part.values : part;
-    if (!(values instanceof Float32Array || values instanceof Int32Array || values instanceof Uint8Array))
-      return undefined;
-    const dtype = values instanceof Float32Array ? "F32" : values instanceof Int32Array ? "I32" : "U8";
+    const values = (part instanceof Matrix ? part.values : part) as Values;
+    const dtype = TYPES.find((type) => values instanceof ARRAYS[type]);
+    if (!dtype) return undefined;
     const name = keys.join("/");
     header[name] = {
       dtype,
