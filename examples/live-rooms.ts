@@ -4,13 +4,20 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Random } from "../core/random.js";
 
-const TOPICS = 15;
+export const TOPICS = 15;
 const START = Date.UTC(2026, 0, 1);
 const MONTH = 30 * 864e5;
+/** Every visit is before this. */
+export const END = START + MONTH;
 
-const GRAPH_YAML = `# A synthetic graph: a new product, live rooms, beside two older ones.
+const CITIES = ["Lagos", "Lima", "Pune", "Osaka", "Oslo", "Cork"];
+const HOBBIES = "games music food travel sport pets film fashion cars art books dance science comedy crafts".split(" ");
+
+const graphYaml = (
+  moreFeatures: string,
+): string => `# A synthetic graph: a new product, live rooms, beside two older ones.
 nodes:
-  user: { file: users.csv, features: { age: number } }
+  user: { file: users.csv, features: { age: number${moreFeatures} } }
   room: { file: rooms.csv, features: { status: category } }
   video: {}
   article: {}
@@ -32,12 +39,14 @@ eligible: status == "live"
 
 /**
  * Writes a synthetic graph in which user `uN` likes the topic N mod 15, in every product, and so do most of their
- * friends; so it is with rooms, videos and articles. Only two users in five have visited a room.
+ * friends; so it is with rooms, videos and articles. Only two users in five have visited a room. `withProfiles`
+ * gives most users a city, and some a few hobbies.
  */
 export async function writeLiveRooms(
   directory: string,
   users = 4500,
   seed = 1,
+  withProfiles = false,
 ): Promise<{ graph: string; job: string }> {
   const random = new Random(seed, "live rooms");
   const [rooms, videos, articles] = [users / 10, users / 3, users / 5].map(
@@ -48,15 +57,19 @@ export async function writeLiveRooms(
     TOPICS * Math.floor(random.uniform() ** skew * Math.floor(count / TOPICS)) +
     (random.uniform() < loyalty ? topic % TOPICS : random.below(TOPICS));
   const tables: Record<string, string[]> = {
-    users: ["id,age"],
+    users: [withProfiles ? "id,age,city,hobbies" : "id,age"],
     rooms: ["id,status"],
     visits: ["src,dst,seconds,at"],
     ...Object.fromEntries(["friends", "watches", "reads", "tags"].map((name) => [name, ["src,dst"]])),
   };
   const times = (count: number, table: string, row: () => string): void =>
     void tables[table].push(...Array.from({ length: count }, row));
+  const profileOf = (user: number): string[] => [
+    random.uniform() < 0.9 ? CITIES[Math.floor(random.uniform() ** 2 * CITIES.length)] : "",
+    Array.from({ length: random.below(3) }, () => HOBBIES[choose(user, TOPICS, 0.4)]).join(";"),
+  ];
   for (let user = 0; user < users; user++) {
-    tables.users.push(`u${user},${16 + random.below(50)}`);
+    tables.users.push([`u${user}`, 16 + random.below(50), ...(withProfiles ? profileOf(user) : [])].join());
     times(random.below(4), "friends", () => `u${user},u${choose(user, users, 0.55, 1)}`);
     times(random.below(12), "watches", () => `u${user},v${choose(user, videos, 0.7)}`);
     times(random.below(6), "reads", () => `u${user},a${choose(user, articles, 0.7)}`);
@@ -74,7 +87,7 @@ export async function writeLiveRooms(
   for (const [name, lines] of Object.entries(tables))
     await writeFile(join(directory, `${name}.csv`), `${lines.join("\n")}\n`);
   const files = { graph: join(directory, "graph.yaml"), job: join(directory, "job.yaml") };
-  await writeFile(files.graph, GRAPH_YAML);
+  await writeFile(files.graph, graphYaml(withProfiles ? ", city: category, hobbies: tokens" : ""));
   await writeFile(files.job, JOB_YAML);
   return files;
 }
