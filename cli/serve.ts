@@ -11,39 +11,19 @@ import { names, wholeNumber } from "./values.js";
 type Flags = ServeOptions & Partial<IngestFlags> & { workers: number; ingest?: boolean };
 
 async function run(context: Context, flags: Flags): Promise<void> {
-  const {
-    host = "127.0.0.1",
-    port,
-    grpcPort,
-    tlsCert,
-    tlsKey,
-    allowHost,
-    maxPending,
-    config,
-    workers,
-    ingest,
-    topic,
-    brokers = [],
-    ...kafka
-  } = flags;
+  const { host = "127.0.0.1", tlsCert, workers, ingest, topic, brokers = [] } = flags;
   if (!ingest && topic) throw badInput("--topic is for ingest.", "Add --ingest.");
   const [stopped, logger, { store }] = [once(context.stopSignal(), "abort"), await createLogger(), context.options];
   const tokens = { read: process.env.GRAPHKIN_READ_TOKEN, admin: process.env.GRAPHKIN_ADMIN_TOKEN };
   const { progress: _, ...job } = context.job;
   const options = {
+    ...flags,
     ...job,
     params: context.options.params,
     store,
-    host,
-    port,
-    grpcPort,
-    tlsCert,
-    tlsKey,
-    allowHost,
-    maxPending,
-    config,
     tokens,
     logger,
+    isWorker: cluster.isWorker,
   };
   const { joinWorkers, superviseWorkers, workersMetrics } = await import("../serving/workers.js");
   const serve = async (gatherMetrics: ServeOptions["gatherMetrics"]) =>
@@ -66,14 +46,14 @@ async function run(context: Context, flags: Flags): Promise<void> {
   try {
     if (ingest)
       thread = new (await import("../serving/ingest-thread.js")).IngestThread({
-        ...kafka,
+        ...flags,
         store,
         brokers,
         topics: topic,
       });
     const name = host.includes(":") ? `[${host}]` : host;
     const [http, grpc] = [`${tlsCert ? "https" : "http"}://${name}:${server.port}`, `${name}:${server.grpcPort}`];
-    context.print({ http, grpc }, [`HTTP: ${http} (see ${http}/docs)`, `gRPC: ${grpc}`]);
+    context.print({ http, grpc }, [`Console: ${http}`, `HTTP: ${http}/v1 (see ${http}/docs)`, `gRPC: ${grpc}`]);
     await Promise.race([stopped, ...(thread ? [thread.ended] : [])]);
   } finally {
     await Promise.all([server.close(), thread?.stop()]);
@@ -83,7 +63,7 @@ async function run(context: Context, flags: Flags): Promise<void> {
 export const addServe: AddCommand = (program, context) => {
   const command: Command = program
     .command("serve")
-    .description("answer by HTTP and gRPC from every live model, until SIGTERM");
+    .description("serve the console, and every live model by HTTP and gRPC, until SIGTERM");
   const options = [
     new Option(
       "--host <host>",
@@ -99,6 +79,9 @@ export const addServe: AddCommand = (program, context) => {
       "requests of one call in hand, past which more are refused (default: 256)",
     ).argParser(wholeNumber(1)),
     new Option("--config <file>", "scenes, and models that other services answer for").env("GRAPHKIN_CONFIG"),
+    new Option("--data <dir>", "where uploads, jobs and experiments are kept")
+      .default(".graphkin/data")
+      .env("GRAPHKIN_DATA_DIR"),
     new Option("--allow-host <names>", "names that HTTP may be called by, besides its address").argParser(names),
     new Option("--tls-cert <file>", "serve by TLS, with this PEM certificate"),
     new Option("--tls-key <file>", "and its key"),

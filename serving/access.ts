@@ -6,6 +6,8 @@ export interface Tokens {
   admin?: string;
 }
 
+export type Role = keyof Tokens;
+
 const MIN_TOKEN_LENGTH = 16;
 const REMEDY =
   "Set GRAPHKIN_READ_TOKEN and GRAPHKIN_ADMIN_TOKEN to two different secrets, such as `openssl rand -hex 24` makes.";
@@ -16,7 +18,7 @@ const digestOf = (token: string): Buffer => createHash("sha256").update(token).d
 
 /** Who may call. With no tokens, anyone may, and so the server may only listen on loopback. */
 export class Access {
-  private readonly digests?: Record<keyof Tokens, Buffer>;
+  private readonly digests?: Record<Role, Buffer>;
 
   constructor(host: string, { read, admin }: Tokens) {
     if (!read && !admin) {
@@ -31,9 +33,9 @@ export class Access {
     this.digests = { read: digestOf(read), admin: digestOf(admin) };
   }
 
-  /** `authorization` is the header. The admin token also reads. */
-  check(authorization: string | undefined, needs: keyof Tokens): void {
-    if (!this.digests) return;
+  /** `authorization` is the header. The admin token also reads. Returns what the caller may do. */
+  check(authorization: string | undefined, needs: Role): Role {
+    if (!this.digests) return "admin";
     const token = /^Bearer +(.+)$/i.exec(authorization ?? "")?.[1];
     const [isRead, isAdmin] = [this.digests.read, this.digests.admin].map((digest) =>
       timingSafeEqual(digest, digestOf(token ?? "")),
@@ -50,5 +52,6 @@ export class Access {
         "This call changes things, and the token may only read.",
         "Use the admin token.",
       );
+    return isAdmin ? "admin" : "read";
   }
 }

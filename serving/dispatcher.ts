@@ -3,7 +3,7 @@ import type { Logger } from "pino";
 import type { z } from "zod";
 import { checkShape } from "../core/config-file.js";
 import { GraphkinError } from "../core/errors.js";
-import type { Access } from "./access.js";
+import type { Access, Role } from "./access.js";
 import type { Call, Handlers } from "./handlers.js";
 import type { ServerMetrics } from "./metrics.js";
 import { type CallName, REQUESTS } from "./requests.js";
@@ -17,16 +17,23 @@ export interface Envelope extends Call {
 export const requestId = (given: unknown): string =>
   typeof given === "string" && /^[\w.:-]{1,100}$/.test(given) ? given : randomUUID();
 
+export interface Procedure {
+  needs: Role;
+  request: z.ZodType;
+  /** The most requests to have in hand, where that is not the server's usual number. */
+  limit?: number;
+  handle(request: unknown, call: Envelope): Promise<object | undefined>;
+}
+
+/** Each scene has a limit of its own. */
+const LIMITS: Record<string, number> = { audience: 2, lookalike: 4, updates: 64, recommend: Number.POSITIVE_INFINITY };
+const CHANGING = ["updates", "feedback"];
+
+export const roleFor = (name: CallName): Role => (CHANGING.includes(name) ? "admin" : "read");
+
 /** What every request goes through, on either protocol: access, load shedding, checking, metrics and the log. */
 export class Dispatcher {
-  private readonly pending = new Map<CallName, number>();
-  /** Each scene has a limit of its own. */
-  private readonly limits: Partial<Record<CallName, number>> = {
-    audience: 2,
-    lookalike: 4,
-    updates: 64,
-    recommend: Number.POSITIVE_INFINITY,
-  };
+  private readonly pending = new Map<string, number>();
 
   constructor(
     private readonly handlers: Handlers,
@@ -36,16 +43,29 @@ export class Dispatcher {
     private readonly logger?: Logger,
   ) {}
 
+  /** Runs a call of the contract. */
+  dispatch(name: CallName, request: unknown, envelope: Envelope): Promise<object | undefined> {
+    const handle: Procedure["handle"] = (checked) => this.handlers[name](checked as never, envelope);
+    return this.run(
+      name,
+      { needs: roleFor(name), request: REQUESTS[name], limit: LIMITS[name], handle },
+      request,
+      envelope,
+    );
+  }
+
   /** Whatever goes wrong, it throws a `GraphkinError`. */
-  async dispatch(name: CallName, request: unknown, envelope: Envelope): Promise<object | undefined> {
+  async run(name: string, procedure: Procedure, request: unknown, envelope: Envelope): Promise<object | undefined> {
     const start = performance.now();
     let status = "ok";
     try {
-      this.access.check(envelope.authorization, name === "updates" ? "admin" : "read");
-      return await this.admit<object | undefined>(name, () => {
-        const checked = checkShape(REQUESTS[name] as z.ZodType, request, () => "The request");
-        return this.handlers[name](checked as never, envelope);
-      });
+      this.access.check(envelope.authorization, procedure.needs);
+      return await this.admit(name, procedure.limit ?? this.maxPending, () =>
+        procedure.handle(
+          checkShape(procedure.request, request, () => "The request"),
+          envelope,
+        ),
+      );
     } catch (cause) {
       const error =
         cause instanceof GraphkinError
@@ -57,9 +77,11 @@ export class Dispatcher {
     } finally {
       const ms = performance.now() - start;
       this.metrics.requests.observe({ call: name, model: envelope.model ?? "", status }, ms / 1000);
+      // An open console asks again every few seconds.
+      const isRoutine = status === "ok" && procedure.needs === "read" && !(name in REQUESTS);
       // A line for each refusal would add to the load that caused it.
       if (status !== "overloaded")
-        this.logger?.info({
+        this.logger?.[isRoutine ? "debug" : "info"]({
           request: envelope.id,
           call: name,
           model: envelope.model,
@@ -70,9 +92,9 @@ export class Dispatcher {
   }
 
   /** Each call has its own limit, so that a flood of one leaves room for the others. */
-  private async admit<T>(name: CallName, work: () => Promise<T>): Promise<T> {
+  private async admit<T>(name: string, limit: number, work: () => Promise<T>): Promise<T> {
     const { pending } = this;
-    if ((pending.get(name) ?? 0) >= (this.limits[name] ?? this.maxPending))
+    if ((pending.get(name) ?? 0) >= limit)
       throw new GraphkinError(
         "overloaded",
         `The server has too many ${name} requests in hand.`,

@@ -59,6 +59,13 @@ export class LiveStore {
     }
   }
 
+  /** Runs `work` on the graph as it is now, which must exist. */
+  withGraph<T>(work: (graph: Graph) => Promise<T>): Promise<T> {
+    return this.unlessDown(() =>
+      this.graph.retain().releasing((graph) => graph.refresh().then(() => work(graph.mustExist()))),
+    );
+  }
+
   /** Runs `work`, and fails as soon as the store is known to be down, rather than wait for it. */
   unlessDown<T>(work: () => Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {

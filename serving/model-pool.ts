@@ -47,10 +47,6 @@ export class ModelPool {
     private readonly logger?: Logger,
   ) {}
 
-  get isEmpty(): boolean {
-    return this.live.size === 0;
-  }
-
   /** The version that a reference names, for the caller to release. */
   async acquire(reference: string): Promise<Shared<ServedModel>> {
     const { name, version } = parseReference(reference);

@@ -1,10 +1,12 @@
 import { readFile } from "node:fs/promises";
+import { resolve } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import type { Logger } from "pino";
 import { badInput, GraphkinError, messageOf } from "../core/errors.js";
 import type { JobOptions } from "../jobs/tasks.js";
 import { Registry } from "../training/registry/registry.js";
 import { Access, isLoopback, type Tokens } from "./access.js";
+import { openAreas } from "./api/areas.js";
 import { configOf, type ServerConfig } from "./config.js";
 import { Dispatcher } from "./dispatcher.js";
 import { listenGrpc } from "./grpc/server.js";
@@ -31,6 +33,10 @@ export interface ServeOptions extends Omit<JobOptions, "progress"> {
   maxPending?: number;
   /** Scenes and outside models, or the path of a YAML file of them. */
   config?: string | ServerConfig;
+  /** Where uploads, jobs and experiments are kept. */
+  data?: string;
+  /** Whether it is one of several processes behind the same ports. */
+  isWorker?: boolean;
   logger?: Logger;
   /** Gives what /metrics shows, from this server's own. */
   gatherMetrics?(own: ServerMetrics["registry"]): Promise<string>;
@@ -44,6 +50,7 @@ export interface RunningServer {
   close(): Promise<void>;
 }
 
+const DEFAULT_DATA = ".graphkin/data";
 const CACHE_BYTES = 512 * 2 ** 20;
 const INTERVALS = { store: 100, registry: 250, fallbacks: 2000 };
 const CLOSING_PATIENCE = 20_000;
@@ -104,19 +111,15 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
     metrics.storeUp.set(1);
     closers.push(() => store.graph.release());
     const pool = new ModelPool(store, registry, runtime, metrics, logger);
-    const handlers = new Handlers(
-      store,
-      pool,
-      metrics,
-      { ...runtime, threads: options.threads, store: address },
-      config,
-    );
+    const data = resolve(options.data ?? DEFAULT_DATA);
+    const given = { ...runtime, threads: options.threads, store: address };
+    const handlerOptions = { ...given, data, logger };
+    const handlers = new Handlers(store, pool, metrics, handlerOptions, config);
     closers.push(
       () => pool.close(),
       () => handlers.close(),
     );
     await pool.sync();
-    if (pool.isEmpty && Object.keys(config.models).length === 0) store.graph.value.mustExist();
     let isOutdated = false;
     repeat(INTERVALS.store, async () => {
       isOutdated = await store.look();
@@ -129,6 +132,16 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
 
     const dispatcher = new Dispatcher(handlers, access, metrics, maxPending, logger);
     const gather = (): Promise<string> => options.gatherMetrics?.(metrics.registry) ?? metrics.registry.metrics();
+    const parts = { store, pool, registry, handlers, access, metrics, config, logger, data };
+    const api = await openAreas(
+      {
+        ...parts,
+        gatherMetrics: gather,
+        options: { ...given, cacheBytes: options.cacheBytes },
+        isWorker: options.isWorker ?? false,
+      },
+      (each) => closers.push(each),
+    );
     const hostNames = [host, ...(options.allowHost ?? [])].map((name) => name.toLowerCase());
     const refuse = (error: unknown): never => {
       throw new GraphkinError(
@@ -138,7 +151,9 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
       );
     };
     listeners.push(
-      await listenHttp(dispatcher, { host, port: options.port ?? 8080, tls, hostNames, metrics: gather }).catch(refuse),
+      await listenHttp(dispatcher, { host, port: options.port ?? 8080, tls, hostNames, metrics: gather, api }).catch(
+        refuse,
+      ),
     );
     listeners.push(await listenGrpc(dispatcher, { host, port: options.grpcPort ?? 50_051, tls }).catch(refuse));
   } catch (error) {

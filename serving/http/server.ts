@@ -1,15 +1,26 @@
-import { once } from "node:events";
+import type { IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
 import swagger from "@fastify/swagger";
 import swaggerUi from "@fastify/swagger-ui";
-import { type FastifyError, type FastifyReply, type FastifyRequest, fastify } from "fastify";
+import { type FastifyError, type FastifyRequest, fastify } from "fastify";
 import { type ErrorCode, GraphkinError, quoted } from "../../core/errors.js";
 import { parseJson } from "../../loaders/updates/values.js";
-import { isLoopback } from "../access.js";
-import { type Dispatcher, type Envelope, requestId } from "../dispatcher.js";
+import { isLoopback, type Role } from "../access.js";
+import type { ApiCall } from "../api/calls.js";
+import { type Dispatcher, requestId, roleFor } from "../dispatcher.js";
 import type { Listener, ListenOptions } from "../listener.js";
 import { CALLS, LIMITS } from "../requests.js";
+import { addApiRoutes, Oversized } from "./api-routes.js";
+import { addConsole } from "./console-files.js";
+import { envelopeOf } from "./envelope.js";
 import { openApi } from "./openapi.js";
+
+declare module "fastify" {
+  interface FastifyContextConfig {
+    needs?: Role;
+    isUpload?: boolean;
+  }
+}
 
 const HTTP_STATUS: Record<ErrorCode, number> = {
   "bad-input": 400,
@@ -24,11 +35,14 @@ const HTTP_STATUS: Record<ErrorCode, number> = {
 };
 /** Probes come by whatever address the prober has, and tell nothing. */
 const PROBES = ["/healthz", "/readyz"];
+/** How long a request may take to arrive, in milliseconds. */
+const PATIENCE = { request: 30_000, upload: 3_600_000 };
 
 export interface HttpOptions extends ListenOptions {
   /** The names that it may be called by, besides its own address. */
   hostNames: readonly string[];
   metrics(): Promise<string>;
+  api: ReadonlyMap<string, ApiCall>;
 }
 
 /** A page on another site can make a browser call this server, directly or by a name that it points here. */
@@ -49,37 +63,23 @@ function refuseForeign({ headers, socket, protocol }: FastifyRequest, hostNames:
     );
 }
 
-function envelopeOf({ id, headers }: FastifyRequest, reply: FastifyReply): Envelope {
-  const { raw } = reply;
-  return {
-    id,
-    authorization: headers.authorization,
-    isCancelled: () => raw.destroyed,
-    signal() {
-      const controller = new AbortController();
-      raw.once("close", () => controller.abort());
-      if (raw.destroyed) controller.abort();
-      return controller.signal;
-    },
-    async send(part) {
-      if (!raw.headersSent)
-        reply.hijack().raw.writeHead(200, { "content-type": "application/x-ndjson", "x-request-id": id });
-      if (!raw.write(`${JSON.stringify(part)}\n`) && !raw.destroyed)
-        await Promise.race([once(raw, "drain"), once(raw, "close")]);
-    },
-  };
+/** Node's own limit is one for the whole server, and has to suit uploads. */
+function dropIfSlow(request: IncomingMessage): NodeJS.Timeout {
+  const timer = setTimeout(() => request.complete || request.socket.destroy(), PATIENCE.request).unref();
+  request.once("close", () => clearTimeout(timer));
+  return timer;
 }
 
 const bodyOf = (code: ErrorCode, message: string): object => ({ error: { code, message } });
 
 export async function listenHttp(
   dispatcher: Dispatcher,
-  { host, port, tls, hostNames, metrics }: HttpOptions,
+  { host, port, tls, hostNames, metrics, api }: HttpOptions,
 ): Promise<Listener> {
   const app = fastify({
     ...(tls && { https: tls }),
     bodyLimit: LIMITS.bodyBytes,
-    requestTimeout: 30_000,
+    requestTimeout: PATIENCE.upload,
     genReqId: ({ headers }) => requestId(headers["x-request-id"]),
   });
   let isReady = true;
@@ -88,15 +88,20 @@ export async function listenHttp(
     parseJson(text),
   );
   app.addHook("onRequest", async (request, reply) => {
+    const [{ needs = "read", isUpload }, timer] = [request.routeOptions.config, dropIfSlow(request.raw)];
     reply.header("x-request-id", request.id);
+    if (request.method !== "POST") reply.header("x-frame-options", "DENY").header("x-content-type-options", "nosniff");
     if (!PROBES.includes(request.url)) refuseForeign(request, hostNames);
     // Before the body is read, so that a stranger cannot make the server parse it.
-    if (request.method === "POST") dispatcher.access.check(request.headers.authorization, "read");
+    if (request.method === "POST") dispatcher.access.check(request.headers.authorization, needs);
+    if (isUpload) clearTimeout(timer);
   });
   app.setErrorHandler((error: FastifyError | GraphkinError, _, reply) => {
     if (error instanceof GraphkinError) {
       if (error.code === "overloaded") reply.header("retry-after", "1");
-      return reply.status(HTTP_STATUS[error.code]).send(bodyOf(error.code, error.message));
+      return reply
+        .status(error instanceof Oversized ? 413 : HTTP_STATUS[error.code])
+        .send(bodyOf(error.code, error.message));
     }
     const status = error.statusCode ?? 500;
     const remedy =
@@ -106,10 +111,17 @@ export async function listenHttp(
       .send(status < 500 ? bodyOf("bad-input", `${error.message}. ${remedy}`) : bodyOf("failed", "The server failed."));
   });
   app.setNotFoundHandler((_, reply) =>
-    reply.status(404).send(bodyOf("not-found", `There is no such call. POST to /v1/ and one of: ${CALLS.join(", ")}.`)),
+    reply
+      .status(404)
+      .send(
+        bodyOf(
+          "not-found",
+          `There is no such call. POST to /v1/ and one of: ${CALLS.join(", ")}. /docs lists the rest.`,
+        ),
+      ),
   );
   for (const name of CALLS) {
-    app.post(`/v1/${name}`, async (request, reply) => {
+    app.post(`/v1/${name}`, { config: { needs: roleFor(name) } }, async (request, reply) => {
       try {
         const result = await dispatcher.dispatch(name, request.body, envelopeOf(request, reply));
         return reply.raw.headersSent ? void reply.raw.end() : (result ?? reply.type("application/x-ndjson").send(""));
@@ -119,6 +131,8 @@ export async function listenHttp(
       }
     });
   }
+  addApiRoutes(app, dispatcher, api);
+  await addConsole(app);
   app.get("/healthz", async () => ({ status: "ok" }));
   app.get("/readyz", async (_, reply) =>
     reply.status(isReady ? 200 : 503).send({ status: isReady ? "ok" : "stopping" }),
@@ -127,7 +141,7 @@ export async function listenHttp(
     dispatcher.access.check(headers.authorization, "read");
     return reply.type("text/plain; version=0.0.4").send(await metrics());
   });
-  await app.register(swagger, { mode: "static", specification: { document: openApi() as never } });
+  await app.register(swagger, { mode: "static", specification: { document: openApi(api) as never } });
   await app.register(swaggerUi, {
     routePrefix: "/docs",
     staticCSP: tls !== undefined,

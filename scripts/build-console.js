@@ -1,0 +1,19 @@
+// Bundles the console into dist/console. tsc has checked its types.
+import { readdirSync, rmSync } from "node:fs";
+import { build } from "esbuild";
+
+const outdir = "dist/console";
+const { metafile } = await build({
+  entryPoints: ["main.tsx", "index.html", "icon.svg"].map((file) => `serving/console/${file}`),
+  loader: { ".html": "copy", ".svg": "copy" },
+  outdir,
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  target: ["es2022", "chrome111", "firefox115", "safari16.4"],
+  minify: true,
+  metafile: true,
+  logLevel: "warning",
+});
+// Chunks are named by their content, so those of earlier builds would pile up.
+for (const file of readdirSync(outdir)) if (!(`${outdir}/${file}` in metafile.outputs)) rmSync(`${outdir}/${file}`);

@@ -1,0 +1,29 @@
+import type { Logger } from "pino";
+import type { JobOptions } from "../../jobs/tasks.js";
+import type { Registry } from "../../training/registry/registry.js";
+import type { Access } from "../access.js";
+import type { CheckedConfig } from "../config.js";
+import type { Handlers } from "../handlers.js";
+import type { LiveStore } from "../live-store.js";
+import type { ServerMetrics } from "../metrics.js";
+import type { ModelPool } from "../model-pool.js";
+
+/** A running server, as the areas of the management API see it. */
+export interface Site {
+  store: LiveStore;
+  pool: ModelPool;
+  registry: Registry;
+  handlers: Handlers;
+  access: Access;
+  metrics: ServerMetrics;
+  /** What /metrics shows: every worker's metrics, and ingest's. */
+  gatherMetrics(): Promise<string>;
+  config: CheckedConfig;
+  logger?: Logger;
+  /** What the server was started with, for work in other processes. The addresses may hold passwords. */
+  options: Omit<JobOptions, "progress"> & { store?: string };
+  /** The data directory's absolute path. It is not made until something is written there. */
+  data: string;
+  /** Whether other processes answer on the same ports, and share the data directory. */
+  isWorker: boolean;
+}

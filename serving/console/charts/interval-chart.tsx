@@ -1,0 +1,72 @@
+import type { VNode } from "preact";
+import { compact } from "../format.js";
+import type { Tone } from "../parts/layout.js";
+import { Figure, type Format } from "./figure.js";
+import { scaleOf } from "./scale.js";
+
+export interface Interval {
+  name: string;
+  value: number;
+  /** An end that is missing runs to the edge. */
+  low?: number | null;
+  high?: number | null;
+  tone?: Tone;
+}
+
+interface IntervalChartProps {
+  label: string;
+  rows: Interval[];
+  /** A value to mark with an upright line, such as no difference. */
+  reference?: number;
+  format?: Format;
+}
+
+const [ROW, SIDE] = [44, 24];
+
+export function IntervalChart({ label, rows, reference, format = compact }: IntervalChartProps): VNode {
+  const height = ROW * rows.length + 26;
+  const values = [reference, ...rows.flatMap(({ low, value, high }) => [low, value, high])].filter(
+    (each) => each != null,
+  );
+  const textOf = ({ name, value, low, high }: Interval): string =>
+    `${name}: ${format(value)}${low == null || high == null ? "" : ` (${format(low)} to ${format(high)})`}`;
+  return (
+    <Figure description={[label, ...rows.map(textOf)].join(". ")} height={height}>
+      {(width) => {
+        const x = scaleOf(values, [SIDE, width - SIDE], Math.max(3, width / 100));
+        return (
+          <>
+            {x.ticks.map((tick) => (
+              <g key={tick} transform={`translate(${x.place(tick)} 0)`}>
+                <line class="rule" y2={height - 22} />
+                <text y={height - 6} text-anchor="middle">
+                  {format(tick)}
+                </text>
+              </g>
+            ))}
+            {reference !== undefined && (
+              <line class="marker" x1={x.place(reference)} x2={x.place(reference)} y2={height - 22} />
+            )}
+            {rows.map((row, at) => (
+              <g
+                key={row.name}
+                transform={`translate(0 ${ROW * at + 30})`}
+                style={{ color: `var(--${row.tone ?? "accent"})` }}
+              >
+                <text class="name" y={-13}>
+                  {textOf(row)}
+                </text>
+                <line
+                  class="line"
+                  x1={row.low == null ? 0 : x.place(row.low)}
+                  x2={row.high == null ? width : x.place(row.high)}
+                />
+                <circle cx={x.place(row.value)} r={4.5} fill="currentColor" />
+              </g>
+            ))}
+          </>
+        );
+      }}
+    </Figure>
+  );
+}

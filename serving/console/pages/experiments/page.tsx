@@ -1,0 +1,7 @@
+import type { VNode } from "preact";
+import { Page } from "../../parts/layout.js";
+import type { PageProps } from "../../route.js";
+
+export function ExperimentsPage(_: PageProps): VNode {
+  return <Page title="Experiments" />;
+}

@@ -1,0 +1,153 @@
+import type { ComponentChildren, VNode } from "preact";
+import { useId, useState } from "preact/hooks";
+
+interface FieldProps<T> {
+  label: string;
+  /** Keeps the label for screen readers only, as in a table's row. */
+  hideLabel?: boolean;
+  hint?: ComponentChildren;
+  error?: string;
+  required?: boolean;
+  disabled?: boolean;
+  value: T;
+  onChange(value: T): void;
+}
+
+interface Wiring {
+  id: string;
+  required?: boolean;
+  disabled?: boolean;
+  "aria-describedby"?: string;
+  "aria-invalid"?: true;
+}
+
+function Field(props: Omit<FieldProps<never>, "value" | "onChange"> & { children(wiring: Wiring): VNode }): VNode {
+  const { label, hideLabel, hint, error, required, disabled, children } = props;
+  const id = useId();
+  const note = error ?? hint;
+  return (
+    <div class="field">
+      <label for={id} class={hideLabel ? "unseen" : undefined}>
+        {label}
+      </label>
+      {children({
+        id,
+        required,
+        disabled,
+        "aria-describedby": note ? `${id}-note` : undefined,
+        "aria-invalid": error ? true : undefined,
+      })}
+      {note && (
+        <small id={`${id}-note`} class={error ? "wrong" : "muted"} role={error ? "alert" : undefined}>
+          {note}
+        </small>
+      )}
+    </div>
+  );
+}
+
+/** With `rows`, it takes several lines. */
+export function TextField(
+  props: FieldProps<string> & { type?: "password"; placeholder?: string; rows?: number },
+): VNode {
+  const { value, onChange, type, placeholder, rows } = props;
+  const shared = {
+    value,
+    placeholder,
+    spellcheck: false,
+    autocomplete: "off",
+    onInput: (event: { currentTarget: { value: string } }) => onChange(event.currentTarget.value),
+  };
+  return (
+    <Field {...props}>
+      {(wiring) =>
+        rows ? (
+          <textarea {...wiring} {...shared} rows={rows} />
+        ) : type ? (
+          <input {...wiring} {...shared} type="password" />
+        ) : (
+          <input {...wiring} {...shared} type="text" autocapitalize="off" />
+        )
+      }
+    </Field>
+  );
+}
+
+type Bounds = { min?: number; max?: number; step?: number; placeholder?: string };
+
+/** An empty field is undefined. */
+export function NumberField(props: FieldProps<number | undefined> & Bounds): VNode {
+  const { value, onChange, min, max, step = "any", placeholder } = props;
+  // What was typed stays as it is while it means the same number, or "0.0" could never become "0.05".
+  const [typed, setTyped] = useState("");
+  const numberOf = (text: string): number | undefined => (text === "" ? undefined : Number(text));
+  return (
+    <Field {...props}>
+      {(wiring) => (
+        <input
+          {...{ ...wiring, min, max, step, placeholder }}
+          type="number"
+          value={numberOf(typed) === value ? typed : (value ?? "")}
+          onInput={({ currentTarget }) => {
+            setTyped(currentTarget.value);
+            onChange(numberOf(currentTarget.value));
+          }}
+        />
+      )}
+    </Field>
+  );
+}
+
+export function SelectField<T extends string>(
+  props: FieldProps<T> & { options: readonly (T | { value: T; label: string })[] },
+): VNode {
+  const options = props.options.map((each) => (typeof each === "string" ? { value: each, label: each } : each));
+  return (
+    <Field {...props}>
+      {(wiring) => (
+        <select {...wiring} value={props.value} onChange={(event) => props.onChange(event.currentTarget.value as T)}>
+          {options.map(({ value, label }) => (
+            <option key={value} value={value}>
+              {label}
+            </option>
+          ))}
+        </select>
+      )}
+    </Field>
+  );
+}
+
+export function CheckField({ label, hideLabel, disabled, value, onChange }: FieldProps<boolean>): VNode {
+  return (
+    <label class="check">
+      <input
+        type="checkbox"
+        checked={value}
+        disabled={disabled}
+        onChange={(event) => onChange(event.currentTarget.checked)}
+      />
+      <span class={hideLabel ? "unseen" : undefined}>{label}</span>
+    </label>
+  );
+}
+
+/** A form that stays on the page. */
+export function Form({
+  onSubmit,
+  inline,
+  children,
+}: {
+  onSubmit(): void;
+  inline?: boolean;
+  children: ComponentChildren;
+}): VNode {
+  const submit = (event: Event): void => {
+    event.preventDefault();
+    onSubmit();
+  };
+  return (
+    <form class={inline ? "inline" : "stack"} onSubmit={submit}>
+      {children}
+    </form>
+  );
+}

@@ -1,0 +1,93 @@
+import type { ComponentChildren, VNode } from "preact";
+import { useState } from "preact/hooks";
+import { count } from "../format.js";
+
+export interface Column<Row> {
+  title: string;
+  cell(row: Row): ComponentChildren;
+  /** Aligns it to the right. */
+  numeric?: boolean;
+  /** Keeps the title for screen readers only, as over a column of buttons. */
+  hideTitle?: boolean;
+}
+
+interface Paging {
+  offset: number;
+  total: number;
+  onOffset(offset: number): void;
+}
+
+interface TableProps<Row> {
+  label: string;
+  columns: Column<Row>[];
+  rows: readonly Row[];
+  rowKey?(row: Row): string | number;
+  pageSize?: number;
+  /** Given when the server does the paging, and `rows` is one page. */
+  paging?: Paging;
+  /** Shown instead of a table with no rows. */
+  empty?: ComponentChildren;
+}
+
+function Pager({ label, size, offset, total, onOffset }: Paging & { label: string; size: number }): VNode {
+  const step = (text: string, to: number): VNode => {
+    const isOff = to < 0 || to >= total;
+    return (
+      <button
+        type="button"
+        class="small"
+        aria-disabled={isOff}
+        aria-label={`${text} page of ${label}`}
+        onClick={() => isOff || onOffset(to)}
+      >
+        {text}
+      </button>
+    );
+  };
+  return (
+    <div class="row end">
+      <span class="muted" aria-live="polite">
+        {count(offset + 1)}–{count(Math.min(total, offset + size))} of {count(total)}
+      </span>
+      {step("Previous", offset - size)}
+      {step("Next", offset + size)}
+    </div>
+  );
+}
+
+export function Table<Row>({ label, columns, rows, rowKey, pageSize = 25, paging, empty }: TableProps<Row>): VNode {
+  const [wanted, onOffset] = useState(0);
+  const lastPage = Math.max(0, Math.ceil(rows.length / pageSize) - 1) * pageSize;
+  const pages = paging ?? { offset: Math.min(wanted, lastPage), total: rows.length, onOffset };
+  if (pages.total === 0 && empty) return typeof empty === "string" ? <p class="muted">{empty}</p> : <div>{empty}</div>;
+  return (
+    <div class="stack tight">
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be in the keyboard's reach */}
+      <section class="scroll" aria-label={label} tabIndex={0}>
+        <table aria-label={label}>
+          <thead>
+            <tr>
+              {columns.map(({ title, numeric, hideTitle }) => (
+                <th key={title} scope="col" class={numeric ? "numeric" : undefined}>
+                  <span class={hideTitle ? "unseen" : undefined}>{title}</span>
+                </th>
+              ))}
+            </tr>
+          </thead>
+          <tbody>
+            {(paging ? rows : rows.slice(pages.offset, pages.offset + pageSize)).map((row, at) => (
+              <tr key={rowKey?.(row) ?? at}>
+                {columns.map(({ title, numeric, cell }) => (
+                  <td key={title} class={numeric ? "numeric" : undefined}>
+                    {cell(row)}
+                  </td>
+                ))}
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      </section>
+      {pages.total > pageSize && <Pager {...pages} label={label} size={pageSize} />}
+    </div>
+  );
+}
