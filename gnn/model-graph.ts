@@ -6,6 +6,7 @@ import { connectedEdges, GraphView, type ViewPlan } from "../graph-store/graph-v
 import { Prefetcher } from "../graph-store/prefetcher.js";
 import { Csr } from "../tensor/csr.js";
 import { type Device, type DeviceOptions, useDevice } from "../tensor/device.js";
+import { Run } from "../training/run.js";
 import type { GraphSettings } from "./network-options.js";
 import { fitInputs, type InputLevel, type InputsState, NodeInputs } from "./node-inputs.js";
 import { NodeMemory, type NodeMemoryState } from "./node-memory.js";
@@ -21,6 +22,8 @@ export const WHOLE_FANOUT = 10_000;
 export interface RuntimeOptions extends DeviceOptions {
   /** The most memory for cached neighbours and input rows together. */
   cacheBytes?: number;
+  /** The workers that share the job, and its checkpoints. Without it, this process works alone and writes none. */
+  run?: Run;
 }
 
 export type ViewOptions = Partial<Pick<GraphSettings, "node" | "edges" | "weighted" | "sampleWhere" | "seed">>;
@@ -59,6 +62,7 @@ export class ModelGraph {
   readonly inputs: NodeInputs;
   readonly rows: RowCache;
   readonly progress: Progress;
+  readonly run: Run;
   private readonly cacheBytes: number;
   private owners = 1;
   private worker?: Prefetcher;
@@ -71,8 +75,9 @@ export class ModelGraph {
     inputs: InputsState,
     readonly memory: NodeMemory,
     readonly device: Device,
-    { cacheBytes = DEFAULT_CACHE_BYTES, progress = silent }: RuntimeOptions,
+    { cacheBytes = DEFAULT_CACHE_BYTES, progress = silent, run = new Run() }: RuntimeOptions,
   ) {
+    this.run = run;
     this.cacheBytes = cacheBytes;
     this.progress = progress;
     this.inputs = new NodeInputs(view, inputs, memory, SHARES.bags * cacheBytes);
@@ -84,16 +89,21 @@ export class ModelGraph {
     options: ViewOptions & RuntimeOptions,
     level: InputLevel = "all",
   ): Promise<ModelGraph> {
-    const { seed = 0, progress = silent } = options;
-    const view = new GraphView(graph, planView(graph, options));
+    const { seed = 0, progress = silent, run = new Run() } = options;
+    // Every worker, and a resumed run, sees the same edges as expired.
+    const now = graph.isLive ? undefined : await run.once("the time", async () => Date.now());
+    const view = new GraphView(graph, planView(graph, options), 0, now);
     const device = await useDevice(options);
-    progress.step("Preparing inputs", 0, 3);
-    const inputs = await fitInputs(view, seed, level);
-    progress.step("Preparing inputs", 1, 3);
-    const whole = level === "all" ? await wholeGraph(view, seed) : undefined;
-    progress.step("Preparing inputs", 2, 3);
-    if (whole && whole.entries > 0) inputs.structure = await spectralVectors(whole, seed);
-    progress.step("Preparing inputs", 3, 3);
+    const inputs = await run.once("inputs", async () => {
+      progress.step("Preparing inputs", 0, 3);
+      const fitted = await fitInputs(view, seed, level);
+      progress.step("Preparing inputs", 1, 3);
+      const whole = level === "all" ? await wholeGraph(view, seed) : undefined;
+      progress.step("Preparing inputs", 2, 3);
+      if (whole && whole.entries > 0) fitted.structure = await spectralVectors(whole, seed);
+      progress.step("Preparing inputs", 3, 3);
+      return fitted;
+    });
     return new ModelGraph(view, seed, inputs, new NodeMemory(view, seed), device, options);
   }
 

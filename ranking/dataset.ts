@@ -6,9 +6,11 @@ import { keyOf, uniformAt } from "../core/random.js";
 import type { RawValue } from "../features/extractors/extractor.js";
 import { type FeatureSet, placeOf } from "../features/feature-set.js";
 import type { Workspace } from "../loaders/tables/workspace.js";
+import type { Run } from "../training/run.js";
 import type { Inputs } from "./inputs.js";
 import type { Label, RankSettings } from "./options.js";
 import { gatherLabelled, type Labelled, type Picks, type Piece, Piles, rowsOf } from "./piles.js";
+import { profileInputs } from "./profiles.js";
 import { type RawRows, SampleTable } from "./sample-table.js";
 
 const FIT_ROWS = 100_000;
@@ -39,6 +41,7 @@ export interface Preparation {
   isFitted: boolean;
   count: number;
   progress: Progress;
+  run?: Run;
 }
 
 class Reader {
@@ -126,6 +129,10 @@ export async function prepareDataset(job: Preparation): Promise<Dataset> {
     label.spread = Math.sqrt(mean(values.map((value) => (value - label.centre) ** 2))) || 1;
   }
   const features = job.isFitted ? inputs.features() : await table.locating(fitOn, (rows) => inputs.features(rows));
+  await profileInputs(
+    inputs,
+    parts.flatMap(({ rows }) => rows),
+  );
   parts.length = fitOn.rows.length = 0;
 
   const piles = await Piles.create(workspace.freshFile(".rows"), features.layout, labels.length);

@@ -2,6 +2,7 @@
 // downloaded, and each instruction set gets its own flags.
 //
 //   --optional   a failure is a notice, since the portable operators still work
+//   --mpi        builds the addon that workers talk through instead, with mpicxx, for this machine's MPI
 //   --sanitize   builds build/sanitized.node with AddressSanitizer and UndefinedBehaviorSanitizer
 import { execFile, spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
@@ -21,10 +22,13 @@ import { promisify } from "node:util";
 import headers from "node-api-headers";
 
 const script = fileURLToPath(import.meta.url);
-const sources = join(script, "../../tensor/native");
+const [sanitize, mpi] = ["--sanitize", "--mpi"].map((flag) => process.argv.includes(flag));
+const sources = join(script, mpi ? "../../training/distributed" : "../../tensor/native");
 const folder = join(script, "../../build");
-const sanitize = process.argv.includes("--sanitize");
-const target = join(folder, sanitize ? "sanitized.node" : `graphkin-${process.platform}-${process.arch}.node`);
+const target = join(
+  folder,
+  sanitize ? "sanitized.node" : `${mpi ? "mpi" : "graphkin"}-${process.platform}-${process.arch}.node`,
+);
 
 const flags = [
   "-std=c++17",
@@ -36,21 +40,21 @@ const flags = [
   "-Wall",
 ];
 flags.push(...(sanitize ? ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"] : ["-O3"]));
-const units = [
-  ["addon.cc", `-I${headers.include_dir}`, "-DNAPI_VERSION=8"],
-  ["pool.cc"],
-  ["kernels.cc", "-DISA=baseline", "-DLANES=4"],
-];
+const nodeApi = [`-I${headers.include_dir}`, "-DNAPI_VERSION=8"];
+const kernels = [["addon.cc", ...nodeApi], ["pool.cc"], ["kernels.cc", "-DISA=baseline", "-DLANES=4"]];
 if (process.arch === "x64") {
-  units.push(["kernels.cc", "-DISA=avx2", "-DLANES=8", "-mavx2", "-mfma"]);
-  units.push(["kernels.cc", "-DISA=avx512", "-DLANES=16", "-mavx512f", "-mfma"]);
+  kernels.push(["kernels.cc", "-DISA=avx2", "-DLANES=8", "-mavx2", "-mfma"]);
+  kernels.push(["kernels.cc", "-DISA=avx512", "-DLANES=16", "-mavx512f", "-mfma"]);
 }
 
-const compile = (args) => promisify(execFile)(process.env.CXX ?? "c++", [...flags, ...args]);
+const units = mpi ? [["mpi.cc", ...nodeApi, "-DOMPI_SKIP_MPICXX"]] : kernels;
+
+const compile = (args) => promisify(execFile)(mpi ? "mpicxx" : (process.env.CXX ?? "c++"), [...flags, ...args]);
 
 async function build() {
   const hash = createHash("sha256").update(readFileSync(script));
-  for (const name of readdirSync(sources).sort()) hash.update(readFileSync(join(sources, name)));
+  for (const name of readdirSync(sources).sort())
+    if (!name.endsWith(".ts")) hash.update(readFileSync(join(sources, name)));
   const digest = hash.digest("hex");
   const stamp = `${target}.sha256`;
   // A packed binary may come from a machine with a newer C++ library than this one has.
@@ -76,9 +80,10 @@ async function build() {
 }
 
 await build().catch((error) => {
-  console.error(
-    `Graphkin's CPU kernels were not built, so training will be slow. They need g++ or clang++.\n${error.message}`,
-  );
+  const problem = mpi
+    ? "Graphkin's addon for MPI was not built with mpicxx."
+    : "Graphkin's CPU kernels were not built, so training will be slow. They need g++ or clang++.";
+  console.error(`${problem}\n${error.message}`);
   rmSync(target, { force: true });
   if (!process.argv.includes("--optional")) process.exitCode = 1;
 });

@@ -31,7 +31,7 @@ export interface Contract<T> {
   /** Row r is the sum of `amounts[column]`, or of 1, in the places where `other[column]` equals `own[r]`. */
   MatchSum: [{ own: T; other: T; amounts?: T }, { csr: Csr }];
   /** Drops element i where `mix(key, i)`, unsigned, is below the threshold, and scales the others. */
-  Dropout: [{ x: T }, { key: number; threshold: number; scale: number }];
+  Dropout: [{ x: T }, { names?: Int32Array; key: number; threshold: number; scale: number }];
   Activation: [{ x: T }, { kind: ActivationKind; alpha: number }];
   ActivationGrad: [{ grad: T; output: T }, { kind: ActivationKind; alpha: number }];
   /** Changes `weights` and `moments` in place, and returns no tensor. */

@@ -75,13 +75,16 @@ export function attention(
   return spmm(csr, values, thin(edgeSoftmax(csr, logits)));
 }
 
-/** Zeroes a share `rate` of `x` and scales up the rest. The same key drops the same elements on every device. */
-export function dropout(x: tf.Tensor2D, rate: number, key: number): tf.Tensor2D {
-  if (rate === 0) return x;
-  const options = { key: key >>> 0, threshold: Math.floor(rate * 2 ** 32), scale: 1 / (1 - rate) };
+/**
+ * Zeroes a share `rate` of `x` and scales up the rest. The same key drops the same elements on every device. With
+ * `names`, one for each row, a row loses the same elements whichever rows are beside it.
+ */
+export function dropout(x: tf.Tensor2D, rate: number, key: number, names?: Int32Array): tf.Tensor2D {
+  if (rate === 0 || x.size === 0) return x;
+  const options = { names, key: key >>> 0, threshold: Math.floor(rate * 2 ** 32), scale: 1 / (1 - rate) };
   return hasKernel("Dropout")
     ? runKernel("Dropout", { x }, options)
-    : portable.dropout(x, options.key, options.threshold, options.scale);
+    : portable.dropout(x, options.key, options.threshold, options.scale, names);
 }
 
 /** The stock activations take up to three passes over their gradient; this kernel takes one. */

@@ -86,9 +86,18 @@ export function extreme(csr: Csr, x: tf.Tensor2D, max: boolean): tf.Tensor2D {
   return tf.div(scatterSum(tf.mul(values, wins), csr.entryRows, csr.rows), ties);
 }
 
-export function dropout(x: tf.Tensor2D, key: number, threshold: number, scale: number): tf.Tensor2D {
-  const mask = new Float32Array(x.size);
-  for (let at = 0; at < mask.length; at++) mask[at] = mix(key, at) >>> 0 < threshold ? 0 : scale;
+export function dropout(
+  x: tf.Tensor2D,
+  key: number,
+  threshold: number,
+  scale: number,
+  names?: Int32Array,
+): tf.Tensor2D {
+  const [mask, width] = [new Float32Array(x.size), x.size / x.shape[0]];
+  for (let at = 0; at < mask.length; at++) {
+    const counter = names ? Math.imul(names[Math.floor(at / width)], width) + (at % width) : at;
+    mask[at] = mix(key, counter) >>> 0 < threshold ? 0 : scale;
+  }
   return tf.mul(x, tf.tensor2d(mask, x.shape));
 }
 

@@ -35,9 +35,13 @@ export function checkpointDirectory({ checkpoints, models }: CheckpointOptions &
 
 /** Only hashes are stored, since settings can hold passwords. */
 export function digest(value: unknown): string {
-  return createHash("sha256")
-    .update(JSON.stringify(value) ?? "")
-    .digest("hex");
+  const hash = createHash("sha256");
+  const text = JSON.stringify(value, (_, part) => {
+    if (!ArrayBuffer.isView(part)) return part;
+    hash.update(part as Uint8Array);
+    return part.byteLength;
+  });
+  return hash.update(text ?? "").digest("hex");
 }
 
 async function readTail(path: string): Promise<{ format: number; fingerprint: Record<string, string>; rest: unknown }> {

@@ -17,8 +17,10 @@ export interface UsedRows {
 export interface Pass {
   readonly isTraining: boolean;
   dropout(x: tf.Tensor2D, rate: number): tf.Tensor2D;
-  /** One draw of dropout, for something that is not a tensor. */
+  /** One draw of dropout for the next row, for something that is not a tensor. */
   drops(rate: number): boolean;
+  /** This pass, for rows that stand for `names`, or the first of them. Dropout then treats a row alike in any shard of a batch. */
+  about(names: Int32Array): Pass;
   /** Some distinct rows of an embedding table. Read a table once in a pass. */
   rows(table: Parameter, rows: Int32Array): tf.Tensor2D;
 }
@@ -27,22 +29,31 @@ export const scoring: Pass = {
   isTraining: false,
   dropout: (x) => x,
   drops: () => false,
+  about: () => scoring,
   rows: (table, rows) => gatherRows(table.value, rows),
 };
 
 /** The pass of one training step. `onRows` hears of the embedding rows whose gradients the step needs. */
 export function trainingPass(key: number, onRows: (used: UsedRows) => void): Pass {
   let masks = 0;
-  return {
-    isTraining: true,
-    dropout: (x, rate) => dropout(x, rate, mix(key, masks++)),
-    drops: (rate) => uniformAt(key, masks++) < rate,
-    rows(table, rows) {
-      const values = gatherRows(table.value, rows);
-      onRows({ table, rows, values });
-      return values;
-    },
+  const about = (names?: Int32Array): Pass => {
+    let row = 0;
+    return {
+      isTraining: true,
+      about,
+      dropout(x, rate) {
+        const own = names && x.shape[0] <= names.length ? names.subarray(0, x.shape[0]) : undefined;
+        return dropout(x, rate, mix(key, masks++), own);
+      },
+      drops: (rate) => (names ? uniformAt(~key, names[row++] ?? masks++) : uniformAt(key, masks++)) < rate,
+      rows(table, rows) {
+        const values = gatherRows(table.value, rows);
+        onRows({ table, rows, values });
+        return values;
+      },
+    };
   };
+  return about();
 }
 
 /** [bags, width]: the weighted sum of each bag's rows of an embedding table. */

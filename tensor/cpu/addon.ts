@@ -80,7 +80,7 @@ export interface Addon {
     curvatures: Floats,
     out: Float64Array,
   ): void;
-  dropout(x: Floats, key: number, threshold: number, scale: number, out: Floats): void;
+  dropout(x: Floats, names: Int32Array | undefined, key: number, threshold: number, scale: number, out: Floats): void;
   adam(
     grad: Floats,
     picks: Int32Array | undefined,

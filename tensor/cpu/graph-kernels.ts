@@ -55,8 +55,8 @@ export function graphKernels(addon: Addon): DeviceKernels<CpuBackend> {
           out,
         ),
       ),
-    Dropout: (cpu, { x }, { key, threshold, scale }) =>
-      cpu.output(x.shape, (out) => addon.dropout(cpu.floats(x), key, threshold, scale, out)),
+    Dropout: (cpu, { x }, { names, key, threshold, scale }) =>
+      cpu.output(x.shape, (out) => addon.dropout(cpu.floats(x), names, key, threshold, scale, out)),
     Activation: (cpu, { x }, { kind, alpha }) =>
       cpu.output(x.shape, (out) => addon.unary(UNARY.indexOf(kind), cpu.floats(x), alpha, out)),
     ActivationGrad: (cpu, { grad, output }, { kind, alpha }) =>

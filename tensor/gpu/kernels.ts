@@ -119,11 +119,20 @@ export const gpuKernels: DeviceKernels<GpuBackend> = {
     );
   },
 
-  Dropout(gpu, { x }, { key, threshold, scale }) {
-    const code = `let bits = scramble(scramble(u32(index) ^ 0x9e3779b9u) + bitcast<u32>(uniforms.key));
+  Dropout(gpu, { x }, { names, key, threshold, scale }) {
+    const width = x.shape.slice(1).reduce((size, length) => size * length, 1);
+    const counter = names ? "bitcast<u32>(names[row]) * u32(uniforms.width) + u32(at)" : "u32(index)";
+    const code = `${CELL} let bits = scramble(scramble((${counter}) ^ 0x9e3779b9u) + bitcast<u32>(uniforms.key));
       result[index] = select(x[index] * uniforms.scale, 0.0, bits < bitcast<u32>(uniforms.threshold));`;
     return gpu.run(
-      { key: "dropout", code, functions: SCRAMBLE, inputs: { x }, integers: { key, threshold }, floats: { scale } },
+      {
+        key: "dropout",
+        code,
+        functions: SCRAMBLE,
+        inputs: { x, names },
+        integers: { key, threshold, width },
+        floats: { scale },
+      },
       x.shape,
     );
   },

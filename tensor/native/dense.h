@@ -109,15 +109,20 @@ INLINE BitVec Scramble(BitVec x) {
   return x ^ (x >> 15);
 }
 
-// Drops element i where mix(key, i) is below the threshold, and scales the others.
-void Dropout(const float* x, float* out, size_t count, uint32_t key, uint32_t threshold, float scale) {
-  ParallelRanges(count, 2, [=](size_t begin, size_t end) {
-    BitVec lanes;
-    for (size_t lane = 0; lane < kLanes; lane++) lanes[lane] = uint32_t(lane);
-    for (size_t at = begin; at < end; at += kLanes) {
-      const BitVec bits = Scramble(Scramble((lanes + uint32_t(at)) ^ 0x9e3779b9u) + key);
+// Drops element i where mix(key, i) is below the threshold, and scales the others. With `names`, a row's elements are
+// counted as if it were the row of that number.
+void Dropout(const float* x, float* out, size_t count, const int32_t* names, size_t width, uint32_t key, uint32_t threshold, float scale) {
+  const auto run = [=](size_t begin, size_t end, uint32_t first) {
+    BitVec counters;
+    for (size_t lane = 0; lane < kLanes; lane++) counters[lane] = first + uint32_t(lane);
+    for (size_t at = begin; at < end; at += kLanes, counters += uint32_t(kLanes)) {
+      const BitVec bits = Scramble(Scramble(counters ^ 0x9e3779b9u) + key);
       Store(out + at, Select(bits < threshold, Vec{}, Load(x + at, end - at) * scale), end - at);
     }
+  };
+  if (!names) return ParallelRanges(count, 2, [=](size_t begin, size_t end) { run(begin, end, uint32_t(begin)); });
+  ParallelRanges(count / width, 2 * width, [=](size_t begin, size_t end) {
+    for (size_t row = begin; row < end; row++) run(row * width, (row + 1) * width, uint32_t(names[row]) * uint32_t(width));
   });
 }
 

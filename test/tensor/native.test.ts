@@ -123,7 +123,7 @@ describe.runIf(addon)("a wrong argument", () => {
     sum: [f(12), 2, 3, 2, f(4)],
     copy: [f(12), 4, i(2, 0), 2, 3, 4, f(8)],
     histogram: [Uint8Array.of(0, 255, 3, 4), 2, i(1, 0), f(2), f(2), new Float64Array(1024)],
-    dropout: [f(5), 1, 2, 1, f(5)],
+    dropout: [f(6), Int32Array.of(7, -1), 1, 2, 1, f(6)],
     adam: [f(4), i(2, 0), 2, 0.1, 0.9, 0.9, 1e-8, 0, f(6), f(12)],
   });
 

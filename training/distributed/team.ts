@@ -1,0 +1,189 @@
+import { deserialize, serialize } from "node:v8";
+import { type ErrorCode, GraphkinError, messageOf } from "../../core/errors.js";
+import { Matrix } from "../../tensor/matrix.js";
+import { loadMpi, type Mpi } from "./mpi.js";
+
+/** One worker's rows of `count`, from `start` up to `end`. */
+export interface Shard {
+  start: number;
+  end: number;
+  count: number;
+}
+
+interface Message {
+  topic: string;
+  value?: unknown;
+  failure?: { code: ErrorCode; problem: string; remedy: string };
+}
+
+/** Rebuilds plain data with `swap` of its matrices, or of what serialisation has left of them. */
+function swapMatrices(value: unknown, swap: (matrix: Matrix) => unknown): unknown {
+  if (value === null || typeof value !== "object" || ArrayBuffer.isView(value)) return value;
+  if (value instanceof Matrix || "$matrix" in value) return swap(value as Matrix);
+  if (Array.isArray(value)) return value.map((part) => swapMatrices(part, swap));
+  return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, swapMatrices(part, swap)]));
+}
+
+/**
+ * The processes that run one job in step. All of them run the same code, and make the same calls here in the same order.
+ * Each call starts with one kind of exchange, which a worker that has failed can answer with its error. So an error, or
+ * a worker that is out of step, ends the job for all, and nobody is left waiting. A team of one exchanges nothing.
+ */
+export class Team {
+  /** Errors that every worker has been told of. */
+  private readonly told = new WeakSet<object>();
+
+  constructor(
+    private mpi?: Mpi,
+    private readonly place = { rank: 0, size: 1 },
+  ) {}
+
+  /** Joins the processes that `mpirun` started. A process can do so once, and must then `leave`. */
+  static join(): Team {
+    const mpi = loadMpi();
+    const [rank, size] = mpi.start();
+    return new Team(mpi, { rank, size });
+  }
+
+  leave(): void {
+    this.mpi?.finish();
+    this.mpi = undefined;
+  }
+
+  get size(): number {
+    return this.mpi ? this.place.size : 1;
+  }
+
+  /** The one that writes files and speaks to the user. */
+  get isLeader(): boolean {
+    return this.place.rank === 0;
+  }
+
+  /** It is empty for some workers where there are fewer rows than workers. */
+  shard(count: number): Shard {
+    const edge = (rank: number): number => Math.floor((rank * count) / this.size);
+    return { start: edge(this.place.rank), end: edge(this.place.rank + 1), count };
+  }
+
+  /** Every worker's value, by rank. Class instances arrive as plain objects. */
+  gather<T>(topic: string, value: T): T[] {
+    return this.exchange({ topic, value }) as T[];
+  }
+
+  /** Adds up the workers' values, in place. Each gets the same bits. */
+  sum(topic: string, values: Float32Array): void {
+    this.exchange({ topic: `${topic} (${values.length})` });
+    this.mpi?.sum(values);
+  }
+
+  /** A matrix of which each worker computes its shard. `fill` may be given an empty one. */
+  async matrix(
+    topic: string,
+    rows: number,
+    columns: number,
+    fill: (shard: Shard, whole: Matrix) => Promise<void>,
+  ): Promise<Matrix> {
+    const whole = new Matrix(rows, columns);
+    await fill(this.shard(rows), whole);
+    this.sum(topic, whole.values);
+    return whole;
+  }
+
+  /** Each item with the result of `work` on it, in order. The workers take turns at the items, and all get every result. */
+  async *map<Item, Result>(
+    topic: string,
+    items: Iterable<Item> | AsyncIterable<Item>,
+    work: (item: Item) => Promise<Result>,
+  ): AsyncGenerator<[Item, Result]> {
+    let turn: Item[] = [];
+    const finishTurn = async (): Promise<[Item, Result][]> => {
+      const { rank } = this.place;
+      const results = this.gather(`${topic} (${turn.length})`, rank < turn.length ? await work(turn[rank]) : undefined);
+      return turn.map((item, at) => [item, results[at] as Result]);
+    };
+    for await (const item of items) {
+      if (turn.push(item) < this.size) continue;
+      yield* await finishTurn();
+      turn = [];
+    }
+    if (turn.length > 0) yield* await finishTurn();
+  }
+
+  /** The leader does `work` alone, as a team of one, and all get the result: plain data, typed arrays and matrices. */
+  async fromLeader<T>(topic: string, work: () => Promise<T> | T): Promise<T> {
+    const { mpi } = this;
+    if (!mpi) return work();
+    // Matrices are most of the bytes. They go as they lie, so that their size has no limit.
+    const send = ({ values }: Matrix): void =>
+      mpi.broadcast(new Uint8Array(values.buffer, values.byteOffset, values.byteLength));
+    const matrices: Matrix[] = [];
+    let result: T;
+    if (this.isLeader) {
+      this.mpi = undefined;
+      try {
+        result = await work();
+      } finally {
+        this.mpi = mpi;
+      }
+      this.gather(
+        topic,
+        swapMatrices(result, (each) => ({ $matrix: matrices.push(each), rows: each.rows, columns: each.columns })),
+      );
+    } else {
+      result = swapMatrices(
+        this.gather(topic, undefined)[0],
+        ({ rows, columns }) => matrices[matrices.push(new Matrix(rows, columns)) - 1],
+      ) as T;
+    }
+    if (matrices.length > 0) this.exchange({ topic });
+    matrices.forEach(send);
+    return result;
+  }
+
+  /** Runs `work`, which then has succeeded on every worker or fails on every one. */
+  async together<T>(work: () => Promise<T>): Promise<T> {
+    if (!this.mpi) return work();
+    try {
+      const result = await work();
+      this.exchange({ topic: "the end" });
+      return result;
+    } catch (error) {
+      if (error instanceof Error && this.told.has(error)) throw error;
+      const { code, problem, remedy } =
+        error instanceof GraphkinError ? error : { code: "failed" as const, problem: messageOf(error), remedy: "" };
+      this.exchange({ topic: "a failure", failure: { code, problem, remedy } }, error);
+      throw error;
+    }
+  }
+
+  private exchange(message: Message, ownError?: unknown): unknown[] {
+    if (!this.mpi) return [message.value];
+    const all = this.mpi.gather(serialize(message));
+    let start = 8 * this.size;
+    const messages = Array.from({ length: this.size }, (_, rank): Message => {
+      const length = Number(all.readBigInt64LE(8 * rank));
+      const bytes = all.subarray(start, start + length);
+      start += 8 * Math.ceil(length / 8);
+      return rank === this.place.rank ? message : deserialize(bytes);
+    });
+    const problem = this.problemIn(messages);
+    if (!problem) return messages.map(({ value }) => value);
+    const error = this.isLeader && ownError instanceof Error ? ownError : problem;
+    this.told.add(error);
+    throw error;
+  }
+
+  private problemIn(messages: Message[]): GraphkinError | undefined {
+    for (const [rank, { failure }] of messages.entries())
+      if (failure) return new GraphkinError(failure.code, `Worker ${rank}: ${failure.problem}`, failure.remedy);
+    const other = messages.findIndex(({ topic }) => topic !== messages[0].topic);
+    if (other < 0) return undefined;
+    return new GraphkinError(
+      "failed",
+      `Worker ${other} is at ${messages[other].topic}, and worker 0 at ${messages[0].topic}.`,
+      "Give every worker the same command, files and store.",
+    );
+  }
+}
+
+export const SOLO = new Team();
