@@ -1,4 +1,5 @@
 FROM node:22-bookworm AS build
+RUN apt-get update && apt-get install -y --no-install-recommends libopenmpi-dev
 WORKDIR /app
 COPY . .
 RUN npm ci --include=dev && node scripts/build-addon.js && npm prune --omit=dev --ignore-scripts
@@ -10,6 +11,10 @@ COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/build build
 COPY --from=build /app/proto proto
 COPY --from=build /app/dist dist
+# An MPIJob's launcher reaches its workers by SSH, and Dawn reaches a GPU through Vulkan's loader.
+RUN apt-get update && apt-get install -y --no-install-recommends openmpi-bin openssh-server openssh-client libvulkan1 \
+  && rm -rf /var/lib/apt/lists/* /etc/ssh/ssh_host_* \
+  && chmod +x /app/dist/cli/main.js && ln -s /app/dist/cli/main.js /usr/local/bin/graphkin
 RUN mkdir /data && chown node /data
 USER node
 WORKDIR /data
