@@ -1,4 +1,5 @@
 /** Why a user got a list. */
+import { sum } from "../../core/arrays.js";
 import { nodeType } from "../../core/schema.js";
 import { mostAttended, type PathAttention } from "./attention.js";
 import { EmbeddingChannel } from "./channels/embedding.js";
@@ -57,6 +58,7 @@ export async function explainRecall(
   const stages: RecallExplanation["stages"] = [];
   const lists: { name: ChannelName; items: Int32Array; scores: Float32Array }[] = [];
   let group: Group | undefined;
+  const start = performance.now();
   const [items] = await model.recommend(
     [user],
     { ...options, onStage: (stage, seconds) => void stages.push({ stage, ms: 1000 * seconds }) },
@@ -68,6 +70,7 @@ export async function explainRecall(
       }
     },
   );
+  stages.push({ stage: "blend", ms: performance.now() - start - sum(stages.map(({ ms }) => ms)) });
   const [node] = await graph.indexesOf(type, [user]);
   const channels: ChannelTrace[] = [];
   for (const { name, items, scores } of node < 0 ? [] : lists) {

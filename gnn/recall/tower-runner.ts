@@ -109,7 +109,9 @@ export class TowerRunner {
       compute((pass) => {
         const table = { ids: this.idRows(sources), inputs: rows?.() };
         const start = this.towers.start(table, pass);
-        return walks.map(({ side }, at) => this.towers.embed(side, inputs[at], table, start, pass, kept));
+        return walks.map(({ side, nodes }, at) =>
+          this.towers.embed(side, inputs[at], table, start, pass.about(nodes[0]), kept),
+        );
       });
     if (this.towers.plan.inputs === 0) return embedWith();
     return this.data.rows.use(sources, (table, rows) => embedWith(() => (rows ? gatherRows(table, rows) : table)));

@@ -174,7 +174,7 @@ test("it explains the list that recommend returns, and leaves no tensor behind",
     const { items, standing, channels, ranks, stages, attributes } = await explainRecall(model, user, options);
     expect([items]).toEqual(await model.recommend([user], options));
     expect(standing).toBe(hasVisits(user) ? "warm" : "cold");
-    expect(stages.map(({ stage }) => stage)).toEqual(["read", ...model.set.names, "candidates"]);
+    expect(stages.map(({ stage }) => stage)).toEqual(["read", ...model.set.names, "candidates", "blend"]);
     expect(attributes).toEqual([{ name: "age", raw: expect.any(Number), encoded: [expect.any(Number)] }]);
     for (const [at, { channel }] of items.entries()) expect(ranks[at][channel]).toBeGreaterThan(0);
     for (const { name, candidates } of channels) {
