@@ -1,4 +1,25 @@
 # Servers and ingest over a shared Redis. docs/operations.md lists what the secret `graphkin` must hold.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: graphkin-serve
+---
+# The console's Jobs page shows the namespace's quota.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: graphkin-serve
+rules:
+  - { apiGroups: [""], resources: [resourcequotas], verbs: [list] }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: graphkin-serve
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: graphkin-serve }
+subjects:
+  - { kind: ServiceAccount, name: graphkin-serve }
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -13,6 +34,7 @@ spec:
     metadata:
       labels: { app: graphkin-serve }
     spec:
+      serviceAccountName: graphkin-serve
       securityContext: { runAsNonRoot: true, runAsUser: 1000 }
       containers:
         - name: serve

@@ -5,12 +5,30 @@ import { run } from "../command.js";
 import { CACHE } from "../places.js";
 
 const PREFIX = join(CACHE, "programs");
-const PROGRAMS = ["valkey-server", "kvrocks", "grpcurl"] as const;
+/** Each program's package. */
+const PACKAGES = {
+  "valkey-server": "valkey-server",
+  kvrocks: "kvrocks",
+  grpcurl: "grpcurl",
+  etcd: "etcd",
+  "kube-apiserver": "kubernetes-server",
+  "kube-controller-manager": "kubernetes-server",
+};
 
-export const programPath = (name: (typeof PROGRAMS)[number]): string => join(PREFIX, "bin", name);
+export const programPath = (name: keyof typeof PACKAGES): string => join(PREFIX, "bin", name);
 
 /** It needs micromamba. */
 export async function installPrograms(): Promise<void> {
-  if (!PROGRAMS.map(programPath).every(existsSync))
-    await run("micromamba", ["create", "-q", "-y", "-p", PREFIX, "-c", "conda-forge", ...PROGRAMS]);
+  if (Object.keys(PACKAGES).every((name) => existsSync(join(PREFIX, "bin", name)))) return;
+  const packages = new Set(Object.values(PACKAGES));
+  await run("micromamba", [
+    existsSync(PREFIX) ? "install" : "create",
+    "-q",
+    "-y",
+    "-p",
+    PREFIX,
+    "-c",
+    "conda-forge",
+    ...packages,
+  ]);
 }
