@@ -32,7 +32,8 @@ export function uniformAt(key: number, counter: number): number {
 /** Successive draws from one stream. */
 export class Random {
   private readonly key: number;
-  private counter = 0;
+  /** How many draws it has made. A checkpoint keeps this. */
+  counter = 0;
 
   constructor(...parts: readonly (number | string)[]) {
     this.key = keyOf(...parts);

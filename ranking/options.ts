@@ -74,6 +74,8 @@ export const rankSettings = {
   experts: z.int().min(1).max(32).optional(),
   depth: z.int().min(1).max(16).optional(),
   rate: z.number().positive().max(1).optional(),
+  /** Rows in a step, over all workers. */
+  batch: z.int().min(1).max(65_536).optional(),
   rounds: z.int().min(1).max(1000).optional(),
   seed: z.int().optional(),
 };

@@ -100,14 +100,14 @@ async function earlierModel(reference: string, settings: RankSettings, models?: 
 /** Learns to score rows. Only features that name it read the graph. Close the model when you are done with it. */
 export async function trainRanker(
   graph: Graph,
-  { device, threads, cacheBytes, progress = silent, models, ...given }: RankOptions,
+  { device, threads, cacheBytes, progress = silent, run, models, ...given }: RankOptions,
 ): Promise<RankModel> {
   const settings = checkShape(strictKeys(rankSettings), given, () => "The rank job");
   const { samples, warmStart } = settings;
   const runtime = { device, threads, cacheBytes, progress };
   await useDevice(runtime);
   if (settings.import !== undefined) {
-    refuseUnused(settings, ["warmStart", "valid", "rounds", "depth", "rate"], "on an imported model");
+    refuseUnused(settings, ["warmStart", "valid", "rounds", "depth", "rate", "batch"], "on an imported model");
     const table =
       samples === undefined ? undefined : await Workspace.use((workspace) => glance(workspace, samples, []));
     const state = await imported(settings.import, settings, table?.header);
@@ -125,7 +125,7 @@ export async function trainRanker(
   if (!earlier) refuseUnused(settings, ["freeze"], "without `warm_start`");
   refuseUnused(
     settings,
-    model === "gbdt" ? ["hidden", "embedding", "experts", "freeze"] : ["depth"],
+    model === "gbdt" ? ["hidden", "embedding", "experts", "freeze", "batch"] : ["depth"],
     `on the model ${model}`,
   );
   if (labels.some(({ objective }) => objective !== "binary"))
@@ -159,6 +159,7 @@ export async function trainRanker(
         labels,
         isFitted: kept !== undefined,
         count: table.count,
+        run,
         progress,
       });
       const { judged, final, learning } = await fit(data, model, settings, progress, earlier).finally(() =>

@@ -19,6 +19,8 @@ import type { Shelf } from "./shelf.js";
 export const DEFAULT_MODELS = ".graphkin/models";
 const MODEL_FORMAT = 1;
 const WEIGHTS = "weights.safetensors";
+/** In a history, this number marks a model that servers leave out. */
+const UNLOADED = 0;
 const NAME = /^[\p{L}\p{N}][\p{L}\p{N}_.-]{0,99}$/u;
 
 /** What a task gives the registry to keep. */
@@ -79,6 +81,8 @@ export interface ModelSummary {
   name: string;
   live?: number;
   versions: number[];
+  /** Servers leave it out, whichever version is live. */
+  unloaded?: true;
 }
 
 // It brings in TensorFlow.js, which listing and promoting can do without.
@@ -130,7 +134,8 @@ export class Registry {
       await this.shelf.history(name),
       (await this.shelf.versions(name)).sort((a, b) => a - b),
     ];
-    return { name, live: history.findLast((version) => versions.includes(version)), versions };
+    const live = history.findLast((version) => versions.includes(version));
+    return { name, live, versions, ...(history.includes(UNLOADED) && { unloaded: true }) };
   }
 
   async list(): Promise<ModelSummary[]> {
@@ -210,6 +215,14 @@ export class Registry {
     return this.summary(name);
   }
 
+  /** Tells every server to leave a model out, or to serve it again. */
+  async setUnloaded(name: string, isUnloaded: boolean): Promise<ModelSummary> {
+    checkModelName(name);
+    const mark = isUnloaded ? [UNLOADED] : [];
+    await this.shelf.amendHistory(name, (history) => [...mark, ...history.filter((each) => each !== UNLOADED)]);
+    return this.summary(name);
+  }
+
   /** Removes a version that is not live. With `force`, it also removes the live one, or every version of a name. */
   async remove(reference: string, force = false): Promise<number[]> {
     const { name, version } = parseReference(reference);
@@ -223,6 +236,7 @@ export class Registry {
         "Promote another first, or add --force.",
       );
     for (const each of removed) await this.shelf.remove(name, each);
+    if (removed.length === versions.length) await this.setUnloaded(name, false);
     return removed;
   }
 
