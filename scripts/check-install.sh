@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs the package outside the checkout, from `npm pack` and from a git URL, and runs the main job with each.
+# With the first, it also follows the README and the manual.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
@@ -19,4 +20,5 @@ for source in "$tarball" "git+file://$root"; do
   [ "$(wc -l <audience.csv)" = 101 ] && [ -s audience.html ] || exit 1
   node --input-type=module -e 'import { openGraph } from "graphkin"; await (await openGraph(".graphkin/store")).close()'
   echo "Installed from $source, and ran the job."
+  if [ "$source" = "$tarball" ]; then node "$root/dist/scripts/docs/check.js" .; fi
 done

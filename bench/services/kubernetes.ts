@@ -9,8 +9,9 @@ import { freePort, HOST, Server, until } from "./server.js";
 export const hasKubernetes = (): boolean => existsSync(programPath("kube-apiserver"));
 
 export interface ControlPlane {
-  /** Its context `admin` may do anything. `user`, the current one, has only the roles that are bound to that user. */
-  kubeconfig: string;
+  /** Kubeconfigs: of someone who may do anything, and of `user`, who has only the roles that are bound to that name. */
+  admin: string;
+  user: string;
   stop(): Promise<void>;
 }
 
@@ -67,14 +68,14 @@ export async function startKubernetes(parent: string): Promise<ControlPlane> {
     "service-account-signing-key-file": keyFile,
     "service-cluster-ip-range": "10.0.0.0/24",
   });
-  const [kubeconfig, adminConfig] = await Promise.all(["user", "admin"].map(kubeconfigFor));
+  const [user, admin] = await Promise.all(["user", "admin"].map(kubeconfigFor));
   const { CoreV1Api, KubeConfig } = await import("@kubernetes/client-node");
   const config = new KubeConfig();
-  config.loadFromFile(adminConfig);
+  config.loadFromFile(admin);
   const core = config.makeApiClient(CoreV1Api);
   await until("the API server", () => core.readNamespace({ name: "default" }));
   await start("kube-controller-manager", controllerPort, {
-    kubeconfig: adminConfig,
+    kubeconfig: admin,
     "bind-address": HOST,
     "secure-port": controllerPort,
     "leader-elect": false,
@@ -82,5 +83,5 @@ export async function startKubernetes(parent: string): Promise<ControlPlane> {
     controllers: "job,cronjob,garbagecollector,resourcequota,serviceaccount",
   });
   await until("the controllers", () => core.readNamespacedServiceAccount({ name: "default", namespace: "default" }));
-  return { kubeconfig, stop: async () => void (await Promise.all(servers.map((server) => server.stop()))) };
+  return { admin, user, stop: async () => void (await Promise.all(servers.map((server) => server.stop()))) };
 }

@@ -33,8 +33,7 @@ let node;
 /** A request as the administrator, in which an unknown field is an error. */
 async function request(method, path, body = undefined) {
   const config = new KubeConfig();
-  config.loadFromFile(planes[0].kubeconfig);
-  config.setCurrentContext("admin");
+  config.loadFromFile(planes[0].admin);
   const options = {
     method,
     headers: { "content-type": `application/${method === "PATCH" ? "merge-patch+" : ""}json` },
@@ -65,12 +64,12 @@ async function namespaceNamed(namespace) {
     subjects: [{ kind: "User", name: "user" }],
   });
   await until("the account", () => request("GET", `/api/v1/namespaces/${namespace}/serviceaccounts/default`));
-  const cluster = await Cluster.open({ kubeconfig: planes[0].kubeconfig, namespace });
+  const cluster = await Cluster.open({ kubeconfig: planes[0].user, namespace });
   await until("the role", () => listJobs(cluster));
   return cluster;
 }
 
-const asAdmin = ({ namespace }) => Cluster.open({ kubeconfig: planes[0].kubeconfig, context: "admin", namespace });
+const asAdmin = ({ namespace }) => Cluster.open({ kubeconfig: planes[0].user, context: "admin", namespace });
 const submit = async (cluster, job, options = {}) =>
   submitJob(cluster, await planJob(join(folder({ "job.yaml": job }), "job.yaml"), options));
 const pods = (cluster, count) =>
@@ -97,7 +96,7 @@ async function leftIn({ namespace }) {
 }
 
 // The node answers for logs from this process, which must not block meanwhile.
-const graphkin = (cwd, args, env = { KUBECONFIG: planes[0].kubeconfig }) =>
+const graphkin = (cwd, args, env = { KUBECONFIG: planes[0].user }) =>
   new Promise((resolve) =>
     execFile(process.execPath, [CLI, ...args], { cwd, env }, (error, stdout, stderr) =>
       resolve({ status: error?.code ?? 0, stdout, stderr }),
@@ -198,9 +197,7 @@ test("a job that lacks its claim, its secret or a right, or that the server refu
   );
   expect(await refusal(cluster, CTR, { schedule: "61 * * * *" })).toMatch(/Kubernetes refused: .*spec.schedule/);
   expect(await refusal(cluster, CTR, { workers: 2 })).toMatch(/Install Kubeflow's MPI Operator/);
-  expect(await refusal(await Cluster.open({ kubeconfig: planes[0].kubeconfig }), CTR)).toMatch(
-    /forbidden.*graphkin-jobs/,
-  );
+  expect(await refusal(await Cluster.open({ kubeconfig: planes[0].user }), CTR)).toMatch(/forbidden.*graphkin-jobs/);
   await make("refusals", { kind: "ResourceQuota", metadata: { name: "team" }, spec: { hard: { services: "0" } } });
   expect(await refusal(cluster, CTR, { claim: "disk" })).toMatch(/quota/);
   expect(await leftIn(cluster)).toEqual([]);

@@ -1,0 +1,43 @@
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { Kafka, logLevel } from "kafkajs";
+import { parseAllDocuments } from "yaml";
+import { ROOT } from "../../bench/places.js";
+import { startKafka } from "../../bench/services/kafka.js";
+import { startKubernetes } from "../../bench/services/kubernetes.js";
+import { HOST, until } from "../../bench/services/server.js";
+import { Cluster } from "../../jobs/kubernetes/cluster.js";
+import type { Services } from "./reader.js";
+
+/** The topics that pages read. */
+const TOPICS = ["updates", "watches"];
+
+/** A Kafka and a Kubernetes, set up as the pages say.  */
+export function servicesIn(directory: string): Services {
+  const started: { stop(): Promise<void> }[] = [];
+  const kafka = async (): Promise<string> => {
+    const server = await startKafka(directory);
+    started.push(server);
+    const broker = `${HOST}:${server.port}`;
+    const admin = new Kafka({ brokers: [broker], logLevel: logLevel.NOTHING }).admin();
+    await admin.connect();
+    await admin.createTopics({ topics: TOPICS.map((topic) => ({ topic })), waitForLeaders: false });
+    for (const topic of TOPICS) await until("a topic", () => admin.fetchTopicOffsets(topic));
+    await admin.disconnect();
+    return broker;
+  };
+  const kubernetes = async (): Promise<string> => {
+    const plane = await startKubernetes(directory);
+    started.push(plane);
+    const cluster = await Cluster.open({ kubeconfig: plane.admin });
+    for (const document of parseAllDocuments(await readFile(join(ROOT, "deploy/jobs.yaml"), "utf8")))
+      await cluster.create(document.toJS());
+    return plane.admin;
+  };
+  let [brokers, kubeconfig]: (Promise<string> | undefined)[] = [];
+  return {
+    brokers: () => (brokers ??= kafka()),
+    kubeconfig: () => (kubeconfig ??= kubernetes()),
+    stop: () => Promise.all(started.map((each) => each.stop())),
+  };
+}
