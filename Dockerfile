@@ -2,7 +2,8 @@ FROM node:22-bookworm AS build
 RUN apt-get update && apt-get install -y --no-install-recommends libopenmpi-dev
 WORKDIR /app
 COPY . .
-RUN npm ci --include=dev && node scripts/build-addon.js && npm prune --omit=dev --ignore-scripts
+RUN npm ci --include=dev && node scripts/build-addon.js && node scripts/build-addon.js --mpi \
+  && npm prune --omit=dev --ignore-scripts
 
 FROM node:22-bookworm-slim
 WORKDIR /app

@@ -6,7 +6,7 @@ import { Condition } from "../core/expression.js";
 import { keyOf } from "../core/random.js";
 import { directionsOf, type EdgeType, findNamed, metapath, nodeType, type Relation } from "../core/schema.js";
 import { formatTime, parseTime } from "../core/time.js";
-import type { EdgeLists } from "./edge-lists.js";
+import { consecutivePositions, type EdgeLists } from "./edge-lists.js";
 import type { Graph } from "./graph.js";
 import { numberHop } from "./hop.js";
 import { type Draw, excluding, NeighborSampler, STRATEGIES, type Strategy } from "./neighbor-sampler.js";
@@ -185,6 +185,8 @@ export async function sampleSubgraph(graph: Graph, node: string, options: Sample
   return { node: `${type}:${id}`, hops };
 }
 
+const neighborOf = ({ src: _, dst, ...rest }: SampledEdge): Neighbor => ({ id: dst, ...rest });
+
 export interface NeighborOptions extends Pick<SampleOptions, "before" | "where"> {
   edge?: string;
 }
@@ -197,7 +199,28 @@ export async function neighborsOf(
 ): Promise<Neighbor[]> {
   const path = edge === undefined ? undefined : [edge];
   const { hops } = await sampleSubgraph(graph, node, { ...options, path, fanout: [Number.POSITIVE_INFINITY] });
-  return hops[0].edges.map(({ src: _, dst, ...rest }) => ({ id: dst, ...rest }));
+  return hops[0].edges.map(neighborOf);
+}
+
+/** A stretch of a node's edges, the latest first where they have times. Its cost does not grow with the degree. */
+export async function neighborPage(
+  graph: Graph,
+  step: Relation,
+  node: number,
+  offset: number,
+  limit: number,
+): Promise<{ degree: number; neighbors: Neighbor[] }> {
+  const [adjacency, nodes, { timed }] = [graph.adjacency(step), Int32Array.of(node), step.edge];
+  const [degree, lists] = await adjacency.untorn(async (whole) => {
+    const { starts, ends, read } = await adjacency.open(nodes, Date.now(), undefined, whole);
+    const degree = ends[0] - starts[0];
+    const count = Math.max(0, Math.min(limit, degree - offset));
+    const first = count === 0 ? starts[0] : timed ? ends[0] - offset - count : starts[0] + offset;
+    const stretch = { starts: Int32Array.of(first), ends: Int32Array.of(first + count) };
+    return [degree, await read(consecutivePositions(stretch, limit, "first"))] as const;
+  });
+  const edges = (await describe(graph, step, nodes, adjacency.withoutNewcomers(lists))).filter(isWhole);
+  return { degree, neighbors: (timed ? edges.reverse() : edges).map(neighborOf) };
 }
 
 /** Every visible edge of a type, once, in batches. */

@@ -8,6 +8,9 @@ const [TICK, PATIENCE_TICKS] = [100, 6];
 /** The graph that a server answers from, and whether its store is within reach. */
 export class LiveStore {
   isUp = true;
+  /** When it last saw an update, whoever wrote it. */
+  updatedAt?: number;
+  private seen = 0;
   private readonly waiting = new Set<() => void>();
 
   private constructor(
@@ -33,8 +36,10 @@ export class LiveStore {
       return await this.graph.retain().releasing(async (graph) => {
         const [pointer] = await Promise.all([graph.store.pointer("reader"), graph.refresh()]);
         if (!pointer && graph.exists) throw new Error("it has no graph");
+        if (graph.changes.position > this.seen) this.updatedAt = Date.now();
         // What was written while it was away may have left no trace in the log, as after a restart from an old snapshot.
         if (!this.isUp) graph.changes.add(undefined);
+        this.seen = graph.changes.position;
         this.mark(true);
         return pointer !== undefined && (pointer.generation !== graph.generation || graph.isCrowded);
       });

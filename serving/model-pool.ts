@@ -59,6 +59,12 @@ export class ModelPool {
     const found = find();
     if (found) return found.retain();
     const resolved = await this.registry.resolve(reference);
+    if (resolved.unloaded)
+      throw new GraphkinError(
+        "not-found",
+        `The model ${name} has been unloaded.`,
+        "Load it on the console's Models page, or with /v1/models/load.",
+      );
     return this.inTurn(async () => {
       const model = find() ?? (await this.load(this.store.graph, name, resolved.version));
       if (version === undefined) this.swap(name, model);
@@ -67,10 +73,18 @@ export class ModelPool {
     });
   }
 
+  /** The version that answers for a name, and why the live one does not, if it was refused. */
+  stateOf(name: string, live: number | undefined): { serving?: number; refusal?: string } {
+    return {
+      serving: this.live.get(name)?.value.label.version,
+      refusal: this.refusals.get(`${name}@${live}`)?.message,
+    };
+  }
+
   /** Follows the registry. A live version that cannot be loaded leaves the old one in its place. */
   sync(): Promise<void> {
     return this.inTurn(async () => {
-      const all = await this.registry.list();
+      const all = (await this.registry.list()).filter(({ unloaded }) => !unloaded);
       for (const name of this.live.keys())
         if (!all.some((each) => each.name === name && each.live !== undefined)) this.swap(name, undefined);
       for (const key of [...this.pinned.keys()])

@@ -32,3 +32,6 @@ export function duration(milliseconds: Value): string {
 const dates = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
 
 export const dateTime = (time: string | Value): string => (time == null ? "–" : dates.format(new Date(time)));
+
+export const shortened = (text: string, letters: number): string =>
+  text.length > letters ? `${text.slice(0, letters - 1)}…` : text;

@@ -18,7 +18,7 @@ export async function newPage(context) {
   needs(context, chromiumPath, "chromium on the PATH");
   browser ??= launchChromium();
   const page = await (await browser).newPage({ viewport: SIZES.laptop, reducedMotion: "reduce" });
-  page.setDefaultTimeout(60_000);
+  page.setDefaultTimeout(30_000);
   context.onTestFinished(() => page.close());
   return page;
 }

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { compact } from "../format.js";
+import { compact, shortened } from "../format.js";
 import { Axes, Figure, type Format, MARGIN, seriesColor } from "./figure.js";
 import { scaleOf } from "./scale.js";
 
@@ -26,7 +26,7 @@ export function BarChart({
   height = 220,
 }: BarChartProps): VNode {
   const y = scaleOf([0, ...series.flatMap(({ values }) => values)], [height - MARGIN.bottom, MARGIN.top], 4);
-  const texts = categories.map((text) => (text.length > MAX_LETTERS ? `${text.slice(0, MAX_LETTERS - 1)}…` : text));
+  const texts = categories.map((text) => shortened(text, MAX_LETTERS));
   const told = series.map(
     ({ name, values }) =>
       `${name}: ${categories

@@ -10,7 +10,7 @@ interface FieldProps<T> {
   required?: boolean;
   disabled?: boolean;
   value: T;
-  onChange(value: T): void;
+  onChange(value: NoInfer<T>): void;
 }
 
 interface Wiring {

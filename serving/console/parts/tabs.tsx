@@ -5,7 +5,7 @@ interface TabsProps<T> {
   label: string;
   tabs: readonly T[];
   value: T;
-  onChange(tab: T): void;
+  onChange(tab: NoInfer<T>): void;
   /** The chosen tab's content. */
   children: ComponentChildren;
 }

@@ -1,7 +1,54 @@
+import "./models.css";
 import type { VNode } from "preact";
-import { Page } from "../../parts/layout.js";
-import type { PageProps } from "../../route.js";
+import { call } from "../../api.js";
+import { count, dateTime } from "../../format.js";
+import { Card, Empty, Page } from "../../parts/layout.js";
+import { Loaded, useLoad } from "../../parts/load.js";
+import { Table } from "../../parts/table.js";
+import { href, type PageProps } from "../../route.js";
+import { VersionPage } from "./version.js";
+import { ServingState, VersionsPage } from "./versions.js";
 
-export function ModelsPage(_: PageProps): VNode {
-  return <Page title="Models" />;
+function ModelList(): VNode {
+  const list = useLoad(() => call("models/list", {}), [], 2000);
+  return (
+    <Page title="Models" lead="Each model has one live version, which is the one that answers.">
+      <Loaded of={list}>
+        {({ models }) =>
+          models.length === 0 ? (
+            <Empty title="There are no models yet">
+              <p>Each training job saves a version here, with its metrics and its report.</p>
+              <a class="button primary" href={href("jobs")}>
+                Go to Jobs
+              </a>
+            </Empty>
+          ) : (
+            <Card>
+              <Table
+                label="Models"
+                rows={models}
+                rowKey={({ name }) => name}
+                columns={[
+                  { title: "Model", cell: ({ name }) => <a href={href("models", name)}>{name}</a> },
+                  { title: "State", cell: (model) => <ServingState {...model} /> },
+                  { title: "Task", cell: ({ task }) => task },
+                  {
+                    title: "Result",
+                    cell: ({ verdict, problem }) => <p class="models-result">{verdict ?? problem}</p>,
+                  },
+                  { title: "Versions", numeric: true, cell: ({ versions }) => count(versions) },
+                  { title: "Trained", numeric: true, cell: ({ created }) => dateTime(created) },
+                ]}
+              />
+            </Card>
+          )
+        }
+      </Loaded>
+    </Page>
+  );
+}
+
+export function ModelsPage({ path: [name, version] }: PageProps): VNode {
+  if (version !== undefined) return <VersionPage key={`${name}@${version}`} name={name} version={version} />;
+  return name === undefined ? <ModelList /> : <VersionsPage key={name} name={name} />;
 }
