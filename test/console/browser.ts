@@ -52,7 +52,9 @@ export async function checkPage(page, name) {
   const directory = process.env.GRAPHKIN_SHOTS;
   const show = async (colorScheme, size) => {
     await Promise.all([page.emulateMedia({ colorScheme }), page.setViewportSize(SIZES[size])]);
-    await page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))");
+    await page.evaluate(
+      "scrollTo(0, 0), new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))",
+    );
     if (directory)
       await page.screenshot({ path: join(directory, `${name}-${colorScheme}-${size}.png`), fullPage: true });
   };

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { beforeAll, expect, test } from "vitest";
+import { until } from "../../bench/services/server.js";
 import { servingSite } from "../serving/site.js";
 import { checkPage, newPage, openConsole, tabTo } from "./browser.js";
 import { emptySite, ODD_ID, saveVersions, shopSite, TOKENS } from "./shop.js";
@@ -72,25 +73,30 @@ test("the keyboard finds a node and walks to its neighbours, whose markup stays 
   await page.getByText("13–24 of 60").waitFor();
 });
 
-test("a click on the drawing opens that node", async (context) => {
-  const page = await openConsole(context, url, `graph/user/${encodeURIComponent(ODD_ID)}`);
-  const canvas = page.getByRole("img", { name: "A drawing of 2 nodes" });
-  const { width, height } = await canvas.boundingBox();
-  // The one neighbour starts up and to the left of the node, and two nodes are drawn as far apart as fits.
-  const [angle, reach] = [Math.PI * (3 - Math.sqrt(5)), Math.min(width, height) / 2];
-  await expect
-    .poll(
-      async () => {
-        for (let away = reach; away < 1.5 * reach && page.url().includes("img"); away += 10)
-          await canvas.click({
-            position: { x: width / 2 + away * Math.cos(angle), y: height / 2 - away * Math.sin(angle) },
-          });
-        return page.url();
-      },
-      { timeout: 30_000 },
-    )
-    .toBe(`${url}/#/graph/user/u0`);
-  await page.getByRole("img", { name: "A drawing of 5 nodes" }).waitFor();
+/** Runs in the page: the middle of the orange pixels in a picture, if it has any. */
+async function orangeSpot(png) {
+  const image = Object.assign(new Image(), { src: `data:image/png;base64,${png}` });
+  await image.decode();
+  const { width, height } = image;
+  const pen = new OffscreenCanvas(width, height).getContext("2d");
+  pen.drawImage(image, 0, 0);
+  const { data } = pen.getImageData(0, 0, width, height);
+  const spots = [];
+  for (let at = 0; at < width * height; at++)
+    if (data[4 * at] === 0xd9 && data[4 * at + 2] === 0x0d) spots.push([at % width, at / width]);
+  const [x, y] = [0, 1].map((axis) => spots.reduce((sum, spot) => sum + spot[axis], 0) / spots.length);
+  return spots.length > 0 && { x, y };
+}
+
+test("a click on a drawn node opens it, and adds its neighbours", async (context) => {
+  const page = await openConsole(context, url, "graph/user/u0");
+  const canvas = page.getByRole("img", { name: "A drawing of 5 nodes" });
+  const position = await until("the item", async () =>
+    page.evaluate(orangeSpot, (await canvas.screenshot()).toString("base64")),
+  );
+  await canvas.click({ position });
+  await named(page, "heading", "item hat").waitFor();
+  await page.getByRole("img", { name: "A drawing of 16 nodes" }).waitFor();
 });
 
 test("the keyboard promotes, rolls back, unloads and deletes, and is asked first", async (context) => {

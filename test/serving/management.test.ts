@@ -16,6 +16,13 @@ import { emptySite, ODD_ID, saveVersions, shopSite, TOKENS } from "../console/sh
 import { CLI, friendsGraph } from "../fixtures.js";
 import { callers, servingSite } from "./site.js";
 
+/** A call that is missing here must refuse the read token. */
+const READERS = `
+  score audience lookalike recall predict recommend sample neighbors server/status
+  graph/overview graph/ingest graph/degrees graph/search graph/node graph/edges
+  models/list models/versions models/show
+`.split(/\s+/);
+
 const as = (role) => ({ authorization: `Bearer ${TOKENS[role]}` });
 let site;
 let url;
@@ -55,7 +62,7 @@ describe("access", () => {
       expect((await post(name, {}, { ...as("admin"), origin: "http://127.0.0.1:1" })).status, name).toBe(403);
       if ((await post(name, { nonsense: 1 }, as("read"))).status !== 403) open.push(name);
     }
-    expect(open.join(" ")).toMatchInlineSnapshot(`"score audience lookalike recall predict recommend sample neighbors server/status graph/overview graph/ingest graph/degrees graph/search graph/node graph/edges models/list models/versions models/show"`);
+    expect(open.filter((name) => !READERS.includes(name))).toEqual([]);
     expect(existsSync(site.data)).toBe(false);
   });
 

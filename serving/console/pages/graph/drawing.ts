@@ -36,7 +36,7 @@ export class Drawing {
       settings: {
         itemSizesReference: "screen",
         gestureTarget: "shared",
-        stagePadding: 44,
+        stagePadding: 52,
         labelGridCellSize: 48,
         minEdgeThickness: 1,
         allowInvalidContainer: true,
@@ -55,7 +55,7 @@ export class Drawing {
           labelVisibility: (node, { isHovered }) => (isHovered || node.isOpen ? "visible" : "auto"),
           cursor: "pointer",
         },
-        edges: { size: 1, color: () => paint("var(--link)") },
+        edges: { size: 1.5, color: () => paint("var(--link)") },
       },
     });
     this.sigma.on("clickNode", ({ node }) => {
