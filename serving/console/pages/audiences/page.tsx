@@ -1,7 +1,78 @@
+import "./audiences.css";
 import type { VNode } from "preact";
-import { Page } from "../../parts/layout.js";
-import type { PageProps } from "../../route.js";
+import { call } from "../../api.js";
+import { count, dateTime } from "../../format.js";
+import { Badge, Card, Empty, Page } from "../../parts/layout.js";
+import { Loaded, useLoad } from "../../parts/load.js";
+import { Table } from "../../parts/table.js";
+import { href, type PageProps } from "../../route.js";
+import { useStatus } from "../../session.js";
+import { type Job, titleOf } from "../jobs/job.js";
+import { StateBadge } from "../jobs/status.js";
+import { AudiencePage } from "./audience.js";
+import { NewAudience } from "./new-audience.js";
 
-export function AudiencesPage(_: PageProps): VNode {
-  return <Page title="Audiences" />;
+const SIGNALS = { found: "Beats chance", none: "No signal", unknown: "Not measured" };
+
+function Builder(): VNode {
+  const graph = useLoad(() => call("audiences/attributes", {}), []);
+  return <Loaded of={graph}>{(loaded) => <NewAudience graph={loaded} />}</Loaded>;
+}
+
+function EarlierAudiences(): VNode | null {
+  const jobs = useLoad(() => call("jobs/list", {}), [], 3000).data?.jobs.filter(({ spec }) => spec.kind === "audience");
+  if (!jobs?.length) return null;
+  const stateOf = (job: Job): VNode =>
+    job.result?.kind === "audience" ? (
+      <Badge tone={job.result.signal === "found" ? "good" : "warn"}>{SIGNALS[job.result.signal]}</Badge>
+    ) : (
+      <StateBadge job={job} />
+    );
+  return (
+    <Card title="Earlier audiences">
+      <Table
+        label="Earlier audiences"
+        rows={jobs}
+        rowKey={({ id }) => id}
+        pageSize={10}
+        columns={[
+          {
+            title: "Audience",
+            cell: (job) => (
+              <a class="roomy" href={href("audiences", job.id)}>
+                {titleOf(job)}
+              </a>
+            ),
+          },
+          { title: "Result", cell: stateOf },
+          { title: "Created", cell: ({ created }) => <span class="unbroken">{dateTime(created)}</span> },
+          {
+            title: "Can be chosen",
+            numeric: true,
+            cell: ({ result }) => count(result?.kind === "audience" ? result.rows : undefined),
+          },
+        ]}
+      />
+    </Card>
+  );
+}
+
+export function AudiencesPage({ path: [id] }: PageProps): VNode {
+  const { has_graph: hasGraph } = useStatus();
+  if (id !== undefined) return <AudiencePage key={id} id={Number(id)} />;
+  return (
+    <Page title="Audiences" lead="Find the people who are most like those you already have.">
+      {hasGraph ? (
+        <Builder />
+      ) : (
+        <Empty title="No graph yet">
+          <p>An audience is chosen from the users of a graph.</p>
+          <a class="button primary" href={href("load")}>
+            Load tables
+          </a>
+        </Empty>
+      )}
+      <EarlierAudiences />
+    </Page>
+  );
 }

@@ -1,7 +1,99 @@
+import "./jobs.css";
 import type { VNode } from "preact";
-import { Page } from "../../parts/layout.js";
-import type { PageProps } from "../../route.js";
+import { useState } from "preact/hooks";
+import { call } from "../../api.js";
+import { bytes, dateTime, duration } from "../../format.js";
+import { Button } from "../../parts/action.js";
+import { CheckField } from "../../parts/fields.js";
+import { Card, Empty, Page } from "../../parts/layout.js";
+import { Loaded, useLoad } from "../../parts/load.js";
+import { Table } from "../../parts/table.js";
+import { href, navigate, type PageProps } from "../../route.js";
+import { ClusterCard } from "./cluster.js";
+import { ComparePage, MAX_COMPARED } from "./compare.js";
+import { JobPage } from "./detail.js";
+import { elapsed, type Job, titleOf } from "./job.js";
+import { NewJobPage } from "./new-job.js";
+import { StateBadge } from "./status.js";
 
-export function JobsPage(_: PageProps): VNode {
-  return <Page title="Jobs" />;
+function JobTable({ jobs, limit }: { jobs: Job[]; limit: number }): VNode {
+  const [ticked, setTicked] = useState<number[]>([]);
+  const tick = ({ id }: Job): VNode => (
+    <CheckField
+      label={`Compare job ${id}`}
+      hideLabel
+      disabled={ticked.length >= MAX_COMPARED && !ticked.includes(id)}
+      value={ticked.includes(id)}
+      onChange={(isOn) => setTicked(isOn ? [...ticked, id] : ticked.filter((each) => each !== id))}
+    />
+  );
+  const waiting = jobs.filter(({ state }) => state === "waiting").length;
+  return (
+    <Card
+      title="On this server"
+      lead={`One runs at a time, and ${waiting} of at most ${limit} are waiting. Tick two or more to compare them.`}
+      actions={
+        <Button
+          disabled={ticked.length < 2}
+          onClick={() => navigate("jobs", "compare", ...ticked.toSorted((a, b) => a - b))}
+        >
+          Compare
+        </Button>
+      }
+    >
+      <Table
+        label="Jobs"
+        rows={jobs}
+        rowKey={({ id }) => id}
+        columns={[
+          { title: "Compare", hideTitle: true, cell: tick },
+          {
+            title: "Job",
+            cell: (job) => <a class="roomy" href={href("jobs", job.id)}>{`${job.id}. ${titleOf(job)}`}</a>,
+          },
+          { title: "State", cell: (job) => <StateBadge job={job} /> },
+          { title: "Created", cell: ({ created }) => <span class="unbroken">{dateTime(created)}</span> },
+          { title: "Time", numeric: true, cell: (job) => duration(elapsed(job)) },
+          { title: "CPU time", numeric: true, cell: ({ usage }) => duration(usage && 1000 * usage.cpu_seconds) },
+          { title: "Peak memory", numeric: true, cell: ({ usage }) => bytes(usage?.peak_memory_bytes) },
+        ]}
+      />
+    </Card>
+  );
+}
+
+function JobList(): VNode {
+  const found = useLoad(() => call("jobs/list", {}), [], 1500);
+  const actions = (
+    <>
+      <a class="button" href={href("load")}>
+        Load tables
+      </a>
+      <a class="button primary" href={href("jobs", "new")}>
+        Train a model
+      </a>
+    </>
+  );
+  return (
+    <Page title="Jobs" lead="Loads, training runs and audiences." actions={actions}>
+      <Loaded of={found}>
+        {({ jobs, max_waiting: limit }) =>
+          jobs.length > 0 ? (
+            <JobTable {...{ jobs, limit }} />
+          ) : (
+            <Empty title="No jobs yet">
+              <p>Load tables, train a model or build an audience, and it shows here as it runs.</p>
+            </Empty>
+          )
+        }
+      </Loaded>
+      <ClusterCard />
+    </Page>
+  );
+}
+
+export function JobsPage({ path: [first, ...rest] }: PageProps): VNode {
+  if (first === undefined) return <JobList />;
+  if (first === "new") return <NewJobPage />;
+  return first === "compare" ? <ComparePage ids={rest.map(Number)} /> : <JobPage key={first} id={Number(first)} />;
 }

@@ -1,0 +1,12 @@
+import type { HeldBack } from "./evaluation.js";
+
+/** The share of held-back seeds within an audience of `size`, between the measured points. It also runs in the console. */
+export function reachAt({ reach }: Pick<HeldBack, "reach">, size: number): { model: number; friends: number } {
+  const above = reach.find((point) => point.size >= size) ?? reach[reach.length - 1];
+  const below = reach.findLast((point) => point.size < size) ?? { size: 0, model: 0, friends: 0 };
+  const along = above.size > below.size ? (size - below.size) / (above.size - below.size) : 0;
+  return {
+    model: below.model + along * (above.model - below.model),
+    friends: below.friends + along * (above.friends - below.friends),
+  };
+}

@@ -1,0 +1,38 @@
+/** A filter as a form holds it, and as CEL. Whatever a value holds, it stays one literal. */
+export interface Rule {
+  /** The attribute, as CEL spells it. */
+  identifier: string;
+  test: Test;
+  /** A number; or texts, of which any may match. */
+  values: string[];
+}
+
+export const TESTS = {
+  number: { ">=": "is at least", "<=": "is at most", ">": "is above", "<": "is below", "==": "equals" },
+  category: { is: "is", "is not": "is not" },
+  tokens: { has: "includes", "has not": "does not include" },
+} as const;
+
+export type Test = { [Kind in keyof typeof TESTS]: keyof (typeof TESTS)[Kind] }[keyof typeof TESTS];
+
+/** Every escape of JSON's is also one of CEL's. */
+const text = (value: string): string => JSON.stringify(value);
+
+/** CEL's integers end at 2^63. */
+const numeral = (value: number): string => (Math.abs(value) < 2 ** 53 ? String(value) : value.toExponential());
+
+function conditionOf({ identifier, test, values }: Rule): string | undefined {
+  const given = values.filter((value) => value !== "");
+  if (given.length === 0) return undefined;
+  if (test in TESTS.number)
+    return Number.isFinite(Number(given[0])) ? `${identifier} ${test} ${numeral(Number(given[0]))}` : undefined;
+  const any = given
+    .map((value) => (test in TESTS.tokens ? `${text(value)} in ${identifier}` : `${identifier} == ${text(value)}`))
+    .join(" || ");
+  if (test.endsWith("not")) return `!(${any})`;
+  return given.length > 1 ? `(${any})` : any;
+}
+
+/** The rules that are complete, all together; or undefined for none. */
+export const celOf = (rules: Rule[]): string | undefined =>
+  rules.flatMap((rule) => conditionOf(rule) ?? []).join(" && ") || undefined;

@@ -1,0 +1,89 @@
+import type { ComponentChildren, VNode } from "preact";
+import { call } from "../../api.js";
+import { bytes, decimal, duration } from "../../format.js";
+import { Card, Page } from "../../parts/layout.js";
+import { Loaded, useLoad } from "../../parts/load.js";
+import { Table } from "../../parts/table.js";
+import { href } from "../../route.js";
+import { LearningCharts } from "./curves.js";
+import { elapsed, isActive, settingsOf, type TracedJob, titleOf } from "./job.js";
+import { StateBadge } from "./status.js";
+
+export const MAX_COMPARED = 6;
+
+type Entries = [name: string, value: ComponentChildren][];
+
+function SideBySide({
+  label,
+  jobs,
+  entries,
+}: {
+  label: string;
+  jobs: TracedJob[];
+  entries(job: TracedJob): Entries;
+}): VNode {
+  const values = jobs.map((job) => new Map(entries(job)));
+  return (
+    <Card title={label}>
+      <Table
+        label={label}
+        rows={[...new Set(values.flatMap((each) => [...each.keys()]))]}
+        pageSize={100}
+        empty="None yet."
+        columns={[
+          { title: "Name", hideTitle: true, cell: (name) => <span class="muted">{name}</span> },
+          ...jobs.map(({ id }, at) => ({ title: `Job ${id}`, cell: (name: string) => values[at].get(name) ?? "–" })),
+        ]}
+      />
+    </Card>
+  );
+}
+
+const summaryOf = (job: TracedJob): Entries => [
+  [
+    "Job",
+    <a key="link" class="roomy" href={href("jobs", job.id)}>
+      {titleOf(job)}
+    </a>,
+  ],
+  ["State", <StateBadge key="state" job={job} />],
+  ["Verdict", job.result?.kind === "load" ? undefined : job.result?.verdict],
+  ["Time", duration(elapsed(job))],
+  ["CPU time", duration(job.usage && 1000 * job.usage.cpu_seconds)],
+  ["Peak memory", bytes(job.usage?.peak_memory_bytes)],
+];
+
+const figuresOf = ({ result }: TracedJob): Entries =>
+  Object.entries(result && result.kind !== "load" ? result.figures : {}).map(([name, value]) => [name, decimal(value)]);
+
+function Comparison({ jobs }: { jobs: TracedJob[] }): VNode {
+  const curves = jobs.flatMap(({ id, curves: all }) => {
+    const curve = all.findLast(({ points }) => points[0].held_back !== undefined) ?? all.at(-1);
+    return curve ? [{ name: `Job ${id}: ${curve.name}`, points: curve.points }] : [];
+  });
+  return (
+    <>
+      <SideBySide label="Summary" jobs={jobs} entries={summaryOf} />
+      {curves.length > 0 && (
+        <Card title="Learning curves" lead="The last curve of each job that was measured on held-back data.">
+          <LearningCharts curves={curves} />
+        </Card>
+      )}
+      <SideBySide label="Figures" jobs={jobs} entries={figuresOf} />
+      <SideBySide label="Settings" jobs={jobs} entries={settingsOf} />
+    </>
+  );
+}
+
+export function ComparePage({ ids }: { ids: number[] }): VNode {
+  const found = useLoad(
+    () => Promise.all([...new Set(ids)].slice(0, MAX_COMPARED).map((job) => call("jobs/get", { job }))),
+    [ids.join()],
+    (jobs) => (jobs.some(isActive) ? 1000 : undefined),
+  );
+  return (
+    <Page title="Compare runs" back={{ label: "Jobs", href: href("jobs") }}>
+      <Loaded of={found}>{(jobs) => <Comparison jobs={jobs} />}</Loaded>
+    </Page>
+  );
+}
