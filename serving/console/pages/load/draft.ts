@@ -36,7 +36,7 @@ type Guessed = Partial<Pick<Draft, "id" | "from" | "to" | "src" | "dst" | "weigh
 
 export const columnsOf = ({ preview }: Upload): string[] => preview?.columns ?? [];
 
-export function draftOf(upload: Upload, graph: UploadedGraph): Draft {
+function draftOf(upload: Upload, graph: UploadedGraph): Draft {
   const within = (sources: UploadedGraph["nodes"]) =>
     Object.entries(sources).find(([, each]) => each.upload === upload.id);
   const [name, source] = within(graph.nodes) ?? within(graph.edges) ?? ["", {}];
@@ -53,6 +53,19 @@ export function draftOf(upload: Upload, graph: UploadedGraph): Draft {
     uses: columns.map((column) => kinds.get(column) ?? (keys.includes(column) ? "key" : "")),
     missing: missing.join(", "),
   };
+}
+
+/** A draft for each table, from a new guess. What the user has edited stays, and so do the names that they gave. */
+export function redrafted(tables: Upload[], old: Draft[], graph: UploadedGraph): Draft[] {
+  const kept = (id?: string): Draft | undefined => old.find(({ upload, isEdited }) => isEdited && upload.id === id);
+  const named = (type: string): string => {
+    const draft = kept(graph.nodes[type]?.upload);
+    return draft?.holds === "nodes" ? draft.name : type;
+  };
+  return tables.map((table) => {
+    const draft = draftOf(table, graph);
+    return kept(table.id) ?? { ...draft, from: named(draft.from), to: named(draft.to) };
+  });
 }
 
 /** Renaming a node type renames it in the edges that lead to it. */

@@ -12,7 +12,7 @@ import { href } from "../../route.js";
 import { useStatus } from "../../session.js";
 import { isActive, useJob } from "../jobs/job.js";
 import { confirmReplacing, JobStatus, Outcome } from "../jobs/status.js";
-import { type Draft, draftOf, edited, graphOf } from "./draft.js";
+import { type Draft, edited, graphOf, redrafted } from "./draft.js";
 import { KeptUploads } from "./kept-uploads.js";
 import { Sender } from "./sender.js";
 import { TableForm } from "./table-form.js";
@@ -33,15 +33,15 @@ function Loading({ id, onEnd }: { id: number; onEnd(): void }): VNode {
   );
 }
 
-function SchemaForm({
-  drafts,
-  onChange,
-  onRemove,
-}: {
+interface SchemaFormProps {
   drafts: Draft[];
+  /** Whether a table has been added that has no draft yet, and that a load would leave out. */
+  isPartial: boolean;
   onChange(drafts: Draft[]): void;
   onRemove(upload: Upload): void;
-}): VNode {
+}
+
+function SchemaForm({ drafts, isPartial, onChange, onRemove }: SchemaFormProps): VNode {
   const [starting, { has_graph: hasGraph }] = [useAction(), useStatus()];
   const [[force, setForce], [asOf, setAsOf]] = [useState(false), useState("")];
   const [job, setJob] = useState<{ id: number; isActive: boolean }>();
@@ -81,7 +81,7 @@ function SchemaForm({
           </details>
         )}
         <div class="row">
-          <Button admin kind="primary" busy={starting.isBusy || job?.isActive}>
+          <Button admin kind="primary" busy={isPartial || starting.isBusy || job?.isActive}>
             Load the graph
           </Button>
         </div>
@@ -99,12 +99,7 @@ export function LoadPage(): VNode {
   const guess = useLoad(async () => (ids.length > 0 ? call("uploads/guess", { uploads: ids }) : null), [ids.join()]);
   useEffect(() => {
     const graph = guess.data;
-    if (!graph) return;
-    setDrafts((old) =>
-      tables.map(
-        (table) => old.find(({ upload, isEdited }) => isEdited && upload.id === table.id) ?? draftOf(table, graph),
-      ),
-    );
+    if (graph) setDrafts((old) => redrafted(tables, old, graph));
   }, [guess.data]);
   const add = (more: Upload[]): void =>
     setTables((old) => [...old, ...more.filter(({ id }) => !old.some((each) => each.id === id))]);
@@ -126,7 +121,9 @@ export function LoadPage(): VNode {
         onUploads={add}
       />
       {ids.length > 0 && <Loaded of={guess}>{() => null}</Loaded>}
-      {drafts.length > 0 && <SchemaForm drafts={drafts} onChange={setDrafts} onRemove={remove} />}
+      {drafts.length > 0 && (
+        <SchemaForm drafts={drafts} isPartial={drafts.length < tables.length} onChange={setDrafts} onRemove={remove} />
+      )}
       {isAdmin && <KeptUploads inUse={ids} onUse={(upload) => add([upload])} />}
     </Page>
   );
