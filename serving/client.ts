@@ -78,6 +78,10 @@ export class GraphkinClient {
     return this.call("Recommend", request);
   }
 
+  feedback({ time, ...event }: Messages["feedback"][0]): Promise<Reply<"feedback">> {
+    return this.call("Feedback", { ...event, time: time instanceof Date ? time.toISOString() : time });
+  }
+
   lookalike(request: Messages["lookalike"][0]): Promise<Reply<"lookalike">> {
     return this.call("Lookalike", request);
   }

@@ -1,19 +1,24 @@
-/** A server's config: its scenes, and the models that other services answer for. */
+/** A server's config: its scenes, the models that other services answer for, and its topics. */
+import { dirname, resolve } from "node:path";
 import { z } from "zod";
 import { checkShape, readConfig, strictKeys } from "../core/config-file.js";
 import { messageOf } from "../core/errors.js";
 import { Condition } from "../core/expression.js";
 import { LIMITS } from "./requests.js";
 
-const source = z.preprocess(
-  (value) => (typeof value === "string" ? { model: value } : value),
-  strictKeys({
-    model: z.string(),
-    channel: z.string().optional(),
-    top: z.int().min(1).max(LIMITS.recallTop).default(200),
-    where: z.string().optional(),
-  }),
-);
+/** One source of a scene or several, with this shape for their filters. */
+export const sourcesWith = (where: z.ZodType<string | undefined>) => {
+  const source = z.preprocess(
+    (value) => (typeof value === "string" ? { model: value } : value),
+    strictKeys({
+      model: z.string().max(200),
+      channel: z.string().max(200).optional(),
+      top: z.int().min(1).max(LIMITS.recallTop).default(200),
+      where: where.optional(),
+    }),
+  );
+  return z.preprocess((value) => [value].flat(), z.array(source).min(1).max(8));
+};
 
 const formula = z.string().transform((text, context) => {
   try {
@@ -25,7 +30,7 @@ const formula = z.string().transform((text, context) => {
 });
 
 const scene = strictKeys({
-  recall: z.preprocess((value) => [value].flat(), z.array(source).min(1).max(8)),
+  recall: sourcesWith(z.string()),
   ranker: z.string().optional(),
   /** A weight for each label, or an expression over them and `recall`, an item's recall score. */
   combine: z
@@ -42,9 +47,26 @@ const remote = strictKeys({
   timeout: z.int().min(1).default(1000),
 });
 
+const topic = z.string().regex(/^[\w.-]{1,249}$/, "expected a topic's name");
+
+const kafka = strictKeys({
+  brokers: z.preprocess((value) => (typeof value === "string" ? value.split(",") : value), z.array(z.string().trim())),
+  /** The topic that served items are written to, and the one that feedback comes from. */
+  requests: topic.optional(),
+  feedback: topic.optional(),
+  group: z.string().min(1).default("graphkin-experiments"),
+  tls: z.boolean().optional(),
+  tls_ca: z.string().optional(),
+  sasl: z.enum(["plain", "scram-sha-256", "scram-sha-512"]).optional(),
+}).refine(
+  ({ requests, feedback }) => requests !== feedback,
+  "expected a topic for requests, one for feedback, or two different ones",
+);
+
 const configShape = strictKeys({
   scenes: z.record(z.string(), scene).default({}),
   models: z.record(z.string(), remote).default({}),
+  kafka: kafka.optional(),
 });
 
 export type ServerConfig = z.input<typeof configShape>;
@@ -52,7 +74,8 @@ export type CheckedConfig = z.output<typeof configShape>;
 export type Scene = z.output<typeof scene>;
 
 export async function configOf(given: string | ServerConfig = {}): Promise<CheckedConfig> {
-  return typeof given === "string"
-    ? readConfig(given, configShape)
-    : checkShape(configShape, given, () => "The config");
+  if (typeof given !== "string") return checkShape(configShape, given, () => "The config");
+  const config = await readConfig(given, configShape);
+  if (config.kafka?.tls_ca) config.kafka.tls_ca = resolve(dirname(given), config.kafka.tls_ca);
+  return config;
 }

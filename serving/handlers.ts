@@ -1,14 +1,20 @@
 /** What each call does. gRPC and HTTP only carry these. */
+import type { Logger } from "pino";
 import { GraphkinError } from "../core/errors.js";
 import { instantLookalike } from "../gnn/lookalike/instant.js";
-import type { Graph } from "../graph-store/graph.js";
 import { sampleSubgraph } from "../graph-store/queries.js";
 import { GraphWriter } from "../graph-store/updates/writer.js";
 import { applyWith } from "../loaders/updates/apply.js";
 import type { UpdateInput } from "../loaders/updates/parser.js";
-import type { Prediction } from "../ranking/model.js";
+import type { Prediction, RowsListener } from "../ranking/model.js";
 import { type AudienceOrder, streamAudience } from "./audience.js";
 import type { CheckedConfig } from "./config.js";
+import type { CheckedDefinition, Experiment } from "./experiments/definition.js";
+import type { Experiments } from "./experiments/experiments.js";
+import { haveHistory } from "./experiments/history.js";
+import type { ScoredRows } from "./experiments/samples.js";
+import { Traffic } from "./experiments/traffic.js";
+import { contextFor, historyOf, tryVariants } from "./experiments/variants.js";
 import type { LiveStore } from "./live-store.js";
 import type { Reply } from "./messages.js";
 import type { ServerMetrics } from "./metrics.js";
@@ -20,6 +26,7 @@ import type { ServedModel } from "./served-model.js";
 
 /** One request, as a handler meets it. */
 export interface Call {
+  id: string;
   /** Whether the caller has stopped waiting; and the same as a signal, which costs more to make. */
   isCancelled(): boolean;
   signal(): AbortSignal;
@@ -31,7 +38,8 @@ export interface Call {
 
 export class Handlers {
   private readonly remote: RemoteModels;
-  private readonly scenes: Scenes;
+  readonly scenes: Scenes;
+  private traffic!: Traffic;
   private writer?: Promise<GraphWriter>;
 
   constructor(
@@ -39,10 +47,25 @@ export class Handlers {
     private readonly pool: ModelPool,
     private readonly metrics: ServerMetrics,
     private readonly order: Omit<AudienceOrder, "reference" | "top">,
-    config: CheckedConfig,
+    private readonly config: CheckedConfig,
   ) {
     this.remote = new RemoteModels(config.models);
     this.scenes = new Scenes(config.scenes);
+  }
+
+  /** Reads the running experiments, and starts on the config's topics. */
+  async start(logger?: Logger): Promise<void> {
+    this.traffic = await Traffic.open({
+      store: this.order.store,
+      config: this.config,
+      haveHistory: (edge, arrivals) => this.store.withGraph((graph) => haveHistory(graph, edge, arrivals)),
+      metrics: this.metrics.registry,
+      logger,
+    });
+  }
+
+  get experiments(): Experiments {
+    return this.traffic.experiments;
   }
 
   score({ model, ids }: Request<"score">, call: Call): Promise<Reply<"score">> {
@@ -72,21 +95,46 @@ export class Handlers {
   }
 
   predict(request: Request<"predict">, call: Call): Promise<Reply<"predict">> {
-    if (this.remote.has(request.model)) {
-      call.model = request.model;
-      return this.remote.predict(request);
-    }
-    return this.withModel(request.model, call, async (served) => {
-      const work = (): Promise<Prediction> => served.predict(request, call.isCancelled);
-      return { ...served.label, ...(await (served.readsStore ? this.store.unlessDown(work) : work())) };
-    });
+    return this.rank(request, call);
   }
 
-  recommend(request: Request<"recommend">, call: Call): Promise<Reply<"recommend">> {
-    return this.scenes.recommend(request, {
+  async recommend(request: Request<"recommend">, call: Call): Promise<Reply<"recommend">> {
+    const { user } = request;
+    const [time, placement] = [Date.now(), this.experiments.place(request.scene, user)];
+    let scored: ScoredRows | undefined;
+    const predict = (each: Request<"predict">): Promise<Reply<"predict">> =>
+      this.rank(each, call, placement !== undefined, (columns, rows) => {
+        scored = { items: each.items ?? [], columns, rows };
+      });
+    const answer = await this.scenes.run(
+      request,
+      { recall: (each) => this.recall(each, call), predict },
+      placement?.variant,
+    );
+    const reply = {
+      request: placement ? this.experiments.expose(placement, user, call.id, answer.items.length, time) : call.id,
+      experiment: placement?.experiment.name ?? "",
+      variant: placement?.variant.name ?? "",
+      ...answer,
+    };
+    this.traffic.log(request, reply, time, scored);
+    return reply;
+  }
+
+  async feedback(request: Request<"feedback">): Promise<Reply<"feedback">> {
+    return this.traffic.feedback(request);
+  }
+
+  async startExperiment(definition: CheckedDefinition, call: Call): Promise<Experiment> {
+    const { recall } = this.scenes.named(definition.scene);
+    await tryVariants(definition, this.scenes, {
       recall: (each) => this.recall(each, call),
       predict: (each) => this.predict(each, call),
     });
+    const history = await this.withModel(recall[0].model, call, async (served) =>
+      historyOf(served, definition.history),
+    );
+    return this.experiments.start({ ...definition, history });
   }
 
   async audience({ model, top, where }: Request<"audience">, call: Call): Promise<undefined> {
@@ -99,11 +147,11 @@ export class Handlers {
   }
 
   lookalike(request: Request<"lookalike">): Promise<Reply<"lookalike">> {
-    return this.withGraph((graph) => instantLookalike(graph, request));
+    return this.store.withGraph((graph) => instantLookalike(graph, request));
   }
 
   sample({ node, ...options }: Request<"sample">): Promise<Reply<"sample">> {
-    return this.withGraph((graph) => sampleSubgraph(graph, node, options));
+    return this.store.withGraph((graph) => sampleSubgraph(graph, node, options));
   }
 
   async neighbors({ node, edge, top, ...options }: Request<"neighbors">): Promise<Reply<"neighbors">> {
@@ -129,18 +177,30 @@ export class Handlers {
 
   async close(): Promise<void> {
     this.remote.close();
+    await this.traffic?.close();
     await (await this.writer?.catch(() => undefined))?.close();
+  }
+
+  private rank(
+    request: Request<"predict">,
+    call: Call,
+    isVariant = false,
+    onRows?: RowsListener,
+  ): Promise<Reply<"predict">> {
+    if (this.remote.has(request.model)) {
+      call.model = request.model;
+      return this.remote.predict(request);
+    }
+    return this.withModel(request.model, call, async (served) => {
+      const context = isVariant ? contextFor(served, request.context) : request.context;
+      const work = (): Promise<Prediction> => served.predict({ ...request, context }, call.isCancelled, onRows);
+      return { ...served.label, ...(await (served.readsStore ? this.store.unlessDown(work) : work())) };
+    });
   }
 
   private async withModel<T>(reference: string, call: Call, work: (served: ServedModel) => Promise<T>): Promise<T> {
     const shared = await this.pool.acquire(reference);
     call.model = shared.value.label.model;
     return shared.releasing(work);
-  }
-
-  private withGraph<T>(work: (graph: Graph) => Promise<T>): Promise<T> {
-    return this.store.unlessDown(() =>
-      this.store.graph.retain().releasing((graph) => graph.refresh().then(() => work(graph.mustExist()))),
-    );
   }
 }

@@ -18,6 +18,12 @@ export interface NodeScore {
   unknown?: boolean;
 }
 
+/** Both are empty outside an experiment. */
+export interface Placed {
+  experiment: string;
+  variant: string;
+}
+
 /** For each call: its request, and its reply. */
 export interface Messages {
   score: [{ model: string; ids: readonly string[] }, Versioned & { scores: NodeScore[] }];
@@ -36,7 +42,11 @@ export interface Messages {
       RecallOptions,
       "top" | "where" | "exclude"
     >,
-    { scene: string; items: Recommendation[]; models: Versioned[]; degraded: boolean },
+    { request: string; scene: string; items: Recommendation[]; models: Versioned[]; degraded: boolean } & Placed,
+  ];
+  feedback: [
+    { request: string; user: string; item: string; event?: string; value?: number; time?: string | Date },
+    Placed,
   ];
   sample: [{ node: string; before?: string } & Omit<SampleOptions, "exclude" | "before">, Subgraph];
   neighbors: [

@@ -3,6 +3,8 @@ import { z } from "zod";
 import { strictKeys } from "../core/config-file.js";
 import { messageOf } from "../core/errors.js";
 import { Condition } from "../core/expression.js";
+import { MAX_ID_BYTES } from "../core/schema.js";
+import { parsePastTime } from "../core/time.js";
 import { STRATEGIES } from "../graph-store/neighbor-sampler.js";
 
 export const LIMITS = {
@@ -20,6 +22,7 @@ export const LIMITS = {
   sampledEdges: 10_000,
   updates: 10_000,
   filterLength: 1000,
+  feedbackValue: 1e9,
 };
 
 /** In protobuf, an empty text or a 0 is a field that was left out. */
@@ -36,20 +39,30 @@ const top = (usual: number, most: number) =>
 const text = unlessUnset(z.string().max(2000).optional());
 const model = z.string().min(1).max(200);
 
-const where = unlessUnset(
+export const cheapExpression = (gives: "truth" | "value") =>
   z
     .string()
     .max(LIMITS.filterLength, `expected at most ${LIMITS.filterLength} characters`)
     .superRefine((source, check) => {
       try {
-        if (!new Condition(source).isCheap)
+        if (!new Condition(source, gives).isCheap)
           check.addIssue("a request's filter cannot use `matches`, or one loop within another");
       } catch (error) {
         check.addIssue(messageOf(error));
       }
-    })
-    .optional(),
-);
+    });
+export const where = unlessUnset(cheapExpression("truth").optional());
+
+const pastTime = z.union([z.string().max(100), z.number()], "expected a time").transform((value, check) => {
+  try {
+    return parsePastTime(value);
+  } catch (error) {
+    check.addIssue(messageOf(error));
+    return z.NEVER;
+  }
+});
+/** These wait in memory, so their length is bounded. */
+const shortId = id.refine(({ length }) => length <= MAX_ID_BYTES, `expected at most ${MAX_ID_BYTES} characters`);
 
 const row = z.record(z.string(), z.unknown());
 /** It is read again for every row. */
@@ -88,7 +101,15 @@ export const REQUESTS = {
     ),
     debug: z.boolean().optional(),
   }),
-  recommend: strictKeys({ scene: model, ...recalling, context }),
+  recommend: strictKeys({ scene: model, ...recalling, user: shortId, context }),
+  feedback: strictKeys({
+    request: z.string().min(1).max(200),
+    user: shortId,
+    item: shortId,
+    event: unlessUnset(z.string().max(40).default("click")),
+    value: z.number().min(0).max(LIMITS.feedbackValue).default(1),
+    time: unlessUnset(pastTime.optional()),
+  }),
   sample: strictKeys({
     node: id,
     path: z.array(z.string()).min(1).max(LIMITS.hops).optional(),

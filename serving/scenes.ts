@@ -2,13 +2,23 @@
 import { badInput, choices, GraphkinError, quoted } from "../core/errors.js";
 import { Condition, identifierOf } from "../core/expression.js";
 import type { Recommendation } from "../gnn/recall/model.js";
+import { Admission } from "./admission.js";
 import type { Scene } from "./config.js";
+import { type Variant, varied } from "./experiments/definition.js";
 import type { Reply } from "./messages.js";
 import type { Request } from "./requests.js";
 
 export interface Stages {
   recall(request: Request<"recall">): Promise<Reply<"recall">>;
   predict(request: Request<"predict">): Promise<Reply<"predict">>;
+}
+
+export type SceneReply = Pick<Reply<"recommend">, "scene" | "items" | "models" | "degraded">;
+
+/** A scene as the config has it. */
+export interface SceneSummary extends Pick<Variant, "ranker" | "combine"> {
+  name: string;
+  recall: Scene["recall"];
 }
 
 /** Each list's first, then each one's second, and so on, with no item twice. */
@@ -50,36 +60,47 @@ function combined(
 }
 
 export class Scenes {
-  private readonly pending = new Map<string, number>();
+  private readonly admission = new Admission();
 
   constructor(private readonly scenes: Record<string, Scene>) {}
 
-  async recommend(request: Request<"recommend">, stages: Stages): Promise<Reply<"recommend">> {
-    const { scenes, pending } = this;
-    const name = request.scene;
-    if (!Object.hasOwn(scenes, name))
-      throw new GraphkinError(
-        "not-found",
-        `There is no scene ${quoted(name)}.`,
-        Object.keys(scenes).length > 0 ? choices(name, Object.keys(scenes)) : "Give the server some, with --config.",
-      );
-    if ((pending.get(name) ?? 0) >= scenes[name].concurrency)
-      throw new GraphkinError(
-        "overloaded",
-        `The scene ${name} has too many requests in hand.`,
-        "Try again shortly, or on another server.",
-      );
-    pending.set(name, (pending.get(name) ?? 0) + 1);
-    return this.answer(scenes[name], request, stages).finally(() => pending.set(name, (pending.get(name) ?? 1) - 1));
+  list(): SceneSummary[] {
+    return Object.entries(this.scenes).map(([name, { recall, ranker, combine }]) => ({
+      name,
+      recall,
+      ranker,
+      combine: combine instanceof Condition ? combine.source : combine,
+    }));
+  }
+
+  /** The scene, or what a variant makes of it. */
+  named(name: string, variant?: Variant): Scene {
+    const { scenes } = this;
+    if (Object.hasOwn(scenes, name)) return variant ? varied(scenes[name], variant) : scenes[name];
+    throw new GraphkinError(
+      "not-found",
+      `There is no scene ${quoted(name)}.`,
+      Object.keys(scenes).length > 0 ? choices(name, Object.keys(scenes)) : "Give the server some, with --config.",
+    );
+  }
+
+  /** It counts nothing, and logs nothing. */
+  async run(request: Request<"recommend">, stages: Stages, variant?: Variant): Promise<SceneReply> {
+    const { scene: name, context } = request;
+    const scene = this.named(name, variant);
+    // The caller cannot know which variant will answer, and another may have a ranker.
+    if (context && scene.ranker === undefined && !variant)
+      throw badInput(`The scene ${name} has no ranker to read a context.`, "Leave it out.");
+    return this.admission.admit(name, scene.concurrency, `The scene ${name} has too many requests in hand.`, () =>
+      this.answer(scene, request, stages),
+    );
   }
 
   private async answer(
     scene: Scene,
     { scene: name, user, top, where, exclude, context }: Request<"recommend">,
     stages: Stages,
-  ): Promise<Reply<"recommend">> {
-    if (context && scene.ranker === undefined)
-      throw badInput(`The scene ${name} has no ranker to read a context.`, "Leave it out.");
+  ): Promise<SceneReply> {
     // Each was parsed on its own, so neither can reach outside its brackets.
     const both = (own?: string): string | undefined => (own && where ? `(${own}\n) && (${where}\n)` : (own ?? where));
     const recalled = await Promise.all(

@@ -119,6 +119,7 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
       () => pool.close(),
       () => handlers.close(),
     );
+    await handlers.start(logger);
     await pool.sync();
     let isOutdated = false;
     repeat(INTERVALS.store, async () => {

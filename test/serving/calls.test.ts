@@ -127,9 +127,18 @@ test("a body that cannot be read is the caller's fault", async () => {
 test("OpenAPI lists every call, and metrics name the model and the stage", async () => {
   const { paths } = await (await fetch(`${url}/docs/json`)).json();
   expect(Object.keys(paths).filter((path) => /^\/v1\/\w+$/.test(path))).toEqual(
-    ["score", "audience", "lookalike", "recall", "predict", "recommend", "sample", "neighbors", "updates"].map(
-      (name) => `/v1/${name}`,
-    ),
+    [
+      "score",
+      "audience",
+      "lookalike",
+      "recall",
+      "predict",
+      "recommend",
+      "feedback",
+      "sample",
+      "neighbors",
+      "updates",
+    ].map((name) => `/v1/${name}`),
   );
   await client.recall({ model: "rooms", user: "u1" });
   expect(await (await fetch(`${url}/metrics`)).text()).toMatch(

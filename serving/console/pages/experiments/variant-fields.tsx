@@ -1,0 +1,142 @@
+import type { VNode } from "preact";
+import type { ReplyOf, RequestOf } from "../../api.js";
+import { percent } from "../../format.js";
+import { Button } from "../../parts/action.js";
+import { CheckField, NumberField, SelectField, TextField } from "../../parts/fields.js";
+import { describeCombine, describeRecall } from "./describe.js";
+
+export type Parts = ReplyOf<"experiments/scenes">;
+
+/** An empty text leaves that part as the scene has it. */
+export interface Draft {
+  key: number;
+  name: string;
+  weight?: number;
+  model: string;
+  channels: string[];
+  ranker: string;
+  combine: string;
+}
+
+/** No model can have this name. */
+const NO_RANKER = " ";
+
+export const draftOf = (key: number): Draft => ({
+  key,
+  name: key === 0 ? "control" : `variant-${key}`,
+  weight: 1,
+  model: "",
+  channels: [],
+  ranker: "",
+  combine: "",
+});
+
+export function variantOf({
+  name,
+  weight,
+  model,
+  channels,
+  ranker,
+  combine,
+}: Draft): RequestOf<"experiments/start">["variants"][number] {
+  return {
+    name: name.trim(),
+    weight,
+    recall: channels.length > 0 ? channels.map((channel) => ({ model, channel })) : model || undefined,
+    ranker: ranker === NO_RANKER ? null : ranker || undefined,
+    combine: combine.trim() || undefined,
+  };
+}
+
+interface VariantFieldsProps {
+  title: string;
+  draft: Draft;
+  totalWeight: number;
+  scene: Parts["scenes"][number];
+  parts: Parts;
+  onChange(change: Partial<Draft>): void;
+  onRemove?(): void;
+}
+
+export function VariantFields({
+  title,
+  draft,
+  totalWeight,
+  scene,
+  parts,
+  onChange,
+  onRemove,
+}: VariantFieldsProps): VNode {
+  const channels = parts.recall.find(({ model }) => model === draft.model)?.channels ?? [];
+  const isRanked = draft.ranker === "" ? Boolean(scene.ranker) : draft.ranker !== NO_RANKER;
+  const toggle = (channel: string, isOn: boolean): void =>
+    onChange({ channels: channels.filter((each) => (each === channel ? isOn : draft.channels.includes(each))) });
+  return (
+    <fieldset class="experiment-variant stack">
+      <legend>{title}</legend>
+      <div class="fields">
+        <TextField label="Name" required value={draft.name} onChange={(name) => onChange({ name })} />
+        <NumberField
+          label="Weight"
+          required
+          min={0.001}
+          hint={`${percent((draft.weight ?? 0) / totalWeight)} of users`}
+          value={draft.weight}
+          onChange={(weight) => onChange({ weight })}
+        />
+        <SelectField
+          label="Recall"
+          options={[
+            { value: "", label: `As the scene: ${describeRecall(scene.recall)}` },
+            ...parts.recall.map(({ model }) => model),
+          ]}
+          value={draft.model}
+          onChange={(model) => onChange({ model, channels: [] })}
+        />
+        <SelectField
+          label="Ranker"
+          options={[
+            { value: "", label: `As the scene: ${scene.ranker ?? "none"}` },
+            { value: NO_RANKER, label: "None" },
+            ...parts.rankers,
+          ]}
+          value={draft.ranker}
+          onChange={(ranker) => onChange({ ranker, combine: "" })}
+        />
+      </div>
+      {channels.length > 0 && (
+        <fieldset class="experiment-channels">
+          <legend>Channels (with none ticked, the model's own blend)</legend>
+          <div class="row">
+            {channels.map((channel) => (
+              <CheckField
+                key={channel}
+                label={channel}
+                value={draft.channels.includes(channel)}
+                onChange={(isOn) => toggle(channel, isOn)}
+              />
+            ))}
+          </div>
+        </fieldset>
+      )}
+      {isRanked && (
+        <div class="narrow">
+          <TextField
+            label="Order by"
+            placeholder={scene.combine ? describeCombine(scene.combine) : "score"}
+            hint="An expression over score, recall and the ranker's labels. Empty is as the scene."
+            value={draft.combine}
+            onChange={(combine) => onChange({ combine })}
+          />
+        </div>
+      )}
+      {onRemove && (
+        <div class="row">
+          <Button small label={`Remove ${title}`} onClick={onRemove}>
+            Remove
+          </Button>
+        </div>
+      )}
+    </fieldset>
+  );
+}

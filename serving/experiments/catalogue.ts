@@ -1,0 +1,83 @@
+/**
+ * The experiments of a store, newest first, as one JSON text that is replaced whole:
+ *
+ *     {"format": 1, "experiments": [SaltedExperiment, …]}
+ *
+ * The format's version also covers their records and totals.
+ */
+import { badInput, checkFormat, choices, GraphkinError, quoted } from "../../core/errors.js";
+import { formatTime } from "../../core/time.js";
+import type { SaltedExperiment } from "./definition.js";
+import type { Ledger } from "./ledger.js";
+
+const FORMAT = 1;
+const MAX_EXPERIMENTS = 200;
+
+export class Catalogue {
+  /** As they were when last read. */
+  all: readonly SaltedExperiment[] = [];
+  running: readonly SaltedExperiment[] = [];
+  private text?: string;
+
+  constructor(private readonly ledger: Ledger) {}
+
+  async refresh(): Promise<void> {
+    const text = await this.ledger.catalogue();
+    if (text === this.text) return;
+    const { format, experiments } = JSON.parse(text ?? `{"format":${FORMAT},"experiments":[]}`);
+    checkFormat("The store's list of experiments", format, FORMAT);
+    [this.text, this.all] = [text, experiments];
+    this.running = this.all.filter(({ stopped }) => !stopped);
+  }
+
+  named(name: string): SaltedExperiment {
+    const found = this.all.find((each) => each.name === name);
+    if (found) return found;
+    const names = this.all.map((each) => each.name);
+    throw new GraphkinError("not-found", `There is no experiment ${quoted(name)}.`, choices(name, names));
+  }
+
+  async add(experiment: SaltedExperiment): Promise<void> {
+    const { name, scene, salt } = experiment;
+    await this.ledger.begin(salt);
+    try {
+      await this.amend(() => {
+        if (this.all.some((each) => each.salt === salt)) return this.all;
+        if (this.all.some((each) => each.name === name))
+          throw badInput(`There is already an experiment ${name}.`, "Choose another name.");
+        const rival = this.running.find((each) => each.scene === scene);
+        if (rival) throw badInput(`The experiment ${rival.name} is running on the scene ${scene}.`, "Stop it first.");
+        if (this.all.length >= MAX_EXPERIMENTS)
+          throw badInput(`The store has ${MAX_EXPERIMENTS} experiments, which is the limit.`, "Remove some old ones.");
+        return [experiment, ...this.all];
+      });
+    } catch (error) {
+      // After any other failure it may have been added all the same.
+      if (error instanceof GraphkinError && error.code === "bad-input") await this.ledger.seal(salt);
+      throw error;
+    }
+  }
+
+  async stop(name: string, time: number): Promise<void> {
+    await this.amend(() => {
+      const own = this.named(name);
+      return this.all.map((each) => (each === own ? { stopped: formatTime(time), ...each } : each));
+    });
+    await this.ledger.seal(this.named(name).salt);
+  }
+
+  async remove(name: string): Promise<void> {
+    await this.refresh();
+    const { salt, stopped } = this.named(name);
+    if (!stopped) throw badInput(`The experiment ${name} is running.`, "Stop it first.");
+    await this.ledger.seal(salt);
+    await this.ledger.remove(salt);
+    await this.amend(() => this.all.filter((each) => each.salt !== salt));
+  }
+
+  private async amend(change: () => readonly SaltedExperiment[]): Promise<void> {
+    do await this.refresh();
+    while (!(await this.ledger.swapCatalogue(this.text, JSON.stringify({ format: FORMAT, experiments: change() }))));
+    await this.refresh();
+  }
+}

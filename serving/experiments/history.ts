@@ -1,0 +1,31 @@
+import { directionsOf } from "../../core/schema.js";
+import type { Graph } from "../../graph-store/graph.js";
+
+export interface Arrival {
+  user: string;
+  time: number;
+}
+
+/** Whether each user had an edge of the type before they arrived. Where edges have no times, it is whether they have one now. */
+export async function haveHistory(graph: Graph, edge: string, arrivals: readonly Arrival[]): Promise<boolean[]> {
+  const answers = arrivals.map(() => false);
+  // A later load may have dropped the type.
+  const relation = graph.schema.edges.flatMap(directionsOf).find(({ name }) => name === edge);
+  if (!relation) return answers;
+  const nodes = await graph.indexesOf(
+    relation.from,
+    arrivals.map(({ user }) => user),
+  );
+  const known = [...nodes.keys()].filter((at) => nodes[at] >= 0);
+  const adjacency = graph.adjacency(relation);
+  const { starts, ends } = await adjacency.untorn((whole) =>
+    adjacency.open(
+      Int32Array.from(known, (at) => nodes[at]),
+      Date.now(),
+      Float64Array.from(known, (at) => arrivals[at].time),
+      whole,
+    ),
+  );
+  for (const [row, at] of known.entries()) answers[at] = ends[row] > starts[row];
+  return answers;
+}

@@ -1,0 +1,121 @@
+/**
+ * An experiment's users are spread over 16 shards, by the first hex digit of their keys:
+ *
+ *     PREFIX:{experiments}                     see catalogue.ts
+ *     PREFIX:experiments:{SALT:SHARD}:users    a hash of records; see user-record.ts
+ *     PREFIX:experiments:{SALT:SHARD}:totals   a hash of those users' totals, with `open` while it takes writes
+ */
+import { parseRedisAddress } from "../../graph-store/redis/address.js";
+import { RedisConnection } from "../../graph-store/redis/connection.js";
+import type { Ledger, RecordWrite } from "./ledger.js";
+
+const SHARDS = [..."0123456789abcdef"];
+
+const SWAP = `
+local found = redis.call('GET', KEYS[1]) or ''
+if found ~= ARGV[1] and found ~= ARGV[2] then return 0 end
+redis.call('SET', KEYS[1], ARGV[2])
+return 1`;
+
+/** For each write: key, before, after, the number of changes, and each one's field and amount. */
+const WRITE = `
+local beaten, sums, at = {}, {}, 1
+if redis.call('HEXISTS', KEYS[2], 'open') == 0 then return beaten end
+while at <= #ARGV do
+  local last = at + 3 + 2 * tonumber(ARGV[at + 3])
+  if (redis.call('HGET', KEYS[1], ARGV[at]) or '') == ARGV[at + 1] then
+    redis.call('HSET', KEYS[1], ARGV[at], ARGV[at + 2])
+    for i = at + 4, last, 2 do sums[ARGV[i]] = (sums[ARGV[i]] or 0) + tonumber(ARGV[i + 1]) end
+  else
+    beaten[#beaten + 1] = ARGV[at]
+  end
+  at = last + 1
+end
+for field, amount in pairs(sums) do
+  local total = tonumber(redis.call('HGET', KEYS[2], field) or '0') + amount
+  redis.call('HSET', KEYS[2], field, string.format('%.17g', total))
+end
+return beaten`;
+
+export class RedisLedger implements Ledger {
+  private constructor(private readonly connection: RedisConnection) {}
+
+  static async connect(url: string): Promise<RedisLedger> {
+    return new RedisLedger(await RedisConnection.connect(parseRedisAddress(url)));
+  }
+
+  async catalogue(): Promise<string | undefined> {
+    return (await this.connection.run((client) => client.get(this.catalogueKey))) ?? undefined;
+  }
+
+  async swapCatalogue(before: string | undefined, after: string): Promise<boolean> {
+    const isDone = await this.connection.run((client) => client.eval(SWAP, 1, this.catalogueKey, before ?? "", after));
+    if (isDone) await this.connection.confirm();
+    return isDone === 1;
+  }
+
+  async begin(salt: string): Promise<void> {
+    await this.onShards(salt, ({ totals }) => this.connection.run((client) => client.hset(totals, "open", "")));
+  }
+
+  async records(salt: string, keys: readonly string[]): Promise<(string | undefined)[]> {
+    const found = new Map<string, string | null>();
+    await this.onShards(salt, async ({ users, shard }) => {
+      const own = keys.filter((key) => key[0] === shard);
+      if (own.length === 0) return;
+      const texts = await this.connection.run((client) => client.hmget(users, ...own));
+      for (const [at, key] of own.entries()) found.set(key, texts[at]);
+    });
+    return keys.map((key) => found.get(key) ?? undefined);
+  }
+
+  async write(salt: string, writes: readonly RecordWrite[]): Promise<RecordWrite[]> {
+    const beaten = await this.onShards(salt, async ({ users, totals, shard }) => {
+      const args = writes.flatMap(({ key, before = "", after, changes }) =>
+        key[0] === shard ? [key, before, after, changes.length, ...changes.flat()] : [],
+      );
+      if (args.length === 0) return [];
+      return (await this.connection.run((client) => client.eval(WRITE, 2, users, totals, ...args))) as string[];
+    });
+    const keys = new Set(beaten.flat());
+    return writes.filter(({ key }) => keys.has(key));
+  }
+
+  async fields(salt: string): Promise<[string, number][]> {
+    const parts = await this.onShards(salt, ({ totals }) => this.connection.run((client) => client.hgetall(totals)));
+    return parts.flatMap(({ open: _, ...part }) =>
+      Object.entries(part).map(([field, amount]): [string, number] => [field, Number(amount)]),
+    );
+  }
+
+  async seal(salt: string): Promise<void> {
+    await this.onShards(salt, async ({ users, totals }) => {
+      await this.connection.run((client) => client.hdel(totals, "open"));
+      await this.connection.run((client) => client.unlink(users));
+    });
+  }
+
+  async remove(salt: string): Promise<void> {
+    await this.onShards(salt, ({ totals }) => this.connection.run((client) => client.unlink(totals)));
+  }
+
+  async close(): Promise<void> {
+    this.connection.close();
+  }
+
+  private get catalogueKey(): string {
+    return `${this.connection.address.prefix}:{experiments}`;
+  }
+
+  private onShards<T>(
+    salt: string,
+    work: (keys: Record<"shard" | "users" | "totals", string>) => Promise<T>,
+  ): Promise<T[]> {
+    return Promise.all(
+      SHARDS.map((shard) => {
+        const stem = `${this.connection.address.prefix}:experiments:{${salt}:${shard}}`;
+        return work({ shard, users: `${stem}:users`, totals: `${stem}:totals` });
+      }),
+    );
+  }
+}

@@ -1,0 +1,121 @@
+/** From an experiment's totals to its figures and its verdict. */
+import { sum } from "../../core/arrays.js";
+import type { Experiment } from "./definition.js";
+import { type Comparison, compare, type Estimate, estimate, MIN_USERS, type Moments } from "./intervals.js";
+import { SKEW_ALPHA, skewPValue } from "./skew.js";
+import { addRow, DAY, FIRST_METRIC, METRIC_WIDTH, type Totals } from "./user-record.js";
+import { formatLift, type Group, metricTitle } from "./wording.js";
+
+const ALPHA = 0.05;
+const GROUP_ROWS: Record<Group, number[]> = { all: [0, 1], new: [0], returning: [1] };
+
+/** `users` are those that the metric counts. The control has no comparison, and a variant with nothing to divide by no estimate. */
+export type VariantResult = { variant: string; users: number; estimate?: Estimate } & Partial<Comparison>;
+
+export interface MetricResult {
+  metric: string;
+  variants: VariantResult[];
+}
+
+export interface ExperimentResults extends Experiment {
+  verdict: string;
+  /** The variant that has won on the first metric, over all users. */
+  winner?: string;
+  split: {
+    skewed: boolean;
+    p_value: number;
+    /** `expected` is the variant's share of the weights. */
+    variants: { variant: string; expected: number; users: number; requests: number; impressions: number }[];
+  };
+  groups: Record<Group, MetricResult[]>;
+}
+
+/** For one variant and some groups: their row, and their retention's row over the first days up to `lastDay`. */
+function rowsOf(totals: Totals, variant: number, groups: readonly number[], lastDay: number): number[][] {
+  const merged: Totals = new Map();
+  for (const [name, row] of totals) {
+    const [own, group, day] = name.split(":").map(Number);
+    if (own === variant && groups.includes(group) && (day === undefined || day <= lastDay))
+      addRow(merged, day === undefined ? "users" : "retention", row);
+  }
+  return [merged.get("users") ?? [], merged.get("retention") ?? []];
+}
+
+function momentsOf([row, [cohort = 0, back = 0]]: number[][], metric: string, place: number): Moments {
+  if (metric === "retention") return { n: cohort, x: back, y: cohort, xx: back, xy: back, yy: cohort };
+  const [n = 0, , y = 0, yy = 0] = row;
+  const [x = 0, xx = 0, xy = 0] = row.slice(FIRST_METRIC + METRIC_WIDTH * place);
+  return metric.startsWith("rate:") ? { n, x, y, xx, xy, yy } : { n, x, y: n, xx, xy: x, yy: n };
+}
+
+function metricsOf({ metrics, variants }: Experiment, rows: number[][][]): MetricResult[] {
+  // Each comparison with the control gets an equal part of the risk (Bonferroni).
+  const alpha = ALPHA / (variants.length - 1);
+  return metrics.map((metric, place) => {
+    const moments = rows.map((own) => momentsOf(own, metric, place));
+    return {
+      metric,
+      variants: moments.map((own, at) => ({
+        variant: variants[at].name,
+        users: own.n,
+        estimate: estimate(own, ALPHA),
+        ...(at > 0 && compare(moments[0], own, alpha)),
+      })),
+    };
+  });
+}
+
+function judge({ metric, variants }: MetricResult, isStopped: boolean): Pick<ExperimentResults, "verdict" | "winner"> {
+  const [[control, ...others], title] = [variants, metricTitle(metric).replace(/^./, (first) => first.toLowerCase())];
+  const better = others
+    .filter(({ difference }) => (difference?.low ?? 0) > 0)
+    .sort((a, b) => (b.difference?.value ?? 0) - (a.difference?.value ?? 0));
+  if (better.length > 0) {
+    const [{ variant, lift }, ...rest] = better;
+    const by = lift ? `: ${formatLift(lift)}` : "";
+    const also = rest.length > 0 ? ` So does ${rest.map((each) => each.variant).join(", and ")}, by less so far.` : "";
+    return { winner: variant, verdict: `${variant} beats ${control.variant} on ${title}${by}.${also}` };
+  }
+  if (others.every(({ difference }) => (difference?.high ?? 0) < 0))
+    return {
+      winner: control.variant,
+      verdict: `${control.variant} beats ${others.map(({ variant }) => variant).join(" and ")} on ${title}.`,
+    };
+  if (variants.some(({ users }) => users < MIN_USERS))
+    return {
+      verdict: `${isStopped ? "It was stopped too early" : "It is too early"} to tell: each variant needs ${MIN_USERS} users${metric === "retention" ? " whose next day is over" : ""}.`,
+    };
+  if (variants.every(({ estimate }) => !estimate?.value) && metric !== "retention")
+    return { verdict: `No winner: no ${metric.split(":")[1]} has been counted. Check that feedback is being sent.` };
+  return { verdict: `No winner${isStopped ? "" : " yet"}: the differences in ${title} could be chance.` };
+}
+
+export function resultsOf(experiment: Experiment, totals: Totals, now: number): ExperimentResults {
+  const { variants, stopped } = experiment;
+  const lastDay = Math.floor((stopped ? Date.parse(stopped) : now) / DAY) - 2;
+  const [all, fresh, returning] = Object.values(GROUP_ROWS).map((groups) =>
+    variants.map((_, variant) => rowsOf(totals, variant, groups, lastDay)),
+  );
+  const weights = variants.map(({ weight }) => weight);
+  const counts = all.map(([[users = 0, requests = 0, impressions = 0]], at) => ({
+    variant: variants[at].name,
+    expected: weights[at] / sum(weights),
+    users,
+    requests,
+    impressions,
+  }));
+  const pValue = skewPValue(
+    counts.map(({ users }) => users),
+    weights,
+  );
+  const split = { skewed: pValue < SKEW_ALPHA, p_value: pValue, variants: counts };
+  const groups = {
+    all: metricsOf(experiment, all),
+    new: metricsOf(experiment, fresh),
+    returning: metricsOf(experiment, returning),
+  };
+  const judgement = split.skewed
+    ? { verdict: "The split is skewed, so these figures cannot be trusted. Look for a variant whose requests fail." }
+    : judge(groups.all[0], stopped !== undefined);
+  return { ...experiment, ...judgement, split, groups };
+}

@@ -1,0 +1,43 @@
+/** A reply as training samples: one flat message for each item. */
+import { formatTime } from "../../core/time.js";
+import { shortFloat } from "../../loaders/tables/table-writer.js";
+import type { RowsListener } from "../../ranking/model.js";
+import type { Reply } from "../messages.js";
+import type { Request } from "../requests.js";
+
+/** What a ranker of this server scored: a row for each of the `items`. */
+export interface ScoredRows {
+  items: readonly string[];
+  columns: Parameters<RowsListener>[0];
+  rows: Parameters<RowsListener>[1];
+}
+
+function columnsOf({ items, columns, rows }: ScoredRows, item: string): object {
+  const row = rows[items.indexOf(item)];
+  return Object.fromEntries(
+    columns.map(({ name, kind }, at) => {
+      const value = row[at];
+      if (value instanceof Float32Array) return [name, Array.from(value, shortFloat)];
+      return [name, kind === "time" && typeof value === "number" ? formatTime(value) : value];
+    }),
+  );
+}
+
+/** Where no such ranker ran, the request's context is all that is known. */
+export function samplesOf(
+  { user, context }: Request<"recommend">,
+  { request, scene, variant, items }: Reply<"recommend">,
+  time: number,
+  scored?: ScoredRows,
+): object[] {
+  return items.map(({ id: item }, at) => ({
+    ...(scored ? columnsOf(scored, item) : context),
+    request,
+    user,
+    item,
+    time: formatTime(time),
+    scene,
+    variant: variant || null,
+    position: at + 1,
+  }));
+}
