@@ -10,6 +10,11 @@ import type { Preview } from "../uploads.js";
 
 const [HEAD_ROWS, CELL_LENGTH, MAX_COLUMNS] = [5, 60, 2000];
 
+function shortened(cell: string | null): string | null {
+  const letters = [...(cell ?? "")];
+  return letters.length > CELL_LENGTH ? `${letters.slice(0, CELL_LENGTH).join("")}…` : cell;
+}
+
 /** Reads the whole table, so that a malformed row is found now, and not by a job that has waited its turn. */
 export function preview({ path }: { path: string }): Promise<Preview> {
   return Workspace.use(async (workspace) => {
@@ -25,9 +30,9 @@ export function preview({ path }: { path: string }): Promise<Preview> {
     try {
       const [[rows]] = await workspace.rows(`select count(*), count(columns(*)) from ${table.sql()}`);
       const head = await workspace.rows(
-        `select left(columns(*), ${CELL_LENGTH}) from ${table.sql()} limit ${HEAD_ROWS}`,
+        `select left(columns(*), ${CELL_LENGTH + 1}) from ${table.sql()} limit ${HEAD_ROWS}`,
       );
-      return { columns, rows: Number(rows), head: head as Preview["head"] };
+      return { columns, rows: Number(rows), head: (head as Preview["head"]).map((row) => row.map(shortened)) };
     } catch (error) {
       await table.diagnose(error);
       throw error;

@@ -8,7 +8,7 @@ import { Form, NumberField, SelectField, TextField } from "../../parts/fields.js
 import { Card, Notice } from "../../parts/layout.js";
 import { type Load, Loaded, useLoad } from "../../parts/load.js";
 import { navigate } from "../../route.js";
-import { UploadField } from "../load/sender.js";
+import { refuseWhileSending, UploadField } from "../load/sender.js";
 import { celOf, type Rule } from "./filter.js";
 import { FilterBuilder } from "./filter-builder.js";
 
@@ -60,6 +60,7 @@ export function NewAudience({ graph: { usual, types } }: { graph: ReplyOf<"audie
   const where = useSettled(celOf(rules));
   const [matched, filtered] = [useMatch(list), useMatch(list && where !== undefined ? { ...list, where } : undefined)];
   const start = async (): Promise<void> => {
+    refuseWhileSending();
     if (!list) throw new Error("There are no seeds yet. Add a file of the users to find more of.");
     const settings = {
       ...list,

@@ -1,12 +1,12 @@
 import type { ComponentChildren, VNode } from "preact";
 import { call } from "../../api.js";
-import { bytes, decimal, duration } from "../../format.js";
+import { bytes, duration } from "../../format.js";
 import { Card, Page } from "../../parts/layout.js";
 import { Loaded, useLoad } from "../../parts/load.js";
 import { Table } from "../../parts/table.js";
 import { href } from "../../route.js";
 import { LearningCharts } from "./curves.js";
-import { elapsed, isActive, settingsOf, type TracedJob, titleOf } from "./job.js";
+import { elapsed, figuresOf, isActive, measureOf, settingsOf, type TracedJob, titleOf } from "./job.js";
 import { StateBadge } from "./status.js";
 
 export const MAX_COMPARED = 6;
@@ -25,16 +25,18 @@ function SideBySide({
   const values = jobs.map((job) => new Map(entries(job)));
   return (
     <Card title={label}>
-      <Table
-        label={label}
-        rows={[...new Set(values.flatMap((each) => [...each.keys()]))]}
-        pageSize={100}
-        empty="None yet."
-        columns={[
-          { title: "Name", hideTitle: true, cell: (name) => <span class="muted">{name}</span> },
-          ...jobs.map(({ id }, at) => ({ title: `Job ${id}`, cell: (name: string) => values[at].get(name) ?? "–" })),
-        ]}
-      />
+      <div class="side-by-side" style={{ "--jobs": jobs.length }}>
+        <Table
+          label={label}
+          rows={[...new Set(values.flatMap((each) => [...each.keys()]))]}
+          pageSize={100}
+          empty="None yet."
+          columns={[
+            { title: "Name", hideTitle: true, cell: (name) => <span class="muted">{name}</span> },
+            ...jobs.map(({ id }, at) => ({ title: `Job ${id}`, cell: (name: string) => values[at].get(name) ?? "–" })),
+          ]}
+        />
+      </div>
     </Card>
   );
 }
@@ -42,7 +44,7 @@ function SideBySide({
 const summaryOf = (job: TracedJob): Entries => [
   [
     "Job",
-    <a key="link" class="roomy" href={href("jobs", job.id)}>
+    <a key="link" href={href("jobs", job.id)}>
       {titleOf(job)}
     </a>,
   ],
@@ -52,9 +54,6 @@ const summaryOf = (job: TracedJob): Entries => [
   ["CPU time", duration(job.usage && 1000 * job.usage.cpu_seconds)],
   ["Peak memory", bytes(job.usage?.peak_memory_bytes)],
 ];
-
-const figuresOf = ({ result }: TracedJob): Entries =>
-  Object.entries(result && result.kind !== "load" ? result.figures : {}).map(([name, value]) => [name, decimal(value)]);
 
 function Comparison({ jobs }: { jobs: TracedJob[] }): VNode {
   const curves = jobs.flatMap(({ id, curves: all }) => {
@@ -66,7 +65,7 @@ function Comparison({ jobs }: { jobs: TracedJob[] }): VNode {
       <SideBySide label="Summary" jobs={jobs} entries={summaryOf} />
       {curves.length > 0 && (
         <Card title="Learning curves" lead="The last curve of each job that was measured on held-back data.">
-          <LearningCharts curves={curves} />
+          <LearningCharts measure={[...new Set(jobs.map(measureOf))].join(" or ")} curves={curves} />
         </Card>
       )}
       <SideBySide label="Figures" jobs={jobs} entries={figuresOf} />

@@ -6,9 +6,9 @@ import { decimal } from "../../format.js";
 const whole = (value: number): string => (Number.isInteger(value) ? String(value) : "");
 
 /** Their names must differ. */
-export function LearningCharts({ curves }: { curves: Curve[] }): VNode {
-  const chart = (label: string, measure: "loss" | "held_back"): VNode | false =>
-    curves.some(({ points }) => points.some((point) => point[measure] !== undefined)) && (
+export function LearningCharts({ curves, measure }: { curves: Curve[]; measure: string }): VNode {
+  const chart = (label: string, key: "loss" | "held_back"): VNode | false =>
+    curves.some(({ points }) => points.some((point) => point[key] !== undefined)) && (
       <LineChart
         label={`${label} by round`}
         xLabel="Round"
@@ -17,14 +17,14 @@ export function LearningCharts({ curves }: { curves: Curve[] }): VNode {
         formatY={decimal}
         series={curves.map(({ name, points }) => ({
           name,
-          points: points.map((point) => [point.round, point[measure] ?? Number.NaN]),
+          points: points.map((point) => [point.round, point[key] ?? Number.NaN]),
         }))}
       />
     );
   return (
     <div class="columns">
       {chart("Training loss", "loss")}
-      {chart("Held-back measure", "held_back")}
+      {chart(`Held-back ${measure}`, "held_back")}
     </div>
   );
 }

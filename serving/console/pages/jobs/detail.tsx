@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Curve } from "../../../../jobs/queue/trace.js";
 import { call } from "../../api.js";
-import { bytes, dateTime, decimal, duration } from "../../format.js";
+import { bytes, dateTime, duration } from "../../format.js";
 import { Button, Failure, useAction } from "../../parts/action.js";
 import { confirmFirst } from "../../parts/confirm.js";
 import { SelectField } from "../../parts/fields.js";
@@ -11,13 +11,13 @@ import { Loaded } from "../../parts/load.js";
 import { href, navigate } from "../../route.js";
 import { useStatus } from "../../session.js";
 import { LearningCharts, UsageCharts } from "./curves.js";
-import { elapsed, isActive, settingsOf, type TracedJob, titleOf, useJob } from "./job.js";
+import { elapsed, figuresOf, isActive, measureOf, settingsOf, type TracedJob, titleOf, useJob } from "./job.js";
 import { confirmReplacing, JobStatus, Outcome, StateBadge } from "./status.js";
 
 /** The charts have this many colours. */
 const SHOWN_CURVES = 6;
 
-function Learning({ curves }: { curves: Curve[] }): VNode {
+function Learning({ curves, measure }: { curves: Curve[]; measure: string }): VNode {
   const [chosen, setChosen] = useState("");
   const named = curves.map(({ name, points }, at) => {
     const earlier = curves.slice(0, at).filter((curve) => curve.name === name).length;
@@ -39,14 +39,17 @@ function Learning({ curves }: { curves: Curve[] }): VNode {
         )
       }
     >
-      <LearningCharts curves={chosen ? named.filter(({ name }) => name === chosen) : named.slice(-SHOWN_CURVES)} />
+      <LearningCharts
+        measure={measure}
+        curves={chosen ? named.filter(({ name }) => name === chosen) : named.slice(-SHOWN_CURVES)}
+      />
     </Card>
   );
 }
 
 function Details({ job }: { job: TracedJob }): VNode {
-  const { usage, usage_over_time: samples, started, result, log } = job;
-  const figures = result && result.kind !== "load" ? Object.entries(result.figures) : [];
+  const { usage, usage_over_time: samples, started, log } = job;
+  const figures = figuresOf(job);
   const lines = log.map(({ time, text }) => `${new Date(time).toLocaleTimeString("en-GB")}  ${text}`);
   return (
     <>
@@ -60,7 +63,7 @@ function Details({ job }: { job: TracedJob }): VNode {
           { label: "Peak memory", value: bytes(usage?.peak_memory_bytes) },
         ]}
       />
-      {job.curves.length > 0 && <Learning curves={job.curves} />}
+      {job.curves.length > 0 && <Learning measure={measureOf(job)} curves={job.curves} />}
       {started !== undefined && samples.length > 1 && (
         <Card title="CPU and memory">
           <UsageCharts usage={samples} started={started} />
@@ -78,7 +81,7 @@ function Details({ job }: { job: TracedJob }): VNode {
         </Card>
         {figures.length > 0 && (
           <Card title="Figures">
-            <Facts items={figures.map(([name, value]) => [name, decimal(value)])} />
+            <Facts items={figures} />
           </Card>
         )}
       </div>

@@ -2,6 +2,7 @@
 import type { JobRecord, JobState } from "../../../../jobs/queue/records.js";
 import type { ReplyOf } from "../../api.js";
 import { call } from "../../api.js";
+import { decimal } from "../../format.js";
 import type { Tone } from "../../parts/layout.js";
 import { type Load, useLoad } from "../../parts/load.js";
 
@@ -40,6 +41,29 @@ export function settingsOf({ spec, files }: Job): [name: string, value: string][
   const given = spec.kind === "load" ? { ...spec.nodes, ...spec.edges } : spec.settings;
   return Object.entries(given).map(([name, value]) => [name, text(value) || "known from edges"]);
 }
+
+/** `heldBack.labels.click.logLoss` reads "click · log loss". */
+function figureName(path: string): string {
+  const words = path
+    .replace(/^heldBack\.(?=rows$|seeds$)/, "held-back ")
+    .split(".")
+    .filter((part) => !["heldBack", "labels", "measures"].includes(part));
+  return words
+    .join(" · ")
+    .replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`)
+    .replace(/\b(auc|ndcg|rmse|mae)\b/g, (initials) => initials.toUpperCase());
+}
+
+export const figuresOf = ({ result }: Job): [name: string, value: string][] =>
+  Object.entries(result && result.kind !== "load" ? result.figures : {}).map(([path, value]) => [
+    figureName(path),
+    decimal(value),
+  ]);
+
+const MEASURES: Record<string, string> = { lookalike: "AUC", classify: "accuracy", recall: "NDCG", rank: "loss" };
+
+/** What the held-back points of its learning curves are. */
+export const measureOf = ({ spec }: Job): string => MEASURES[spec.kind === "train" ? spec.task : "lookalike"];
 
 /** Follows a job until it ends. */
 export const useJob = (job: number): Load<TracedJob> =>

@@ -8,7 +8,7 @@ import { CheckField, Form, NumberField, SelectField, TextField } from "../../par
 import { Card, Page } from "../../parts/layout.js";
 import { Loaded, useLoad } from "../../parts/load.js";
 import { href, navigate } from "../../route.js";
-import { UploadField } from "../load/sender.js";
+import { refuseWhileSending, UploadField } from "../load/sender.js";
 
 type Catalogue = ReplyOf<"jobs/tasks">;
 type Value = string | number | boolean | Upload | undefined;
@@ -46,6 +46,8 @@ function Input(props: { field: Field; types: Catalogue; value: Value; onChange(v
 function JobForm({ catalogue }: { catalogue: Catalogue }): VNode {
   const [[task, setTask], [name, setName], starting] = [useState(catalogue.tasks[0].task), useState(""), useAction()];
   const [values, setValues] = useState<Record<string, Value>>({});
+  // A refusal is shown only for as long as the settings are those that it is about.
+  const [tried, setTried] = useState<typeof values>();
   const { fields, purpose } = catalogue.tasks.find((each) => each.task === task) ?? catalogue.tasks[0];
   const input = (field: Field): VNode => {
     const key = `${task} ${field.key}`;
@@ -59,6 +61,8 @@ function JobForm({ catalogue }: { catalogue: Catalogue }): VNode {
     </div>
   );
   const start = async (): Promise<void> => {
+    setTried(values);
+    refuseWhileSending();
     const settings = Object.fromEntries(
       fields.map((field) => [field.key, settingOf(field, values[`${task} ${field.key}`])]),
     );
@@ -88,7 +92,7 @@ function JobForm({ catalogue }: { catalogue: Catalogue }): VNode {
           <summary>More settings</summary>
           {group(fields.filter(({ need }) => !need))}
         </details>
-        <Failure of={starting} />
+        {tried === values && <Failure of={starting} />}
         <div class="row">
           <Button admin kind="primary" busy={starting.isBusy}>
             Start the job

@@ -47,11 +47,11 @@ function JobTable({ jobs, limit }: { jobs: Job[]; limit: number }): VNode {
         rowKey={({ id }) => id}
         columns={[
           { title: "Compare", hideTitle: true, cell: tick },
+          { title: "State", cell: (job) => <StateBadge job={job} /> },
           {
             title: "Job",
             cell: (job) => <a class="roomy" href={href("jobs", job.id)}>{`${job.id}. ${titleOf(job)}`}</a>,
           },
-          { title: "State", cell: (job) => <StateBadge job={job} /> },
           { title: "Created", cell: ({ created }) => <span class="unbroken">{dateTime(created)}</span> },
           { title: "Time", numeric: true, cell: (job) => duration(elapsed(job)) },
           { title: "CPU time", numeric: true, cell: ({ usage }) => duration(usage && 1000 * usage.cpu_seconds) },

@@ -14,7 +14,7 @@ import { isActive, useJob } from "../jobs/job.js";
 import { confirmReplacing, JobStatus, Outcome } from "../jobs/status.js";
 import { type Draft, edited, graphOf, redrafted } from "./draft.js";
 import { KeptUploads } from "./kept-uploads.js";
-import { Sender } from "./sender.js";
+import { refuseWhileSending, Sender } from "./sender.js";
 import { TableForm } from "./table-form.js";
 
 function Loading({ id, onEnd }: { id: number; onEnd(): void }): VNode {
@@ -46,6 +46,7 @@ function SchemaForm({ drafts, isPartial, onChange, onRemove }: SchemaFormProps):
   const [[force, setForce], [asOf, setAsOf]] = [useState(false), useState("")];
   const [job, setJob] = useState<{ id: number; isActive: boolean }>();
   const start = async (): Promise<void> => {
+    refuseWhileSending();
     const graph = graphOf(drafts);
     // The page's own status may be a few seconds old.
     const { has_graph: replace } = await call("server/status", {});

@@ -2,10 +2,12 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Upload } from "../../../../jobs/queue/uploads.js";
 import { call, upload } from "../../api.js";
-import { bytes } from "../../format.js";
+import { bytes, dateTime } from "../../format.js";
 import { useAction } from "../../parts/action.js";
+import { SelectField } from "../../parts/fields.js";
 import { FileDrop } from "../../parts/file-drop.js";
 import { Notice, Progress } from "../../parts/layout.js";
+import { useLoad } from "../../parts/load.js";
 import { useStatus } from "../../session.js";
 
 interface SenderProps {
@@ -15,6 +17,14 @@ interface SenderProps {
   multiple?: boolean;
   /** Hears of those that the server took. */
   onUploads(uploads: Upload[]): void;
+}
+
+const underWay = new Set<File>();
+
+/** A job that started now would lack a file that its form shows, such as the people to keep out. */
+export function refuseWhileSending(): void {
+  const [file] = underWay;
+  if (file) throw new Error(`${file.name} is still being sent. Try again when it has arrived.`);
 }
 
 /** Takes files, sends them one by one, and says why any was refused. */
@@ -36,12 +46,14 @@ export function Sender({ label, hint, kind, multiple, onUploads }: SenderProps):
     const taken: Upload[] = [];
     setProblems([]);
     for (const file of files) {
+      underWay.add(file);
       try {
         taken.push(await sendOne(file));
       } catch (error) {
         const { message } = error as Error;
         setProblems((old) => [...old, message.includes(file.name) ? message : `${file.name}: ${message}`]);
       }
+      underWay.delete(file);
     }
     setCurrent(undefined);
     if (taken.length > 0) onUploads(taken);
@@ -82,9 +94,24 @@ export function UploadField({
   onChange,
   ...props
 }: Pick<SenderProps, "label" | "hint" | "kind"> & { value?: Upload; onChange(upload?: Upload): void }): VNode {
+  const isAdmin = useStatus().role === "admin";
+  const kept = useLoad(async () => (isAdmin ? (await call("uploads/list", {})).uploads : []), []).data ?? [];
+  const earlier = kept.filter(({ preview }) => (preview ? "table" : "list") === props.kind);
+  const options = earlier.map(({ id, name, created }) => ({ value: id, label: `${name} (${dateTime(created)})` }));
   return (
     <div class="stack tight">
       <Sender {...props} onUploads={([taken]) => onChange(taken)} />
+      {earlier.length > 0 && (
+        <div class="narrow">
+          <SelectField
+            label={`${props.label}, from an earlier upload`}
+            hideLabel
+            options={[{ value: "", label: "Or use an earlier upload" }, ...options]}
+            value={earlier.find(({ id }) => id === value?.id)?.id ?? ""}
+            onChange={(chosen) => onChange(earlier.find(({ id }) => id === chosen))}
+          />
+        </div>
+      )}
       {value && (
         <div class="row">
           <strong class="file-name">{value.name}</strong>
