@@ -1,5 +1,6 @@
 /** Parsers for the values of options. */
 import { InvalidArgumentError } from "commander";
+import { parseSize, SIZE } from "../core/sizes.js";
 import { DURATION, parseDuration } from "../core/time.js";
 
 export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {
@@ -20,9 +21,8 @@ export const names = (text: string): string[] =>
 export const counts = (text: string): number[] => text.split(",").map(wholeNumber(1));
 
 export function bytes(text: string): number {
-  const [, amount, unit] = /^(\d+(?:\.\d+)?)\s*([KMGT])i?B?$/i.exec(text.trim()) ?? [];
-  if (!unit) throw new InvalidArgumentError("Give a size such as 512MB or 4GB.");
-  return Math.floor(Number(amount) * 1024 ** (1 + "KMGT".indexOf(unit.toUpperCase())));
+  if (SIZE.test(text.trim())) return parseSize(text.trim());
+  throw new InvalidArgumentError("Give a size such as 512MB or 4GB.");
 }
 
 export function duration(text: string): number {

@@ -46,10 +46,18 @@ export interface RankEvaluation {
   learning: LearningPoint[];
   heldBack?: {
     rows: number;
-    split: Dataset["split"];
+    split: Dataset["split"] | "future";
     labels: LabelResult[];
     /** Each feature's share of the rise in loss that shuffling features one at a time brings. */
     importance: { name: string; share: number }[];
+  };
+  /** For a stream, over its whole pass; with several workers, over the share of the one that made the version. */
+  stream?: {
+    progressiveAuc?: number;
+    malformed: number;
+    unsound: number;
+    unmatched: number;
+    exportedKeys?: number;
   };
 }
 
@@ -85,7 +93,7 @@ function curves(scores: Float32Array, { labels, weights }: Judged): Pick<LabelRe
   };
 }
 
-function judgeLabel(
+export function judgeLabel(
   label: Label,
   margins: Float32Array,
   judged: Judged,
@@ -183,7 +191,7 @@ export function rankVerdict({ heldBack, model }: RankEvaluation): string {
       regression: `RMSE ${rmse?.toPrecision(4)}`,
       pairwise: `NDCG@${NDCG_AT} ${ndcg?.toFixed(4)}`,
     }[objective];
-    const line = `${beatsConstant ? "" : "No signal. "}${name}: ${measure} on ${heldBack.rows.toLocaleString("en")} held-back rows, against ${constant.toPrecision(4)} for a constant.`;
+    const line = `${beatsConstant ? "" : "No signal. "}${name}: ${measure} on ${heldBack.rows.toLocaleString("en")} ${heldBack.split === "future" ? "rows before it learned from them" : "held-back rows"}, against ${constant.toPrecision(4)} for a constant.`;
     return giveaways.length > 0 ? [line, giveawayWarning(result)] : [line];
   });
   return lines.join("\n");

@@ -1,7 +1,7 @@
 /** The features that a column's values suggest, for each kind of model. */
 import type { ColumnKind } from "../features/extractors/extractor.js";
 import type { FeatureSpec } from "../features/feature-set.js";
-import type { ColumnGuess } from "../loaders/graph/guess-columns.js";
+import { CONTACT, type ColumnGuess } from "../loaders/graph/guess-columns.js";
 import { TOKEN_SEPARATORS } from "../loaders/tables/text-fields.js";
 import type { Glance } from "./sample-table.js";
 
@@ -10,6 +10,8 @@ export interface Candidate {
   kind: ColumnKind | "sparse" | "items";
   /** About how many different values it has. */
   distinct: number;
+  /** Whether it has whole numbers only, which may be codes. */
+  isWhole?: boolean;
 }
 
 /** Past this, a vocabulary from a sample of the rows would miss too many. */
@@ -23,6 +25,7 @@ export function candidateOf(
   { count }: Glance,
   items: Set<string | null>,
   isId: boolean,
+  isKeyed: boolean,
 ): Candidate | undefined {
   const lists = values.map((value) => value.replace(/[[\]"]/g, "").split(new RegExp(TOKEN_SEPARATORS)));
   const tokens = lists.flat();
@@ -44,9 +47,13 @@ export function candidateOf(
     numbers.length >= 0.9 * counts.size &&
     !/(zip|code|id)$/i.test(name);
   // Whatever its name, a column of a few values, such as is_mobile, identifies nobody.
-  const plain = kind ?? (counts.size <= Math.min(MAX_FEW, values.length / 10) && !isTime ? "category" : undefined);
+  const isFew = counts.size <= Math.min(MAX_FEW, values.length / 10);
+  // A stream is long, so what is unique or empty at its start may be neither later.
+  const plain = kind ?? ((isFew || (isKeyed && !CONTACT.test(name))) && !isTime ? "category" : undefined);
   const own = isId ? "id" : isItems ? "items" : isSpoilt && kind !== "vector" && kind !== "tokens" ? "number" : plain;
-  return own && !isRowNumber ? { name, kind: own, distinct } : undefined;
+  return own && !isRowNumber
+    ? { name, kind: own, distinct, isWhole: values.every((value) => /^-?\d+$/.test(value)) }
+    : undefined;
 }
 
 /** `item` is the feature that gives the items' ids. */
@@ -62,7 +69,18 @@ function featuresOf({ name, kind, distinct }: Candidate, isTrees: boolean, item?
   return [{ name, type: kind === "vector" || kind === "sparse" ? kind : "words" }];
 }
 
+function keyedFeaturesOf(candidate: Candidate): FeatureSpec[] {
+  const { name, kind, isWhole } = candidate;
+  if (kind === "category" || kind === "id") return [{ name, type: "key" }];
+  if (kind === "tokens" || kind === "items") return [{ name, type: "keys" }];
+  return [
+    ...featuresOf(candidate, false),
+    ...(kind === "number" && isWhole ? [{ name: `${name} key`, type: "key", column: name }] : []),
+  ];
+}
+
 export function inferFeatures(candidates: readonly Candidate[], model: string, item?: string): FeatureSpec[] {
+  if (model === "stream") return candidates.flatMap(keyedFeaturesOf);
   // A sequence comes after its target.
   const ordered = candidates.toSorted((a, b) => Number(a.kind === "items") - Number(b.kind === "items"));
   const features = ordered.flatMap((candidate) => featuresOf(candidate, model === "gbdt", item));

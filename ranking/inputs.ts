@@ -10,6 +10,7 @@ import type { SideTypes } from "./graph-columns.js";
 import { GraphReader } from "./graph-reader.js";
 import type { Roles } from "./options.js";
 import type { Reading } from "./sample-table.js";
+import { KeyedFeatures } from "./stream/keyed-features.js";
 
 /** A recall model's network, which a ranker keeps its own copy of. */
 export type KeptTowers = Pick<LoadedModel, "state" | "job" | "metrics">;
@@ -24,6 +25,8 @@ export interface InputsState {
   towers: Record<string, KeptTowers>;
   /** The source of the job's `extractors`. */
   code?: string;
+  /** Whether its features give 64-bit keys, as a stream's do. */
+  isKeyed?: boolean;
 }
 
 export const ownExtractors = (code: string | undefined): Record<string, Extractor> | undefined =>
@@ -61,7 +64,11 @@ export class Inputs {
 
   /** With `fitOn`, which are whole rows, the features are fitted first. */
   features(fitOn?: readonly RawValue[][]): FeatureSet {
-    return new FeatureSet(this.state.plan, ownExtractors(this.state.code), fitOn);
+    return new (this.state.isKeyed ? KeyedFeatures : FeatureSet)(
+      this.state.plan,
+      ownExtractors(this.state.code),
+      fitOn,
+    );
   }
 
   /** Rows with a value for each of the plan's columns. Each of `rows` starts with those that are given. */

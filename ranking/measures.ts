@@ -39,7 +39,7 @@ export function weightedMean(weights: Float32Array, of: (row: number) => number,
   return total / weight;
 }
 
-function byGroup(groups: Int32Array): number[][] {
+export function byGroup(groups: Int32Array): number[][] {
   const members = new Map<number, number[]>();
   for (const [row, group] of groups.entries()) members.get(group)?.push(row) ?? members.set(group, [row]);
   return [...members.values()];

@@ -12,11 +12,12 @@ import { Inputs, type InputsState } from "./inputs.js";
 import type { Label, RankSettings } from "./options.js";
 import { type Row, RowReader, samplesOf } from "./requests.js";
 import { type Scorer, type ScorerState, scorerOf, scoresOf } from "./scorer.js";
+import { StreamScorer, type StreamState } from "./stream/scorer.js";
 
-export interface RankState {
+export interface RankState<Learned = ScorerState | StreamState> {
   inputs: InputsState;
   labels: Label[];
-  scorer: ScorerState;
+  scorer: Learned;
 }
 
 /** Give `rows`; or `items`, with a `user`; or `features`. `context` has the columns that all rows share. */
@@ -54,21 +55,31 @@ export class RankModel {
     readonly state: RankState,
     readonly settings: RankSettings,
     readonly evaluation: RankEvaluation,
+    streamScorer?: StreamScorer,
   ) {
     this.features = inputs.features();
-    this.scorer = scorerOf(state.scorer, this.features.layout, state.labels);
+    this.scorer = streamScorer ?? scorerOf(state.scorer as ScorerState, this.features.layout, state.labels);
     this.reader = new RowReader(inputs);
   }
 
-  static async restore(graph: Graph, saved: LoadedModel, options: RuntimeOptions): Promise<RankModel> {
+  /** With `params`, a stream's model reads its workers' parameters as they are now. */
+  static async restore(
+    graph: Graph,
+    saved: LoadedModel,
+    options: RuntimeOptions & { params?: string },
+  ): Promise<RankModel> {
     const state = saved.state as RankState;
     await useDevice(options);
+    const chain = [...(saved.bases ?? []), state].map((each) => (each as RankState<StreamState>).scorer);
     return new RankModel(
       graph,
       await Inputs.open(graph, state.inputs, options),
       state,
       saved.job as RankSettings,
       saved.metrics as RankEvaluation,
+      "stream" in state.scorer
+        ? await StreamScorer.open(chain, state.labels[0], saved.name, options.params)
+        : undefined,
     );
   }
 
@@ -84,6 +95,7 @@ export class RankModel {
     const forms = [request.rows, request.items, request.features].filter((form) => form?.length);
     if (forms.length > 1)
       throw badInput("The request has more than one of rows, items and features.", "Send one of them.");
+    if (request.features?.length) this.mustHaveIndexes();
     const rows = request.features?.length ? undefined : await this.inputs.complete(this.rowsOf(request));
     if (rows) onRows?.(this.state.inputs.plan.columns, rows);
     const samples = rows ? features.encode(rows) : samplesOf(features.layout, request.features ?? []);
@@ -99,7 +111,7 @@ export class RankModel {
       return {
         raw: byName(rawAt),
         encoded: byName((place) => plain(outputs[place])),
-        features: readyRow(features.layout, samples, at),
+        features: this.isOfStream ? { indexes: [], values: [] } : readyRow(features.layout, samples, at),
       };
     };
     return {
@@ -109,13 +121,24 @@ export class RankModel {
     };
   }
 
+  /** Refuses a stream's model, whose features have keys in the place of indexes. */
+  mustHaveIndexes(): void {
+    if (this.isOfStream)
+      throw badInput("A model that has learned from a stream has no encoded form of a row.", "Give it raw rows.");
+  }
+
   async saved(): Promise<SavedModel> {
+    if (this.isOfStream) throw badInput("A stream's versions build on one another.", "Let its job save them.");
     return { task: "rank", job: this.settings, schema: this.graph.schema, metrics: this.evaluation, state: this.state };
   }
 
   close(): Promise<void> {
     this.scorer.dispose();
     return this.inputs.close();
+  }
+
+  private get isOfStream(): boolean {
+    return "stream" in this.state.scorer;
   }
 
   private rowsOf({ rows = [], user, items = [], context }: PredictRequest): RawValue[][] {

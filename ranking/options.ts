@@ -1,11 +1,14 @@
 import { z } from "zod";
+import { snakeCase } from "../core/config-file.js";
 import { badInput } from "../core/errors.js";
 import { TIME_FORMATS } from "../loaders/tables/time-field.js";
 import { modelOrModule } from "../training/user-code.js";
+import { streamSettings } from "./stream/options.js";
 
 export const RANK_MODELS = [
   "lr",
   "fm",
+  "mf",
   "gbdt",
   "dnn",
   "wide_deep",
@@ -78,6 +81,7 @@ export const rankSettings = {
   batch: z.int().min(1).max(65_536).optional(),
   rounds: z.int().min(1).max(1000).optional(),
   seed: z.int().optional(),
+  ...streamSettings,
 };
 
 export type RankSettings = z.output<z.ZodObject<typeof rankSettings>>;
@@ -106,4 +110,9 @@ export function labelsOf({ label = "label", objective = "binary" }: RankSettings
     centre: 0,
     spread: 1,
   }));
+}
+
+export function refuseUnused(settings: RankSettings, keys: readonly (keyof RankSettings)[], reason: string): void {
+  const unused = keys.find((key) => settings[key] !== undefined);
+  if (unused) throw badInput(`\`${snakeCase(unused)}\` has no effect ${reason}.`, "Drop it.");
 }

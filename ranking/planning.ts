@@ -17,6 +17,7 @@ import { type InputsState, type KeptTowers, ownExtractors } from "./inputs.js";
 import type { RankSettings } from "./options.js";
 import { rolesOf, typesOf } from "./roles.js";
 import type { Glance } from "./sample-table.js";
+import { KEY_EXTRACTORS } from "./stream/keyed-features.js";
 
 async function towersOf(reference: string, types: SideTypes, graph: Graph, models?: string): Promise<KeptTowers> {
   const { task, state, job, metrics, name } = await Registry.use(models, (registry) => registry.load(reference));
@@ -42,7 +43,7 @@ function entriesOf({ features = ["*"] }: RankSettings): (string | FeatureSpec)[]
   );
 }
 
-/** The features of a job, not yet fitted. `labels` are columns of the table. */
+/** The features of a job, not yet fitted. `labels` are columns of the table, and `model` is `stream` for any that learns from one. */
 export async function planInputs(
   graph: Graph,
   table: Glance,
@@ -53,7 +54,7 @@ export async function planInputs(
 ): Promise<InputsState> {
   const { header, cells } = table;
   const { samples = "", where, decimal, timeFormat, verbatim } = settings;
-  const roles = rolesOf(table, settings);
+  const [roles, isKeyed] = [rolesOf(table, settings), model === "stream"];
   const types = graph.exists ? await typesOf(graph, table, roles, settings) : {};
   const guesses = header.map((name, at) => guessColumn(name, cells[at]));
   const items = new Set(cells[header.indexOf(roles.item ?? "")]);
@@ -62,7 +63,7 @@ export async function planInputs(
       const { name } = guess;
       if (name === roles.time) return [name, { name, kind: "time", distinct: 0 }];
       if (name === "features" && isLibsvm(samples)) return [name, { name, kind: "sparse", distinct: 0 }];
-      return [name, candidateOf(guess, table, items, name === roles.user || name === roles.item)];
+      return [name, candidateOf(guess, table, items, name === roles.user || name === roles.item, isKeyed)];
     }),
   );
   const graphKind = (name: string): Column["kind"] => recipeOf(graph.mustExist().schema, types, name).kind;
@@ -124,11 +125,10 @@ export async function planInputs(
   const comesLate = ({ type }: FeatureSpec): boolean => type === "sequence" || type === "nearby";
   const specs = [...inferred, ...listed];
   const code = settings.extractors === undefined ? undefined : await readModule(settings.extractors);
-  const plan = planFeatures(
-    [...specs.filter((spec) => !comesLate(spec)), ...specs.filter(comesLate)],
-    column,
-    ownExtractors(code),
-  );
+  const plan = planFeatures([...specs.filter((spec) => !comesLate(spec)), ...specs.filter(comesLate)], column, {
+    ...(isKeyed && KEY_EXTRACTORS),
+    ...ownExtractors(code),
+  });
 
   const towers: InputsState["towers"] = {};
   const fromGraph = plan.columns.filter(({ name }) => !header.includes(name));
@@ -145,5 +145,14 @@ export async function planInputs(
   const missing = [
     ...new Set([...(settings.missing ?? []), ...guesses.filter(isNumber).flatMap((guess) => guess.missing)]),
   ];
-  return { plan, header, roles, types, reading: { where, missing, decimal, timeFormat, verbatim }, towers, code };
+  return {
+    plan,
+    header,
+    roles,
+    types,
+    reading: { where, missing, decimal, timeFormat, verbatim },
+    towers,
+    code,
+    isKeyed,
+  };
 }

@@ -15,6 +15,7 @@ const MEASURES = {
 const SPLITS = {
   random: "Some rows were held back at random. They chose when to stop, and the final model learns from every row.",
   time: "The latest rows were held back. They chose when to stop, and the final model learns from every row.",
+  future: "These are the latest rows of the stream. Each was scored before it was learned from.",
   file: "The rows of the validation file chose when to stop, and were not learned from.",
 };
 const SHOWN_FEATURES = 30;
@@ -54,13 +55,14 @@ export function rankReport({ evaluation }: { evaluation: RankEvaluation }, title
       .map((line) => verdict(isGood, line)),
     html`<p class="note">Model: ${model}${rows > 0 && `, from ${count(rows)} rows`}. ${heldBack && SPLITS[heldBack.split]}</p>`,
     heldBack?.labels.map(labelSection),
-    heldBack && [
-      html`<h2>Feature importance</h2><p class="note">Each feature's share of the rise in loss when it alone is shuffled. Features that say the same thing hide one another.</p>`,
-      table(
-        ["Feature", "Share"],
-        heldBack.importance.slice(0, SHOWN_FEATURES).map(({ name, share }) => [name, percent(share)]),
-      ),
-    ],
+    heldBack?.split !== "future" &&
+      heldBack && [
+        html`<h2>Feature importance</h2><p class="note">Each feature's share of the rise in loss when it alone is shuffled. Features that say the same thing hide one another.</p>`,
+        table(
+          ["Feature", "Share"],
+          heldBack.importance.slice(0, SHOWN_FEATURES).map(({ name, share }) => [name, percent(share)]),
+        ),
+      ],
     learning.length > 0 && [html`<h2>Learning</h2>`, learningCharts(learning, "Held-back loss", "loss")],
   ]);
 }

@@ -43,12 +43,13 @@ export class RowReader {
         );
   }
 
-  /** A column that a row lacks is missing, or has its value in `base`. One that the table never had is refused, as it is likely misspelt. */
-  read(row: Row, base?: readonly RawValue[]): RawValue[] {
+  /** A column that a row lacks is missing, or has its value in `base`. One that the table never had is refused, as it is likely misspelt, unless `isOpen`. */
+  read(row: Row, base?: readonly RawValue[], isOpen = false): RawValue[] {
     const { given, state } = this.inputs;
     const values = base?.slice() ?? given.map((): RawValue => null);
     for (const [key, value] of Object.entries(row)) {
       const places = this.places.get(key) ?? this.places.get(folded(key));
+      if (!places && isOpen) continue;
       if (!places) throw badInput(`The model knows no column ${quoted(key)}.`, choices(key, state.header));
       for (const at of places) values[at] = cellOf(given[at], value, state.reading.missing ?? []);
     }

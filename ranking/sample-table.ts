@@ -34,7 +34,7 @@ export interface Glance {
 }
 
 const GUESS_ROWS = 5000;
-const [YES, NO] = ["1|1[.,]0+|[+]1|true|yes", "0|0[.,]0+|false|no"];
+export const [YES, NO] = ["1|1[.,]0+|[+]1|true|yes", "0|0[.,]0+|false|no"];
 
 /** A table's column names, and the text of some rows from all over it. */
 export async function glance(
@@ -67,7 +67,7 @@ export async function glance(
 
 export class SampleTable {
   private constructor(
-    private readonly source: Source,
+    readonly source: Source,
     private readonly wanted: Required<Pick<Wanted, "columns" | "labels">> & Wanted,
   ) {}
 
@@ -93,7 +93,8 @@ export class SampleTable {
     );
     for (const [place, { name, objective }] of labels.entries()) {
       const field = source.fields[columns.length + place];
-      const isAmong = (pattern: string): string => `regexp_full_match(lower(trim(${field.cell})), '${pattern}')`;
+      const isAmong = (pattern: string): string =>
+        `(case ${field.cell} when '1' then true when '0' then ${pattern !== YES} else regexp_full_match(lower(trim(${field.cell})), '${pattern}') end)`;
       field.checks.push({
         fails: `${field.cell} is null`,
         describe: () => [`the label ${name} is empty`, "Fill it in, or remove the row."],

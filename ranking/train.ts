@@ -1,4 +1,4 @@
-import { checkShape, snakeCase, strictKeys } from "../core/config-file.js";
+import { checkShape, strictKeys } from "../core/config-file.js";
 import { badInput } from "../core/errors.js";
 import { type Progress, silent } from "../core/progress.js";
 import type { RuntimeOptions } from "../gnn/model-graph.js";
@@ -16,21 +16,17 @@ import { imported } from "./imported.js";
 import { Inputs, type InputsState } from "./inputs.js";
 import { RankModel, type RankState } from "./model.js";
 import type { RankPlan } from "./network.js";
-import { type Label, labelsOf, type RankSettings, rankSettings } from "./options.js";
+import { type Label, labelsOf, type RankSettings, rankSettings, refuseUnused } from "./options.js";
 import { planInputs } from "./planning.js";
 import { rolesOf } from "./roles.js";
 import { glance } from "./sample-table.js";
-import { scorerOf } from "./scorer.js";
+import { type ScorerState, scorerOf } from "./scorer.js";
+import { streamSettings } from "./stream/options.js";
 
 export type RankOptions = RankSettings & RuntimeOptions & { models?: string };
 
 const kindOfModel = (model: string): string => (isModule(model) ? "own" : model);
-const kindOfScorer = (scorer: RankState["scorer"]): string => ("plan" in scorer ? scorer.plan.model : "gbdt");
-
-function refuseUnused(settings: RankSettings, keys: readonly (keyof RankSettings)[], reason: string): void {
-  const unused = keys.find((key) => settings[key] !== undefined);
-  if (unused) throw badInput(`\`${snakeCase(unused)}\` has no effect ${reason}.`, "Drop it.");
-}
+const kindOfScorer = (scorer: ScorerState): string => ("plan" in scorer ? scorer.plan.model : "gbdt");
 
 async function planNetwork(
   model: string,
@@ -67,7 +63,7 @@ async function fit(
   model: string,
   settings: RankSettings,
   progress: Progress,
-  earlier?: RankState,
+  earlier?: RankState<ScorerState>,
 ): Promise<Fitted> {
   const start = earlier?.scorer;
   if (start)
@@ -79,10 +75,16 @@ async function fit(
     : fitNetwork(data, await planNetwork(model, data, settings), settings, progress);
 }
 
-async function earlierModel(reference: string, settings: RankSettings, models?: string): Promise<RankState> {
+async function earlierModel(
+  reference: string,
+  settings: RankSettings,
+  models?: string,
+): Promise<RankState<ScorerState>> {
   const { task, state } = await Registry.use(models, (registry) => registry.load(reference));
   if (task !== "rank") throw badInput(`${reference} is a ${task} model.`, "Start from a rank model.");
-  const earlier = state as RankState;
+  if ("stream" in (state as RankState).scorer)
+    throw badInput(`${reference} has learned from a stream.`, "Run its own job again: it goes on from where it was.");
+  const earlier = state as RankState<ScorerState>;
   const [{ scorer }, { model }] = [earlier, settings];
   const kind = kindOfScorer(scorer);
   const labels = (all: Label[]): string => all.map(({ name }) => name.toLowerCase()).join();
@@ -104,6 +106,9 @@ export async function trainRanker(
 ): Promise<RankModel> {
   const settings = checkShape(strictKeys(rankSettings), given, () => "The rank job");
   const { samples, warmStart } = settings;
+  const streaming = Object.keys(streamSettings).filter((key) => key !== "stream" || settings.stream);
+  refuseUnused(settings, streaming as (keyof RankSettings)[], "unless a job.yaml learns from a stream");
+  if (settings.model === "mf") throw badInput("The model mf learns from a stream.", "Add `stream: true`, or use fm.");
   const runtime = { device, threads, cacheBytes, progress };
   await useDevice(runtime);
   if (settings.import !== undefined) {

@@ -3,7 +3,7 @@ import { readFile } from "node:fs/promises";
 import { setTimeout } from "node:timers/promises";
 import { Cluster, Redis, type RedisOptions } from "ioredis";
 import { GraphkinError, messageOf } from "../../core/errors.js";
-import type { RedisAddress } from "./address.js";
+import { parseRedisAddress, type RedisAddress } from "./address.js";
 import { READ_SCRIPTS, type ScriptName, WRITE_SCRIPTS } from "./scripts.js";
 
 export type Client = Redis | Cluster;
@@ -33,7 +33,8 @@ export class RedisConnection {
     this.primary = this.open("master", address.hosts[0]);
   }
 
-  static async connect(address: RedisAddress): Promise<RedisConnection> {
+  static async connect(url: string): Promise<RedisConnection> {
+    const address = parseRedisAddress(url);
     const { username, password, db, hosts, master } = address;
     const tls = address.tls ? { ca: address.ca === undefined ? undefined : await readFile(address.ca) } : undefined;
     const sentinel = master && {

@@ -13,7 +13,6 @@ import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { GraphkinError } from "../../core/errors.js";
 import type { BulkWriter, Engine, Entry, KeyValues, Lock, LockName } from "../key-values.js";
-import { parseRedisAddress } from "./address.js";
 import { RedisConnection } from "./connection.js";
 import { RedisGeneration } from "./generation.js";
 
@@ -31,7 +30,7 @@ export class RedisEngine implements Engine {
   private constructor(private readonly connection: RedisConnection) {}
 
   static async connect(url: string): Promise<RedisEngine> {
-    return new RedisEngine(await RedisConnection.connect(parseRedisAddress(url)));
+    return new RedisEngine(await RedisConnection.connect(url));
   }
 
   get name(): string {

@@ -6,7 +6,7 @@ const NUMBER = /^[+-]?(\d[\d.,\s]*|\.\d+)(e[+-]?\d+)?$/i;
 const PLAIN_NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 const DATE = /^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d? \p{L}{3,9} \d{4})/u;
 const MISSING = /^(\?|n\/?a|nan|null|none|\\N|-)$/i;
-const CONTACT = /e-?mail|phone|mobile|(^|[_ ])(name|address|url|ip)$/i;
+export const CONTACT = /e-?mail|phone|mobile|(^|[_ ])(name|address|url|ip)$/i;
 
 export interface ColumnGuess {
   name: string;

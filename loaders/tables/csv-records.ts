@@ -128,10 +128,13 @@ export interface CsvRecord {
   cells: string[];
 }
 
-/** The rows below the header that hold anything, each with one cell for each column. */
+export type OnBrokenRecord = (row: number, text: string, reason: string) => void;
+
+/** The rows below the header that hold anything, each with one cell for each column. One with another number goes to `onBroken`. */
 export async function* readRecords(
   path: string,
   { separator, header, headerRow }: CsvLayout,
+  onBroken?: OnBrokenRecord,
 ): AsyncGenerator<CsvRecord[]> {
   const parser = parse(dialect(separator));
   let row = 0;
@@ -143,6 +146,8 @@ export async function* readRecords(
       if (++row <= headerRow || width === 0 || (width === 1 && /^```\w*$/.test(cells[0]))) continue;
       if (cells.length < header.length || width > header.length) {
         const problem = `${quoted(cells.join(separator))} has ${width > header.length ? width : cells.length} cells, and the header has ${header.length}`;
+        onBroken?.(row, cells.join(separator), `${problem}.`);
+        if (onBroken) continue;
         throw badRow(
           path,
           row,

@@ -2,7 +2,7 @@
 import { createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { stringify } from "csv-stringify/sync";
-import { type CsvLayout, readRecords } from "./csv-records.js";
+import { type CsvLayout, type OnBrokenRecord, readRecords } from "./csv-records.js";
 import { readBytes, unreadable } from "./files.js";
 
 /** The part of a text that lies outside quotes, with each quoted run cut down to a mark of how it starts. */
@@ -61,10 +61,15 @@ export async function isRegular(path: string, { separator, header, headerRow }: 
 }
 
 /** Writes the clean rows of `path` to `copy`, under a header, separated by commas. */
-export async function writeTidyCopy(path: string, layout: CsvLayout, copy: string): Promise<void> {
+export async function writeTidyCopy(
+  path: string,
+  layout: CsvLayout,
+  copy: string,
+  onBroken?: OnBrokenRecord,
+): Promise<void> {
   async function* lines(): AsyncGenerator<string> {
     yield stringify([layout.header.map((_, at) => `c${at}`)]);
-    for await (const batch of readRecords(path, layout))
+    for await (const batch of readRecords(path, layout, onBroken))
       yield stringify(
         batch.map(({ cells }) => cells),
         { quoted_string: true },

@@ -184,6 +184,21 @@ export class Source {
     return `(select ${[...values, ...(numbered ? ["ordinal"] : [])].join(", ")} from ${this.table.sql(numbered)} where ${this.kept})`;
   }
 
+  /**
+   * A query that a bad cell does not stop. After the fields come the number of the first check that a row fails, that
+   * check's cell, and the ordinal. A field that `isRaw` is left as its cell's text.
+   */
+  leniently(isRaw: (field: number) => boolean): { sql: string; describe(check: number, text: string): string } {
+    const checks = this.fields.flatMap(({ cell, checks }) => checks.map((check) => ({ ...check, cell })));
+    const first = (of: (cell: string, at: number) => string): string =>
+      `case when false then null ${checks.map(({ fails, cell }, at) => `when ${fails} then ${of(cell, at)}`).join(" ")} end`;
+    const values = this.fields.map(({ cell, value }, at) => (isRaw(at) ? cell : value));
+    return {
+      sql: `select ${values.join(", ")}, ${first((_, at) => String(at))}, ${first((cell) => `${cell}::varchar`)}, ordinal from ${this.table.sql(true)} where ${this.kept}`,
+      describe: (check, text) => checks[check].describe(text).join(". "),
+    };
+  }
+
   /** Runs queries over this source, and turns a failure that is the file's fault into an error that names the row. */
   async reading<T>(work: () => Promise<T>): Promise<T> {
     try {

@@ -12,14 +12,16 @@ async function openCsv(workspace: Workspace, path: string, wanted: readonly stri
   const { header, headerRow } = layout;
   const text = (name: string): string => `c${findColumn(header, name, `${path}, row ${headerRow}`)}`;
   wanted.forEach(text);
-  const source = (await isRegular(path, layout)) ? path : workspace.freshFile(".csv");
-  if (source !== path) await writeTidyCopy(path, layout, source);
-  const options = `auto_detect = false, header = true, quote = '"', escape = '"', hive_partitioning = false,
+  const [{ csvSources, onBrokenRecord }, key] = [workspace, JSON.stringify([path, layout])];
+  const source = csvSources.get(key) ?? ((await isRegular(path, layout)) ? path : workspace.freshFile(".csv"));
+  if (source !== path && !csvSources.has(key)) await writeTidyCopy(path, layout, source, onBrokenRecord);
+  csvSources.set(key, source);
+  const options = `auto_detect = false, header = true, quote = '"', escape = '"', hive_partitioning = false, ${onBrokenRecord ? "store_rejects = true," : ""}
     delim = ${literal(source === path ? layout.separator : ",")}, ${compressionOf(source)}, max_line_size = ${MAX_ROW_BYTES},
     columns = {${header.map((_, at) => `c${at}: 'VARCHAR'`).join(", ")}}`;
   const rowOf = async (ordinal: number): Promise<number> => {
     let before = 0;
-    for await (const batch of readRecords(path, layout)) {
+    for await (const batch of readRecords(path, layout, onBrokenRecord)) {
       if (ordinal <= before + batch.length) return batch[ordinal - before - 1].row;
       before += batch.length;
     }

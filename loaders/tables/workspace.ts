@@ -1,8 +1,9 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type DuckDBConnection, DuckDBInstance, type JS } from "@duckdb/node-api";
+import { type DuckDBConnection, type DuckDBDataChunk, DuckDBInstance, type JS } from "@duckdb/node-api";
 import bindings from "@duckdb/node-bindings";
+import type { OnBrokenRecord } from "./csv-records.js";
 
 /** DuckDB sorts and joins on disk beyond this. It leaves room for its own overhead, and ours, within 2 GiB. */
 const MEMORY_LIMIT = "900MB";
@@ -15,8 +16,22 @@ export const identifier = (name: string): string => `"${name.replaceAll('"', '""
 /** A path that DuckDB will not take for a pattern. */
 export const exactPath = (path: string): string => literal(path.replace(/[*?[]/g, "[$&]"));
 
+/** DuckDB keeps them in a table of the connection's own, which only a scan of CSV makes. */
+async function reportBroken(connection: DuckDBConnection, onBroken: OnBrokenRecord): Promise<void> {
+  const rows = async (sql: string): Promise<JS[][]> => (await connection.runAndReadAll(sql)).getRowsJS();
+  if ((await rows("from duckdb_tables() where table_name = 'reject_errors'")).length === 0) return;
+  for (const [row, text, reason] of await rows(
+    "select line, min(csv_line), min(error_message) from reject_errors group by line order by line",
+  ))
+    onBroken(Number(row), String(text).trim(), `${reason}.`);
+}
+
 /** A private DuckDB database, and a directory for the files that go with it. */
 export class Workspace {
+  /** With this, a CSV record that has the wrong number of cells is left out, and does not stop a query. */
+  onBrokenRecord?: OnBrokenRecord;
+  /** For each CSV file and layout, what DuckDB is to read. Finding that out takes a pass over the file. */
+  readonly csvSources = new Map<string, string>();
   private names = 0;
 
   private constructor(
@@ -78,31 +93,39 @@ export class Workspace {
     }
   }
 
+  /** A query's chunks, each good until the next. After the last, `onBrokenRecord` hears of the records that it left out. */
+  async *chunks(sql: string): AsyncGenerator<DuckDBDataChunk> {
+    const connection = await this.instance.connect();
+    let next: Promise<DuckDBDataChunk | null> | undefined;
+    try {
+      const result = await connection.stream(sql);
+      next = result.fetchChunk();
+      for (let chunk = await next; chunk && chunk.rowCount > 0; chunk = await next) {
+        // DuckDB prepares the next chunk on its own threads while this one is used.
+        next = result.fetchChunk();
+        next.catch(() => {});
+        yield chunk;
+      }
+      if (this.onBrokenRecord) await reportBroken(connection, this.onBrokenRecord);
+    } finally {
+      await next?.catch(() => {});
+      connection.closeSync();
+    }
+  }
+
   /** Streams `integers` INTEGER columns followed by DOUBLE columns, none of them null, as typed arrays. */
   async *streamColumns(
     sql: string,
     integers: number,
   ): AsyncGenerator<{ integers: Int32Array[]; doubles: Float64Array[] }> {
-    const connection = await this.instance.connect();
-    const result = await connection.stream(sql);
-    let next = result.fetchChunk();
-    try {
-      for (let chunk = await next; chunk && chunk.rowCount > 0; chunk = await next) {
-        // DuckDB prepares the next chunk on its own threads while this one is used.
-        next = result.fetchChunk();
-        next.catch(() => {});
-        const { chunk: handle, rowCount } = chunk;
-        const buffers = Array.from({ length: chunk.columnCount }, (_, at) =>
-          bindings.vector_get_data(bindings.data_chunk_get_vector(handle, at), rowCount * (at < integers ? 4 : 8)),
-        );
-        yield {
-          integers: buffers.slice(0, integers).map((bytes) => new Int32Array(bytes.buffer, bytes.byteOffset, rowCount)),
-          doubles: buffers.slice(integers).map((bytes) => new Float64Array(bytes.buffer, bytes.byteOffset, rowCount)),
-        };
-      }
-    } finally {
-      await next.catch(() => {});
-      connection.closeSync();
+    for await (const { chunk, rowCount, columnCount } of this.chunks(sql)) {
+      const buffers = Array.from({ length: columnCount }, (_, at) =>
+        bindings.vector_get_data(bindings.data_chunk_get_vector(chunk, at), rowCount * (at < integers ? 4 : 8)),
+      );
+      yield {
+        integers: buffers.slice(0, integers).map((bytes) => new Int32Array(bytes.buffer, bytes.byteOffset, rowCount)),
+        doubles: buffers.slice(integers).map((bytes) => new Float64Array(bytes.buffer, bytes.byteOffset, rowCount)),
+      };
     }
   }
 

@@ -73,12 +73,8 @@ class Ingest {
     const rewind = (): void => {
       this.needsRewind = true;
     };
-    const fail = (error: unknown): void => {
-      this.failure = new GraphkinError(
-        "unavailable",
-        `Kafka cannot be read: ${messageOf(error)}.`,
-        "Check the broker, and this user's rights to the topics and the group.",
-      );
+    const fail = (error: GraphkinError): void => {
+      this.failure = error;
     };
     await partitions.start(
       { onMessages: (...batch) => this.take(...batch), onRebalance: rewind, onFailure: fail },

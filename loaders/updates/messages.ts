@@ -11,11 +11,30 @@ const MAX_LETTER_BYTES = 500_000;
 const text = new TextDecoder("utf-8", { fatal: true });
 let protobuf: { deserialize(bytes: Buffer): { attributes?: Struct } } | undefined;
 
+export function textOf(bytes: Buffer | null): string {
+  try {
+    return text.decode(bytes ?? undefined);
+  } catch {
+    throw badInput("The message is not UTF-8 text.", "Check what writes to this topic.");
+  }
+}
+
+/** A bad message, with its reason and its place in the headers. */
+export function letterOf(
+  { key, value, offset }: Pick<KafkaMessage, "key" | "value" | "offset">,
+  topic: string,
+  partition: number,
+  reason: unknown,
+): Message {
+  const headers = { reason: messageOf(reason), topic, partition: String(partition), offset };
+  return { key: key?.subarray(0, 1024), value: value?.subarray(0, MAX_LETTER_BYTES) ?? null, headers };
+}
+
 function decode(bytes: Buffer | null): unknown {
   if (!bytes?.length) throw badInput("The message is empty.", "Send JSON, or the protobuf Update.");
   // An Update starts with the tag of one of its fields, and JSON with a brace, perhaps after white space or a byte order mark.
   if (bytes[0] === 0x7b || /^(\xef\xbb\xbf)?\s*[{[]/.test(bytes.toString("latin1", 0, 64)))
-    return parseJson(text.decode(bytes));
+    return parseJson(textOf(bytes));
   protobuf ??= loadContract("update.proto")["graphkin.Update"] as unknown as NonNullable<typeof protobuf>;
   try {
     const { attributes, ...update } = protobuf.deserialize(bytes);
@@ -27,7 +46,6 @@ function decode(bytes: Buffer | null): unknown {
 
 export interface Decoded {
   updates: Update[];
-  /** Bad messages, each with its reason and its place in the headers. */
   letters: Message[];
   filtered: number;
 }
@@ -48,12 +66,7 @@ export function decodeMessages(
       if (updates.length === 0) decoded.filtered++;
       decoded.updates.push(...updates);
     } catch (error) {
-      const headers = { reason: messageOf(error), topic, partition: String(partition), offset };
-      decoded.letters.push({
-        key: key?.subarray(0, 1024),
-        value: value?.subarray(0, MAX_LETTER_BYTES) ?? null,
-        headers,
-      });
+      decoded.letters.push(letterOf({ key, value, offset }, topic, partition, error));
     }
   }
   return decoded;

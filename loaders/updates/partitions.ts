@@ -5,6 +5,7 @@ import kafkajs, {
   type Kafka,
   type KafkaMessage,
   type Message,
+  type PartitionAssigner,
   type Producer,
 } from "kafkajs";
 import { choices, GraphkinError, messageOf, quoted } from "../../core/errors.js";
@@ -26,13 +27,37 @@ export interface GroupOptions {
   topics: readonly string[];
   /** Milliseconds of silence after which a member loses its partitions. */
   sessionTimeout: number;
+  /** With `by number`, one member gets the same partition of every topic. With `none`, every member gets them all. */
+  sharing?: "by number" | "none";
 }
+
+const assignerOf =
+  (sharing: NonNullable<GroupOptions["sharing"]>): PartitionAssigner =>
+  ({ cluster }) => {
+    const [name, version, userData] = [`graphkin ${sharing}`, 1, Buffer.alloc(0)];
+    const { MemberAssignment, MemberMetadata } = kafkajs.AssignerProtocol;
+    return {
+      name,
+      version,
+      protocol: ({ topics }) => ({ name, metadata: MemberMetadata.encode({ version, topics, userData }) }),
+      assign: async ({ members, topics }) =>
+        members.map(({ memberId }, at) => {
+          const own = (topic: string): number[] =>
+            cluster
+              .findTopicPartitionMetadata(topic)
+              .map(({ partitionId }) => partitionId)
+              .filter((partition) => sharing === "none" || partition % members.length === at);
+          const assignment = Object.fromEntries(topics.map((topic) => [topic, own(topic)]));
+          return { memberId, memberAssignment: MemberAssignment.encode({ version, assignment, userData }) };
+        }),
+    };
+  };
 
 export interface Listener {
   /** `next` is the offset after these messages. */
   onMessages(partition: Partition, messages: KafkaMessage[], next: number): void;
   onRebalance(): void;
-  onFailure(error: unknown): void;
+  onFailure(error: GraphkinError): void;
 }
 
 export class Partitions {
@@ -47,11 +72,12 @@ export class Partitions {
     kafka: Kafka,
     private readonly options: GroupOptions,
   ) {
-    const { group, sessionTimeout } = options;
+    const { group, sessionTimeout, sharing } = options;
     this.admin = kafka.admin();
     this.producer = kafka.producer({ createPartitioner: kafkajs.Partitioners.DefaultPartitioner });
     this.consumer = kafka.consumer({
       groupId: group,
+      ...(sharing && { partitionAssigners: [assignerOf(sharing)] }),
       sessionTimeout,
       rebalanceTimeout: sessionTimeout,
       heartbeatInterval: Math.min(1000, sessionTimeout / 4),
@@ -112,7 +138,18 @@ export class Partitions {
       this.forget();
       listener.onRebalance();
     });
-    consumer.on(consumer.events.CRASH, ({ payload }) => payload.restart || listener.onFailure(payload.error));
+    consumer.on(
+      consumer.events.CRASH,
+      ({ payload }) =>
+        payload.restart ||
+        listener.onFailure(
+          new GraphkinError(
+            "unavailable",
+            `Kafka cannot be read: ${messageOf(payload.error)}.`,
+            "Check the broker, and this user's rights to the topics and the group.",
+          ),
+        ),
+    );
     // A batch of nothing but a transaction's markers is never delivered, and must not count as lag for ever.
     consumer.on(
       consumer.events.END_BATCH_PROCESS,
@@ -138,8 +175,11 @@ export class Partitions {
     this.open = new Map();
   }
 
-  /** Starts each partition again from the earlier of its mark and its committed offset. */
-  async rewind(marks: Record<string, number>): Promise<void> {
+  /**
+   * Starts each partition again from the earlier of its mark and its committed offset, or with `isExact` from its mark.
+   * Returns false if the group has changed meanwhile.
+   */
+  async rewind(marks: Record<string, number>, isExact = false): Promise<boolean> {
     const { assigned = [], admin, consumer, options } = this;
     const starts: Partition[] = [];
     for (const [topic, numbers] of assigned) {
@@ -149,10 +189,8 @@ export class Partitions {
       ]);
       for (const { partition, low, high } of bounds.filter((each) => numbers.includes(each.partition))) {
         const name = this.nameOf(topic, partition);
-        const saved = Math.max(
-          0,
-          Math.min(marks[name] ?? 0, Number(committed.find((each) => each.partition === partition)?.offset ?? 0)),
-        );
+        const offset = Number(committed.find((each) => each.partition === partition)?.offset ?? 0);
+        const saved = Math.max(0, Math.min(marks[name] ?? 0, isExact ? Number.POSITIVE_INFINITY : offset));
         const start = saved > Number(high) ? Number(low) : Math.max(saved, Number(low));
         starts.push({
           topic,
@@ -165,11 +203,19 @@ export class Partitions {
         });
       }
     }
-    if (assigned !== this.assigned) return;
+    if (assigned !== this.assigned) return false;
     for (const { topic, partition, read } of starts) consumer.seek({ topic, partition, offset: String(read) });
     this.open = new Map(starts.map((partition) => [partition.name, partition]));
     this.isPaused = true;
     this.setPaused(false);
+    return true;
+  }
+
+  /** Pauses or resumes one partition. */
+  hold({ topic, partition }: Partition, isHeld: boolean): void {
+    const partitions = [{ topic, partitions: [partition] }];
+    const wasHeld = this.consumer.paused().some((each) => each.topic === topic && each.partitions?.includes(partition));
+    if (isHeld !== wasHeld) this.consumer[isHeld ? "pause" : "resume"](partitions);
   }
 
   setPaused(isPaused: boolean): void {
@@ -194,11 +240,16 @@ export class Partitions {
     }
   }
 
-  /** Asks the brokers where each partition ends. */
-  async measure(): Promise<void> {
-    for (const [topic] of this.assigned ?? [])
-      for (const { partition, high } of await this.admin.fetchTopicOffsets(topic))
+  /** Asks the brokers where each partition ends. Returns the ends of all, its own or not, by name. */
+  async measure(): Promise<Record<string, number>> {
+    const ends: Record<string, number> = {};
+    for (const topic of this.options.topics) {
+      for (const { partition, high } of await this.admin.fetchTopicOffsets(topic)) {
+        ends[this.nameOf(topic, partition)] = Number(high);
         Object.assign(this.open.get(this.nameOf(topic, partition)) ?? {}, { end: Number(high) });
+      }
+    }
+    return ends;
   }
 
   async close(): Promise<void> {

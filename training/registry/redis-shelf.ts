@@ -8,7 +8,6 @@ import { createReadStream } from "node:fs";
 import { appendFile, mkdtemp, readdir, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
-import { parseRedisAddress } from "../../graph-store/redis/address.js";
 import { type Client, RedisConnection } from "../../graph-store/redis/connection.js";
 import { formatHistory, parseHistory, type Shelf } from "./shelf.js";
 
@@ -22,7 +21,7 @@ export class RedisShelf implements Shelf {
   private constructor(private readonly connection: RedisConnection) {}
 
   static async connect(url: string): Promise<RedisShelf> {
-    return new RedisShelf(await RedisConnection.connect(parseRedisAddress(url)));
+    return new RedisShelf(await RedisConnection.connect(url));
   }
 
   get name(): string {

@@ -32,6 +32,8 @@ export interface SavedModel<State = unknown> {
   metrics: object;
   /** The fitted encoder, the sampling plan and the weights. */
   state: State;
+  /** The version of the same name that it is a change to. It cannot be loaded without that one. */
+  base?: number;
   /** By name, the functions that write the task's own files. */
   writers?: Record<string, (path: string) => void>;
 }
@@ -47,6 +49,8 @@ export interface Manifest extends Omit<SavedModel, "writers"> {
 
 export interface LoadedModel extends Manifest {
   directory: string;
+  /** The states of the versions that it is built on, the earliest first. */
+  bases?: unknown[];
 }
 
 export interface Version {
@@ -126,7 +130,11 @@ export class Registry {
       await writeFile(join(directory, "report.html"), report);
     });
     if (goesLive) await this.shelf.amendHistory(name, (history) => [...history, version]);
-    return { name, version, report: this.shelf.reportOf(name, version) };
+    return { name, version, report: this.reportOf(name, version) };
+  }
+
+  reportOf(name: string, version: number): string {
+    return this.shelf.reportOf(name, version);
   }
 
   async summary(name: string): Promise<ModelSummary> {
@@ -178,12 +186,18 @@ export class Registry {
     }));
   }
 
+  manifest(reference: string): Promise<Manifest> {
+    return this.reading(reference, ["manifest.json"], async (manifest) => manifest);
+  }
+
   load(reference: string): Promise<LoadedModel> {
     return this.reading(reference, undefined, async (manifest, directory) => {
       await verify(manifest, directory);
+      const base = manifest.base === undefined ? undefined : await this.load(`${manifest.name}@${manifest.base}`);
       return {
         ...manifest,
         directory,
+        bases: base && [...(base.bases ?? []), base.state],
         state: await (await stateFile()).readState(join(directory, WEIGHTS), manifest.state),
       };
     });
@@ -235,6 +249,12 @@ export class Registry {
         `Version ${live} of ${name} is live, and servers may be using it.`,
         "Promote another first, or add --force.",
       );
+    for (const later of versions.filter((each) => each > (version ?? Number.POSITIVE_INFINITY)))
+      if ((await this.manifest(`${name}@${later}`).catch(() => undefined))?.base === version)
+        throw badInput(
+          `Version ${later} of ${name} holds only the changes since version ${version}.`,
+          "Remove that one first.",
+        );
     for (const each of removed) await this.shelf.remove(name, each);
     if (removed.length === versions.length) await this.setUnloaded(name, false);
     return removed;

@@ -1,0 +1,160 @@
+/**
+ * Dated partitions, in the order of their names. A file's mark is the number of its records that have been learned from,
+ * and `FILE:bytes` is its size once it is finished. Workers take a file each.
+ */
+import { appendFile, mkdir, stat } from "node:fs/promises";
+import { dirname, relative } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import { GraphkinError } from "../../core/errors.js";
+import { expandFiles } from "../../loaders/tables/files.js";
+import type { Glance } from "../sample-table.js";
+import { type Feed, type FeedContext, FIRST_SAMPLES, type Lease, type Step } from "./feed.js";
+import { type Fault, SampleFile } from "./file-pieces.js";
+import type { Intake, Sample, SampleReader } from "./intake.js";
+
+export interface FileOptions {
+  pattern: string;
+  /** Marks name files from here, so that the job's directory can move. */
+  base: string;
+  /** The columns that tell a header from a title. */
+  wanted: string[];
+  missing?: string[];
+  deadLetters: string;
+}
+
+const POLL = 250;
+/** A file that changed this lately may still be being written. */
+const SETTLING = 2000;
+
+interface Partition {
+  path: string;
+  name: string;
+  bytes: number;
+}
+
+export class FileFeed implements Feed {
+  readonly deadLetters: string;
+  private current?: SampleFile;
+
+  constructor(
+    private readonly options: FileOptions,
+    private readonly context: FeedContext,
+  ) {
+    this.deadLetters = options.deadLetters;
+  }
+
+  async glance(): Promise<Glance | undefined> {
+    const { follow, signal } = this.context;
+    do {
+      for (const { path } of await this.unfinished()) {
+        const glance = await (await this.open(path)).glance(this.options.wanted, this.options.missing);
+        if (glance.count > 0) return glance;
+      }
+    } while (follow && (await setTimeout(POLL, true)) && !signal?.aborted);
+  }
+
+  async first(reader: SampleReader): Promise<Sample[]> {
+    const [samples, faults]: [Sample[], string[]] = [[], []];
+    let seen = 0;
+    for await (const records of this.current?.records(reader) ?? []) {
+      samples.push(...records.samples());
+      faults.push(...records.faults.values());
+      seen += records.count;
+      if (samples.length >= FIRST_SAMPLES || (faults.length > samples.length && seen >= FIRST_SAMPLES)) break;
+    }
+    if (faults.length > samples.length)
+      throw new GraphkinError(
+        "bad-input",
+        `Most of the first samples of ${this.current?.path} are malformed.`,
+        faults[0],
+      );
+    return samples.slice(0, FIRST_SAMPLES);
+  }
+
+  async *steps(intake: Intake): AsyncGenerator<Step> {
+    const { ledger, follow, progress } = this.context;
+    for (let done = 0; ; ) {
+      const [left, before] = [await this.unfinished(), done];
+      if (left.length === 0 && !follow) return;
+      for (const [at, partition] of left.entries()) {
+        const lease = await ledger.claim(`file:${partition.name}`);
+        if (!lease) continue;
+        progress.step("Learning", done, done + left.length - at);
+        try {
+          yield* this.read(partition, intake, lease);
+        } finally {
+          await lease.release();
+        }
+        done++;
+      }
+      if (done === before) await setTimeout(POLL);
+      yield { marks: {} };
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.current?.close();
+    this.current = undefined;
+  }
+
+  private async unfinished(): Promise<Partition[]> {
+    const { pattern, base } = this.options;
+    const { ledger, follow } = this.context;
+    const paths = await expandFiles(pattern).catch((error: unknown) =>
+      follow && /[*?{]/.test(pattern) ? [] : Promise.reject(error),
+    );
+    const [marks, found]: [Record<string, number>, Partition[]] = [await ledger.marks(), []];
+    for (const path of paths) {
+      const [{ size, mtimeMs }, name] = [await stat(path), relative(base, path)];
+      const isSettled = !follow || Math.abs(Date.now() - mtimeMs) > SETTLING;
+      if (isSettled && size > 0 && marks[`${name}:bytes`] !== size) found.push({ path, name, bytes: size });
+    }
+    return found;
+  }
+
+  private async open(path: string): Promise<SampleFile> {
+    if (this.current?.path === path) return this.current;
+    await this.close();
+    this.current = await SampleFile.open(path);
+    return this.current;
+  }
+
+  private async *read({ path, name, bytes }: Partition, intake: Intake, lease: Lease): AsyncGenerator<Step> {
+    const marks = await this.context.ledger.marks();
+    if (marks[`${name}:bytes`] === bytes) return;
+    const [file, start, faults]: [SampleFile, number, Fault[]] = [await this.open(path), marks[name] ?? 0, []];
+    const { features, reader } = intake;
+    const hashed = reader.inputs.usesGraph
+      ? []
+      : [...new Set(features.plainColumns)].filter((at) => !features.readColumns.has(at));
+    let passed = 0;
+    for await (const records of file.records(reader, hashed)) {
+      const first = Math.max(0, start - passed);
+      passed += records.count;
+      if (first >= records.count) continue;
+      const { piece, placeOf } = await records.read(intake);
+      for (let record = first; record < records.count; record++) {
+        const place = placeOf(record);
+        const reason = place < 0 ? records.faults.get(record) : intake.add(piece, place);
+        if (reason !== undefined) faults.push({ ...records.describe(record), reason });
+        if (!intake.isFull && faults.length < FIRST_SAMPLES) continue;
+        await this.bury(path, faults.splice(0));
+        yield { batch: intake.take(), marks: { [name]: passed - records.count + record + 1 } };
+        if (lease.isLost) return;
+      }
+    }
+    await this.bury(path, [...faults, ...file.broken.values()]);
+    await this.close();
+    yield { batch: intake.take(), marks: { [name]: Math.max(start, passed), [`${name}:bytes`]: bytes } };
+  }
+
+  private async bury(file: string, faults: readonly Fault[]): Promise<void> {
+    if (faults.length === 0) return;
+    this.context.tally.malformed += faults.length;
+    await mkdir(dirname(this.deadLetters), { recursive: true });
+    await appendFile(
+      this.deadLetters,
+      faults.map(({ place, ...fault }) => `${JSON.stringify({ file, ...place, ...fault })}\n`).join(""),
+    );
+  }
+}

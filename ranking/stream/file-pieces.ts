@@ -1,0 +1,235 @@
+/** One file of a stream. A malformed sample does not stop it, and is handed on with its reason. */
+import { type DuckDBDataChunk, JSDuckDBValueConverter } from "@duckdb/node-api";
+import bindings from "@duckdb/node-bindings";
+import { range } from "../../core/arrays.js";
+import { asText, type RawValue } from "../../features/extractors/extractor.js";
+import { formatOf, numberedLines } from "../../loaders/tables/files.js";
+import { Table } from "../../loaders/tables/table.js";
+import { openTableFile } from "../../loaders/tables/table-file.js";
+import { Workspace } from "../../loaders/tables/workspace.js";
+import { hashText, hashWords } from "../../training/sparse/keys.js";
+import type { Row } from "../requests.js";
+import { type Glance, SampleTable } from "../sample-table.js";
+import { FIRST_SAMPLES } from "./feed.js";
+import {
+  attempt,
+  glanceAtObjects,
+  type Intake,
+  objectOf,
+  type Piece,
+  type Sample,
+  type SampleReader,
+} from "./intake.js";
+
+export interface Fault {
+  /** Its row in the file; or, where that is not known, its number among the file's well-formed records. */
+  place: { row: number } | { record: number };
+  reason: string;
+  sample: unknown;
+}
+
+/** Some records in order. Each is a sample of the piece, is malformed, or is dropped by the job's filter. */
+export interface Records {
+  count: number;
+  /** It is costly, and a resumed job passes over many. */
+  read(intake: Intake): Promise<{ piece: Piece; placeOf(record: number): number }>;
+  samples(): Sample[];
+  faults: Map<number, string>;
+  describe(record: number): Omit<Fault, "reason">;
+}
+
+const LINES = 1024;
+const NO_ROW: RawValue[] = [];
+
+/** The keys of a text column, from DuckDB's own memory: 16 bytes a cell, with its length and up to 12 bytes, or else a pointer. */
+function hashColumn({ chunk, rowCount }: DuckDBDataChunk, column: number): Int32Array {
+  const vector = bindings.data_chunk_get_vector(chunk, column);
+  const [bytes, valid] = [
+    bindings.vector_get_data(vector, 16 * rowCount),
+    bindings.vector_get_validity(vector, 8 * Math.ceil(rowCount / 64)),
+  ];
+  const [words, keys] = [new Int32Array(bytes.buffer, bytes.byteOffset, 4 * rowCount), new Int32Array(2 * rowCount)];
+  for (let row = 0; row < rowCount; row++) {
+    const length = valid && (valid[row >> 3] & (1 << (row & 7))) === 0 ? -1 : words[4 * row];
+    // Text that is not ASCII, or has a space or a point, may be spelled in several ways.
+    let marks = 0;
+    for (let at = 4 * row + 1; at < 4 * row + 4; at++) {
+      const spaces = words[at] ^ 0x20202020;
+      const points = words[at] ^ 0x2e2e2e2e;
+      marks |= words[at] | ((spaces - 0x01010101) & ~spaces) | ((points - 0x01010101) & ~points);
+    }
+    if (length >= 0 && length <= 12 && (marks & 0x80808080) === 0) hashWords(words, 4 * row + 1, length, keys, 2 * row);
+    else {
+      const own =
+        length > 12
+          ? bindings.get_data_from_pointer(bytes.buffer as ArrayBuffer, bytes.byteOffset + 16 * row + 8, length)
+          : bytes.subarray(16 * row + 4, 16 * row + 4 + Math.max(0, length));
+      hashText(
+        asText(Buffer.from(own.buffer, own.byteOffset, own.length).toString().trim().normalize()),
+        keys,
+        2 * row,
+      );
+    }
+  }
+  return keys;
+}
+
+export class SampleFile {
+  /** Records that have the wrong number of cells. They are known in full once the file has been read. */
+  readonly broken = new Map<number, Fault>();
+
+  private constructor(
+    readonly path: string,
+    private readonly workspace: Workspace,
+  ) {
+    workspace.onBrokenRecord = (row, sample, reason) => this.broken.set(row, { place: { row }, reason, sample });
+  }
+
+  static async open(path: string): Promise<SampleFile> {
+    return new SampleFile(path, await Workspace.open());
+  }
+
+  async glance(wanted: readonly string[], missing?: string[]): Promise<Glance> {
+    const { workspace, path } = this;
+    if (formatOf(path) === "jsonl") {
+      const objects: Row[] = [];
+      for await (const [line] of numberedLines(path)) {
+        if (attempt(() => objects.push(objectOf(line))) === FIRST_SAMPLES) break;
+      }
+      return glanceAtObjects(objects);
+    }
+    const header = (await openTableFile(workspace, path, wanted)).header.filter(Boolean);
+    const table = await Table.open(
+      workspace,
+      path,
+      ".",
+      header.map((name) => ({ name })),
+      missing,
+    );
+    const rows = await workspace.rows(`from ${table.sql()} limit ${FIRST_SAMPLES}`).catch(async (error: unknown) => {
+      await table.diagnose(error);
+      throw error;
+    });
+    return { header, cells: header.map((_, at) => rows.map((row) => row[at] as string | null)), count: rows.length };
+  }
+
+  /** `hashed` are the columns that nothing needs as text. */
+  records(reader: SampleReader, hashed: readonly number[] = []): AsyncGenerator<Records> {
+    return formatOf(this.path) === "jsonl" ? this.lines(reader) : this.chunks(reader, hashed);
+  }
+
+  close(): Promise<void> {
+    return this.workspace.close();
+  }
+
+  private async *lines(reader: SampleReader): AsyncGenerator<Records> {
+    const recordsOf = (lines: [string, number][]): Records => {
+      const [faults, places] = [new Map<number, string>(), new Int32Array(lines.length).fill(-1)];
+      const samples = (): Sample[] => {
+        const found: Sample[] = [];
+        for (const [at, [line]] of lines.entries()) {
+          const sample = attempt(
+            () => reader.read(objectOf(line)),
+            ({ message }) => faults.set(at, message),
+          );
+          if (sample) places[at] = found.push(sample) - 1;
+        }
+        return found;
+      };
+      return {
+        count: lines.length,
+        faults,
+        samples,
+        read: async (intake) => ({ piece: await intake.pieceOf(samples()), placeOf: (at) => places[at] }),
+        describe: (at) => ({ place: { row: lines[at][1] }, sample: lines[at][0] }),
+      };
+    };
+    const lines: [string, number][] = [];
+    for await (const line of numberedLines(this.path)) if (lines.push(line) === LINES) yield recordsOf(lines.splice(0));
+    yield recordsOf(lines);
+  }
+
+  private async *chunks({ inputs, label }: SampleReader, hashed: readonly number[]): AsyncGenerator<Records> {
+    const { given, state } = inputs;
+    const { weight, group = state.roles.user } = state.roles;
+    const grouped =
+      label?.objective === "pairwise" && group !== undefined ? [{ name: group, kind: "category" as const }] : [];
+    const columns = [...given, ...grouped];
+    const { source } = await SampleTable.open(this.workspace, this.path, state.reading, {
+      columns,
+      labels: label && [label],
+      weight,
+    });
+    const [labelAt, weightAt] = [columns.length, columns.length + Number(label !== undefined)];
+    const { sql, describe } = source.leniently(
+      (at) => hashed.includes(at) || (at >= given.length && at < columns.length),
+    );
+    const faultAt = source.fields.length;
+    const stream = this.workspace.chunks(sql);
+    try {
+      for (
+        let next = await source.reading(() => stream.next());
+        !next.done;
+        next = await source.reading(() => stream.next())
+      ) {
+        const chunk = next.value;
+        const count = chunk.rowCount;
+        const column = (at: number): RawValue[] => chunk.convertColumnValues(at, JSDuckDBValueConverter) as RawValue[];
+        const cells = (at: number): RawValue[] => chunk.convertRowValues(at, JSDuckDBValueConverter) as RawValue[];
+        const numbers = (at: number, has: boolean): Float32Array =>
+          has ? new Float32Array(column(at) as number[]) : new Float32Array(count).fill(1);
+        const faults = new Map<number, string>();
+        const read = (): Omit<Piece, "hashes"> => {
+          for (const [at, check] of column(faultAt).entries())
+            if (check !== null) faults.set(at, describe(Number(check), String(cells(at)[faultAt + 1] ?? "")));
+          const values = given.map((_, at) => (hashed.includes(at) ? undefined : column(at)));
+          const groups =
+            grouped.length > 0
+              ? hashColumn(chunk, given.length).filter((_, at) => at % 2 === 0)
+              : new Int32Array(count);
+          return {
+            rows:
+              hashed.length === given.length
+                ? new Array(count).fill(NO_ROW)
+                : Array.from(range(0, count), (at) =>
+                    values.map((each) => (each && !faults.has(at) ? each[at] : null)),
+                  ),
+            labels: numbers(labelAt, label !== undefined),
+            weights: numbers(weightAt, weight !== undefined),
+            groups,
+            wholeRow: (at) => cells(at).slice(0, given.length),
+          };
+        };
+        const samples = (): Sample[] => {
+          const { rows, labels, weights, groups } = read();
+          return rows.map((row, at) => ({
+            row: row as RawValue[],
+            label: labels[at],
+            weight: weights[at],
+            group: groups[at],
+          }));
+        };
+        yield {
+          count,
+          faults,
+          samples: () => samples().filter((_, at) => !faults.has(at)),
+          async read(intake) {
+            const placeOf = (at: number): number => (faults.has(at) ? -1 : at);
+            if (hashed.length === 0) return { piece: await intake.pieceOf(samples()), placeOf };
+            const hashes = Array.from(intake.features.plainColumns, (at) => hashColumn(chunk, at));
+            return { piece: { ...read(), hashes }, placeOf };
+          },
+          describe(at) {
+            const row = cells(at);
+            const sample = Object.fromEntries(
+              source.table.columns.slice(0, faultAt).map(({ name }, place) => [name, row[place]]),
+            );
+            return { place: { record: Number(row[faultAt + 2]) }, sample };
+          },
+        };
+      }
+    } finally {
+      await stream.return(undefined);
+    }
+  }
+}

@@ -1,0 +1,82 @@
+/** Parameters with no fixed vocabulary. A batch pulls the rows of its keys, and pushes their gradients. */
+import type { OptimizerSettings } from "./optimizers.js";
+
+/** Times are counted in samples. */
+export interface SparsePlan extends OptimizerSettings {
+  /** Counts and gradient history halve in this time. */
+  halfLife: number;
+  /** A key is erased once it has not been seen for this long. */
+  stale: number;
+  /** The count from which a key learns. Until then it gathers its weight's gradients. */
+  admit: number;
+  /** A rare key's weight steps once in this many samples. */
+  lazy: number;
+  /** The widest that an embedding gets, or 0 for none; and the count at which it gets there. */
+  width: number;
+  grow: number;
+  /** In bytes. */
+  memory: number;
+  /** Whether the model reads the counts, so that a change in them is a change in the model. */
+  readsCounts: boolean;
+}
+
+/** A row for each key. One that is unknown is all zeros. */
+export interface SparseRows {
+  keys: Int32Array;
+  weights: Float32Array;
+  /** Decayed counts of the samples that had the key, and of their labels. */
+  shows: Float32Array;
+  clicks: Float32Array;
+  /** How many of its embedding's numbers each key has. */
+  widths: Int32Array;
+  /** [keys, plan.width] */
+  vectors: Float32Array;
+}
+
+/** For the rows that were pulled: gradients, and what to add to the counts. */
+export interface Gradients extends Omit<SparseRows, "keys" | "widths"> {
+  samples: number;
+  /** The last so many keys hold a network's layers. They have their full width at once, and take smaller steps. */
+  dense: number;
+}
+
+/** What a model version carries. The counts are as they were at `clock`. */
+export interface Changes {
+  clock: number;
+  rows: SparseRows;
+  /** Keys that an earlier version had. They are removed before `rows` are set. */
+  removed: Int32Array;
+}
+
+export interface SparseReader {
+  /** `keys` are distinct. */
+  pull(keys: Int32Array): Promise<SparseRows> | SparseRows;
+}
+
+export interface SparseStore extends SparseReader {
+  /** It changes nothing, and returns false, unless the gradients are sound. */
+  push(pulled: SparseRows, gradients: Gradients): Promise<boolean> | boolean;
+  /** What has changed since the last call, or else everything. */
+  takeChanges(everything: boolean): Promise<Changes> | Changes;
+}
+
+export function emptyRows(keys: Int32Array, width: number): SparseRows {
+  const count = keys.length / 2;
+  return {
+    keys,
+    weights: new Float32Array(count),
+    shows: new Float32Array(count),
+    clicks: new Float32Array(count),
+    widths: new Int32Array(count),
+    vectors: new Float32Array(count * width),
+  };
+}
+
+/** Its square is still a finite 32-bit float. */
+const MAX_GRADIENT = 1e9;
+
+export function isSound({ weights, vectors, shows, clicks }: Omit<Gradients, "samples" | "dense">): boolean {
+  for (const values of [weights, vectors, shows, clicks])
+    for (let at = 0; at < values.length; at++) if (!(Math.abs(values[at]) < MAX_GRADIENT)) return false;
+  return true;
+}

@@ -1,0 +1,36 @@
+/**
+ * A key's entry, in 32-bit words, as both stores keep it and as checkpoints hold it:
+ *
+ *     SEEN     i32   the tick of its last sample
+ *     FLAGS    i32   USED, CHANGED, EXPORTED, and from bit 3 the number of samples whose gradient is held
+ *     SHOWS    f32   as they were at SEEN
+ *     CLICKS   f32
+ *     HELD     f32   the gradient that its weight has not stepped on yet
+ *     CELL     f32…  its weight, then the optimiser's state
+ *
+ * An embedding is a cell for each number, and gains them a part at a time. It holds what was learned: a model adds the
+ * random start that the key implies.
+ */
+import type { SparsePlan } from "./contract.js";
+
+export const [SEEN, FLAGS, SHOWS, CLICKS, HELD, CELL] = [0, 1, 2, 3, 4, 5];
+export const [USED, CHANGED, EXPORTED, HELD_SHIFT] = [1, 2, 4, 3];
+
+/** Samples in a tick. */
+export const TICK = 256;
+/** From this count, a key's weight steps in every batch. */
+export const FREQUENT = 16;
+/** A network's layers step at this share of the rate. */
+export const DENSE_RATE = 0.2;
+/** When memory is short, keys go in the order of their shows, with a click as this many more. */
+export const CLICK_WORTH = 4;
+/** A key that has no weight and no embedding is worthless once its count has fallen below this. */
+export const FORGOTTEN = 0.1;
+
+export const partWidth = ({ width }: Pick<SparsePlan, "width">): number => width / (width % 4 === 0 ? 4 : 2);
+
+/** The logarithm of the share of a count that a tick takes away. */
+export const decayRate = ({ halfLife }: Pick<SparsePlan, "halfLife">): number => (Math.LN2 * TICK) / halfLife;
+
+/** e^−x. Most keys were seen a moment ago, and for them a series is exact to a float's precision. */
+export const decay = (x: number): number => (x < 0.005 ? 1 - x + (x * x) / 2 : Math.exp(-x));

@@ -1,0 +1,223 @@
+/** Sparse parameters in this process, within a budget. */
+import { badInput } from "../../core/errors.js";
+import {
+  type Changes,
+  emptyRows,
+  type Gradients,
+  isSound,
+  type SparsePlan,
+  type SparseRows,
+  type SparseStore,
+} from "./contract.js";
+import {
+  CELL,
+  CHANGED,
+  CLICK_WORTH,
+  CLICKS,
+  DENSE_RATE,
+  decay,
+  decayRate,
+  EXPORTED,
+  FLAGS,
+  FORGOTTEN,
+  FREQUENT,
+  HELD,
+  HELD_SHIFT,
+  partWidth,
+  SEEN,
+  SHOWS,
+  TICK,
+  USED,
+} from "./entry.js";
+import { KeyTable, type KeyTableState } from "./key-table.js";
+import { STEPS } from "./optimizers.js";
+import { Parts, type PartsState } from "./parts.js";
+
+export interface MemoryState {
+  clock: number;
+  table: KeyTableState;
+  parts: PartsState;
+  /** Exported keys that have been erased since. */
+  removed: Int32Array;
+}
+
+/** The share of the keys that goes when memory is full. */
+const EVICTED = 0.25;
+const THRESHOLD_SAMPLE = 1 << 16;
+/** Stale keys are looked for this many times in `stale`. */
+const SWEEPS = 8;
+
+export class MemoryStore implements SparseStore {
+  private clock: number;
+  private removed: number[];
+  private readonly table: KeyTable;
+  private readonly parts: Parts;
+  private readonly capacity: number;
+  private readonly cellWords: number;
+  /** The word of an entry that has the place of its embedding's first part. */
+  private readonly link: number;
+
+  constructor(
+    private readonly plan: SparsePlan,
+    saved?: MemoryState,
+  ) {
+    const { width, memory } = plan;
+    this.cellWords = STEPS[plan.optimizer].cellWords;
+    this.link = CELL + this.cellWords;
+    this.table = new KeyTable(this.link + Number(width > 0), saved?.table);
+    this.capacity = this.table.capacityOf(width > 0 ? memory / 3 : memory);
+    this.parts = new Parts(partWidth(plan) * this.cellWords, width > 0 ? (2 * memory) / 3 : 0, saved?.parts);
+    this.clock = saved?.clock ?? 0;
+    this.removed = Array.from(saved?.removed ?? []);
+  }
+
+  get size(): number {
+    return this.table.size;
+  }
+
+  /** It shares this store's arrays. */
+  get state(): MemoryState {
+    const { clock, table, parts, removed } = this;
+    return {
+      clock,
+      table: { words: table.words, size: table.size },
+      parts: parts.state,
+      removed: new Int32Array(removed),
+    };
+  }
+
+  pull(keys: Int32Array): SparseRows {
+    const { plan, table, parts, cellWords, link } = this;
+    const [rows, places] = [emptyRows(keys, plan.width), table.findAll(keys)];
+    const { words, floats } = table;
+    const [now, rate, each] = [Math.floor(this.clock / TICK), decayRate(plan), partWidth(plan)];
+    for (let key = 0; key < places.length; key++) {
+      const at = places[key];
+      if (at < 0) continue;
+      rows.weights[key] = floats[at + CELL];
+      if (plan.readsCounts) {
+        const keep = decay(rate * (now - words[at + SEEN]));
+        rows.shows[key] = keep * floats[at + SHOWS];
+        rows.clicks[key] = keep * floats[at + CLICKS];
+      }
+      for (let part = plan.width > 0 ? words[at + link] : 0; part !== 0; part = parts.next(part))
+        for (let cell = 0; cell < each; cell++)
+          rows.vectors[key * plan.width + rows.widths[key]++] = parts.floats[part + 1 + cell * cellWords];
+    }
+    return rows;
+  }
+
+  push({ keys, widths }: SparseRows, gradients: Gradients): boolean {
+    if (!isSound(gradients)) return false;
+    const { plan, table } = this;
+    const { rate, l1, l2, width, lazy } = plan;
+    const { weights, shows, clicks } = gradients;
+    this.makeRoom(weights.length, gradients.samples);
+    this.clock += gradients.samples;
+    const [{ words, floats }, { step }] = [table, STEPS[plan.optimizer]];
+    const [now, fading, admit] = [Math.floor(this.clock / TICK), decayRate(plan), plan.admit - 0.5];
+    const [firstDense, touched] = [weights.length - gradients.dense, plan.readsCounts ? CHANGED : 0];
+    for (let key = 0; key < weights.length; key++) {
+      const at = table.find(keys[2 * key], keys[2 * key + 1]);
+      if (words[at + FLAGS] === 0) table.claim(at, keys[2 * key], keys[2 * key + 1], USED);
+      const keep = decay(fading * (now - words[at + SEEN]));
+      const count = keep * floats[at + SHOWS] + shows[key];
+      words[at + SEEN] = now;
+      floats[at + SHOWS] = count;
+      floats[at + CLICKS] = keep * floats[at + CLICKS] + clicks[key];
+      const held = (words[at + FLAGS] >> HELD_SHIFT) + shows[key];
+      const flags = (words[at + FLAGS] & (USED | CHANGED | EXPORTED)) | touched;
+      if (count >= admit && (count >= FREQUENT || held >= lazy)) {
+        const before = floats[at + CELL];
+        step(floats, at + CELL, floats[at + HELD] + weights[key], keep, rate, l1, l2);
+        floats[at + HELD] = 0;
+        words[at + FLAGS] = floats[at + CELL] === before ? flags : flags | CHANGED;
+      } else {
+        floats[at + HELD] += weights[key];
+        words[at + FLAGS] = flags | (Math.min(held, lazy) << HELD_SHIFT);
+      }
+      if (width > 0 && (count >= admit || widths[key] > 0 || key >= firstDense))
+        this.stepVector(at, gradients.vectors, key * width, key >= firstDense ? -1 : widths[key], keep);
+    }
+    return true;
+  }
+
+  takeChanges(everything: boolean): Changes {
+    const { table, plan } = this;
+    const { words, floats } = table;
+    const [keys, removed]: number[][] = [[], everything ? [] : this.removed];
+    table.visit((at) => {
+      const flags = words[at + FLAGS];
+      if (!everything && (flags & CHANGED) === 0) return;
+      const isNeeded = plan.readsCounts || floats[at + CELL] !== 0 || (plan.width > 0 && words[at + this.link] !== 0);
+      if (isNeeded || (!everything && flags & EXPORTED)) (isNeeded ? keys : removed).push(words[at - 2], words[at - 1]);
+      words[at + FLAGS] = (flags & ~(CHANGED | EXPORTED)) | (isNeeded ? EXPORTED : 0);
+    });
+    this.removed = [];
+    return { clock: this.clock, rows: this.pull(new Int32Array(keys)), removed: new Int32Array(removed) };
+  }
+
+  /** `pulled` is the width that the gradient is for, or −1 for a part of a layer. */
+  private stepVector(at: number, gradients: Float32Array, first: number, pulled: number, keep: number): void {
+    const { plan, parts, cellWords, link } = this;
+    const [{ words, floats }, { step }, each] = [this.table, STEPS[plan.optimizer], partWidth(plan)];
+    const [isDense, share] = [pulled < 0, floats[at + SHOWS] / plan.grow];
+    const rate = isDense ? DENSE_RATE * plan.rate : plan.rate;
+    const wanted = isDense ? plan.width : Math.max(pulled, plan.width * Math.min(1, share));
+    for (let done = 0, last = 0, part = words[at + link]; done < wanted; done += each) {
+      if (part === 0) part = parts.add(last);
+      if (last === 0) words[at + link] = part;
+      if (isDense || done < pulled)
+        for (let cell = 0; cell < each; cell++)
+          step(
+            parts.floats,
+            part + 1 + cell * cellWords,
+            gradients[first + done + cell],
+            keep,
+            rate,
+            0,
+            isDense ? 0 : plan.l2,
+          );
+      last = part;
+      part = parts.next(part);
+    }
+    words[at + FLAGS] |= CHANGED;
+  }
+
+  private makeRoom(keys: number, samples: number): void {
+    const { table, parts, plan, capacity } = this;
+    const newParts = plan.width > 0 ? (keys * plan.width) / partWidth(plan) : 0;
+    if (2 * keys > capacity || 2 * newParts > parts.capacity)
+      throw badInput(
+        `The memory budget cannot hold the ${keys} keys of one batch.`,
+        "Raise `memory`, or lower `batch`.",
+      );
+    const period = plan.stale / SWEEPS;
+    if (Math.floor((this.clock + samples) / period) > Math.floor(this.clock / period)) this.sweep(0);
+    while (table.size + keys > capacity || parts.state.size + newParts > parts.capacity) this.sweep(EVICTED);
+    table.reserve(keys, capacity);
+  }
+
+  /** Erases the keys that are stale or worthless, and the `share` that are worth least. */
+  private sweep(share: number): void {
+    const { table, plan, link } = this;
+    const { words, floats } = table;
+    const [now, rate] = [Math.floor(this.clock / TICK), decayRate(plan)];
+    const keptOf = (at: number): number => decay(rate * (now - words[at + SEEN]));
+    // A key's own bits part equals, so that the threshold falls among them.
+    const worthOf = (at: number): number =>
+      keptOf(at) * (floats[at + SHOWS] + CLICK_WORTH * floats[at + CLICKS]) * (1 + words[at - 1] * 2 ** -56);
+    const sample: number[] = [];
+    const bound = (2 ** 32 * THRESHOLD_SAMPLE) / table.size;
+    if (share > 0) table.visit((at) => words[at - 2] >>> 0 < bound && sample.push(worthOf(at)));
+    const threshold = new Float64Array(sample).sort()[Math.floor(share * sample.length)] ?? -1;
+    table.removeWhere((at) => {
+      const part = plan.width > 0 ? words[at + link] : 0;
+      const isWorthless = floats[at + CELL] === 0 && part === 0 && keptOf(at) * floats[at + SHOWS] < FORGOTTEN;
+      if (!isWorthless && TICK * (now - words[at + SEEN]) <= plan.stale && worthOf(at) > threshold) return false;
+      this.parts.release(part);
+      if (words[at + FLAGS] & EXPORTED) this.removed.push(words[at - 2], words[at - 1]);
+      return true;
+    });
+  }
+}
