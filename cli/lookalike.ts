@@ -1,14 +1,17 @@
 import { Option } from "commander";
 import { badInput } from "../core/errors.js";
-import type { LookalikeJob } from "../jobs/lookalike.js";
+import type { CampaignsResult } from "../jobs/campaigns.js";
+import type { LookalikeJob, LookalikeResult } from "../jobs/lookalike.js";
+import type { CheckpointOptions } from "../training/checkpoint.js";
 import type { AddCommand, Context } from "./context.js";
 import { exitCodeOf } from "./exit-code.js";
 import { aligned } from "./terminal.js";
 import { counts, names, wholeNumber } from "./values.js";
+import { checkpointOptions, withWorkers, workersOption } from "./workers.js";
 
-async function one(context: Context, job: LookalikeJob): Promise<void> {
-  const { runLookalike } = await import("../jobs/lookalike.js");
-  const result = await context.withGraph((graph) => runLookalike(graph, job, context.job));
+type Flags = Partial<LookalikeJob> & CheckpointOptions & { campaigns?: string; workers?: number };
+
+function showOne(context: Context, result: LookalikeResult): void {
   const { seeds, control, saved } = result;
   // Whoever reads only JSON, or only the warnings, must still hear that the audience is not to be trusted.
   if (result.signal !== "found" && !process.stdout.isTTY) context.progress.notice(result.verdict);
@@ -22,9 +25,8 @@ async function one(context: Context, job: LookalikeJob): Promise<void> {
   ]);
 }
 
-async function many(context: Context, file: string, shared: Partial<LookalikeJob>): Promise<void> {
-  const { runCampaigns, SUMMARY_COLUMNS, summaryRow } = await import("../jobs/campaigns.js");
-  const result = await context.withGraph((graph) => runCampaigns(graph, file, shared, context.job));
+async function showMany(context: Context, result: CampaignsResult): Promise<void> {
+  const { SUMMARY_COLUMNS, summaryRow } = await import("../jobs/campaigns.js");
   context.print(result, [
     aligned([SUMMARY_COLUMNS, ...result.campaigns.map(summaryRow)]),
     `Summary: ${result.summary}`,
@@ -34,7 +36,7 @@ async function many(context: Context, file: string, shared: Partial<LookalikeJob
 }
 
 export const addLookalike: AddCommand = (program, context) => {
-  program
+  const command = program
     .command("lookalike")
     .description("find the users who are most like some seed users")
     .option("--seeds <file>", "the seed users")
@@ -70,11 +72,35 @@ export const addLookalike: AddCommand = (program, context) => {
     .option("--heads <n>", "for GAT: attention heads (default: 4)", wholeNumber(1))
     .option("--aggregator <name>", "for GraphSAGE: mean (the default), sum, min, max or lstm")
     .option("--draw-negatives <how>", "for a network: random (the default), or low-scorers")
-    .action(({ campaigns, ...options }: Partial<LookalikeJob> & { campaigns?: string }) => {
-      const job = { ...options, seed: context.options.seed };
-      if (campaigns !== undefined) return many(context, campaigns, job);
-      if (job.seeds === undefined)
+    .option("--batch <n>", "for a network: users in a step, over all workers (default: 384)", wholeNumber(3))
+    .addOption(workersOption())
+    .action(({ campaigns, workers, resume, checkpoints, checkpointInterval, ...options }: Flags) => {
+      const [job, resuming] = [
+        { ...options, seed: context.options.seed },
+        { resume, checkpoints, checkpointInterval },
+      ];
+      if (campaigns !== undefined)
+        return withWorkers(
+          context,
+          workers,
+          async (shared) => {
+            const { runCampaigns } = await import("../jobs/campaigns.js");
+            return context.withGraph((graph) => runCampaigns(graph, campaigns, job, { ...shared, ...resuming }));
+          },
+          (result) => showMany(context, result),
+        );
+      const { seeds } = job;
+      if (seeds === undefined)
         throw badInput("No seeds were given.", "Add --seeds seeds.csv, or --campaigns campaigns.yaml.");
-      return one(context, { ...job, seeds: job.seeds });
+      return withWorkers(
+        context,
+        workers,
+        async (shared) => {
+          const { runLookalike } = await import("../jobs/lookalike.js");
+          return context.withGraph((graph) => runLookalike(graph, { ...job, seeds }, { ...shared, ...resuming }));
+        },
+        (result) => showOne(context, result),
+      );
     });
+  for (const option of checkpointOptions()) command.addOption(option);
 };

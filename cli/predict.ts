@@ -1,4 +1,5 @@
 import type { AddCommand } from "./context.js";
+import { withWorkers, workersOption } from "./workers.js";
 
 export const addPredict: AddCommand = (program, context) => {
   program
@@ -10,11 +11,19 @@ export const addPredict: AddCommand = (program, context) => {
       "a table of samples; or for nodes, a table with a column id, or one id on each line",
     )
     .option("--out <file>", "the table to write", "predictions.csv")
-    .action(async (name: string, files: { input: string; out: string }) => {
-      const { predictTable } = await import("../jobs/predict.js");
-      const result = await context.withAnyGraph((graph) => predictTable(graph, name, files, context.job));
-      context.print(result, [
-        `Wrote ${result.out} (${result.rows} rows) from ${result.name}, version ${result.version}.`,
-      ]);
-    });
+    .addOption(workersOption())
+    .action((name: string, { workers, ...files }: { input: string; out: string; workers?: number }) =>
+      withWorkers(
+        context,
+        workers,
+        async (options) => {
+          const { predictTable } = await import("../jobs/predict.js");
+          return context.withAnyGraph((graph) => predictTable(graph, name, files, options));
+        },
+        (result) =>
+          context.print(result, [
+            `Wrote ${result.out} (${result.rows} rows) from ${result.name}, version ${result.version}.`,
+          ]),
+      ),
+    );
 };

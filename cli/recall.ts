@@ -2,6 +2,7 @@ import { Option } from "commander";
 import type { RecallJob } from "../jobs/recall.js";
 import type { AddCommand } from "./context.js";
 import { wholeNumber } from "./values.js";
+import { withWorkers, workersOption } from "./workers.js";
 
 export const addRecall: AddCommand = (program, context) => {
   program
@@ -18,11 +19,19 @@ export const addRecall: AddCommand = (program, context) => {
     .option("--exclude <file>", "items that may not be chosen")
     .option("--channel <name>", "one channel alone: gnn, dnn, cooccurrence, friends or popularity")
     .option("--out <file>", "the table to write", "recs.csv")
-    .action(async (name: string, job: RecallJob) => {
-      const { recallTable } = await import("../jobs/recall.js");
-      const result = await context.withGraph((graph) => recallTable(graph, name, job, context.job));
-      context.print(result, [
-        `Wrote ${result.out} (${result.rows} rows) from ${result.name}, version ${result.version}.`,
-      ]);
-    });
+    .addOption(workersOption())
+    .action((name: string, { workers, ...job }: RecallJob & { workers?: number }) =>
+      withWorkers(
+        context,
+        workers,
+        async (options) => {
+          const { recallTable } = await import("../jobs/recall.js");
+          return context.withGraph((graph) => recallTable(graph, name, job, options));
+        },
+        (result) =>
+          context.print(result, [
+            `Wrote ${result.out} (${result.rows} rows) from ${result.name}, version ${result.version}.`,
+          ]),
+      ),
+    );
 };

@@ -1,8 +1,30 @@
-/** `--workers N`: this command, run N times on this machine. */
+/** Commands that several processes can share: under `mpirun`, or with `--workers N` on this machine. */
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { availableParallelism } from "node:os";
+import { availableParallelism, cpus } from "node:os";
+import { Option } from "commander";
+import { badInput, GraphkinError, systemCode } from "../core/errors.js";
+import { silent } from "../core/progress.js";
+import type { TeamOptions } from "../jobs/resuming.js";
+import { buildMpi, INSTALL_MPI, launchedWorkers } from "../training/distributed/mpi.js";
 import type { Context } from "./context.js";
+import { duration, wholeNumber } from "./values.js";
+
+/** Tells a process that `--workers` started it, and holds its standard input open. */
+const LAUNCHED = "GRAPHKIN_LAUNCHED";
+
+export const workersOption = (): Option =>
+  new Option("--workers <n>", "share the work among this many processes").argParser(wholeNumber(1, 256));
+
+export const checkpointOptions = (): Option[] => [
+  new Option("--resume", "go on from the last checkpoint, if there is one"),
+  new Option("--checkpoints <dir>", "where checkpoints are kept (default: beside the models)").env(
+    "GRAPHKIN_CHECKPOINTS",
+  ),
+  new Option("--checkpoint-interval <time>", "how often to write one (default: 1m)")
+    .argParser(duration)
+    .env("GRAPHKIN_CHECKPOINT_INTERVAL"),
+];
 
 /** The command as it was typed, less `--workers`. */
 function ownCommand(): string[] {
@@ -11,16 +33,27 @@ function ownCommand(): string[] {
   return [process.execPath, ...process.execArgv, ...kept];
 }
 
-function sharedThreads(context: Context, workers: number): NodeJS.ProcessEnv {
-  const threads = context.options.threads ?? Math.max(1, Math.min(16, Math.floor(availableParallelism() / workers)));
-  return { GRAPHKIN_THREADS: String(threads) };
+const threadsEach = (cores: number, workers: number): number => Math.max(1, Math.min(16, Math.floor(cores / workers)));
+
+async function launch(context: Context, workers: number, [program, ...words]: string[], env = {}): Promise<number> {
+  const threads = context.options.threads ?? threadsEach(availableParallelism(), workers);
+  const child = spawn(program, words, {
+    stdio: ["pipe", "inherit", "inherit"],
+    env: { ...process.env, ...env, GRAPHKIN_THREADS: String(threads), [LAUNCHED]: "1" },
+  });
+  // Ctrl-C reaches the whole process group, and a second signal would cut a worker's clean stop short.
+  process.on("SIGINT", () => {}).on("SIGTERM", () => child.kill());
+  const [code] = await once(child, "exit");
+  return code ?? 128;
 }
 
-async function run([program, ...words]: string[], env: NodeJS.ProcessEnv): Promise<number> {
-  const child = spawn(program, words, { stdio: ["ignore", "inherit", "inherit"], env: { ...process.env, ...env } });
-  for (const name of ["SIGTERM", "SIGINT"] as const) process.on(name, () => child.kill(name));
-  const [code] = await once(child, "exit");
-  return code === 0 || code === 2 ? code : 1;
+/** Workers do not outlive a launcher that was killed. */
+export function endWithLauncher(): void {
+  if (!process.env[LAUNCHED] || Number(process.env.OMPI_COMM_WORLD_RANK ?? 0) > 0) return;
+  process.stdin
+    .on("end", () => process.kill(process.pid, "SIGKILL"))
+    .resume()
+    .unref();
 }
 
 /** Workers that share a parameter store, numbered as an Indexed Job's pods are. One may end without the others. */
@@ -28,8 +61,58 @@ export async function runCopies(context: Context, workers: number): Promise<void
   process.setMaxListeners(workers + 10);
   const codes = await Promise.all(
     Array.from({ length: workers }, (_, index) =>
-      run(ownCommand(), { ...sharedThreads(context, workers), JOB_COMPLETION_INDEX: String(index) }),
+      launch(context, workers, ownCommand(), { JOB_COMPLETION_INDEX: String(index) }),
     ),
   );
-  process.exitCode = Math.max(...codes);
+  process.exitCode = codes.includes(2) ? 2 : Number(codes.some((code) => code !== 0));
+}
+
+async function runUnderMpi(context: Context, workers: number): Promise<void> {
+  if (launchedWorkers() > 1) throw badInput("mpirun has already started the workers.", "Drop --workers.");
+  buildMpi();
+  const flags = "--quiet --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl self,vader";
+  const command = [
+    "mpirun",
+    ...flags.split(" "),
+    "--host",
+    `localhost:${workers}`,
+    "-n",
+    String(workers),
+    ...ownCommand(),
+  ];
+  const code = await launch(context, workers, command).catch((error: unknown) => {
+    throw systemCode(error) === "ENOENT" ? new GraphkinError("unavailable", "There is no mpirun.", INSTALL_MPI) : error;
+  });
+  if (code > 2)
+    throw new GraphkinError(
+      "failed",
+      `A worker ended abruptly, with the status ${code}, and so did the job.`,
+      "Check that the machine has the memory for every worker. Training can go on with --resume.",
+    );
+  process.exitCode = code;
+}
+
+/** Runs `work` here, or in each worker. Only the leader reports: its progress, its result through `show`, and any error. */
+export async function withWorkers<T>(
+  context: Context,
+  workers: number | undefined,
+  work: (options: TeamOptions) => Promise<T>,
+  show: (result: T) => void | Promise<void>,
+): Promise<void> {
+  if (workers !== undefined && workers > 1) return runUnderMpi(context, workers);
+  if (launchedWorkers() === 1) return show(await work(context.job));
+  endWithLauncher();
+  const team = (await import("../training/distributed/team.js")).Team.join();
+  const neighbors = Number(process.env.OMPI_COMM_WORLD_LOCAL_SIZE ?? 1);
+  const threads = context.options.threads ?? Math.min(availableParallelism(), threadsEach(cpus().length, neighbors));
+  const progress = team.isLeader ? context.progress : silent;
+  try {
+    const result = await team.together(() => work({ ...context.job, threads, progress, team }));
+    if (team.isLeader) await show(result);
+  } catch (error) {
+    // Were another worker to exit with a failure, mpirun could end the leader before it had said why.
+    if (team.isLeader) throw error;
+  } finally {
+    team.leave();
+  }
 }

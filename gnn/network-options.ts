@@ -20,6 +20,8 @@ export const graphSettings = {
   hidden: z.int().min(1).max(1024).optional(),
   heads: z.int().min(1).max(16).optional(),
   aggregator: z.enum(AGGREGATORS).optional(),
+  /** Nodes in a step, over all workers. */
+  batch: z.int().min(3).max(65_536).optional(),
 };
 
 export type GraphSettings = z.output<z.ZodObject<typeof graphSettings>>;

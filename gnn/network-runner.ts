@@ -8,6 +8,9 @@ import { Csr } from "../tensor/csr.js";
 import { Matrix } from "../tensor/matrix.js";
 import { gatherRows } from "../tensor/operators.js";
 import type { Adam } from "../training/adam.js";
+import { rowsToRun } from "../training/distributed/all-reduce.js";
+import type { Shard } from "../training/distributed/team.js";
+import { mustBeFinite } from "../training/divergence.js";
 import { type Pass, scoring } from "../training/pass.js";
 import { blockOf } from "./layers/block.js";
 import type { ModelGraph } from "./model-graph.js";
@@ -23,9 +26,10 @@ export interface TrainingBatch {
   loss(logits: tf.Tensor2D): tf.Scalar;
 }
 
-/** Feeds a network from a graph: to train it, to score some nodes, or to score them all. */
+/** Feeds a network from a graph: to train it, to score some nodes, or to score them all. Workers share each. */
 export class NetworkRunner {
-  private steps = 0;
+  /** How many steps it has taken. */
+  steps = 0;
 
   constructor(
     private readonly data: ModelGraph,
@@ -38,14 +42,22 @@ export class NetworkRunner {
     let total: tf.Scalar = tf.scalar(0);
     let count = 0;
     try {
-      for await (const [{ loss }, hops] of this.data.sampler.sample(this.requests(work, seed))) {
-        const value = await this.run(hops, (logits) => optimizer.step((pass) => loss(logits(pass))));
+      for await (const [{ loss, shard }, hops] of this.data.sampler.sample(this.requests(work, seed))) {
+        const value = await this.run(hops, (logits) =>
+          optimizer.stepTogether(this.data.run.team, {
+            shards: [shard],
+            forward: (pass) => [logits(pass)],
+            loss: ([whole]) => loss(whole),
+          }),
+        );
         const sum: tf.Scalar = tf.add(total, value);
         tf.dispose([total, value]);
         total = sum;
         count++;
       }
-      return (await total.data())[0] / Math.max(1, count);
+      const losses = await total.data();
+      mustBeFinite(losses);
+      return losses[0] / Math.max(1, count);
     } finally {
       total.dispose();
     }
@@ -59,14 +71,16 @@ export class NetworkRunner {
     const perNode = fanout
       .slice(0, -1)
       .reduce((rows, count) => rows * (1 + Math.min(count, data.view.edgeCount / data.view.nodeCount)), 1);
-    if (nodes.length * perNode > 2 * data.view.nodeCount) return (await this.scoreAll()).pickRows(nodes);
+    const [isMany] = data.run.team.gather("scoring", nodes.length * perNode > 2 * data.view.nodeCount);
+    if (isMany) return (await this.scoreAll()).pickRows(nodes);
     const distinct = Int32Array.from(new Set(nodes));
     const logits = new Matrix(distinct.length, network.shape.outputs);
-    const requests = [...batches(distinct, SCORE_BATCH)].map(([targets, offset]) => ({
+    const { start, end } = data.run.team.shard(distinct.length);
+    const requests = [...batches(distinct.subarray(start, end), SCORE_BATCH)].map(([targets, offset]) => ({
       targets,
       fanout,
       seed: data.seed,
-      offset,
+      offset: start + offset,
     }));
     // One batch is not worth starting a thread for.
     const sampled =
@@ -75,6 +89,7 @@ export class NetworkRunner {
         : data.sampler.sample(requests);
     for await (const [{ offset }, hops] of sampled)
       await store(await this.run(hops, (apply) => tf.tidy(() => apply(scoring))), logits, offset);
+    data.run.team.sum("scores", logits.values);
     const places = new Map(Array.from(distinct, (node, at) => [node, at]));
     return logits.pickRows(nodes.map((node) => places.get(node) ?? 0));
   }
@@ -87,7 +102,8 @@ export class NetworkRunner {
     for (let layer = 0; ; layer++) {
       const isLast = layer === fanout.length - 1;
       const output = isLast ? new Matrix(count, network.shape.outputs) : new Matrix(data.view.nodeCount, hidden);
-      const requests = [...batches(range(0, output.rows), LAYER_BATCH)].map(([targets]) => ({
+      const { start, end } = data.run.team.shard(output.rows);
+      const requests = [...batches(range(start, end), LAYER_BATCH)].map(([targets]) => ({
         targets,
         fanout: [fanout[fanout.length - 1 - layer]],
         seed: data.seed,
@@ -103,6 +119,7 @@ export class NetworkRunner {
       } finally {
         if (below !== this.inputs) below.dispose();
       }
+      data.run.team.sum(`layer ${layer}`, output.values);
       if (isLast) return output;
       below = new MatrixRows(output, data.device);
     }
@@ -137,9 +154,21 @@ export class NetworkRunner {
     return Matrix.read(logits).finally(() => logits.dispose());
   }
 
-  private *requests(work: Iterable<TrainingBatch>, seed: number): Generator<TrainingBatch & SampleRequest> {
-    for (const batch of work)
-      yield { ...batch, fanout: this.network.plan.fanout, seed: keyOf(seed, "step", this.steps++) };
+  private *requests(
+    work: Iterable<TrainingBatch>,
+    seed: number,
+  ): Generator<TrainingBatch & SampleRequest & { shard: Shard }> {
+    for (const { targets, loss } of work) {
+      const shard = this.data.run.team.shard(targets.length);
+      const { fanout } = this.network.plan;
+      yield {
+        targets: targets.subarray(...rowsToRun(shard)),
+        loss,
+        shard,
+        fanout,
+        seed: keyOf(seed, "step", this.steps++),
+      };
+    }
   }
 
   private async bags(targets: Int32Array): Promise<Bags | undefined> {

@@ -101,7 +101,11 @@ export class Network {
     const { model, inputDropout, dropout } = this.plan;
     const thins = at === 0 && inputDropout > 0 && pass.isTraining;
     const output = thins
-      ? this.layers[at].apply({ edges: block.edges }, pass.dropout(sourceRows(block, sources), inputDropout), pass)
+      ? this.layers[at].apply(
+          { ...block, rows: undefined },
+          pass.dropout(sourceRows(block, sources), inputDropout),
+          pass,
+        )
       : this.layers[at].apply(block, sources, pass);
     if (model === "linear") return output;
     return pass.dropout(model === "sage" ? relu(output) : elu(output), dropout);
@@ -117,7 +121,9 @@ export class Network {
   }
 
   /** The whole network, for the targets of the last block. `table` holds the inputs of the first block's sources. */
-  apply(blocks: Block[], table: tf.Tensor2D, bags: Bags | undefined, pass: Pass): tf.Tensor2D {
+  apply(blocks: Block[], table: tf.Tensor2D, bags: Bags | undefined, given: Pass): tf.Tensor2D {
+    // Every layer's nodes are the first of the first block's.
+    const pass = blocks[0].nodes ? given.about(blocks[0].nodes) : given;
     const hidden = blocks.reduce((sources, block, at) => this.layer(at, block, sources, pass), table);
     return this.logits(hidden, { rows: () => targetRows(blocks[0], table, hidden.shape[0]), bags }, pass);
   }

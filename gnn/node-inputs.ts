@@ -33,7 +33,9 @@ export async function fitInputs(view: GraphView, seed: number, level: InputLevel
       types.push({ type, encodings: [], degrees: [] });
       continue;
     }
-    const nodes = new Random(seed, "fit", type).choose(range(0, graph.nodeCount(type)), FIT_SAMPLE).sort();
+    const drawn = new Random(seed, "fit", type).choose(range(0, graph.nodeCount(type)), FIT_SAMPLE).sort();
+    const isPresent = await graph.present(type, drawn);
+    const nodes = drawn.filter((_, at) => isPresent[at]);
     const encodings = await Encoder.fit(
       nodeType(graph.schema, type).attributes,
       await graph.attributesOf(type, nodes),

@@ -7,7 +7,7 @@ import { Matrix } from "../tensor/matrix.js";
 
 /** One row of numbers for each node, which a layer can read where it lies. */
 export interface RowSource {
-  /** Runs `compute` on a table in which `rows[i]` is the row of `nodes[i]`. The table is good only during the call. */
+  /** Runs `compute` on a table in which `rows[i]` is the row of `nodes[i]`. The table is good until that has finished. */
   use<T>(nodes: Int32Array, compute: (table: tf.Tensor2D, rows: Int32Array | undefined) => T): Promise<T>;
   dispose(): void;
 }
@@ -30,7 +30,7 @@ export class MatrixRows implements RowSource {
     }
     const table = matrix.pickRows(rows).tensor();
     try {
-      return compute(table, undefined);
+      return await compute(table, undefined);
     } finally {
       table.dispose();
     }

@@ -6,15 +6,20 @@ import { writeAtomically } from "../core/atomic-file.js";
 import { readConfig, strictKeys } from "../core/config-file.js";
 import { badInput, type ErrorCode, GraphkinError, messageOf } from "../core/errors.js";
 import { type Progress, silent } from "../core/progress.js";
-import { LookalikeTrainer } from "../gnn/lookalike/trainer.js";
 import { countShared } from "../gnn/structure/neighbor-sets.js";
 import type { Graph } from "../graph-store/graph.js";
 import { count, html, page, percent, table, verdict } from "../training/html.js";
 import { checkModelName } from "../training/registry/registry.js";
 import { fromYaml, inYaml } from "./job-file.js";
-import { type LookalikeJob, type LookalikeResult, lookalikeJobSettings, runCampaign } from "./lookalike.js";
+import {
+  type LookalikeJob,
+  type LookalikeResult,
+  lookalikeJobSettings,
+  runCampaign,
+  withTrainer,
+} from "./lookalike.js";
 import { checkOutput } from "./output.js";
-import type { JobOptions } from "./tasks.js";
+import type { RunOptions } from "./resuming.js";
 
 export const MAX_CAMPAIGNS = 200;
 
@@ -91,7 +96,7 @@ export async function runCampaigns(
   graph: Graph,
   path: string,
   { out = "audiences", ...shared }: Partial<LookalikeJob> = {},
-  { models, ...runtime }: JobOptions = {},
+  options: RunOptions = {},
 ): Promise<CampaignsResult> {
   const campaigns = (await readConfig(path, fileShape)).campaigns.map((campaign) => {
     const { name, save, ...own } = fromYaml(campaign, path) as Partial<LookalikeJob> & { name: string; save?: boolean };
@@ -118,35 +123,40 @@ export async function runCampaigns(
   }
   const inputs = campaigns.flatMap(({ job }) => [job.seeds, job.negatives, job.exclude]);
 
-  const progress = runtime.progress ?? silent;
-  let current = "";
+  const progress = options.progress ?? silent;
+  let prefix = "";
   const named: Progress = {
-    learned: (curve, point) => progress.learned?.(`${current}: ${curve}`, point),
-    step: (stage, done, total) => progress.step(`${current}: ${stage}`, done, total),
-    notice: (message) => progress.notice(`${current}: ${message}`),
+    learned: (curve, point) => progress.learned?.(`${prefix}${curve}`, point),
+    step: (stage, done, total) => progress.step(`${prefix}${stage}`, done, total),
+    notice: (message) => progress.notice(`${prefix}${message}`),
   };
-  const trainer = new LookalikeTrainer(graph, { ...runtime, progress: named });
-  const outcomes: CampaignOutcome[] = [];
-  const audiences = new Map<CampaignOutcome, Int32Array>();
-  for (const { name, job } of campaigns) {
-    current = name;
-    const outcome: CampaignOutcome = { name, overlap: {} };
-    outcomes.push(outcome);
-    try {
-      await checkOutput(job.out, inputs);
-      const [result, chosen] = await runCampaign(trainer, job, models, `Lookalike audience: ${name}`);
-      outcome.result = result;
-      audiences.set(outcome, chosen.sort());
-    } catch (error) {
-      outcome.error = { code: error instanceof GraphkinError ? error.code : "failed", message: messageOf(error) };
-      named.notice(outcome.error.message);
+  const settings = campaigns.map(({ name, job }) => ({ ...job, campaign: name }));
+  return withTrainer(graph, { out, settings }, { ...options, progress: named }, async (trainer, run) => {
+    const outcomes: CampaignOutcome[] = [];
+    const audiences = new Map<CampaignOutcome, Int32Array>();
+    for (const { name, job } of campaigns) {
+      prefix = `${name}: `;
+      const outcome: CampaignOutcome = { name, overlap: {} };
+      outcomes.push(outcome);
+      try {
+        const [result, chosen] = await run.stage(`campaign ${name}`, () =>
+          run.team.together(async () => {
+            if (run.team.isLeader) await checkOutput(job.out, inputs);
+            return runCampaign(trainer, job, options.models, `Lookalike audience: ${name}`);
+          }),
+        );
+        outcome.result = result;
+        audiences.set(outcome, chosen.toSorted());
+      } catch (error) {
+        outcome.error = { code: error instanceof GraphkinError ? error.code : "failed", message: messageOf(error) };
+        named.notice(outcome.error.message);
+      }
     }
-  }
-  await trainer.close();
-  for (const [outcome, mine] of audiences) {
-    for (const [other, theirs] of audiences)
-      if (other !== outcome) outcome.overlap[other.name] = countShared(mine, theirs) / mine.length;
-  }
-  await writeAtomically(summary, (draft) => writeFile(draft, summaryPage(outcomes)));
-  return { summary, campaigns: outcomes };
+    for (const [outcome, mine] of audiences) {
+      for (const [other, theirs] of audiences)
+        if (other !== outcome) outcome.overlap[other.name] = countShared(mine, theirs) / mine.length;
+    }
+    if (run.team.isLeader) await writeAtomically(summary, (draft) => writeFile(draft, summaryPage(outcomes)));
+    return { summary, campaigns: outcomes };
+  });
 }

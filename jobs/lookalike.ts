@@ -1,27 +1,34 @@
 import { writeFile } from "node:fs/promises";
+import { resolve } from "node:path";
 import { z } from "zod";
 import { Drafts } from "../core/atomic-file.js";
 import { checkShape, strictKeys } from "../core/config-file.js";
 import { badInput } from "../core/errors.js";
 import { type Evaluation, verdictOf } from "../gnn/lookalike/evaluation.js";
+import type { Ranking } from "../gnn/lookalike/model.js";
 import { idList, lookalikeSettings } from "../gnn/lookalike/options.js";
 import { lookalikeReport } from "../gnn/lookalike/report/page.js";
 import { LookalikeTrainer } from "../gnn/lookalike/trainer.js";
 import { planView } from "../gnn/model-graph.js";
 import type { Graph } from "../graph-store/graph.js";
 import { writeTable } from "../loaders/tables/table-writer.js";
+import { digest } from "../training/checkpoint.js";
+import { SOLO } from "../training/distributed/team.js";
 import { count, percent } from "../training/html.js";
 import { checkModelName, Registry, type Version } from "../training/registry/registry.js";
+import type { Run } from "../training/run.js";
 import { AudienceTable, audienceSettings } from "./audience-table.js";
 import { checkOutput, sibling } from "./output.js";
-import type { JobOptions } from "./tasks.js";
+import { type RunOptions, resumable } from "./resuming.js";
+
+const AUDIENCE = "audience.csv";
 
 export const lookalikeJobSettings = {
   ...lookalikeSettings,
   ...audienceSettings,
   /** Users to keep out of the audience. */
   exclude: idList.optional(),
-  out: z.string().min(1).default("audience.csv"),
+  out: z.string().min(1).default(AUDIENCE),
   /** Saves the model under this name. */
   name: z.string().optional(),
 };
@@ -53,16 +60,16 @@ export async function runCampaign(
     () => "The lookalike",
   );
   const { graph } = trainer;
+  const team = trainer.runtime.run?.team ?? SOLO;
   const [report, controlFile] = [sibling(out, () => ".html"), sibling(out, (extension) => `.control${extension}`)];
   for (const path of holdout ? [out, controlFile] : [out])
-    await checkOutput(path, [settings.seeds, settings.negatives, exclude]);
+    if (team.isLeader) await checkOutput(path, [settings.seeds, settings.negatives, exclude]);
   if (name !== undefined) checkModelName(name);
   const table = new AudienceTable(graph, planView(graph, settings).node, { top, holdout, columns, hash, explain });
   const excluded = (await trainer.match("exclusions", exclude ?? [], settings)).nodes;
 
   const model = await trainer.train(settings);
-  try {
-    const { nodes, logits } = await model.rank(undefined, excluded);
+  const publish = async ({ nodes, logits }: Ranking): Promise<[LookalikeResult, Int32Array]> => {
     const { chosen, control, unreachable } = await table.cut(nodes);
     if (chosen.length === 0)
       throw badInput(
@@ -109,18 +116,37 @@ export async function runCampaign(
       },
       chosen,
     ];
+  };
+  try {
+    const ranking = await model.rank(undefined, excluded);
+    return await team.fromLeader("the audience", () => publish(ranking));
   } finally {
     await model.close();
   }
+}
+
+/** Runs `work` with a trainer for some campaigns. Their checkpoint is named after `out`, where they write. */
+export function withTrainer<T>(
+  graph: Graph,
+  { out, settings }: { out: string; settings: object[] },
+  options: RunOptions,
+  work: (trainer: LookalikeTrainer, run: Run) => Promise<T>,
+): Promise<T> {
+  const { device, threads, cacheBytes, progress } = options;
+  const identity = { name: `lookalike-${digest(resolve(out)).slice(0, 12)}`, settings, readsGraph: true };
+  return resumable(graph, identity, options, (run) => {
+    const trainer = new LookalikeTrainer(graph, { device, threads, cacheBytes, progress, run });
+    return work(trainer, run).finally(() => trainer.close());
+  });
 }
 
 /** Trains on the seeds, and writes the audience and its report. Both appear, whole, or neither does. */
 export async function runLookalike(
   graph: Graph,
   job: LookalikeJob,
-  { models, ...runtime }: JobOptions = {},
+  options: RunOptions = {},
 ): Promise<LookalikeResult> {
-  const trainer = new LookalikeTrainer(graph, runtime);
-  const [result] = await runCampaign(trainer, job, models).finally(() => trainer.close());
+  const campaign = { out: String(job.out ?? AUDIENCE), settings: [job] };
+  const [result] = await withTrainer(graph, campaign, options, (trainer) => runCampaign(trainer, job, options.models));
   return result;
 }

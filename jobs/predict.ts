@@ -6,8 +6,11 @@ import { folded } from "../loaders/tables/column-names.js";
 import { idColumnOf, readIdTable, refuseDamagedIds } from "../loaders/tables/id-table.js";
 import { type Cell, type OutputColumn, writeTable } from "../loaders/tables/table-writer.js";
 import { RankModel } from "../ranking/model.js";
+import type { Team } from "../training/distributed/team.js";
 import { checkOutput } from "./output.js";
-import { type JobOptions, openVersion, taskNamed } from "./tasks.js";
+import { shared, type TeamOptions } from "./resuming.js";
+import { openShared } from "./shared-table.js";
+import { type JobOptions, taskNamed } from "./tasks.js";
 
 export interface PredictResult {
   out: string;
@@ -19,17 +22,27 @@ export interface PredictResult {
 }
 
 /** Writes the rows of `input`, in order, with the model's score or label for each. */
-export async function predictTable(
+export function predictTable(
+  graph: Graph,
+  reference: string,
+  files: { input: string; out: string },
+  { team, ...options }: TeamOptions = {},
+): Promise<PredictResult> {
+  return shared(graph, team, (members) => predictShared(graph, reference, files, members, options));
+}
+
+async function predictShared(
   graph: Graph,
   reference: string,
   { input, out }: { input: string; out: string },
-  options: JobOptions = {},
+  team: Team,
+  options: JobOptions,
 ): Promise<PredictResult> {
-  await checkOutput(out, [input]);
-  const { model, ...saved } = await openVersion(graph, reference, options);
+  if (team.isLeader) await checkOutput(out, [input]);
+  const { model, ...saved } = await openShared(graph, reference, [input], team, options);
   try {
     if (model instanceof RankModel) {
-      const rows = await (await import("./rank-table.js")).rankTable(model, { input, out });
+      const rows = await (await import("./rank-table.js")).rankTable(model, { input, out }, team);
       return { out, name: saved.name, version: saved.version, rows, unknown: 0 };
     }
     const { prediction } = taskNamed(saved.task);
@@ -55,7 +68,7 @@ export async function predictTable(
       );
       parts.push(nodes);
     }
-    const nodes = concatenate(parts);
+    const nodes = await team.fromLeader("the listed nodes", () => concatenate(parts));
     const predictions = await prediction.of(
       model,
       nodes.filter((node) => node >= 0),
@@ -68,7 +81,7 @@ export async function predictTable(
     const kept = (columns ?? []).map((column) =>
       folded(column.name) === prediction.column.name ? { ...column, name: `input_${column.name}` } : column,
     );
-    await writeAtomically(out, (draft) => writeTable(draft, [...kept, prediction.column], rows()));
+    if (team.isLeader) await writeAtomically(out, (draft) => writeTable(draft, [...kept, prediction.column], rows()));
     const unknown = nodes.length - predictions.length;
     if (unknown > 0)
       model.data.progress.notice(

@@ -9,12 +9,14 @@ import { expandFiles, isLibsvm } from "../loaders/tables/files.js";
 import { writeLibsvm } from "../loaders/tables/libsvm.js";
 import { Table } from "../loaders/tables/table.js";
 import { openTableFile } from "../loaders/tables/table-file.js";
-import { type Cell, writeTable } from "../loaders/tables/table-writer.js";
+import type { Cell } from "../loaders/tables/table-writer.js";
 import { Workspace } from "../loaders/tables/workspace.js";
 import { RankModel } from "../ranking/model.js";
 import type { Label } from "../ranking/options.js";
 import { SampleTable } from "../ranking/sample-table.js";
+import { SOLO, type Team } from "../training/distributed/team.js";
 import { checkOutput } from "./output.js";
+import { writeShared } from "./shared-table.js";
 import { type JobOptions, openVersion } from "./tasks.js";
 
 export interface TableFiles {
@@ -30,27 +32,32 @@ async function firstFile(workspace: Workspace, { inputs }: RankModel, pattern: s
   );
 }
 
-async function* encoded(
+/** The result of `work` on each part of a table, in order. Workers take turns at the parts. */
+async function* overSamples<T>(
   workspace: Workspace,
   { inputs, features }: RankModel,
-  pattern: string,
-  labels: Label[] = [],
-): AsyncGenerator<[Samples, labels?: Float32Array]> {
+  { pattern, labels = [], team = SOLO }: { pattern: string; labels?: Label[]; team?: Team },
+  work: (samples: Samples, labels?: Float32Array) => Promise<T> | T,
+): AsyncGenerator<T> {
   const table = await SampleTable.open(
     workspace,
     pattern,
     { ...inputs.state.reading, where: undefined },
     { columns: inputs.given, labels },
   );
-  for await (const part of table.read())
-    yield [
-      await table.locating({ ...part, rows: await inputs.complete(part.rows) }, (rows) => features.encode(rows)),
-      part.labels[0],
-    ];
+  const results = team.map(
+    ({ ordinals }) => `scoring ${ordinals.length} rows from ${ordinals[0]}`,
+    table.read(),
+    async (part) => {
+      const rows = await inputs.complete(part.rows);
+      return work(await table.locating({ ...part, rows }, (whole) => features.encode(whole)), part.labels[0]);
+    },
+  );
+  for await (const [, result] of results) yield result;
 }
 
 /** Writes the rows in order, with `score` for the first label and, where there are several, `score_LABEL` for each. Returns their number. */
-export function rankTable(model: RankModel, { input, out }: TableFiles): Promise<number> {
+export function rankTable(model: RankModel, { input, out }: TableFiles, team = SOLO): Promise<number> {
   return Workspace.use(async (workspace) => {
     const { header, types } = await firstFile(workspace, model, input);
     const kept = header.flatMap((name, at) => (name ? [{ name, type: types?.[at] }] : []));
@@ -60,10 +67,12 @@ export function rankTable(model: RankModel, { input, out }: TableFiles): Promise
     let count = 0;
     async function* rows(): AsyncGenerator<Cell[][]> {
       const waiting: Cell[][] = [];
-      for await (const [samples] of encoded(workspace, model, input)) {
-        const scores = await model.score(samples);
-        while (waiting.length < scores[0].length) waiting.push(...((await cells.next()).value as Cell[][]));
+      for await (const scores of overSamples(workspace, model, { pattern: input, team }, (samples) =>
+        model.score(samples),
+      )) {
         count += scores[0].length;
+        if (!team.isLeader) continue;
+        while (waiting.length < scores[0].length) waiting.push(...((await cells.next()).value as Cell[][]));
         yield waiting
           .splice(0, scores[0].length)
           .map((row, at) => [...row, ...added.map((_, place) => scores[Math.max(0, place - 1)][at])]);
@@ -72,9 +81,9 @@ export function rankTable(model: RankModel, { input, out }: TableFiles): Promise
     const columns = kept.map((column) =>
       added.map(folded).includes(folded(column.name)) ? { ...column, name: `input_${column.name}` } : column,
     );
-    await writeAtomically(out, (draft) =>
-      writeTable(draft, [...columns, ...added.map((name) => ({ name, type: "double" }))], rows()),
-    ).finally(() => cells.return(undefined));
+    await writeShared(team, out, [...columns, ...added.map((name) => ({ name, type: "double" }))], rows()).finally(() =>
+      cells.return(undefined),
+    );
     return count;
   });
 }
@@ -93,13 +102,13 @@ export async function encodeTable(
   async function* lines(workspace: Workspace, ranker: RankModel): Parameters<typeof writeLibsvm>[1] {
     const { header } = await firstFile(workspace, ranker, input);
     const labels = ranker.state.labels.slice(0, 1).filter((label) => hasColumn(header, label.name));
-    for await (const [samples, values] of encoded(workspace, ranker, input, labels)) {
+    yield* overSamples(workspace, ranker, { pattern: input, labels }, (samples, values) => {
       rows += samples.numbers.rows;
-      yield Array.from({ length: samples.numbers.rows }, (_, row) => ({
+      return Array.from({ length: samples.numbers.rows }, (_, row) => ({
         ...readyRow(ranker.features.layout, samples, row),
         label: values?.[row] ?? 0,
       }));
-    }
+    });
   }
   try {
     if (!(model instanceof RankModel)) throw badInput(`${name} is a ${task} model.`, "Name a rank model.");

@@ -1,13 +1,16 @@
 /** A recall model's answers as tables. */
-import { writeAtomically } from "../core/atomic-file.js";
+import { batches, range } from "../core/arrays.js";
 import { badInput } from "../core/errors.js";
 import type { Side } from "../gnn/recall/metapaths.js";
 import { RecallModel, type RecallOptions } from "../gnn/recall/model.js";
-import type { Graph } from "../graph-store/graph.js";
+import { type Graph, SCAN_NODES } from "../graph-store/graph.js";
 import { type IdColumn, idColumnOf, readIdTable, refuseDamagedIds } from "../loaders/tables/id-table.js";
-import { type Cell, type OutputColumn, shortFloat, writeTable } from "../loaders/tables/table-writer.js";
+import { type Cell, type OutputColumn, shortFloat } from "../loaders/tables/table-writer.js";
+import type { Team } from "../training/distributed/team.js";
 import { checkOutput } from "./output.js";
-import { type JobOptions, openVersion } from "./tasks.js";
+import { shared, type TeamOptions } from "./resuming.js";
+import { openShared, writeShared } from "./shared-table.js";
+import type { JobOptions } from "./tasks.js";
 
 export interface RecallJob extends Omit<RecallOptions, "exclude"> {
   /** One of these three: a list of users; a list of items, to find similar ones; or which embeddings to write. */
@@ -57,24 +60,31 @@ async function readIds(
   return { ids: [...ids], unknown: unknown.size };
 }
 
-async function* embeddingRows(model: RecallModel, side: Side): AsyncGenerator<Cell[][]> {
+async function* embeddingRows(model: RecallModel, side: Side, team: Team): AsyncGenerator<Cell[][]> {
   const { graph } = model.data;
   const type = side === "user" ? model.target.from : model.target.to;
-  for await (const nodes of graph.scanNodes(type)) {
-    const vectors = await model.embeddings(side, nodes);
-    yield (await graph.idsOf(type, nodes)).map((id, at) => [
-      id,
-      JSON.stringify(Array.from(vectors.row(at), shortFloat)),
-    ]);
-  }
+  const members = await team.fromLeader("the nodes", () => graph.members(type));
+  const parts = team.map(
+    ([, at]) => `embedding from ${at}`,
+    batches(members, SCAN_NODES),
+    async ([nodes]) => {
+      const vectors = await model.embeddings(side, nodes);
+      return (await graph.idsOf(type, nodes)).map((id, at) => [
+        id,
+        JSON.stringify(Array.from(vectors.row(at), shortFloat)),
+      ]);
+    },
+  );
+  for await (const [, rows] of parts) yield rows;
 }
 
 async function tableOf(
   model: RecallModel,
   { users, items, embeddings, exclude, ...options }: RecallJob,
+  team: Team,
 ): Promise<[OutputColumn[], AsyncIterable<Cell[][]>, number]> {
   if (embeddings)
-    return [[{ name: "id" }, { name: "embedding", type: "float[]" }], embeddingRows(model, embeddings), 0];
+    return [[{ name: "id" }, { name: "embedding", type: "float[]" }], embeddingRows(model, embeddings, team), 0];
   const { graph, progress } = model.data;
   const { from, to } = model.target;
   const itemColumn = { ...idColumnOf(graph, to), names: ["id", "item", "item_id", to, `${to}_id`] };
@@ -90,11 +100,13 @@ async function tableOf(
       `${unknown} of the ${ids.length} ids in ${path} are not in the graph, and get ${users ? "popular items" : "no rows"}.`,
     );
   async function* rows(): AsyncGenerator<Cell[][]> {
-    for (let at = 0; at < ids.length; at += BATCH) {
-      const lists = await model[users ? "recommend" : "similar"](ids.slice(at, at + BATCH), {
-        ...options,
-        exclude: excluded?.ids,
-      });
+    const parts = team.map(
+      ([, at]) => `recalling from ${at}`,
+      batches(range(0, ids.length), BATCH),
+      ([, at]) =>
+        model[users ? "recommend" : "similar"](ids.slice(at, at + BATCH), { ...options, exclude: excluded?.ids }),
+    );
+    for await (const [[, at], lists] of parts) {
       if (at === 0 && users && lists.every((list) => list?.length === 0))
         throw badInput(
           "No item is left to recommend after the filters and exclusions.",
@@ -110,32 +122,42 @@ async function tableOf(
 }
 
 /** Writes users' recommendations, items' similar items, or embeddings, from the saved model `reference`. */
-export async function recallTable(
+export function recallTable(
   graph: Graph,
   reference: string,
   job: RecallJob,
-  options: JobOptions = {},
+  { team, ...options }: TeamOptions = {},
+): Promise<RecallResult> {
+  return shared(graph, team, (members) => recallShared(graph, reference, job, members, options));
+}
+
+async function recallShared(
+  graph: Graph,
+  reference: string,
+  job: RecallJob,
+  team: Team,
+  options: JobOptions,
 ): Promise<RecallResult> {
   const { users, items, embeddings, exclude, out } = job;
   if ([users, items, embeddings].filter(Boolean).length !== 1)
     throw badInput("Say what to write.", "Give one of --users, --items and --embeddings.");
-  await checkOutput(out, [users, items, exclude]);
-  const { model, ...saved } = await openVersion(graph, reference, options);
+  if (team.isLeader) await checkOutput(out, [users, items, exclude]);
+  const { model, ...saved } = await openShared(graph, reference, [users, items, exclude], team, options);
   try {
     if (!(model instanceof RecallModel))
       throw badInput(
         `${saved.name} is a ${saved.task} model.`,
         "Use `graphkin predict`, or train a model with `task: recall`.",
       );
-    const [columns, batches, unknown] = await tableOf(model, job);
+    const [columns, parts, unknown] = await tableOf(model, job, team);
     let rows = 0;
     async function* counted(): AsyncGenerator<Cell[][]> {
-      for await (const batch of batches) {
+      for await (const batch of parts) {
         rows += batch.length;
         yield batch;
       }
     }
-    await writeAtomically(out, (draft) => writeTable(draft, columns, counted()));
+    await writeShared(team, out, columns, counted());
     return { out, name: saved.name, version: saved.version, rows, unknown };
   } finally {
     await model.close();

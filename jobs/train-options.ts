@@ -1,8 +1,7 @@
-import type { CheckpointOptions } from "../training/checkpoint.js";
 import type { Version } from "../training/registry/registry.js";
-import type { JobOptions } from "./tasks.js";
+import type { RunOptions } from "./resuming.js";
 
-export interface TrainOptions extends JobOptions, CheckpointOptions {
+export interface TrainOptions extends RunOptions {
   /** Serves where the job sets none. */
   seed?: number;
   /** For a job that learns from a stream: wait for more, until `signal`. */

@@ -6,7 +6,7 @@ import { keyOf, uniformAt } from "../core/random.js";
 import type { RawValue } from "../features/extractors/extractor.js";
 import { type FeatureSet, placeOf } from "../features/feature-set.js";
 import type { Workspace } from "../loaders/tables/workspace.js";
-import type { Run } from "../training/run.js";
+import { Run } from "../training/run.js";
 import type { Inputs } from "./inputs.js";
 import type { Label, RankSettings } from "./options.js";
 import { gatherLabelled, type Labelled, type Picks, type Piece, Piles, rowsOf } from "./piles.js";
@@ -28,6 +28,7 @@ export interface Dataset {
   split: "random" | "time" | "file";
   /** Each label's weighted mean over `train`. */
   averages: number[];
+  run: Run;
 }
 
 export const countOf = (pieces: readonly Piece[]): number => sum(pieces.map(({ rows }) => rows));
@@ -106,7 +107,7 @@ function refuseConstant(label: Label, [least, most]: number[], where: string): v
 }
 
 export async function prepareDataset(job: Preparation): Promise<Dataset> {
-  const { workspace, inputs, settings, labels, count, progress } = job;
+  const { workspace, inputs, settings, labels, count, progress, run = new Run() } = job;
   const { samples = "", negativeRate = 1, negativesKept = 1, seed = 0 } = settings;
   const reader = new Reader(job);
   const table = await reader.open(samples);
@@ -135,6 +136,7 @@ export async function prepareDataset(job: Preparation): Promise<Dataset> {
   );
   parts.length = fitOn.rows.length = 0;
 
+  await run.agree("the fitted features", inputs.state.plan.features);
   const piles = await Piles.create(workspace.freshFile(".rows"), features.layout, labels.length);
   const [train, all, held, users]: [Piece[], Piece[], Labelled[], number[]] = [[], [], [], []];
   const totals = labels.map(() => ({
@@ -146,18 +148,26 @@ export async function prepareDataset(job: Preparation): Promise<Dataset> {
   const dropKey = keyOf(seed, "negatives");
   let done = 0;
   const encode = async (from: SampleTable, isValid: boolean): Promise<void> => {
-    for await (const part of from.read({ together })) {
+    const parts = run.team.map(
+      ({ ordinals }) => `encoding ${ordinals.length} rows from ${ordinals[0]}`,
+      from.read({ together }),
+      async ({ rows, ordinals }) => ({
+        encoded: await from.locating({ rows: await inputs.complete(rows), ordinals }, (whole) =>
+          features.encode(whole),
+        ),
+        groups: reader.keys(rows, "group"),
+        own: reader.keys(rows, "user"),
+      }),
+    );
+    for await (const [part, { encoded, groups, own }] of parts) {
       const { rows, ordinals, weights } = part;
-      const encoded = await from.locating({ rows: await inputs.complete(rows), ordinals }, (whole) =>
-        features.encode(whole),
-      );
-      const piece: Labelled = { samples: encoded, labels: part.labels, weights, groups: reader.keys(rows, "group") };
+      const piece: Labelled = { samples: encoded, labels: part.labels, weights, groups };
       const isNegative = (row: number): boolean => part.labels.every((values) => values[row] === 0);
       const weighed = rowsOf(piece).filter(([, row]) => weights[row] > 0);
       const isJudged = ([, row]: Picks[number]): boolean => isValid || isHeld(rows[row], ordinals[row]);
       // A negative that was kept stands for those that were not, which keeps the scores calibrated.
       for (const [, row] of weighed) if (isNegative(row)) weights[row] /= negativesKept;
-      const [judged, own] = [weighed.filter(isJudged), reader.keys(rows, "user")];
+      const judged = weighed.filter(isJudged);
       if (users.length < 2 * HELD.most) {
         held.push(gatherLabelled(features.layout, labels.length, judged));
         users.push(...judged.map(([, row]) => own[row]));
@@ -190,6 +200,7 @@ export async function prepareDataset(job: Preparation): Promise<Dataset> {
     if (settings.valid !== undefined) await encode(await reader.open(settings.valid), true);
     progress.step("Encoding samples", 1, 1);
     for (const [at, label] of labels.entries()) refuseConstant(label, totals[at].bounds, samples);
+    await run.agree("the features of the samples", [features.layout, piles.contents]);
   } catch (error) {
     await piles.close();
     throw error;
@@ -209,5 +220,6 @@ export async function prepareDataset(job: Preparation): Promise<Dataset> {
     held: canJudge ? whole : undefined,
     split,
     averages,
+    run,
   };
 }

@@ -3,13 +3,14 @@ import { badInput } from "../core/errors.js";
 import type { LearningPoint, Progress } from "../core/progress.js";
 import { Random } from "../core/random.js";
 import { Matrix } from "../tensor/matrix.js";
-import { stopEarly } from "../training/early-stopping.js";
+import { bestRound, goesOn } from "../training/early-stopping.js";
 import { drawPairs } from "../training/pairs.js";
+import { fieldsOf, joined, type Resumable } from "../training/run.js";
 import { binColumns } from "../training/trees/bins.js";
 import { Booster } from "../training/trees/boost.js";
 import { addTree, type Forest, predictForest } from "../training/trees/forest.js";
 import { countOf, type Dataset } from "./dataset.js";
-import type { Fitted } from "./fit-network.js";
+import { type Fitted, gainsOf } from "./fit-network.js";
 import { lossOf } from "./measures.js";
 import type { RankSettings } from "./options.js";
 import { type ForestsState, treeInputs } from "./scorer.js";
@@ -38,7 +39,19 @@ export async function fitForests(
   progress: Progress,
   start?: ForestsState,
 ): Promise<Fitted> {
-  const { held, labels, piles } = data;
+  if (data.run.team.size > 1)
+    progress.notice("Trees are grown by the first worker alone. The others share only the encoding of the samples.");
+  await data.run.agree("the model to start from", start);
+  return data.run.once("trees", () => growForests(data, settings, progress, start));
+}
+
+async function growForests(
+  data: Dataset,
+  settings: RankSettings,
+  progress: Progress,
+  start?: ForestsState,
+): Promise<Fitted> {
+  const { held, labels, piles, run } = data;
   const { layout } = data.features;
   const terms = start?.terms ?? (await commonestTerms(data));
   const places = new Map(terms.map((index, at) => [index, at]));
@@ -73,7 +86,7 @@ export async function fitForests(
   const [judged, final]: Forest[][] = [[], []];
   for (const [at, { objective, name }] of labels.entries()) {
     const earlier = start && { forest: start.forests[at], scores: predictForest(start.forests[at], inputs) };
-    const boosterFor = (count: number): Booster => {
+    const boosterFor = (count: number): [Booster, changing: Resumable] => {
       const random = new Random(settings.seed ?? 0, "pairs");
       const pairs =
         objective === "pairwise" ? () => drawPairs(targets[at], groups.subarray(0, count), random) : undefined;
@@ -84,38 +97,56 @@ export async function fitForests(
         penalty: 1,
         minCurvature: objective === "regression" ? 10 : 1,
       };
-      return new Booster(
+      const booster = new Booster(
         binned,
         { labels: targets[at], weights: weights.map((weight, row) => (row < count ? weight * scale : 0)), pairs },
         options,
         earlier,
       );
+      return [booster, joined(booster, fieldsOf(random, "counter"))];
     };
     let rounds = settings.rounds ?? BLIND_ROUNDS;
     if (held && heldInputs) {
-      const trial = boosterFor(countOf(data.train));
-      const [margins, before] = [predictForest(trial.forest, heldInputs), trial.forest.trees.length];
+      const [trial, changing] = boosterFor(countOf(data.train));
+      const before = trial.forest.trees.length;
       const schedule = { minRounds: 1, maxRounds: settings.rounds ?? ROUNDS, patience: PATIENCE };
-      rounds = await stopEarly(schedule, (round) => {
-        for (let tree = 0; tree < TREES_PER_ROUND; tree++) addTree(trial.addTree(), heldInputs, margins);
-        const heldBack = lossOf(objective, margins, { ...held, labels: held.labels[at] });
-        const point = { round, loss: trial.loss, heldBack };
-        if (at === 0) learning.push(point);
-        progress.learned?.(`trees for ${name}`, point);
+      const untried = {
+        margins: predictForest(trial.forest, heldInputs),
+        points: [] as LearningPoint[],
+        forest: trial.forest,
+      };
+      const { points, forest } = await run.repeat("trying trees", [changing], untried, (kept, round) => {
+        for (let tree = 0; tree < TREES_PER_ROUND; tree++) addTree(trial.addTree(), heldInputs, kept.margins);
+        const heldBack = lossOf(objective, kept.margins, { ...held, labels: held.labels[at] });
+        kept.points.push({ round, loss: trial.loss, heldBack });
+        kept.forest = trial.forest;
+        progress.learned?.(`trees for ${name}`, kept.points[round - 1]);
         progress.step(`Trying trees for ${name}`, round, schedule.maxRounds);
-        return -heldBack;
+        return goesOn(schedule, gainsOf(kept.points));
       });
       progress.step(`Trying trees for ${name}`, 1, 1);
-      judged[at] = { ...trial.forest, trees: trial.forest.trees.slice(0, before + rounds * TREES_PER_ROUND) };
+      rounds = bestRound(gainsOf(points), schedule.minRounds);
+      if (at === 0) learning.push(...points);
+      judged[at] = { ...forest, trees: forest.trees.slice(0, before + rounds * TREES_PER_ROUND) };
     }
-    const booster = judged[at] && data.split === "file" ? undefined : boosterFor(rows);
-    for (let round = 1; booster && round <= rounds; round++) {
-      for (let tree = 0; tree < TREES_PER_ROUND; tree++) booster.addTree();
-      if (!held && at === 0) learning.push({ round, loss: booster.loss });
-      progress.learned?.(`trees for ${name}, on every row`, { round, loss: booster.loss });
-      progress.step(`Training trees for ${name}`, round, rounds);
-    }
-    final[at] = booster?.forest ?? judged[at];
+    final[at] = judged[at];
+    if (judged[at] && data.split === "file") continue;
+    const [booster, changing] = boosterFor(rows);
+    const grown = await run.repeat(
+      "training trees",
+      [changing],
+      { points: [] as LearningPoint[], forest: booster.forest },
+      (kept, round) => {
+        for (let tree = 0; tree < TREES_PER_ROUND; tree++) booster.addTree();
+        kept.points.push({ round, loss: booster.loss });
+        kept.forest = booster.forest;
+        progress.learned?.(`trees for ${name}, on every row`, kept.points[round - 1]);
+        progress.step(`Training trees for ${name}`, round, rounds);
+        return round < rounds;
+      },
+    );
+    if (!held && at === 0) learning.push(...grown.points);
+    final[at] = grown.forest;
   }
   return { judged: { forests: held ? judged : final, terms }, final: { forests: final, terms }, learning };
 }

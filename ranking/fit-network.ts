@@ -1,19 +1,23 @@
 import * as tf from "@tensorflow/tfjs-core";
-import { mean, sum } from "../core/arrays.js";
-import { badInput, choices, GraphkinError } from "../core/errors.js";
+import { mean, range, sum } from "../core/arrays.js";
+import { badInput, choices } from "../core/errors.js";
 import type { LearningPoint, Progress } from "../core/progress.js";
 import { Random } from "../core/random.js";
 import { Matrix } from "../tensor/matrix.js";
 import { gatherRows } from "../tensor/operators.js";
 import { Adam } from "../training/adam.js";
-import { bestRound, stopEarly } from "../training/early-stopping.js";
+import { rowsToRun } from "../training/distributed/all-reduce.js";
+import { mustBeFinite } from "../training/divergence.js";
+import { bestRound, goesOn } from "../training/early-stopping.js";
 import { binaryLoss } from "../training/losses.js";
 import { drawPairs } from "../training/pairs.js";
+import { fieldsOf, type Resumable } from "../training/run.js";
+import { Batches } from "./batches.js";
 import { countOf, type Dataset } from "./dataset.js";
 import { inBatches, lossOf, marginsOver } from "./measures.js";
 import { RankNetwork, type RankPlan } from "./network.js";
 import type { Label, RankSettings } from "./options.js";
-import type { Labelled, Piece } from "./piles.js";
+import { type Labelled, type Piece, rowsOf, samplesOf, targetsOf } from "./piles.js";
 import { type NetworkState, networkScorer, type ScorerState } from "./scorer.js";
 
 export interface Fitted {
@@ -23,12 +27,20 @@ export interface Fitted {
   learning: LearningPoint[];
 }
 
+/** Held-back losses, as scores that are better when higher. */
+export const gainsOf = (learning: readonly LearningPoint[]): number[] => learning.map(({ heldBack = 0 }) => -heldBack);
+
 const BATCH = 256;
 /** A round is half an epoch, within these steps. */
 const STEPS = { least: 25, most: 2000 };
 const [ROUNDS, BLIND_ROUNDS, PATIENCE] = [40, 6, 4];
 
-function batchLoss(logits: tf.Tensor2D, batch: Labelled, labels: readonly Label[], random: Random): tf.Scalar {
+function batchLoss(
+  logits: tf.Tensor2D,
+  batch: Omit<Labelled, "samples">,
+  labels: readonly Label[],
+  random: Random,
+): tf.Scalar {
   const total = sum(batch.weights);
   const shares = batch.weights.map((weight) => weight / total);
   const column = (values: Float32Array): tf.Tensor2D => new Matrix(values.length, 1, values).tensor();
@@ -58,8 +70,11 @@ function batchLoss(logits: tf.Tensor2D, batch: Labelled, labels: readonly Label[
 class Training {
   readonly network: RankNetwork;
   readonly steps: number;
+  readonly batch: number;
+  /** All that a round changes. */
+  readonly changing: Resumable[];
   private readonly optimizer: Adam;
-  private readonly batches: AsyncGenerator<Labelled, never>;
+  private readonly batches: Batches;
   private readonly random: Random;
   private readonly rate: number;
 
@@ -67,7 +82,7 @@ class Training {
     private readonly data: Dataset,
     pieces: readonly Piece[],
     plan: RankPlan,
-    { seed = 0, freeze = [], rate }: RankSettings,
+    { seed = 0, freeze = [], rate, batch = BATCH }: RankSettings,
     start?: NetworkState,
   ) {
     this.network = new RankNetwork(plan, data.features.layout, start?.weights ?? seed);
@@ -84,13 +99,11 @@ class Training {
       isFrozen: (name) => freeze.some((prefix) => isUnder(name, prefix)),
     });
     this.random = new Random(seed, "batches");
-    this.batches = data.piles.batches(
-      pieces,
-      BATCH,
-      data.labels.some(({ objective }) => objective === "pairwise"),
-      this.random,
-    );
-    const usual = Math.min(STEPS.most, Math.max(STEPS.least, countOf(data.train) / BATCH / 2));
+    const keepsGroups = data.labels.some(({ objective }) => objective === "pairwise");
+    this.batches = new Batches(data.piles, pieces, keepsGroups, this.random);
+    this.changing = [this.optimizer, fieldsOf(this.random, "counter"), fieldsOf(this.batches, "position")];
+    this.batch = batch;
+    const usual = Math.min(STEPS.most, Math.max(STEPS.least, countOf(data.train) / batch / 2));
     this.steps = Math.ceil((usual * countOf(pieces)) / countOf(data.train));
   }
 
@@ -99,20 +112,28 @@ class Training {
     const losses: tf.Scalar[] = [];
     try {
       for (let step = 0; step < this.steps; step++) {
-        const { value: batch } = await this.batches.next();
         this.optimizer.rate = (this.rate * Math.min(1, 0.05 + 2 * (1 - step / this.steps))) / (1 + (number - 1) / 8);
-        losses.push(
-          this.optimizer.step((pass) =>
-            batchLoss(this.network.apply(batch.samples, pass), batch, this.data.labels, this.random),
-          ),
-        );
+        losses.push(await this.step());
       }
-      const loss = mean(await Promise.all(losses.map(async (each) => (await each.data())[0])));
-      if (Number.isFinite(loss)) return loss;
-      throw new GraphkinError("bad-input", "Training diverged.", "Scale any raw numbers, or lower `rate`.");
+      const values = await Promise.all(losses.map(async (each) => (await each.data())[0]));
+      mustBeFinite(values);
+      return mean(values);
     } finally {
       tf.dispose(losses);
     }
+  }
+
+  private async step(): Promise<tf.Scalar> {
+    const { run, features, labels } = this.data;
+    const picks = await this.batches.next(this.batch);
+    const shard = run.team.shard(picks.length);
+    const rows = rowsToRun(shard);
+    const samples = samplesOf(features.layout, picks.slice(...rows));
+    return this.optimizer.stepTogether(run.team, {
+      shards: [shard],
+      forward: (pass) => [this.network.apply(samples, pass.about(range(...rows)))],
+      loss: ([logits]) => batchLoss(logits, targetsOf(labels.length, picks), labels, this.random),
+    });
   }
 
   async state(): Promise<NetworkState> {
@@ -125,6 +146,33 @@ class Training {
   }
 }
 
+/** Returns a function that gives the network's loss on the held-back rows, of which each worker scores its shard. */
+function heldBackLoss(
+  { run: { team }, features: { layout }, labels }: Dataset,
+  held: Labelled,
+  network: RankNetwork,
+): () => Promise<number> {
+  const { start, end, count } = team.shard(held.weights.length);
+  const batches = inBatches(layout, team.size === 1 ? held.samples : samplesOf(layout, rowsOf(held).slice(start, end)));
+  return async () => {
+    const own = end > start ? await marginsOver(networkScorer(network, labels), batches) : [];
+    return sum(
+      labels.map(({ objective, spread }, at) => {
+        const margins = new Float32Array(count);
+        margins.set(own[at] ?? [], start);
+        team.sum("held-back margins", margins);
+        const loss = lossOf(objective, margins, { ...held, labels: held.labels[at] });
+        return loss / (objective === "regression" ? 2 * spread ** 2 : 1);
+      }),
+    );
+  };
+}
+
+interface Trained {
+  learning: LearningPoint[];
+  state?: NetworkState;
+}
+
 /** Trains until the held-back rows stop gaining, and then again on every row for the best number of rounds. */
 export async function fitNetwork(
   data: Dataset,
@@ -133,51 +181,40 @@ export async function fitNetwork(
   progress: Progress,
   start?: NetworkState,
 ): Promise<Fitted> {
-  const { held, labels } = data;
-  const learning: LearningPoint[] = [];
-  let [rounds, judged]: [number, NetworkState | undefined] = [settings.rounds ?? BLIND_ROUNDS, undefined];
+  const { held, run } = data;
+  await run.agree("the model to start from", start);
+  let [rounds, tried]: [number, Trained | undefined] = [settings.rounds ?? BLIND_ROUNDS, undefined];
   if (held) {
     const trial = new Training(data, data.train, plan, settings, start);
-    const [scorer, batches] = [networkScorer(trial.network, labels), inBatches(data.features.layout, held.samples)];
-    const epoch = Math.ceil(countOf(data.train) / BATCH / trial.steps);
+    const judge = heldBackLoss(data, held, trial.network);
+    const epoch = Math.ceil(countOf(data.train) / trial.batch / trial.steps);
     const maxRounds = settings.rounds ?? Math.max(ROUNDS, 3 * epoch);
     const schedule = { minRounds: Math.min(maxRounds, start ? 1 : epoch), maxRounds, patience: PATIENCE };
-    rounds = await stopEarly(schedule, async (round) => {
-      const loss = await trial.round(round);
-      const margins = await marginsOver(scorer, batches);
-      const heldBack = sum(
-        labels.map(
-          ({ objective, spread }, at) =>
-            lossOf(objective, margins[at], { ...held, labels: held.labels[at] }) /
-            (objective === "regression" ? 2 * spread ** 2 : 1),
-        ),
-      );
-      learning.push({ round, loss, heldBack });
-      progress.learned?.(plan.model, learning[round - 1]);
-      if (
-        bestRound(
-          learning.map((point) => -(point.heldBack ?? 0)),
-          schedule.minRounds,
-        ) === round
-      )
-        judged = await trial.state();
-      progress.step(`Trying ${plan.model}`, round, maxRounds);
-      return -heldBack;
-    }).finally(() => trial.dispose());
+    tried = await run
+      .repeat<Trained>("trying", trial.changing, { learning: [] }, async (kept, round) => {
+        const { learning } = kept;
+        learning.push({ round, loss: await trial.round(round), heldBack: await judge() });
+        if (bestRound(gainsOf(learning), schedule.minRounds) === round) kept.state = await trial.state();
+        progress.learned?.(plan.model, learning[round - 1]);
+        progress.step(`Trying ${plan.model}`, round, maxRounds);
+        return goesOn(schedule, gainsOf(learning));
+      })
+      .finally(() => trial.dispose());
+    rounds = bestRound(gainsOf(tried.learning), schedule.minRounds);
     progress.step(`Trying ${plan.model}`, 1, 1);
   }
-  if (judged && data.split === "file") return { judged, final: judged, learning };
+  if (tried?.state && data.split === "file")
+    return { judged: tried.state, final: tried.state, learning: tried.learning };
   const training = new Training(data, data.all, plan, settings, start);
-  try {
-    for (let round = 1; round <= rounds; round++) {
-      const loss = await training.round(round);
-      if (!held) learning.push({ round, loss });
-      progress.learned?.(`${plan.model}, on every row`, { round, loss });
+  const { learning, state } = await run
+    .repeat<Trained>("training", training.changing, { learning: [] }, async (kept, round) => {
+      kept.learning.push({ round, loss: await training.round(round) });
+      if (round === rounds) kept.state = await training.state();
+      progress.learned?.(`${plan.model}, on every row`, kept.learning[round - 1]);
       progress.step(`Training ${plan.model}`, round, rounds);
-    }
-    const final = await training.state();
-    return { judged: judged ?? final, final, learning };
-  } finally {
-    training.dispose();
-  }
+      return round < rounds;
+    })
+    .finally(() => training.dispose());
+  const final = state as NetworkState;
+  return { judged: tried?.state ?? final, final, learning: tried?.learning ?? learning };
 }

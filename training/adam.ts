@@ -1,9 +1,14 @@
 import * as tf from "@tensorflow/tfjs-core";
 import { keyOf } from "../core/random.js";
 import { type AdamStep, hasKernel, runKernel } from "../tensor/kernel-contract.js";
+import { Matrix } from "../tensor/matrix.js";
 import * as portable from "../tensor/portable.js";
+import { allReduce, type Gradient, standIn, wholeOutput } from "./distributed/all-reduce.js";
+import type { Shard, Team } from "./distributed/team.js";
+import { mustBeFinite } from "./divergence.js";
 import type { Parameter, Parameters } from "./parameters.js";
-import { type Pass, trainingPass } from "./pass.js";
+import { type Pass, trainingPass, type UsedRows } from "./pass.js";
+import type { Resumable } from "./run.js";
 
 export interface AdamOptions {
   rate: number;
@@ -14,10 +19,26 @@ export interface AdamOptions {
   isFrozen?(name: string): boolean;
 }
 
+/** A batch of which each worker has a shard. */
+export interface SharedBatch {
+  /** For each output, this worker's rows. */
+  shards: readonly Shard[];
+  /** The model's outputs, for `rowsToRun` of each shard. */
+  forward(pass: Pass): tf.Tensor2D[];
+  /** From the outputs for the whole batch. */
+  loss(outputs: tf.Tensor2D[]): tf.Scalar;
+}
+
+interface AdamState {
+  steps: number;
+  /** For each weight that learns. */
+  learned: { weights: Matrix; moments: Matrix }[];
+}
+
 const [BETA1, BETA2, EPSILON] = [0.9, 0.999, 1e-8];
 
 /** AdamW (Loshchilov and Hutter, 2019). Rows of an embedding table that a batch does not use are left as they are. */
-export class Adam {
+export class Adam implements Resumable<AdamState> {
   private readonly moments = new Map<Parameter, tf.Tensor2D>();
   private steps = 0;
   rate: number;
@@ -33,47 +54,101 @@ export class Adam {
 
   /** Takes one step down `loss`. Nothing is read back from the device; the caller disposes of the loss that it gets. */
   step(loss: (pass: Pass) => tf.Scalar): tf.Scalar {
-    const [{ rate }, { decay, seed }] = [this, this.options];
-    const correction = Math.sqrt(1 - BETA2 ** ++this.steps);
-    const step = {
-      rate: (rate * correction) / (1 - BETA1 ** this.steps),
-      beta1: BETA1,
-      beta2: BETA2,
-      epsilon: EPSILON * correction,
-      decay: rate * decay,
-    };
     return tf.tidy(() => {
-      const targets: [Parameter, Int32Array?][] = this.parameters.all
-        .filter(({ sparse }) => !sparse)
-        .map((each) => [each]);
-      // The engine refuses an empty list of leaves, but reads it only after the forward pass, which may so add to it.
-      const leaves = [tf.zeros<tf.Rank.R2>([1, 1]), ...targets.map(([{ value }]) => value)];
-      const pass = trainingPass(keyOf(seed, "dropout", this.steps), ({ table, rows, values }) => {
-        targets.push([table, rows]);
-        leaves.push(values);
-      });
-      const { value, grads } = tf.engine().gradients(() => loss(pass), leaves);
-      for (const [at, [parameter, rows]] of targets.entries()) {
-        if (grads[at + 1] && this.moments.has(parameter))
-          this.update(parameter, grads[at + 1] as tf.Tensor2D, rows, step);
-      }
+      const [value, gradients] = this.differentiate(loss);
+      this.apply(gradients);
       return value;
     });
+  }
+
+  /** The step that one process would take on the whole batch, up to rounding. Every worker ends with the same weights. */
+  async stepTogether(team: Team, { shards, forward, loss }: SharedBatch): Promise<tf.Scalar> {
+    if (team.size === 1) return this.step((pass) => loss(forward(pass)));
+    const wholeOf = (own: tf.Tensor2D, at: number, values: Float32Array): Matrix =>
+      wholeOutput(team, shards[at], values, own.shape[1]);
+    const wholes: Matrix[] = [];
+    // WebGPU cannot be read in the middle of a pass, so there a first pass gives the outputs.
+    if (tf.getBackend() === "webgpu") {
+      const outputs = tf.tidy(() => forward(this.nextPass(() => {})));
+      for (const [at, own] of outputs.entries()) wholes.push(wholeOf(own, at, await own.data<"float32">()));
+      tf.dispose(outputs);
+    }
+    const joined = (own: tf.Tensor2D, at: number): tf.Tensor2D =>
+      standIn(team, shards[at], own, wholes[at] ?? wholeOf(own, at, own.dataSync<"float32">()));
+    let gradients: Gradient[] = [];
+    const [value, ...kept] = tf.tidy(() => {
+      const found = this.differentiate((pass) => loss(forward(pass).map(joined)), tf.scalar(1 / team.size));
+      gradients = found[1];
+      return [found[0], ...gradients.map(({ values }) => values)];
+    });
+    await allReduce(team, this.parameters.all, gradients, (sums) => this.apply(sums)).finally(() => tf.dispose(kept));
+    return value as tf.Scalar;
+  }
+
+  /** On the CPU, the matrices are the tensors' own memory. */
+  async save(): Promise<AdamState> {
+    const read = async (tensor: tf.Tensor2D): Promise<Matrix> =>
+      new Matrix(...tensor.shape, await tensor.data<"float32">());
+    const learned: AdamState["learned"] = [];
+    for (const [{ value }, moments] of this.moments)
+      learned.push({ weights: await read(value), moments: await read(moments) });
+    for (const { weights } of learned) mustBeFinite(weights.values);
+    return { steps: this.steps, learned };
+  }
+
+  restore({ steps, learned }: AdamState): void {
+    this.steps = steps;
+    for (const [at, parameter] of [...this.moments.keys()].entries())
+      this.replace(parameter, learned[at].weights.tensor(), learned[at].moments.tensor());
   }
 
   dispose(): void {
     tf.dispose([...this.moments.values()]);
   }
 
-  private update(parameter: Parameter, grad: tf.Tensor2D, rows: Int32Array | undefined, step: AdamStep): void {
-    const [weights, moments] = [parameter.value, this.moments.get(parameter) as tf.Tensor2D];
-    if (hasKernel("Adam")) {
-      runKernel("Adam", { weights, moments, grad }, { rows, step });
-      return;
+  private nextPass(onRows: (used: UsedRows) => void): Pass {
+    return trainingPass(keyOf(this.options.seed, "dropout", this.steps + 1), onRows);
+  }
+
+  private differentiate(loss: (pass: Pass) => tf.Scalar, scale?: tf.Scalar): [tf.Scalar, Gradient[]] {
+    const targets: [Parameter, Int32Array?][] = this.parameters.all
+      .filter(({ sparse }) => !sparse)
+      .map((each) => [each]);
+    // The engine refuses an empty list of leaves, but reads it only after the forward pass, which may so add to it.
+    const leaves = [tf.zeros<tf.Rank.R2>([1, 1]), ...targets.map(([{ value }]) => value)];
+    const pass = this.nextPass(({ table, rows, values }) => {
+      targets.push([table, rows]);
+      leaves.push(values);
+    });
+    // A shard may use no weight at all, which the engine would take for a mistake.
+    const { value, grads } = tf.engine().gradients(() => loss(pass), leaves, scale, scale !== undefined);
+    const gradients = targets.map(([parameter, rows], at) => ({
+      parameter,
+      rows,
+      values: grads[at + 1] as tf.Tensor2D,
+    }));
+    return [value, gradients.filter(({ parameter, values }) => values && this.moments.has(parameter))];
+  }
+
+  private apply(gradients: readonly Gradient[]): void {
+    const correction = Math.sqrt(1 - BETA2 ** ++this.steps);
+    const step: AdamStep = {
+      rate: (this.rate * correction) / (1 - BETA1 ** this.steps),
+      beta1: BETA1,
+      beta2: BETA2,
+      epsilon: EPSILON * correction,
+      decay: this.rate * this.options.decay,
+    };
+    for (const { parameter, rows, values: grad } of gradients) {
+      const [weights, moments] = [parameter.value, this.moments.get(parameter) as tf.Tensor2D];
+      if (hasKernel("Adam")) runKernel("Adam", { weights, moments, grad }, { rows, step });
+      else this.replace(parameter, ...portable.adam(weights, moments, grad, rows, step));
     }
-    const updated = portable.adam(weights, moments, grad, rows, step).map((each) => tf.keep(each));
-    parameter.value = updated[0];
-    this.moments.set(parameter, updated[1]);
-    tf.dispose([weights, moments]);
+  }
+
+  private replace(parameter: Parameter, weights: tf.Tensor2D, moments: tf.Tensor2D): void {
+    tf.dispose([parameter.value, this.moments.get(parameter)]);
+    parameter.value = tf.keep(weights);
+    this.moments.set(parameter, tf.keep(moments));
   }
 }

@@ -13,13 +13,7 @@ export function bestRound(scores: readonly number[], minRounds: number): number 
   return best + 1;
 }
 
-/** Runs rounds, each of which returns its held-back score, until they stop improving. Returns the best round. */
-export async function stopEarly(
-  { minRounds, maxRounds, patience }: Schedule,
-  round: (number: number) => Promise<number> | number,
-): Promise<number> {
-  const scores: number[] = [];
-  do scores.push(await round(scores.length + 1));
-  while (scores.length < Math.min(maxRounds, Math.max(minRounds, bestRound(scores, minRounds)) + patience));
-  return bestRound(scores, minRounds);
+/** Whether another round is due, after rounds with these held-back scores. */
+export function goesOn({ minRounds, maxRounds, patience }: Schedule, scores: readonly number[]): boolean {
+  return scores.length < Math.min(maxRounds, Math.max(minRounds, bestRound(scores, minRounds)) + patience);
 }

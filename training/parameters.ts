@@ -2,6 +2,7 @@ import * as tf from "@tensorflow/tfjs-core";
 import { GraphkinError } from "../core/errors.js";
 import { Random } from "../core/random.js";
 import { Matrix } from "../tensor/matrix.js";
+import { mustBeFinite } from "./divergence.js";
 
 export interface Parameter {
   readonly name: string;
@@ -30,10 +31,11 @@ export class Parameters {
     return this.add(name, rows, columns, spread, true);
   }
 
+  /** A copy of the weights. They are finite, so no model that has diverged is ever kept. */
   async snapshot(): Promise<Weights> {
-    return Object.fromEntries(
-      await Promise.all(this.all.map(async ({ name, value }) => [name, await Matrix.read(value)])),
-    );
+    const weights = await Promise.all(this.all.map(({ value }) => Matrix.read(value)));
+    for (const { values } of weights) mustBeFinite(values);
+    return Object.fromEntries(this.all.map(({ name }, at) => [name, weights[at]]));
   }
 
   dispose(): void {

@@ -2,8 +2,9 @@ import { concatenate, mean, range } from "../../core/arrays.js";
 import type { LearningPoint } from "../../core/progress.js";
 import { Random } from "../../core/random.js";
 import { Adam } from "../../training/adam.js";
-import { bestRound, stopEarly } from "../../training/early-stopping.js";
+import { bestRound, goesOn } from "../../training/early-stopping.js";
 import { classLoss } from "../../training/losses.js";
+import { fieldsOf } from "../../training/run.js";
 import type { ModelGraph } from "../model-graph.js";
 import { Network, type NetworkPlan, type NetworkState } from "../network.js";
 import { NetworkRunner, type TrainingBatch } from "../network-runner.js";
@@ -17,6 +18,11 @@ const BLIND_ROUNDS = 10;
 const GUESSED_SHARE = 0.6;
 /** Guesses are made for a sample of this many nodes. */
 const POOL = 5000;
+
+interface FittedClasses {
+  network: NetworkState;
+  learning: LearningPoint[];
+}
 
 /** Nodes with no label that the model is surest of, the same share from each class. */
 async function confidentGuesses(runner: NetworkRunner, pool: Int32Array, count: number): Promise<Labelled> {
@@ -41,7 +47,8 @@ export async function fitClasses(
   outputs: number,
   train: Labelled,
   held: Labelled,
-): Promise<{ network: NetworkState; learning: LearningPoint[] }> {
+  batch = BATCH,
+): Promise<FittedClasses> {
   const { seed, inputs, progress } = data;
   const runner = new NetworkRunner(
     data,
@@ -52,41 +59,44 @@ export async function fitClasses(
   const known = new Set([...train.nodes, ...held.nodes]);
   const pool = random.choose(range(0, data.count), POOL).filter((node) => !known.has(node));
   const rows = range(0, train.nodes.length);
-  const steps = Math.max(STEPS_PER_ROUND, Math.min(200, Math.ceil(rows.length / BATCH / 2)));
-  const learning: LearningPoint[] = [];
-  let network = await runner.network.state();
+  const steps = Math.max(STEPS_PER_ROUND, Math.min(200, Math.ceil(rows.length / batch / 2)));
+  const start: FittedClasses = { network: await runner.network.state(), learning: [] };
+  const changing = [optimizer, fieldsOf(random, "counter"), fieldsOf(runner, "steps")];
   const schedule = held.nodes.length > 0 ? SCHEDULE : { minRounds: BLIND_ROUNDS, maxRounds: BLIND_ROUNDS, patience: 0 };
-  await stopEarly(schedule, async (round) => {
-    // With few labels, the model also learns from its own surest guesses (Lee, 2013), which spreads them through the graph.
-    const guesses =
-      round > 3 && rows.length < pool.length
-        ? await confidentGuesses(runner, pool, GUESSED_SHARE * pool.length)
-        : subset(train, new Int32Array(0));
-    const work = Array.from({ length: steps }, (): TrainingBatch => {
-      const parts = [
-        subset(train, random.choose(rows, BATCH)),
-        subset(guesses, random.choose(range(0, guesses.nodes.length), Math.min(BATCH, rows.length))),
-      ];
-      const classes = concatenate(parts.map((part) => part.classes));
-      return { targets: concatenate(parts.map((part) => part.nodes)), loss: (logits) => classLoss(logits, classes) };
+  const fitted = await data.run
+    .repeat("classes", changing, start, async (kept, round) => {
+      const { learning } = kept;
+      // With few labels, the model also learns from its own surest guesses (Lee, 2013), which spreads them through the graph.
+      const guesses =
+        round > 3 && rows.length < pool.length
+          ? await confidentGuesses(runner, pool, GUESSED_SHARE * pool.length)
+          : subset(train, new Int32Array(0));
+      const work = Array.from({ length: steps }, (): TrainingBatch => {
+        const parts = [
+          subset(train, random.choose(rows, batch)),
+          subset(guesses, random.choose(range(0, guesses.nodes.length), Math.min(batch, rows.length))),
+        ];
+        const classes = concatenate(parts.map((part) => part.classes));
+        return { targets: concatenate(parts.map((part) => part.nodes)), loss: (logits) => classLoss(logits, classes) };
+      });
+      const loss = await runner.train(optimizer, work, seed);
+      const predicted = bestClasses(await runner.score(held.nodes));
+      learning.push({
+        round,
+        loss,
+        heldBack:
+          held.nodes.length > 0 ? mean(predicted.map((each, row) => Number(each === held.classes[row]))) : undefined,
+      });
+      progress.learned?.(plan.model, learning[round - 1]);
+      const scores = learning.map(({ heldBack }) => heldBack ?? 0);
+      if (bestRound(scores, schedule.minRounds) === round) kept.network = await runner.network.state();
+      progress.step(`Training ${plan.model}`, round, schedule.maxRounds);
+      return goesOn(schedule, scores);
+    })
+    .finally(() => {
+      optimizer.dispose();
+      runner.network.parameters.dispose();
     });
-    const loss = await runner.train(optimizer, work, seed);
-    const predicted = bestClasses(await runner.score(held.nodes));
-    learning.push({
-      round,
-      loss,
-      heldBack:
-        held.nodes.length > 0 ? mean(predicted.map((each, row) => Number(each === held.classes[row]))) : undefined,
-    });
-    progress.learned?.(plan.model, learning[round - 1]);
-    const scores = learning.map(({ heldBack }) => heldBack ?? 0);
-    if (bestRound(scores, schedule.minRounds) === round) network = await runner.network.state();
-    progress.step(`Training ${plan.model}`, round, schedule.maxRounds);
-    return scores[round - 1];
-  }).finally(() => {
-    optimizer.dispose();
-    runner.network.parameters.dispose();
-  });
   progress.step(`Training ${plan.model}`, 1, 1);
-  return { network, learning };
+  return fitted;
 }

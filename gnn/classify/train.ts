@@ -58,7 +58,7 @@ function split(all: Labelled, random: Random): [train: Labelled, held: Labelled]
 /** Learns to give each node one of several labels. Close the model when you are done with it. */
 export async function trainClassifier(
   graph: Graph,
-  { device, threads, cacheBytes, progress = silent, ...given }: ClassifySettings & RuntimeOptions,
+  { device, threads, cacheBytes, progress = silent, run, ...given }: ClassifySettings & RuntimeOptions,
 ): Promise<Classifier> {
   const {
     labels: trainLabels,
@@ -104,6 +104,7 @@ export async function trainClassifier(
   const random = new Random(settings.seed ?? 0, "split");
   const [train, allHeld] = checked ? [numbered(taught), numbered(checked)] : split(numbered(taught), random);
   const held = subset(allHeld, random.choose(range(0, allHeld.nodes.length), MAX_HELD_BACK));
+  await run?.agree("the labelled nodes", [train, held]);
 
   // A node's place in the graph helps where attributes are weak, and can drown them out where labels are few. So try both.
   const hasAttributes = nodeType(graph.schema, node).attributes.length > 0;
@@ -114,8 +115,8 @@ export async function trainClassifier(
       : ["attributes"];
   let best: Classifier | undefined;
   for (const level of levels) {
-    const data = await ModelGraph.fit(graph, { ...settings, device, threads, cacheBytes, progress }, level);
-    const { network, learning } = await fitClasses(data, plan, classes.length, train, held).catch(
+    const data = await ModelGraph.fit(graph, { ...settings, device, threads, cacheBytes, progress, run }, level);
+    const { network, learning } = await fitClasses(data, plan, classes.length, train, held, settings.batch).catch(
       async (error: unknown) => {
         await Promise.all([data.close(), best?.close()]);
         throw error;
@@ -126,7 +127,8 @@ export async function trainClassifier(
       trained: train.nodes.length,
       learning,
     });
-    if (held.nodes.length > 0) model.evaluation.heldBack = await judgeClasses(model, train, held);
+    if (held.nodes.length > 0)
+      model.evaluation.heldBack = await data.run.once("judging", () => judgeClasses(model, train, held));
     const isBetter = (model.evaluation.heldBack?.accuracy ?? 0) > (best?.evaluation.heldBack?.accuracy ?? -1);
     await (isBetter ? best : model)?.close();
     if (isBetter) best = model;

@@ -1,4 +1,5 @@
 import * as tf from "@tensorflow/tfjs-core";
+import { mix } from "../../core/random.js";
 import type { Hop } from "../../graph-store/hop.js";
 import { Csr } from "../../tensor/csr.js";
 import { gatherRows } from "../../tensor/operators.js";
@@ -10,6 +11,8 @@ export interface Block {
   edges: Csr;
   /** Each source's row, where the layer is given a larger table rather than just its sources. */
   rows?: Int32Array;
+  /** Each source's node. Dropout goes by it, so that a node is treated alike in any shard of a batch. */
+  nodes?: Int32Array;
 }
 
 export interface GraphLayer {
@@ -18,7 +21,17 @@ export interface GraphLayer {
 }
 
 export function blockOf({ offsets, indexes, sources }: Hop, rows?: Int32Array): Block {
-  return { edges: new Csr(offsets, indexes, sources.length), rows };
+  return { edges: new Csr(offsets, indexes, sources.length), rows, nodes: sources };
+}
+
+/** A name for each edge, for `pass.about`: its target's node, and its place among that node's draws. */
+export function edgeNames({ edges: { offsets, rows, entries }, nodes }: Block): Int32Array {
+  const names = new Int32Array(entries);
+  for (let row = 0; row < rows; row++) {
+    const first = mix(0, nodes ? nodes[row] : row) - offsets[row];
+    for (let at = offsets[row]; at < offsets[row + 1]; at++) names[at] = first + at;
+  }
+  return names;
 }
 
 /** The first `count` sources' rows: by default, the targets'. */

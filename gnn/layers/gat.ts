@@ -3,7 +3,7 @@ import { attention } from "../../tensor/operators.js";
 import { Dense } from "../../training/dense.js";
 import type { Parameter, Parameters } from "../../training/parameters.js";
 import type { Pass } from "../../training/pass.js";
-import { type Block, type GraphLayer, sourceRows, targetRows } from "./block.js";
+import { type Block, edgeNames, type GraphLayer, sourceRows, targetRows } from "./block.js";
 
 export interface GatOptions {
   inputs: number;
@@ -44,10 +44,10 @@ export class GatLayer implements GraphLayer {
       sourceScores: tf.matMul<tf.Tensor2D>(sources, this.scorer(this.source)),
       targetScores: tf.matMul<tf.Tensor2D>(targets, this.scorer(this.target)),
     };
-    return tf.add(
-      this.own.apply(targets),
-      attention(block.edges, inputs, (weights) => pass.dropout(weights, this.options.attentionDropout)),
-    );
+    const rate = this.options.attentionDropout;
+    const thin = (weights: tf.Tensor2D): tf.Tensor2D =>
+      pass.isTraining && rate > 0 ? pass.about(edgeNames(block)).dropout(weights, rate) : weights;
+    return tf.add(this.own.apply(targets), attention(block.edges, inputs, thin));
   }
 
   /** [inputs, heads]: aᵏ·Wᵏ, multiplied out first, so that no score needs a projected row. */

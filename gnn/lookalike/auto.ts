@@ -8,9 +8,9 @@ import { tryOwn } from "./candidates/own.js";
 import { tryPropagated } from "./candidates/propagated.js";
 import { tryInRounds } from "./candidates/rounds.js";
 import { tryTrees } from "./candidates/trees.js";
-import type { NegativeDraw } from "./network-trainer.js";
+import type { Draws } from "./network-trainer.js";
 import type { PartState } from "./parts.js";
-import { heldBackAuc, type Study, type Trial } from "./study.js";
+import { heldBackAuc, inOneGo, type Study, type Trial } from "./study.js";
 
 export type CandidateName = "propagated" | "closeness" | "own" | "trees" | "sage";
 
@@ -42,13 +42,13 @@ const MIN_WEIGHT = 0.02;
 /** A network costs more than all the others together, so it must first beat them on one fold. */
 async function tryNetworkIfPromising(
   study: Study,
-  draw: NegativeDraw,
+  draws: Draws,
   others: Trial[],
 ): Promise<Trial | { auc?: number; skipped: string }> {
   if (study.seedsFor() < NETWORK_MIN_SEEDS || study.folds.length === 0)
     return { skipped: `it needs ${NETWORK_MIN_SEEDS} seeds` };
   const schedule = { name: "sage", minRounds: 3, maxRounds: 60, patience: 2, folds: 1, blindRounds: 0 };
-  const start = (fold?: number): ReturnType<typeof networkLearner> => networkLearner(study, NETWORK, draw, fold);
+  const start = (fold?: number): ReturnType<typeof networkLearner> => networkLearner(study, NETWORK, draws, fold);
   const auc = heldBackAuc((await tryInRounds(study, schedule, start)).folds);
   const best = Math.max(...others.map(({ folds }) => heldBackAuc(folds.slice(0, 1))));
   if (auc <= best) return { auc, skipped: `on the first fold, a simpler model reached ${best.toFixed(3)}` };
@@ -61,7 +61,7 @@ function spreadOf({ folds }: Trial): number {
   return Math.sqrt(mean(scores.map((score) => (score - centre) ** 2)));
 }
 
-export async function tryAuto(study: Study, draw: NegativeDraw): Promise<Trial & { candidates: CandidateResult[] }> {
+export async function tryAuto(study: Study, draws: Draws): Promise<Trial & { candidates: CandidateResult[] }> {
   const { progress } = study.data;
   const tried: [CandidateName, Trial][] = [];
   const simple = [
@@ -71,13 +71,13 @@ export async function tryAuto(study: Study, draw: NegativeDraw): Promise<Trial &
   ] as const;
   for (const [name, attempt] of simple) {
     progress.step("Trying simple models", tried.length, simple.length);
-    tried.push([name, await attempt(study)]);
+    tried.push([name, await inOneGo(study, name, attempt)]);
   }
   progress.step("Trying simple models", 1, 1);
   tried.push(["trees", await tryTrees(study)]);
   const network = await tryNetworkIfPromising(
     study,
-    draw,
+    draws,
     tried.map(([, trial]) => trial),
   );
   if ("folds" in network) tried.push(["sage", network]);

@@ -45,7 +45,9 @@ export async function lookalikePlan(settings: LookalikeSettings): Promise<Networ
       settings,
     );
   }
-  const unused = (["fanout", "hidden", "heads", "aggregator"] as const).find((name) => settings[name] !== undefined);
+  const unused = (["fanout", "hidden", "heads", "aggregator", "batch"] as const).find(
+    (name) => settings[name] !== undefined,
+  );
   if (unused)
     throw badInput(
       `The model ${model} does not take the setting ${unused}.`,

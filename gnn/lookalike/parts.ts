@@ -60,12 +60,18 @@ function networkPart(data: ModelGraph, state: NetworkState, table?: Matrix): Par
 }
 
 /** A part that reads nothing but a user's own row, and so needs no more memory than a batch takes. */
-function rowPart(score: (nodes: Int32Array, standIns?: StandIns) => Promise<Float32Array>): Part {
+function rowPart(
+  { run: { team } }: ModelGraph,
+  score: (nodes: Int32Array, standIns?: StandIns) => Promise<Float32Array>,
+): Part {
   return {
     async score(nodes, standIns) {
       if (standIns) return score(nodes, standIns);
       const scores = new Float32Array(nodes.length);
-      for (const [batch, offset] of batches(nodes, BATCH)) scores.set(await score(batch), offset);
+      const { start, end } = team.shard(nodes.length);
+      for (const [batch, offset] of batches(nodes.subarray(start, end), BATCH))
+        scores.set(await score(batch), start + offset);
+      team.sum("scores", scores);
       return scores;
     },
   };
@@ -73,7 +79,7 @@ function rowPart(score: (nodes: Int32Array, standIns?: StandIns) => Promise<Floa
 
 export function openPart(data: ModelGraph, state: PartState): Part {
   if (state.kind === "network") return networkPart(data, state.network, state.table);
-  return rowPart(async (nodes, standIns) => {
+  return rowPart(data, async (nodes, standIns) => {
     if (state.kind === "constant") return new Float32Array(nodes.length).fill(1);
     if (state.kind === "closeness")
       return (await data.memory.read(state.table, nodes)).values.map((value) => Math.log(value + state.floor));

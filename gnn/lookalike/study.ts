@@ -29,6 +29,20 @@ export interface Trial {
   finish(): Promise<PartState[]>;
 }
 
+/** A trial that has no rounds to share or to stop between. The leader runs it, and a resumed run only if it must finish it. */
+export async function inOneGo(study: Study, name: string, attempt: (study: Study) => Promise<Trial>): Promise<Trial> {
+  const { run } = study.data;
+  let trial: Trial | undefined;
+  const tried = await run.once(`trying ${name}`, async () => {
+    trial = await attempt(study);
+    return { folds: trial.folds, learning: trial.learning };
+  });
+  return {
+    ...tried,
+    finish: () => run.once(`training ${name}`, async () => (trial ?? (await attempt(study))).finish()),
+  };
+}
+
 export const standingsOf = (folds: readonly FoldScores[]): Standing[] =>
   folds.flatMap(({ seeds, reference }) => standings(seeds, reference));
 

@@ -4,6 +4,7 @@ import { badInput, quoted } from "../../core/errors.js";
 import { silent } from "../../core/progress.js";
 import type { Graph } from "../../graph-store/graph.js";
 import { type IdList, ListMatcher, type MatchedIds } from "../../loaders/id-list.js";
+import { Run } from "../../training/run.js";
 import { ModelGraph, planView, type RuntimeOptions } from "../model-graph.js";
 import type { NetworkPlan } from "../network.js";
 import type { InputLevel } from "../node-inputs.js";
@@ -16,18 +17,19 @@ import { judge } from "./evaluation.js";
 import { without } from "./examples.js";
 import { LookalikeModel, usersWhere } from "./model.js";
 import { type LookalikeSettings, lookalikePlan, lookalikeSettings } from "./options.js";
-import { Study, type Trial } from "./study.js";
+import { inOneGo, Study, type Trial } from "./study.js";
 
 export type LookalikeOptions = LookalikeSettings & RuntimeOptions;
 
 function tryModel(
   study: Study,
-  { model = "auto", drawNegatives = "random" }: LookalikeSettings,
+  { model = "auto", drawNegatives = "random", batch }: LookalikeSettings,
   plan?: NetworkPlan,
 ): Promise<Trial & { candidates?: CandidateResult[] }> {
-  if (plan) return (model === "dual" ? tryDual : tryNetwork)(study, plan, drawNegatives);
-  if (model === "auto") return tryAuto(study, drawNegatives);
-  return model === "ppr" ? tryCloseness(study) : tryDeepWalk(study);
+  const draws = { negatives: drawNegatives, batch };
+  if (plan) return (model === "dual" ? tryDual : tryNetwork)(study, plan, draws);
+  if (model === "auto") return tryAuto(study, draws);
+  return model === "ppr" ? inOneGo(study, "closeness", tryCloseness) : tryDeepWalk(study);
 }
 
 /** Trains lookalike models on one graph. What depends on the graph alone is done once for them all. */
@@ -81,7 +83,9 @@ export class LookalikeTrainer {
     const seeds = await this.match("seeds", seedList, settings);
     // Someone on both lists did respond in the end.
     const negatives = without((await this.match("negatives", negativeList ?? [], settings)).nodes, seeds.nodes, count);
-    const users = await usersWhere(this.graph, node, settings.where);
+    const { run = new Run() } = this.runtime;
+    await run.agree("the listed users", [seeds.nodes, negatives]);
+    const users = await run.team.fromLeader("users", () => usersWhere(this.graph, node, settings.where));
     const unlabelled = without(users, concatenate([seeds.nodes, negatives]), count);
     if (unlabelled.length === 0) {
       throw badInput(
@@ -106,7 +110,7 @@ export class LookalikeTrainer {
     const trial = await tryModel(study, given, plan);
     const evaluation = {
       model: plan?.code ? "own" : (settings.model ?? "auto"),
-      ...(await judge(study, trial, unlabelled.length)),
+      ...(await run.once("judging", () => judge(study, trial, unlabelled.length))),
       seeds: {
         given: seeds.given,
         matched: seeds.given - seeds.unknown.length,
@@ -139,8 +143,8 @@ export class LookalikeTrainer {
 /** Learns what sets the seed users apart. Close the model when you are done with it. */
 export async function trainLookalike(
   graph: Graph,
-  { device, threads, cacheBytes, progress, ...settings }: LookalikeOptions,
+  { device, threads, cacheBytes, progress, run, ...settings }: LookalikeOptions,
 ): Promise<LookalikeModel> {
-  const trainer = new LookalikeTrainer(graph, { device, threads, cacheBytes, progress });
+  const trainer = new LookalikeTrainer(graph, { device, threads, cacheBytes, progress, run });
   return trainer.train(settings).finally(() => trainer.close());
 }

@@ -3,6 +3,7 @@ import { range } from "../../core/arrays.js";
 import type { Progress } from "../../core/progress.js";
 import { type Relation, relation } from "../../core/schema.js";
 import type { Blinds } from "../../graph-store/metapath-walk.js";
+import { Matrix } from "../../tensor/matrix.js";
 import type { ModelGraph } from "../model-graph.js";
 import type { ChannelStates, Indexes } from "./channel-set.js";
 import { countCooccurrence } from "./channels/cooccurrence.js";
@@ -32,6 +33,21 @@ export function planTowers(
   return { target: target.name, paths, width, inputs: inputs.groups.length > 0 ? inputs.width : 0, tables };
 }
 
+/** `runner.embed`, with each worker doing its shard. */
+export async function embedTogether(
+  { run: { team } }: ModelGraph,
+  runner: TowerRunner,
+  ...[side, nodes, blinds]: Parameters<TowerRunner["embed"]>
+): Promise<Matrix> {
+  const { start, end } = team.shard(nodes.length);
+  const own = await runner.embed(side, nodes.subarray(start, end), blinds);
+  if (team.size === 1) return own;
+  const whole = new Matrix(nodes.length, own.columns);
+  whole.values.set(own.values, start * own.columns);
+  team.sum("embeddings", whole.values);
+  return whole;
+}
+
 export async function channelStates(
   data: ModelGraph,
   names: readonly ChannelName[],
@@ -43,9 +59,9 @@ export async function channelStates(
   if (names.includes("cooccurrence")) states.cooccurrence = countCooccurrence(seen, data.progress);
   for (const [name, state] of towers) {
     const runner = new TowerRunner(data, new Towers(state.plan, state.weights));
-    const vectors = await runner
-      .embed("item", range(0, seen.csr.columns), blinds)
-      .finally(() => runner.towers.parameters.dispose());
+    const vectors = await embedTogether(data, runner, "item", range(0, seen.csr.columns), blinds).finally(() =>
+      runner.towers.parameters.dispose(),
+    );
     states[name] = { towers: state, vectors };
   }
   return states;

@@ -29,6 +29,7 @@ export interface RecallBatch {
 export interface BatchOptions {
   target: string;
   repeat: boolean;
+  users?: number;
   /** The share of users whose whole history is hidden. */
   coldShare: number;
   /** Users who have new events. */
@@ -66,7 +67,7 @@ export class RecallBatches {
     this.events = options.repeat ? train : firstInteractions(train);
     const { csr, times } = this.events;
     const users = range(0, csr.rows).filter((user) => csr.degree(user) > 0);
-    this.stepsPerEpoch = Math.ceil(Math.max(users.length, csr.entries / MAX_TARGETS) / BATCH_USERS);
+    this.stepsPerEpoch = Math.ceil(Math.max(users.length, csr.entries / MAX_TARGETS) / (options.users ?? BATCH_USERS));
     this.columns = new Int32Array(csr.columns).fill(-1);
     this.arrivals = range(0, csr.columns);
     if (!times || times.every((time) => time === times[0])) {
@@ -108,7 +109,9 @@ export class RecallBatches {
   next(random: Random): RecallBatch {
     const { csr, strengths, times } = this.events;
     const { anchors, shareOf, existing } = this.pool(random);
-    const starts = new Map(Array.from(random.choose(anchors, BATCH_USERS), (at) => [csr.entryRows[at], at]));
+    const starts = new Map(
+      Array.from(random.choose(anchors, this.options.users ?? BATCH_USERS), (at) => [csr.entryRows[at], at]),
+    );
     const users = Int32Array.from(starts.keys());
     const chosen = [...starts].map(([user, start]) => {
       const count = Math.min(MAX_TARGETS, Math.ceil(TARGET_SHARE * csr.degree(user)));

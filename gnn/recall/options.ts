@@ -34,6 +34,8 @@ export const recallSettings = {
   hidden: z.int().min(4).max(512).optional(),
   /** The most rounds for a network to train. */
   rounds: z.int().min(1).max(1000).optional(),
+  /** Users in a step, over all workers. */
+  batch: z.int().min(1).max(2048).optional(),
   seed: z.int().optional(),
 };
 

@@ -4,10 +4,14 @@ import type { LearningPoint } from "../../core/progress.js";
 import { keyOf, Random } from "../../core/random.js";
 import { Matrix } from "../../tensor/matrix.js";
 import { Adam } from "../../training/adam.js";
-import { bestRound, stopEarly } from "../../training/early-stopping.js";
+import { rowsToRun } from "../../training/distributed/all-reduce.js";
+import { mustBeFinite } from "../../training/divergence.js";
+import { bestRound, goesOn } from "../../training/early-stopping.js";
 import { ndcg } from "../../training/metrics.js";
+import { fieldsOf, type Resumable } from "../../training/run.js";
 import type { ModelGraph } from "../model-graph.js";
-import { RecallBatches } from "./batches.js";
+import { embedTogether } from "./assembly.js";
+import { type RecallBatch, RecallBatches } from "./batches.js";
 import type { Interactions } from "./interactions.js";
 import { type LossWeights, Objective } from "./objective.js";
 import type { RecallSettings } from "./options.js";
@@ -36,6 +40,7 @@ export class TowerTrainer {
   private readonly objective: Objective;
   private readonly optimizer: Adam;
   private readonly random: Random;
+  private readonly changing: Resumable[];
 
   constructor(
     private readonly data: ModelGraph,
@@ -53,11 +58,12 @@ export class TowerTrainer {
     );
     this.optimizer = new Adam(parameters, { rate: weights ? RATE / 3 : RATE, decay: 0.1, seed: data.seed });
     this.random = new Random(data.seed, name, weights ? "again" : "first");
+    this.changing = [this.optimizer, fieldsOf(this.random, "counter")];
   }
 
   /** Trains until the held-back interactions stop gaining, and returns the best weights. */
   async fit(split: Split): Promise<FittedTowers> {
-    const { progress } = this.data;
+    const { progress, run } = this.data;
     const batches = this.batchesOf(split.train, split.blinds);
     const steps = Math.min(STEPS.most, Math.max(STEPS.least, batches.stepsPerEpoch));
     const { rounds = SCHEDULE.maxRounds } = this.settings;
@@ -65,25 +71,26 @@ export class TowerTrainer {
     const schedule = isBlind
       ? { minRounds: BLIND_ROUNDS, maxRounds: BLIND_ROUNDS, patience: 0 }
       : { ...SCHEDULE, maxRounds: rounds, minRounds: Math.min(rounds, SCHEDULE.minRounds) };
-    const learning: LearningPoint[] = [];
-    let best: FittedTowers | undefined;
-    await stopEarly(schedule, async (round) => {
-      const loss = await this.train(batches, steps);
-      learning.push({ round, loss, heldBack: isBlind ? undefined : await this.probe(split) });
-      progress.learned?.(this.name, learning[round - 1]);
-      const scores = learning.map(({ heldBack }) => heldBack ?? 0);
-      if (bestRound(scores, schedule.minRounds) === round)
-        best = {
-          state: await this.runner.towers.state(),
-          learning,
-          lossWeights: await this.objective.weights(),
-          steps: round * steps,
-        };
-      progress.step(`Training ${this.name}`, round, schedule.maxRounds);
-      return scores[round - 1];
-    }).finally(() => this.dispose());
+    const start: { learning: LearningPoint[]; best?: Omit<FittedTowers, "learning"> } = { learning: [] };
+    const { learning, best } = await run
+      .repeat(this.name, this.changing, start, async (kept, round) => {
+        const { learning } = kept;
+        const loss = await this.train(batches, steps);
+        learning.push({ round, loss, heldBack: isBlind ? undefined : await this.probe(split) });
+        progress.learned?.(this.name, learning[round - 1]);
+        const scores = learning.map(({ heldBack }) => heldBack ?? 0);
+        if (bestRound(scores, schedule.minRounds) === round)
+          kept.best = {
+            state: await this.runner.towers.state(),
+            lossWeights: await this.objective.weights(),
+            steps: round * steps,
+          };
+        progress.step(`Training ${this.name}`, round, schedule.maxRounds);
+        return goesOn(schedule, scores);
+      })
+      .finally(() => this.dispose());
     progress.step(`Training ${this.name}`, 1, 1);
-    return best as FittedTowers;
+    return { ...best, learning } as FittedTowers;
   }
 
   /** Takes some more steps. With `focus`, half of them are about those users, or with times about the latest events. */
@@ -93,12 +100,16 @@ export class TowerTrainer {
     blinds: Split["blinds"] = {},
     focus?: Int32Array,
   ): Promise<TowersState> {
-    try {
-      await this.train(this.batchesOf(interactions, blinds, focus), steps);
-      return await this.runner.towers.state();
-    } finally {
-      this.dispose();
-    }
+    const batches = this.batchesOf(interactions, blinds, focus);
+    const { state } = await this.data.run
+      .repeat(`${this.name} on everything`, this.changing, {} as { state?: TowersState }, async (kept, round) => {
+        const left = steps - (round - 1) * STEPS.least;
+        await this.train(batches, Math.min(left, STEPS.least));
+        if (left <= STEPS.least) kept.state = await this.runner.towers.state();
+        return left > STEPS.least;
+      })
+      .finally(() => this.dispose());
+    return state as TowersState;
   }
 
   private batchesOf(train: Interactions, blinds: Split["blinds"], focus?: Int32Array): RecallBatches {
@@ -107,6 +118,7 @@ export class TowerTrainer {
     return new RecallBatches(train, blinds, {
       target,
       focus,
+      users: this.settings.batch,
       repeat: this.settings.repeat === true,
       coldShare: knowsColdUsers ? COLD_SHARE : 0.02,
     });
@@ -116,31 +128,40 @@ export class TowerTrainer {
   private async train(batches: RecallBatches, steps: number): Promise<number> {
     const losses: tf.Scalar[] = [];
     try {
-      while (losses.length < steps) {
-        const batch = batches.next(this.random);
-        const seed = keyOf(this.random.below(2 ** 31));
-        await this.runner.run(
-          [
-            ["user", batch.users],
-            ["item", batch.items],
-          ],
-          seed,
-          batch.blinds,
-          (embed) =>
-            this.optimizer
-              .step((pass) => {
-                const [users, items] = embed(pass);
-                const [total, edges] = this.objective.apply(users, items, batch, this.random);
-                losses.push(tf.keep(tf.clone(edges)));
-                return total;
-              })
-              .dispose(),
-        );
-      }
-      return mean(await Promise.all(losses.map(async (loss) => (await loss.data())[0])));
+      while (losses.length < steps)
+        await this.step(batches.next(this.random), (loss) => losses.push(tf.keep(tf.clone(loss))));
+      const values = await Promise.all(losses.map(async (loss) => (await loss.data())[0]));
+      mustBeFinite(values);
+      return mean(values);
     } finally {
       tf.dispose(losses);
     }
+  }
+
+  /** Each worker embeds its shard of the users and of the items. Every user is still scored against every item. */
+  private async step(batch: RecallBatch, onEdgeLoss: (loss: tf.Scalar) => void): Promise<void> {
+    const { team } = this.data.run;
+    const shards = [team.shard(batch.users.length), team.shard(batch.items.length)];
+    const [userRows, itemRows] = shards.map(rowsToRun);
+    const loss = await this.runner.run(
+      [
+        ["user", batch.users.subarray(...userRows)],
+        ["item", batch.items.subarray(...itemRows)],
+      ],
+      keyOf(this.random.below(2 ** 31)),
+      { ...batch.blinds, rootsBefore: batch.blinds.rootsBefore?.subarray(...userRows) },
+      (embed) =>
+        this.optimizer.stepTogether(team, {
+          shards,
+          forward: embed,
+          loss: ([users, items]) => {
+            const [total, edges] = this.objective.apply(users, items, batch, this.random);
+            onEdgeLoss(edges);
+            return total;
+          },
+        }),
+    );
+    loss.dispose();
   }
 
   /** NDCG@20 on some of the held-back users, with each group counting the same. */
@@ -153,10 +174,12 @@ export class TowerTrainer {
     );
     const items = Int32Array.from(new Set([...popular, ...groups.flat().flatMap((each) => [...each.items])]));
     const columns = new Map(Array.from(items, (item, column) => [item, column]));
-    const vectors = await this.runner.embed("item", items, blinds);
+    const vectors = await embedTogether(this.data, this.runner, "item", items, blinds);
     const results: number[] = [];
     for (const group of groups) {
-      const users = await this.runner.embed(
+      const users = await embedTogether(
+        this.data,
+        this.runner,
         "user",
         Int32Array.from(group, ({ user }) => user),
         blinds,

@@ -4,6 +4,8 @@ import { silent } from "../../core/progress.js";
 import { type Relation, relation } from "../../core/schema.js";
 import type { Graph } from "../../graph-store/graph.js";
 import { NodeFilter } from "../../graph-store/node-filter.js";
+import { Csr } from "../../tensor/csr.js";
+import { Run } from "../../training/run.js";
 import { ModelGraph, type RuntimeOptions } from "../model-graph.js";
 import { channelStates, indexesFor, NETWORKS, type Network, planTowers } from "./assembly.js";
 import { Catalogue } from "./catalogue.js";
@@ -59,13 +61,11 @@ async function fit(
   }
   const towers = new Map([...fitted].map(([name, { state }]) => [name, state]));
   progress.step("Validating", 0, 1);
-  const set = new ChannelSet(
-    data,
-    target,
-    await channelStates(data, names, towers, split.train, split.blinds),
-    new Catalogue(data, target.to, items),
-  );
-  const { weights, heldBack } = await validate(set, split, settings).finally(() => set.dispose());
+  const { weights, heldBack } = await data.run.once("validating", async () => {
+    const states = await channelStates(data, names, towers, split.train, split.blinds);
+    const set = new ChannelSet(data, target, states, new Catalogue(data, target.to, items));
+    return validate(set, split, settings).finally(() => set.dispose());
+  });
 
   for (const [name, { state, steps }] of fitted) {
     progress.step(`Training ${name} on everything`, 0, 1);
@@ -91,15 +91,17 @@ async function fit(
 /** Learns which items to put forward for each user. Close the model when you are done with it. */
 export async function trainRecall(
   graph: Graph,
-  { device, threads, cacheBytes, progress = silent, ...given }: RecallSettings & RuntimeOptions,
+  { device, threads, cacheBytes, progress = silent, run = new Run(), ...given }: RecallSettings & RuntimeOptions,
 ): Promise<RecallModel> {
   const settings = checkShape(strictKeys(recallSettings), given, () => "The recall job");
   const paths = planPaths(graph.schema, settings);
   const target = relation(graph.schema, settings.target);
   const names = channelsOf(graph, settings, target);
   if (settings.eligible !== undefined) new NodeFilter(graph, target.to, settings.eligible);
-  const started = Date.now();
-  const all = await readInteractions(graph, target, started);
+  const started = await run.once("the time", async () => Date.now());
+  // The store may be taking updates, so workers that each read it would not draw the same batches.
+  const { csr, ...read } = await run.team.fromLeader("interactions", () => readInteractions(graph, target, started));
+  const all = { ...read, csr: new Csr(csr.offsets, csr.indexes, csr.columns) };
   if (all.csr.entries === 0) {
     const filled = graph.schema.edges
       .filter(({ name }) => name !== target.name && graph.counts.edges[name] > 0)
@@ -118,7 +120,7 @@ export async function trainRecall(
   const edges = [target, ...social, ...walked].map(({ edge }) => edge.name);
   const data = await ModelGraph.fit(
     graph,
-    { node: target.from, edges, seed: settings.seed, device, threads, cacheBytes, progress },
+    { node: target.from, edges, seed: settings.seed, device, threads, cacheBytes, progress, run },
     "attributes",
   );
   return fit(data, settings, paths, names, all, started).catch(async (error: unknown) => {

@@ -1,4 +1,5 @@
-import { batches, concatenate, range } from "../../core/arrays.js";
+import * as tf from "@tensorflow/tfjs-core";
+import { concatenate, range } from "../../core/arrays.js";
 import type { Progress } from "../../core/progress.js";
 import { keyOf, Random } from "../../core/random.js";
 import type { GraphView } from "../../graph-store/graph-view.js";
@@ -6,9 +7,12 @@ import { numberHop } from "../../graph-store/hop.js";
 import { Csr } from "../../tensor/csr.js";
 import { Matrix } from "../../tensor/matrix.js";
 import { edgeDot, gatherRows } from "../../tensor/operators.js";
-import { Adam } from "../../training/adam.js";
+import { Adam, type SharedBatch } from "../../training/adam.js";
+import { rowsToRun } from "../../training/distributed/all-reduce.js";
+import type { Team } from "../../training/distributed/team.js";
 import { binaryLoss } from "../../training/losses.js";
-import { Parameters } from "../../training/parameters.js";
+import { type Parameter, Parameters } from "../../training/parameters.js";
+import { fieldsOf, Run } from "../../training/run.js";
 
 const WIDTH = 64;
 const LENGTH = 20;
@@ -77,42 +81,64 @@ function pairsOf(
   return { centres, contexts, labels };
 }
 
+function skipGram(
+  team: Team,
+  table: Parameter,
+  { centres, contexts, labels }: ReturnType<typeof pairsOf>,
+): SharedBatch {
+  const [shard, each] = [team.shard(centres.length), WINDOW + NEGATIVES];
+  const [start, end] = rowsToRun(shard);
+  const offsets = range(0, end - start + 1).map((row) => row * each);
+  const values = concatenate([centres.subarray(start, end), contexts.subarray(start * each, end * each)]);
+  const { sources, indexes } = numberHop(new Int32Array(0), { offsets, values });
+  const pairs = new Csr(offsets, indexes.subarray(end - start), sources.length);
+  return {
+    shards: [shard],
+    forward(pass) {
+      const vectors = pass.rows(table, sources);
+      return [
+        tf.reshape(edgeDot(pairs, gatherRows(vectors, indexes.subarray(0, pairs.rows)), vectors), [pairs.rows, each]),
+      ];
+    },
+    loss: ([logits]) =>
+      binaryLoss(
+        tf.reshape(logits, [labels.length, 1]),
+        labels,
+        new Float32Array(labels.length).fill(1 / labels.length),
+      ),
+  };
+}
+
 /** DeepWalk (Perozzi et al., 2014): [nodes, 64], by skip-gram with negative sampling. A node with no edges gets zeros. */
-export async function deepWalk(view: GraphView, seed: number, progress: Progress): Promise<Matrix> {
-  const degrees = await view.totalDegrees(range(0, view.nodeCount));
+export async function deepWalk(view: GraphView, seed: number, progress: Progress, run = new Run()): Promise<Matrix> {
+  const degrees = await run.team.fromLeader("degrees", () => view.totalDegrees(range(0, view.nodeCount)));
   const walkers = range(0, view.nodeCount).filter((node) => degrees[node] > 0);
+  if (walkers.length === 0) return new Matrix(view.nodeCount, WIDTH);
   const parameters = new Parameters(seed);
   const table = parameters.table("vectors", view.nodeCount, WIDTH, 0.1);
   const optimizer = new Adam(parameters, { rate: 0.02, decay: 0, seed });
   const random = new Random(seed, "deepwalk");
   const steps = Math.ceil(walkers.length / WALKS_PER_BATCH);
-  const epochs = steps === 0 ? 0 : Math.max(WALKS_PER_NODE, Math.ceil(MIN_STEPS / steps));
-  for (let epoch = 0; epoch < epochs; epoch++) {
-    for (const [starts, offset] of batches(random.choose(walkers), WALKS_PER_BATCH)) {
-      const { centres, contexts, labels } = pairsOf(
-        await randomWalks(view, starts, LENGTH, keyOf(seed, epoch, offset)),
-        view.nodeCount,
-        random,
-      );
-      const offsets = range(0, centres.length + 1).map((row) => row * (WINDOW + NEGATIVES));
-      const { sources, indexes } = numberHop(new Int32Array(0), { offsets, values: concatenate([centres, contexts]) });
-      const pairs = new Csr(offsets, indexes.subarray(centres.length), sources.length);
-      const weights = new Float32Array(labels.length).fill(1 / labels.length);
-      const loss = optimizer.step((pass) => {
-        const vectors = pass.rows(table, sources);
-        return binaryLoss(
-          edgeDot(pairs, gatherRows(vectors, indexes.subarray(0, centres.length)), vectors),
-          labels,
-          weights,
-        );
-      });
-      loss.dispose();
-      progress.step("DeepWalk", epoch * walkers.length + offset + starts.length, epochs * walkers.length);
-    }
-  }
-  const vectors = await Matrix.read(table.value);
-  optimizer.dispose();
-  parameters.dispose();
-  for (const [node, degree] of degrees.entries()) if (degree === 0) vectors.row(node).fill(0);
-  return vectors;
+  const total = steps * Math.max(WALKS_PER_NODE, Math.ceil(MIN_STEPS / steps));
+  const start: { order: Int32Array; vectors?: Matrix } = { order: walkers };
+  const { vectors } = await run
+    .repeat("deepwalk", [optimizer, fieldsOf(random, "counter")], start, async (kept, step) => {
+      const [epoch, offset] = [Math.floor((step - 1) / steps), ((step - 1) % steps) * WALKS_PER_BATCH];
+      if (offset === 0) kept.order = random.choose(walkers);
+      const starts = kept.order.subarray(offset, offset + WALKS_PER_BATCH);
+      const visits = await randomWalks(view, starts, LENGTH, keyOf(seed, epoch, offset));
+      (
+        await optimizer.stepTogether(run.team, skipGram(run.team, table, pairsOf(visits, view.nodeCount, random)))
+      ).dispose();
+      progress.step("DeepWalk", step, total);
+      if (step < total) return true;
+      kept.vectors = (await parameters.snapshot()).vectors;
+      for (const [node, degree] of degrees.entries()) if (degree === 0) kept.vectors.row(node).fill(0);
+      return false;
+    })
+    .finally(() => {
+      optimizer.dispose();
+      parameters.dispose();
+    });
+  return vectors as Matrix;
 }

@@ -8,7 +8,7 @@ import { stackBags } from "../../features/term-encoder.js";
 import { useDevice } from "../../tensor/device.js";
 import { Matrix } from "../../tensor/matrix.js";
 import { Adam } from "../../training/adam.js";
-import { stopEarly } from "../../training/early-stopping.js";
+import { bestRound, goesOn } from "../../training/early-stopping.js";
 import { fitLogistic } from "../../training/logistic.js";
 import { auc, precisionAt, sigmoid } from "../../training/metrics.js";
 import { Parameters } from "../../training/parameters.js";
@@ -36,13 +36,17 @@ test("precision shares a tie at the cut evenly", () => {
   expect(precisionAt([9, 5, 1], [5, 5, 5, 0], 3)).toBeCloseTo((1 + 2 / 4) / 3, 12);
 });
 
-test("early stopping waits out its patience, and ignores a lucky start", async () => {
+test("early stopping waits out its patience, and ignores a lucky start", () => {
   const scores = [0.99, 0.5, 0.7, 0.6, 0.7, 0.9];
-  const asked = [];
-  expect(await stopEarly({ minRounds: 2, maxRounds: 9, patience: 2 }, (round) => scores[asked.push(round) - 1])).toBe(
-    3,
-  );
-  expect(asked).toEqual([1, 2, 3, 4, 5]);
+  const schedule = { minRounds: 2, maxRounds: 9, patience: 2 };
+  expect([1, 2, 3, 4, 5].map((rounds) => goesOn(schedule, scores.slice(0, rounds)))).toEqual([
+    true,
+    true,
+    true,
+    true,
+    false,
+  ]);
+  expect(bestRound(scores.slice(0, 5), 2)).toBe(3);
 });
 
 test("Adam follows the published formula, and leaves unused rows of a table alone", async () => {

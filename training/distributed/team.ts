@@ -1,7 +1,7 @@
 import { deserialize, serialize } from "node:v8";
 import { type ErrorCode, GraphkinError, messageOf } from "../../core/errors.js";
-import { Matrix } from "../../tensor/matrix.js";
 import { loadMpi, type Mpi } from "./mpi.js";
+import { blankOf, outlineOf } from "./parcel.js";
 
 /** One worker's rows of `count`, from `start` up to `end`. */
 export interface Shard {
@@ -14,14 +14,6 @@ interface Message {
   topic: string;
   value?: unknown;
   failure?: { code: ErrorCode; problem: string; remedy: string };
-}
-
-/** Rebuilds plain data with `swap` of its matrices, or of what serialisation has left of them. */
-function swapMatrices(value: unknown, swap: (matrix: Matrix) => unknown): unknown {
-  if (value === null || typeof value !== "object" || ArrayBuffer.isView(value)) return value;
-  if (value instanceof Matrix || "$matrix" in value) return swap(value as Matrix);
-  if (Array.isArray(value)) return value.map((part) => swapMatrices(part, swap));
-  return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, swapMatrices(part, swap)]));
 }
 
 /**
@@ -70,35 +62,22 @@ export class Team {
     return this.exchange({ topic, value }) as T[];
   }
 
-  /** Adds up the workers' values, in place. Each gets the same bits. */
+  /** Adds up the workers' values, in place. Each gets the same bits. If each has filled only its shard, this joins them. */
   sum(topic: string, values: Float32Array): void {
     this.exchange({ topic: `${topic} (${values.length})` });
     this.mpi?.sum(values);
   }
 
-  /** A matrix of which each worker computes its shard. `fill` may be given an empty one. */
-  async matrix(
-    topic: string,
-    rows: number,
-    columns: number,
-    fill: (shard: Shard, whole: Matrix) => Promise<void>,
-  ): Promise<Matrix> {
-    const whole = new Matrix(rows, columns);
-    await fill(this.shard(rows), whole);
-    this.sum(topic, whole.values);
-    return whole;
-  }
-
-  /** Each item with the result of `work` on it, in order. The workers take turns at the items, and all get every result. */
+  /** Each item with the result of `work` on it, in order. The workers take turns at the items, and all get every result. `topic` tells one item from another. */
   async *map<Item, Result>(
-    topic: string,
+    topic: (item: Item) => string,
     items: Iterable<Item> | AsyncIterable<Item>,
     work: (item: Item) => Promise<Result>,
   ): AsyncGenerator<[Item, Result]> {
     let turn: Item[] = [];
     const finishTurn = async (): Promise<[Item, Result][]> => {
       const { rank } = this.place;
-      const results = this.gather(`${topic} (${turn.length})`, rank < turn.length ? await work(turn[rank]) : undefined);
+      const results = this.gather(turn.map(topic).join(", "), rank < turn.length ? await work(turn[rank]) : undefined);
       return turn.map((item, at) => [item, results[at] as Result]);
     };
     for await (const item of items) {
@@ -113,11 +92,7 @@ export class Team {
   async fromLeader<T>(topic: string, work: () => Promise<T> | T): Promise<T> {
     const { mpi } = this;
     if (!mpi) return work();
-    // Matrices are most of the bytes. They go as they lie, so that their size has no limit.
-    const send = ({ values }: Matrix): void =>
-      mpi.broadcast(new Uint8Array(values.buffer, values.byteOffset, values.byteLength));
-    const matrices: Matrix[] = [];
-    let result: T;
+    let result: T | undefined;
     if (this.isLeader) {
       this.mpi = undefined;
       try {
@@ -125,19 +100,15 @@ export class Team {
       } finally {
         this.mpi = mpi;
       }
-      this.gather(
-        topic,
-        swapMatrices(result, (each) => ({ $matrix: matrices.push(each), rows: each.rows, columns: each.columns })),
-      );
-    } else {
-      result = swapMatrices(
-        this.gather(topic, undefined)[0],
-        ({ rows, columns }) => matrices[matrices.push(new Matrix(rows, columns)) - 1],
-      ) as T;
     }
-    if (matrices.length > 0) this.exchange({ topic });
-    matrices.forEach(send);
-    return result;
+    const sent = outlineOf(result);
+    const [outline] = this.gather(topic, sent.value);
+    const { value, arrays } = this.isLeader ? { ...sent, value: result } : blankOf(outline);
+    // A worker that has no room for the arrays says so here.
+    this.exchange({ topic });
+    for (const { buffer, byteOffset, byteLength } of arrays)
+      mpi.broadcast(new Uint8Array(buffer, byteOffset, byteLength));
+    return value as T;
   }
 
   /** Runs `work`, which then has succeeded on every worker or fails on every one. */

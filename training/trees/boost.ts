@@ -1,6 +1,7 @@
 import { range } from "../../core/arrays.js";
 import { sigmoid } from "../metrics.js";
 import type { Pairs } from "../pairs.js";
+import type { Resumable } from "../run.js";
 import type { BinnedColumn } from "./bins.js";
 import type { Forest, TreeNode } from "./forest.js";
 import { type GrowOptions, growTree } from "./grow.js";
@@ -8,6 +9,11 @@ import { Histograms } from "./histogram.js";
 
 export interface BoostOptions extends GrowOptions {
   objective: "binary" | "regression" | "pairwise";
+}
+
+interface BoosterState {
+  trees: Forest["trees"];
+  scores: Float64Array;
 }
 
 export interface Targets {
@@ -34,8 +40,8 @@ function lossOf(objective: BoostOptions["objective"], scores: Float64Array, { la
   return total / weight;
 }
 
-/** Gradient-boosted trees on histograms (Friedman, 2001; Chen and Guestrin, 2016), a tree at a time. `stopEarly` decides how many. */
-export class Booster {
+/** Gradient-boosted trees on histograms (Friedman, 2001; Chen and Guestrin, 2016), a tree at a time. */
+export class Booster implements Resumable<BoosterState> {
   readonly forest: Forest;
   private readonly histograms: Histograms;
   private readonly rows: Int32Array;
@@ -65,6 +71,15 @@ export class Booster {
   get loss(): number {
     if (this.targets.pairs) return this.pairLoss;
     return lossOf(this.options.objective, this.scores, this.targets);
+  }
+
+  save(): BoosterState {
+    return { trees: this.forest.trees, scores: this.scores };
+  }
+
+  restore({ trees, scores }: BoosterState): void {
+    this.forest.trees = trees;
+    this.scores.set(scores);
   }
 
   addTree(): TreeNode[] {

@@ -6,10 +6,11 @@ import { concatenate, pick } from "../../../core/arrays.js";
 import { keyOf } from "../../../core/random.js";
 import { Matrix } from "../../../tensor/matrix.js";
 import { sigmoid } from "../../../training/metrics.js";
+import { fieldsOf, joined } from "../../../training/run.js";
 import { type NetworkPlan, type NetworkState, PLAIN_PLAN } from "../../network.js";
 import { MatrixRows } from "../../row-source.js";
 import { type Examples, without } from "../examples.js";
-import { type NegativeDraw, NetworkTrainer } from "../network-trainer.js";
+import { type Draws, NetworkTrainer } from "../network-trainer.js";
 import type { Study, Trial } from "../study.js";
 import { foldsToJudge, type Learner, tryInRounds } from "./rounds.js";
 
@@ -18,18 +19,32 @@ const [FIRST_ROUNDS, LATER_ROUNDS, CORRECTOR_ROUNDS] = [6, 2, 6];
 /** Both models must give a user at least this probability. */
 const CONFIDENCE = 0.7;
 
-function dualLearner(study: Study, plan: NetworkPlan, draw: NegativeDraw, fold?: number): Learner {
+interface Correction {
+  table: Matrix;
+  corrector: NetworkState;
+  scores: Float32Array;
+}
+
+interface DualState {
+  examples: Examples;
+  rounds: number;
+  last?: Correction;
+}
+
+function dualLearner(study: Study, plan: NetworkPlan, draws: Draws, fold?: number): Learner {
   const { data } = study;
   const seed = keyOf(data.seed, "fold", fold ?? -1);
   const given = study.examplesFor(fold);
-  const predictor = new NetworkTrainer(data, plan, draw, seed);
-  let examples: Examples = given;
-  let rounds = 0;
-  let last: { table: Matrix; corrector: NetworkState; scores: Float32Array };
+  const predictor = new NetworkTrainer(data, plan, draws, seed);
+  const state: DualState = { examples: given, rounds: 0 };
+  const last = (): Correction => state.last as Correction;
 
   const correct = async (table: Matrix): Promise<{ corrector: NetworkState; corrected: Float32Array }> => {
     const rows = new MatrixRows(table, data.device);
-    const trainer = new NetworkTrainer(data, CORRECTOR, "random", seed, { rows, width: table.columns });
+    const trainer = new NetworkTrainer(data, CORRECTOR, { ...draws, negatives: "random" }, seed, {
+      rows,
+      width: table.columns,
+    });
     try {
       for (let round = 0; round < CORRECTOR_ROUNDS; round++) await trainer.round(given);
       return { corrector: await trainer.runner.network.state(), corrected: (await trainer.runner.scoreAll()).values };
@@ -39,43 +54,44 @@ function dualLearner(study: Study, plan: NetworkPlan, draw: NegativeDraw, fold?:
     }
   };
   return {
+    changing: joined(predictor.changing, fieldsOf(state, "examples", "rounds", "last")),
     async round() {
       let loss = 0;
-      for (let left = rounds++ === 0 ? FIRST_ROUNDS : LATER_ROUNDS; left > 0; left--)
-        loss = await predictor.round(examples);
+      for (let left = state.rounds++ === 0 ? FIRST_ROUNDS : LATER_ROUNDS; left > 0; left--)
+        loss = await predictor.round(state.examples);
       // Nodes of other types are predicted too, so that a user's items can vouch for them as friends do.
       const predicted = (await predictor.runner.scoreAll(data.view.nodeCount)).values;
       const table = new Matrix(predicted.length, 2);
       for (const [node, logit] of predicted.entries())
         table.values.set([4 * sigmoid(logit) - 2, Math.max(-6, Math.min(6, logit)) / 2], 2 * node);
       const { corrector, corrected } = await correct(table);
-      last = { table, corrector, scores: corrected.map((logit, node) => (logit + predicted[node]) / 2) };
+      state.last = { table, corrector, scores: corrected.map((logit, node) => (logit + predicted[node]) / 2) };
       const agreed = (node: number): number => Math.min(predicted[node], corrected[node]);
       const confident = given.unlabelled
         .filter((node) => sigmoid(agreed(node)) >= CONFIDENCE)
         .sort((a, b) => agreed(b) - agreed(a) || a - b);
       // They are chosen afresh in each round, so that an early mistake can be undone, and their number grows slowly.
-      const joined = confident.subarray(
+      const added = confident.subarray(
         0,
-        Math.min(rounds * given.seeds.length, Math.floor(given.unlabelled.length / 4)),
+        Math.min(state.rounds * given.seeds.length, Math.floor(given.unlabelled.length / 4)),
       );
-      examples = {
+      state.examples = {
         ...given,
-        seeds: concatenate([given.seeds, joined]),
-        unlabelled: without(given.unlabelled, joined, data.count),
+        seeds: concatenate([given.seeds, added]),
+        unlabelled: without(given.unlabelled, added, data.count),
       };
       return loss;
     },
-    heldBack: () => study.ask(fold ?? 0, async (nodes) => pick(last.scores, nodes)),
+    heldBack: () => study.ask(fold ?? 0, async (nodes) => pick(last().scores, nodes)),
     parts: async () => [
       { kind: "network", weight: 0.5, network: await predictor.runner.network.state() },
-      { kind: "network", weight: 0.5, network: last.corrector, table: last.table },
+      { kind: "network", weight: 0.5, network: last().corrector, table: last().table },
     ],
     dispose: () => predictor.dispose(),
   };
 }
 
-export function tryDual(study: Study, plan: NetworkPlan, draw: NegativeDraw): Promise<Trial> {
+export function tryDual(study: Study, plan: NetworkPlan, draws: Draws): Promise<Trial> {
   const schedule = {
     name: "dual",
     minRounds: 2,
@@ -84,5 +100,5 @@ export function tryDual(study: Study, plan: NetworkPlan, draw: NegativeDraw): Pr
     folds: foldsToJudge(study),
     blindRounds: 2,
   };
-  return tryInRounds(study, schedule, (fold) => dualLearner(study, plan, draw, fold));
+  return tryInRounds(study, schedule, (fold) => dualLearner(study, plan, draws, fold));
 }

@@ -1,12 +1,15 @@
 import { mean } from "../../../core/arrays.js";
 import type { LearningPoint } from "../../../core/progress.js";
-import { bestRound, type Schedule, stopEarly } from "../../../training/early-stopping.js";
+import { bestRound, goesOn, type Schedule } from "../../../training/early-stopping.js";
 import { midRank, standings } from "../../../training/metrics.js";
+import type { Resumable } from "../../../training/run.js";
 import type { PartState } from "../parts.js";
 import { type FoldScores, heldBackAuc, type Study, type Trial } from "../study.js";
 
 /** A model that learns a round at a time, without the seeds of one fold. */
 export interface Learner {
+  /** All that a round changes. */
+  changing: Resumable;
   /** Returns the training loss. */
   round(): Promise<number>;
   heldBack(): Promise<FoldScores>;
@@ -21,6 +24,14 @@ export interface RoundsOptions extends Schedule {
   /** The number of rounds where nothing can be held back. */
   blindRounds: number;
 }
+
+interface Tried {
+  /** For each round, and each fold. */
+  history: FoldScores[][];
+  learning: LearningPoint[];
+}
+
+const scoresOf = (learning: LearningPoint[]): number[] => learning.map(({ heldBack }) => heldBack ?? 0);
 
 /** Enough folds to hold back this many seeds, for a stopping round that is not just noise. */
 export function foldsToJudge(study: Study, seeds = 40): number {
@@ -41,11 +52,9 @@ export async function tryInRounds(
   options: RoundsOptions,
   start: (fold?: number) => Learner,
 ): Promise<Trial & { rounds: number }> {
-  const { progress } = study.data;
+  const { progress, run } = study.data;
   const learners = Array.from({ length: options.folds }, (_, fold) => start(fold));
-  const history: FoldScores[][] = [];
-  const learning: LearningPoint[] = [];
-  const tryRound = async (round: number): Promise<number> => {
+  const tryRound = async ({ history, learning }: Tried, round: number): Promise<boolean> => {
     const [losses, folds]: [number[], FoldScores[]] = [[], []];
     for (const learner of learners) {
       losses.push(await learner.round());
@@ -55,12 +64,21 @@ export async function tryInRounds(
     learning.push({ round, loss: mean(losses), heldBack: heldBackAuc(folds) });
     progress.learned?.(options.name, learning[round - 1]);
     progress.step(`Trying ${options.name}`, round, options.maxRounds);
-    return learning[round - 1].heldBack ?? 0;
+    return goesOn(options, scoresOf(learning));
   };
-  const rounds =
+  const untried: Tried = { history: [], learning: [] };
+  const { history, learning } =
     learners.length === 0
-      ? options.blindRounds
-      : await stopEarly(options, tryRound).finally(() => learners.map((learner) => learner.dispose()));
+      ? untried
+      : await run
+          .repeat(
+            `trying ${options.name}`,
+            learners.map(({ changing }) => changing),
+            untried,
+            tryRound,
+          )
+          .finally(() => learners.map((learner) => learner.dispose()));
+  const rounds = learners.length === 0 ? options.blindRounds : bestRound(scoresOf(learning), options.minRounds);
   progress.step(`Trying ${options.name}`, 1, 1);
   const chosenBy = [0, 1].map((side) =>
     bestRound(
@@ -84,17 +102,22 @@ export async function tryInRounds(
   });
   const finish = async (): Promise<PartState[]> => {
     const learner = start();
-    try {
-      for (let round = 1; round <= rounds; round++) {
-        const loss = await learner.round();
-        if (learners.length === 0) learning.push({ round, loss });
-        progress.learned?.(`${options.name}, on every seed`, { round, loss });
-        progress.step(`Training ${options.name}`, round, rounds);
-      }
-      return await learner.parts();
-    } finally {
-      learner.dispose();
-    }
+    const final = await run
+      .repeat(
+        `training ${options.name}`,
+        [learner.changing],
+        { learning: [] as LearningPoint[], parts: [] as PartState[] },
+        async (kept, round) => {
+          kept.learning.push({ round, loss: await learner.round() });
+          progress.learned?.(`${options.name}, on every seed`, kept.learning[round - 1]);
+          progress.step(`Training ${options.name}`, round, rounds);
+          if (round === rounds) kept.parts = await learner.parts();
+          return round < rounds;
+        },
+      )
+      .finally(() => learner.dispose());
+    if (learners.length === 0) learning.push(...final.learning);
+    return final.parts;
   };
   return { folds, learning, rounds, finish };
 }

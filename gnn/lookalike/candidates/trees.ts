@@ -1,5 +1,6 @@
 import { concatenate, range } from "../../../core/arrays.js";
 import type { Matrix } from "../../../tensor/matrix.js";
+import { fieldsOf, joined } from "../../../training/run.js";
 import { binColumns } from "../../../training/trees/bins.js";
 import { Booster, type BoostOptions } from "../../../training/trees/boost.js";
 import { addTree } from "../../../training/trees/forest.js";
@@ -47,13 +48,14 @@ async function tryForest(
     );
     const held = fold === undefined ? undefined : study.foldScores(fold, Float32Array.from(rows));
     const heldInputs = inputs.pickRows(held ? concatenate([held.seeds, held.reference]) : []);
-    const scores = new Float32Array(heldInputs.rows).fill(booster.forest.base);
+    const sums = { scores: new Float32Array(heldInputs.rows).fill(booster.forest.base) };
     return {
+      changing: joined(booster, fieldsOf(sums, "scores")),
       async round() {
-        for (let left = TREES_PER_ROUND; left > 0; left--) addTree(booster.addTree(), heldInputs, scores);
+        for (let left = TREES_PER_ROUND; left > 0; left--) addTree(booster.addTree(), heldInputs, sums.scores);
         return booster.loss;
       },
-      heldBack: () => study.ask(fold ?? 0, async () => scores.slice()),
+      heldBack: () => study.ask(fold ?? 0, async () => sums.scores.slice()),
       parts: async () => [{ kind: "trees", weight: 1, forest: booster.forest, columns, table, terms }],
       dispose() {},
     };
@@ -76,7 +78,7 @@ export function tryTrees(study: Study): Promise<Trial> {
 /** The classic two stages: DeepWalk vectors, and then boosted trees on them and on the attributes. */
 export async function tryDeepWalk(study: Study): Promise<Trial> {
   const { data } = study;
-  const vectors = await data.once("deepwalk", () => deepWalk(data.cachedView, data.seed, data.progress));
+  const vectors = await data.once("deepwalk", () => deepWalk(data.cachedView, data.seed, data.progress, data.run));
   return tryForest(
     study,
     "deepwalk",

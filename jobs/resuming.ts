@@ -1,0 +1,91 @@
+/** Runs a job with its workers and its checkpoints. */
+import { createHash } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { silent } from "../core/progress.js";
+import type { Graph } from "../graph-store/graph.js";
+import { expandFiles } from "../loaders/tables/files.js";
+import { CheckpointFile, type CheckpointOptions, checkpointDirectory } from "../training/checkpoint.js";
+import { SOLO, type Team } from "../training/distributed/team.js";
+import { Run, type RunState } from "../training/run.js";
+import { isModule } from "../training/user-code.js";
+import type { JobOptions } from "./tasks.js";
+
+export interface TeamOptions extends JobOptions {
+  /** The workers that share the job. Each makes the same call; only the leader writes. */
+  team?: Team;
+}
+
+export type RunOptions = TeamOptions & CheckpointOptions;
+
+export interface JobIdentity {
+  /** Of the checkpoint's file. */
+  name: string;
+  /** The settings of the job, or of each of its parts. */
+  settings: readonly object[];
+  /** False where the job itself checks whatever it reads of the graph. */
+  readsGraph: boolean;
+}
+
+const INPUTS = ["seeds", "negatives", "exclude", "labels", "valid", "samples", "import", "extractors"];
+
+const isInput = ([key, value]: [string, unknown]): boolean =>
+  typeof value === "string" && (INPUTS.includes(key) || (key === "model" && isModule(value)));
+
+export async function hashFiles(pattern: string): Promise<string> {
+  const hash = createHash("sha256");
+  for (const path of await expandFiles(pattern)) for await (const chunk of createReadStream(path)) hash.update(chunk);
+  return hash.digest("hex");
+}
+
+/** Makes every worker see the same nodes: they open the store at different moments, and it may be taking updates. */
+async function seeAlike(graph: Graph, team: Team): Promise<void> {
+  await new Run(team).agree("their graph", graph.generation);
+  const all = team.gather("node counts", graph.counts.nodes);
+  for (const type of Object.keys(graph.counts.nodes))
+    graph.counts.nodes[type] = Math.min(...all.map((counts) => counts[type]));
+}
+
+/** Runs `work`, which needs no checkpoints, on every worker. */
+export function shared<T>(graph: Graph, team: Team | undefined, work: (team: Team) => Promise<T>): Promise<T> {
+  if (!team || team.size === 1) return work(SOLO);
+  return team.together(async () => {
+    await seeAlike(graph, team);
+    return work(team);
+  });
+}
+
+/** Runs `work` on every worker, with checkpoints that are removed once it has succeeded. */
+export function resumable<T>(
+  graph: Graph,
+  { name, settings, readsGraph }: JobIdentity,
+  options: RunOptions,
+  work: (run: Run) => Promise<T>,
+): Promise<T> {
+  const { resume, checkpointInterval: interval, progress = silent } = options;
+  return shared(graph, options.team, async (team) => {
+    // Files count by their contents, so that a job may be resumed from another directory.
+    const entries = settings.flatMap((each) =>
+      Object.entries(each)
+        .filter(([, value]) => value !== undefined)
+        .sort(([a], [b]) => (a < b ? -1 : 1)),
+    );
+    const rest = entries.map((entry) => (isInput(entry) ? entry[0] : entry));
+    const data: string[] = [];
+    // The job itself says what is wrong with a file that cannot be read.
+    for (const [, path] of entries.filter(isInput)) data.push(await hashFiles(path).catch(() => ""));
+    await new Run(team).agree("their job or its files", [rest, data]);
+    const file = new CheckpointFile<RunState>(checkpointDirectory(options), name, {
+      settings: rest,
+      files: data,
+      graph: readsGraph && [graph.generation, await graph.records.log.last()],
+    });
+    const saved = resume ? await team.fromLeader("the checkpoint", () => file.read()) : undefined;
+    if (resume)
+      progress.notice(
+        saved ? `Resuming from ${file.path}.` : `There is no checkpoint ${file.path}, so this starts afresh.`,
+      );
+    const result = await work(new Run(team, { file, interval, saved, progress }));
+    if (team.isLeader) await file.remove().catch(() => {});
+    return result;
+  });
+}

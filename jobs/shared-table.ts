@@ -1,0 +1,42 @@
+/** Batch scoring that workers share. */
+import { writeAtomically } from "../core/atomic-file.js";
+import type { Graph } from "../graph-store/graph.js";
+import { type Cell, type OutputColumn, writeTable } from "../loaders/tables/table-writer.js";
+import type { Team } from "../training/distributed/team.js";
+import { Registry } from "../training/registry/registry.js";
+import { Run } from "../training/run.js";
+import { hashFiles } from "./resuming.js";
+import { type JobOptions, type OpenVersion, openVersion, taskNamed } from "./tasks.js";
+
+/** Opens on every worker the version that is live for the leader. Its graph networks then score a shard on each. */
+export async function openShared(
+  graph: Graph,
+  reference: string,
+  inputs: readonly (string | undefined)[],
+  team: Team,
+  options: JobOptions,
+): Promise<OpenVersion> {
+  if (team.size === 1) return openVersion(graph, reference, options);
+  const run = new Run(team);
+  for (const path of inputs) if (path !== undefined) await run.agree(`their copy of ${path}`, await hashFiles(path));
+  const { name, version, task } = await team.fromLeader("the version", () =>
+    Registry.use(options.models, async (registry) => {
+      const { name, version, task } = await registry.load(reference);
+      return { name, version, task };
+    }),
+  );
+  // Workers take turns at the rows of a rank or recall job, and then each uses its model alone.
+  const isByNode = taskNamed(task).prediction !== undefined;
+  return openVersion(graph, `${name}@${version}`, { ...options, run: isByNode ? run : undefined });
+}
+
+/** Writes rows that the workers compute together. The leader writes; the others only take their turns. */
+export async function writeShared(
+  team: Team,
+  out: string,
+  columns: OutputColumn[],
+  rows: AsyncIterable<Cell[][]>,
+): Promise<void> {
+  if (team.isLeader) await writeAtomically(out, (draft) => writeTable(draft, columns, rows));
+  else for await (const _ of rows);
+}
