@@ -6,9 +6,10 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { stringify } from "yaml";
 import { Random } from "../core/random.js";
-import { loadGraph, openGraph, runJob, serve } from "../index.js";
+import { GraphkinClient, loadGraph, openGraph, runJob, serve } from "../index.js";
 import { TOPICS, writeLiveRooms } from "./live-rooms.js";
 import { writeImpressions } from "./room-audience.js";
+import { playTraffic } from "./room-traffic.js";
 
 const USERS = 1500;
 
@@ -55,10 +56,22 @@ for (const job of JOBS) {
   await writeFile(path, stringify(job));
   await runJob(graph, path, { models });
 }
-await graph.close();
 
 const config = { scenes: { home: { recall: { model: "rooms", top: 50 }, ranker: "clicks" } } };
-const server = await serve({ store, models, config, port: Number(flags.port), grpcPort: 0 });
+const server = await serve({
+  store,
+  models,
+  data: join(directory, "data"),
+  config,
+  port: Number(flags.port),
+  grpcPort: 0,
+});
+
+console.log("Playing a week of synthetic traffic into an experiment…");
+const client = new GraphkinClient({ servers: [`127.0.0.1:${server.grpcPort}`] });
+await playTraffic(client, graph, store, random);
+client.close();
+await graph.close();
 let closing: Promise<void> | undefined;
 stop = () => (closing ??= server.close());
 console.log(`

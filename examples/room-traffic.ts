@@ -1,0 +1,55 @@
+/** A week of synthetic visits to a served scene, as an experiment that is still running. */
+import type { Random } from "../core/random.js";
+import type { Graph } from "../graph-store/graph.js";
+import type { GraphkinClient } from "../serving/client.js";
+import { definitionShape } from "../serving/experiments/definition.js";
+import { Experiments, type Placement } from "../serving/experiments/experiments.js";
+import { haveHistory } from "../serving/experiments/history.js";
+import { contextOf, secondsWatched } from "./room-audience.js";
+
+const [DAY, DAYS, SHOWN] = [864e5, 7, 3];
+
+const EXPERIMENT = definitionShape.parse({
+  name: "personal-rooms",
+  scene: "home",
+  variants: [
+    { name: "popular", recall: { model: "rooms", channel: "popularity" }, ranker: null },
+    { name: "personal" },
+  ],
+});
+
+/** The lists are the server's own. They are recorded through the library, since a server dates a request by its clock. */
+export async function playTraffic(client: GraphkinClient, graph: Graph, store: string, random: Random): Promise<void> {
+  const visitors = [];
+  for (const user of await graph.idsOf("user", await graph.members("user"))) {
+    // Fewer are on phones than in training, which is drift for the Features page to show.
+    const context = contextOf(random, 1);
+    const [popular, personal] = await Promise.all([
+      client.recall({ model: "rooms", channel: "popularity", user, top: SHOWN }),
+      client.recommend({ scene: EXPERIMENT.scene, user, context, top: SHOWN }),
+    ]);
+    visitors.push({ user, device: context.device, lists: { popular, personal }, wasPleased: false });
+  }
+  const experiments = await Experiments.open(store, (edge, arrivals) => haveHistory(graph, edge, arrivals));
+  const start = Date.now() - DAYS * DAY;
+  await experiments.start({ ...EXPERIMENT, history: "visit" }, { time: start, salt: "demo" });
+  for (let day = 0; day < DAYS; day++) {
+    for (const visitor of visitors) {
+      const { user, device, lists, wasPleased } = visitor;
+      visitor.wasPleased = false;
+      if (random.uniform() > (wasPleased ? 0.55 : 0.3)) continue;
+      const placement = experiments.place(EXPERIMENT.scene, user) as Placement;
+      const { items } = lists[placement.variant.name as keyof typeof lists];
+      const time = start + day * DAY + random.below(DAY);
+      const request = experiments.expose(placement, user, `${user}-${day}`, items.length, time);
+      for (const { id: item } of items) {
+        const seconds = secondsWatched(random, user, item, device);
+        if (seconds === 0) continue;
+        experiments.addFeedback({ request, user, item, event: "click", value: 1 });
+        experiments.addFeedback({ request, user, item, event: "watch", value: seconds });
+        visitor.wasPleased = true;
+      }
+    }
+  }
+  await experiments.close();
+}

@@ -1,0 +1,109 @@
+/** What the store's attributes and a model's columns hold, and how that has changed since training. */
+import { setImmediate } from "node:timers/promises";
+import { range } from "../../core/arrays.js";
+import { keyOf, uniformAt } from "../../core/random.js";
+import { type AttributeValue, nodeType } from "../../core/schema.js";
+import { type Drift, driftOf } from "../../features/drift.js";
+import type { ColumnKind } from "../../features/extractors/extractor.js";
+import type { FeaturePlan } from "../../features/feature-set.js";
+import { measureOf, type Profile, profileOf, recount } from "../../features/profile.js";
+import type { RecentProfiles } from "../../features/recent-profiles.js";
+import type { ModelGraph } from "../../gnn/model-graph.js";
+import type { Graph } from "../../graph-store/graph.js";
+import { readCounts } from "../../graph-store/meta.js";
+
+export const SAMPLE_NODES = 5000;
+
+export interface CatalogueColumn {
+  name: string;
+  kind: ColumnKind;
+  /** A ranker's features that read it. */
+  features?: { name: string; type: string }[];
+  /** A version that was saved without profiles has neither `trained` nor `drift`. */
+  trained?: Profile;
+  now?: Profile;
+  drift?: Drift;
+}
+
+/** One node from each of `SAMPLE_NODES` equal runs of indexes, or else every node. */
+async function sampleNodes(graph: Graph, type: string): Promise<{ rows: AttributeValue[][]; isWhole: boolean }> {
+  // A live graph's own count includes the indexes that it keeps spare.
+  const count = Math.min(graph.nodeCount(type), (await readCounts(graph.records, graph.meta)).nodes[type]);
+  const [size, key] = [Math.min(count, SAMPLE_NODES), keyOf("catalogue")];
+  const drawn = range(0, size).map((at) => {
+    const [first, end] = [at, at + 1].map((run) => Math.floor((run * count) / size));
+    return first + Math.floor(uniformAt(key, at) * (end - first));
+  });
+  const present = await graph.present(type, drawn);
+  return {
+    rows: await graph.attributesOf(
+      type,
+      drawn.filter((_, at) => present[at]),
+    ),
+    isWhole: size === count,
+  };
+}
+
+/** It lets requests be answered between one column and the next. */
+async function valuesAt(rows: readonly AttributeValue[][], column: number): Promise<AttributeValue[]> {
+  await setImmediate();
+  return rows.map((row) => row[column]);
+}
+
+export interface StoredType {
+  type: string;
+  /** The nodes that were read, and whether those are all. */
+  sampled: number;
+  whole: boolean;
+  attributes: CatalogueColumn[];
+}
+
+export async function storedAttributes(graph: Graph): Promise<StoredType[]> {
+  const types: StoredType[] = [];
+  for (const { name: type, attributes } of graph.schema.nodes.filter((each) => each.attributes.length > 0)) {
+    const { rows, isWhole } = await sampleNodes(graph, type);
+    const columns: CatalogueColumn[] = [];
+    for (const [at, { name, kind }] of attributes.entries())
+      columns.push({ name, kind, now: profileOf(measureOf(kind), await valuesAt(rows, at)) });
+    types.push({ type, sampled: rows.length, whole: isWhole, attributes: columns });
+  }
+  return types;
+}
+
+/** The attributes that a graph model reads: as its encoders were fitted, and as they are stored now. */
+export async function graphColumns({ graph, inputs }: ModelGraph): Promise<CatalogueColumn[]> {
+  await graph.refresh();
+  const columns: CatalogueColumn[] = [];
+  for (const { type, encodings } of inputs.state.types.filter((each) => each.encodings.length > 0)) {
+    const { rows, isWhole } = await sampleNodes(graph, type);
+    const { attributes } = nodeType(graph.schema, type);
+    for (const { name, kind, profile: trained } of encodings) {
+      const values = await valuesAt(
+        rows,
+        attributes.findIndex((each) => each.name === name),
+      );
+      const now = trained ? recount(trained, values) : profileOf(measureOf(kind), values);
+      // An encoder is fitted on more nodes than this, where there are more.
+      const drift = trained && driftOf(trained, now, isWhole && trained.rows <= SAMPLE_NODES);
+      columns.push({ name: `${type}.${name}`, kind, trained, now, drift });
+    }
+  }
+  return columns;
+}
+
+/** A ranker's columns: in its training samples, and in the rows that it has lately been asked to score. */
+export function rankerColumns(
+  { columns, features, profiles }: FeaturePlan,
+  served?: ReturnType<RecentProfiles["read"]>["profiles"],
+): CatalogueColumn[] {
+  const reads: number[][] = [];
+  for (const { inputs } of features)
+    reads.push([...new Set(inputs.flatMap((input) => (input >= 0 ? input : reads[-1 - input])))]);
+  const all = columns.map(({ name, kind }, at) => {
+    const [trained, now] = [profiles?.[at], served?.[at]];
+    const own = features.flatMap(({ name, type }, place) => (reads[place].includes(at) ? [{ name, type }] : []));
+    return { name, kind, features: own, trained, now, drift: trained && now && driftOf(trained, now) };
+  });
+  // The others are only keys into the graph.
+  return all.filter((column) => column.features.length > 0 || features.length === 0);
+}
