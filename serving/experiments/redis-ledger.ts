@@ -5,7 +5,6 @@
  *     PREFIX:experiments:{SALT:SHARD}:users    a hash of records; see user-record.ts
  *     PREFIX:experiments:{SALT:SHARD}:totals   a hash of those users' totals, with `open` while it takes writes
  */
-import { parseRedisAddress } from "../../graph-store/redis/address.js";
 import { RedisConnection } from "../../graph-store/redis/connection.js";
 import type { Ledger, RecordWrite } from "./ledger.js";
 
@@ -41,7 +40,7 @@ export class RedisLedger implements Ledger {
   private constructor(private readonly connection: RedisConnection) {}
 
   static async connect(url: string): Promise<RedisLedger> {
-    return new RedisLedger(await RedisConnection.connect(parseRedisAddress(url)));
+    return new RedisLedger(await RedisConnection.connect(url));
   }
 
   async catalogue(): Promise<string | undefined> {
