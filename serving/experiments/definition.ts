@@ -11,7 +11,10 @@ const name = z
   .regex(/^[\p{L}\p{N}][\p{L}\p{N}_.-]{0,63}$/u, "expected up to 64 letters, digits, dots, dashes and underscores");
 const metric = z
   .string()
-  .regex(/^(retention|(rate|mean):[\w.-]{1,40})$/, "expected rate:EVENT, mean:EVENT or retention");
+  .regex(
+    /^(retention|(rate|mean):[\w.-]{1,40})$/,
+    "expected rate:EVENT, mean:EVENT or retention, with letters and digits for the EVENT",
+  );
 const areDistinct = (names: readonly string[]): boolean => new Set(names).size === names.length;
 
 /** Each key replaces the scene's, and a null removes it. */

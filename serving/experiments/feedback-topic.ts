@@ -45,6 +45,8 @@ export async function readFeedback(
     await consumer.subscribe({ topics: [topic], fromBeginning: true });
     await consumer.run({
       async eachBatch({ batch }) {
+        // While the store is away this fails, and so keeps each retry from queueing the same messages again.
+        await experiments.flush();
         for (const message of batch.messages) {
           const feedback = feedbackOf(message);
           while (feedback && !experiments.addFeedback(feedback)) await experiments.flush();

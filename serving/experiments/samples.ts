@@ -18,7 +18,7 @@ function columnsOf({ items, columns, rows }: ScoredRows, item: string): object {
     columns.map(({ name, kind }, at) => {
       const value = row[at];
       if (value instanceof Float32Array) return [name, Array.from(value, shortFloat)];
-      return [name, kind === "time" && typeof value === "number" ? formatTime(value) : value];
+      return [name, kind === "time" && typeof value === "number" ? new Date(value) : value];
     }),
   );
 }

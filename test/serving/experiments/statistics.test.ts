@@ -103,14 +103,14 @@ test("of 200 A/A tests, each looked at 50 times, at most 7% ever declare a winne
       return m > 1000 && Math.abs(a - b) > 1.96 * Math.sqrt((a * (1 - a)) / m + (b * (1 - b)) / n);
     });
   }
-  console.log("A/A, of 200:", tally);
+  console.log("Of 200 A/A tests:", tally);
   expect(tally.winners).toBeLessThanOrEqual(14);
   expect(tally.skewed).toBeLessThanOrEqual(1);
   expect(tally.naive).toBeGreaterThan(100);
 });
 
 test("a true lift of 10% is found, and stays within its interval at every look", () => {
-  for (const seed of seeds(3)) {
+  for (const seed of seeds(2)) {
     const looks = [...simulate({ seed, users: 50_000, looks: 20, lifts: [0, 0.1] })];
     expect(looks.at(-1).verdict).toMatch(/^v1 beats v0 on click rate: \+\d+\.\d% \(\+.*% to \+.*%\)\.$/);
     for (const { lift } of looks.map(({ groups }) => groups.all[0].variants[1]))

@@ -35,7 +35,7 @@ function ExperimentForm({ parts }: { parts: Parts }): VNode {
     const { name } = await call("experiments/start", {
       name: fields.name.trim(),
       scene: scene.name,
-      variants: drafts.map(variantOf),
+      variants: drafts.map((draft) => variantOf(draft, scene)),
       metrics: [...new Set([primary, ...metrics])],
     });
     navigate("experiments", name);

@@ -21,26 +21,28 @@ function Split({ results: { split, variants, winner } }: { results: ExperimentRe
       title="Split"
       actions={split.skewed ? <Badge tone="bad">Skewed</Badge> : total > 0 && <Badge>Fits the weights</Badge>}
     >
-      <Table
-        label="Split"
-        rows={split.variants.map((counts, at) => ({ ...counts, changes: describeChanges(variants[at]) }))}
-        columns={[
-          {
-            title: "Variant",
-            cell: ({ variant }) => (
-              <span class="row">
-                {variant} {variant === winner && <Badge tone="good">Winner</Badge>}
-              </span>
-            ),
-          },
-          { title: "Users", numeric: true, cell: ({ users }) => count(users) },
-          { title: "Share", numeric: true, cell: ({ users }) => percent(users / total) },
-          { title: "Meant", numeric: true, cell: ({ expected }) => percent(expected) },
-          { title: "Requests", numeric: true, cell: ({ requests }) => count(requests) },
-          { title: "Impressions", numeric: true, cell: ({ impressions }) => count(impressions) },
-          { title: "Changes to the scene", cell: ({ changes }) => <span class="experiment-changes">{changes}</span> },
-        ]}
-      />
+      <div class="experiment-table">
+        <Table
+          label="Split"
+          rows={split.variants.map((counts, at) => ({ ...counts, changes: describeChanges(variants[at]) }))}
+          columns={[
+            {
+              title: "Variant",
+              cell: ({ variant }) => (
+                <span class="row">
+                  {variant} {variant === winner && <Badge tone="good">Winner</Badge>}
+                </span>
+              ),
+            },
+            { title: "Users", numeric: true, cell: ({ users }) => count(users) },
+            { title: "Share", numeric: true, cell: ({ users }) => percent(users / total) },
+            { title: "Intended", numeric: true, cell: ({ expected }) => percent(expected) },
+            { title: "Requests", numeric: true, cell: ({ requests }) => count(requests) },
+            { title: "Impressions", numeric: true, cell: ({ impressions }) => count(impressions) },
+            { title: "Changes to the scene", cell: ({ changes }) => changes },
+          ]}
+        />
+      </div>
     </Card>
   );
 }

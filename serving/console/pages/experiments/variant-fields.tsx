@@ -31,18 +31,17 @@ export const draftOf = (key: number): Draft => ({
   combine: "",
 });
 
-export function variantOf({
-  name,
-  weight,
-  model,
-  channels,
-  ranker,
-  combine,
-}: Draft): RequestOf<"experiments/start">["variants"][number] {
+export function variantOf(
+  { name, weight, model, channels, ranker, combine }: Draft,
+  scene: Parts["scenes"][number],
+): RequestOf<"experiments/start">["variants"][number] {
+  // The form has no field for these, and without its filter a variant would show what the scene holds back.
+  const { where, top } = scene.recall.find((source) => source.model === model) ?? scene.recall[0];
+  const source = { model, where, top };
   return {
     name: name.trim(),
     weight,
-    recall: channels.length > 0 ? channels.map((channel) => ({ model, channel })) : model || undefined,
+    recall: channels.length > 0 ? channels.map((channel) => ({ ...source, channel })) : model ? source : undefined,
     ranker: ranker === NO_RANKER ? null : ranker || undefined,
     combine: combine.trim() || undefined,
   };
