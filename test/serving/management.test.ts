@@ -21,6 +21,7 @@ const READERS = `
   score audience lookalike recall predict recommend sample neighbors server/status
   graph/overview graph/ingest graph/degrees graph/search graph/node graph/edges
   models/list models/versions models/show
+  experiments/scenes experiments/list experiments/show
 `.split(/\s+/);
 
 const as = (role) => ({ authorization: `Bearer ${TOKENS[role]}` });
