@@ -24,8 +24,8 @@ export const addSubmit: AddCommand = (program, context) => {
     .option("--gpus <n>", "for each worker (default: 1 with --device gpu or cuda)", wholeNumber(0))
     .option("--schedule <cron>", 'run it again and again, at times in UTC such as "0 3 * * *"')
     .option("--follow", "train until the job is cancelled, as `train --follow` does")
-    .option("--interval <time>", "with --follow: how often to try a new version", duration)
-    .option("--keep <n>", "with --follow: how many of its versions to keep", wholeNumber(2))
+    .option("--interval <time>", "with --follow or a stream: how often to try a new version", duration)
+    .option("--keep <n>", "with --follow or a stream: how many of its versions to keep", wholeNumber(2))
     .option("--dry-run", "print the manifests, and contact no cluster")
     .action(async (file: string, flags: SubmitOptions & ClusterOptions & { dryRun?: boolean }) => {
       // Where these two are left at their defaults, the secret decides.

@@ -4,7 +4,9 @@ import { stringify } from "yaml";
 import { z } from "zod";
 import { checkShape, readConfig } from "../../core/config-file.js";
 import { badInput } from "../../core/errors.js";
+import { parseSize } from "../../core/sizes.js";
 import { isRedis } from "../../graph-store/store.js";
+import { isStreamJob } from "../stream.js";
 import { type JobOptions, taskNamed } from "../tasks.js";
 import { readJob } from "../train.js";
 import { jobName } from "./names.js";
@@ -61,7 +63,7 @@ export async function planJob(file: string, options: SubmitOptions = {}): Promis
   const { task, name: model, settings } = await readJob(file);
   const chosen = checkShape(optionsShape, options, () => "The job's options");
   const { workers, schedule, cpu, memory, follow, interval, keep } = chosen;
-  const isStream = Boolean(settings.kafka ?? settings.stream);
+  const isStream = isStreamJob(task, settings);
   const { store, models, params, needsPassword } = addressesInPod(options);
 
   if (params !== undefined && !isStream)
@@ -75,8 +77,13 @@ export async function planJob(file: string, options: SubmitOptions = {}): Promis
     );
   if (follow && !isStream && (task !== "recall" || workers > 1))
     throw badInput("--follow is for a streaming job, or for a recall job with one worker.", "Use --schedule instead.");
-  if (!follow && (interval ?? keep) !== undefined)
+  if (!follow && !isStream && (interval ?? keep) !== undefined)
     throw badInput("--interval and --keep are for continuous training.", "Add --follow.");
+  if (isStream && params === undefined && typeof settings.memory === "string" && parseSize(settings.memory) >= memory)
+    throw badInput(
+      `${file} keeps up to ${settings.memory} of parameters, which would fill its pod.`,
+      "Raise --memory.",
+    );
   // A CronJob can start only a Job.
   const layout = workers === 1 || isStream ? "pods" : schedule === undefined ? "mpi" : "local";
   const sharesStore = workers > 1 && layout !== "local" && !taskNamed(task).standsAlone;

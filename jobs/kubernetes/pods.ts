@@ -17,7 +17,7 @@ const SECRET_KEYS = [
   "MODELS",
   "REDIS_PASSWORD",
   "SENTINEL_PASSWORD",
-  "BROKERS",
+
   "KAFKA_USER",
   "KAFKA_PASSWORD",
 ].map((name) => `GRAPHKIN_${name}`);

@@ -30,7 +30,7 @@ export class Reader {
   private readonly lasting = new Set<Running>();
   /** The commands that set variables, which later ones repeat. */
   private readonly settings: string[] = [];
-  private ports?: number[];
+  private readonly ports = Promise.all([freePort(), freePort()]);
   private redis?: Server;
 
   constructor(
@@ -85,14 +85,14 @@ export class Reader {
 
   /** The text with every address replaced by one of this check's. */
   private async local(text: string): Promise<string> {
-    this.ports ??= [await freePort(), await freePort()];
+    const ports = await this.ports;
     const [redis, kafka] = [/redis:\/\/[\w.:,@-]+/g, /[\w.-]+:9092/g];
     if (text.match(redis)) this.redis ??= await startRedis(this.directory);
     return text
       .replace(kafka, text.match(kafka) ? await this.services.brokers() : "")
       .replace(redis, this.redis ? urlOf(this.redis) : "")
       .replace(/(?:[\w.-]+:|(?<=port ))(8080|50051)\b/g, (found, port) => {
-        return `${found === port ? "" : `${HOST}:`}${this.ports?.[Number(port === "50051")]}`;
+        return `${found === port ? "" : `${HOST}:`}${ports[Number(port === "50051")]}`;
       });
   }
 
@@ -100,7 +100,11 @@ export class Reader {
     // No pod starts, so the addresses in a manifest are never called.
     const isForCluster = /graphkin (submit|jobs)/.test(text);
     const script = [...this.settings, isForCluster ? text : await this.local(text)].join("\n");
-    const env = { ...this.env, ...(isForCluster && { KUBECONFIG: await this.services.kubeconfig() }) };
+    const env = {
+      ...this.env,
+      GRAPHKIN_SERVER: await this.local("http://localhost:8080"),
+      KUBECONFIG: isForCluster ? await this.services.kubeconfig() : undefined,
+    };
     const child = spawn("bash", ["-eo", "pipefail", "-c", script], {
       cwd: this.directory,
       env,

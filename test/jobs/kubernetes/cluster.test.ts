@@ -8,7 +8,9 @@ import { KubeConfig } from "@kubernetes/client-node";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { hasKubernetes, startKubernetes } from "../../../bench/services/kubernetes.js";
+import { hasRedis, startRedis } from "../../../bench/services/redis.js";
 import { until } from "../../../bench/services/server.js";
+import { RedisConnection } from "../../../graph-store/redis/connection.js";
 import { cancelJob } from "../../../jobs/kubernetes/cancel.js";
 import { Cluster } from "../../../jobs/kubernetes/cluster.js";
 import { jobLogs } from "../../../jobs/kubernetes/logs.js";
@@ -16,11 +18,16 @@ import { planJob } from "../../../jobs/kubernetes/plan.js";
 import { readQuota } from "../../../jobs/kubernetes/quota.js";
 import { findJob, listJobs, podsOf } from "../../../jobs/kubernetes/status.js";
 import { submitJob } from "../../../jobs/kubernetes/submit.js";
+import { Registry } from "../../../training/registry/registry.js";
+import { paramsKey } from "../../../training/sparse/redis-store.js";
 import { CLI, csv, failure, folder } from "../../fixtures.js";
+import { tableOf } from "../../ranking/fixtures.js";
+import { log } from "../../ranking/stream-fixtures.js";
 import { serving } from "../../services.js";
 import { startNode } from "./node.js";
 
 const planes = serving("Kubernetes", hasKubernetes(), startKubernetes);
+const redis = serving("Redis", hasRedis(), (root) => startRedis(root, { settings: ["requirepass hunter2"] }));
 const CTR = { task: "rank", name: "ctr", samples: "train.csv", model: "lr", rounds: 2 };
 const SAMPLES = csv(
   "x,label",
@@ -216,6 +223,35 @@ test("a schedule is listed once, and its runs go with it", async () => {
   expect(await listJobs(cluster)).toMatchObject([{ kind: "CronJob", state: "waiting", schedule: "0 3 1 1 *" }]);
   await cancelJob(cluster, name);
   expect(await leftIn(cluster)).toEqual([]);
+});
+
+test("a stream's pods share its files through Redis, whose password they get from the secret alone", async () => {
+  const cluster = await namespaceNamed("stream");
+  await make("stream", {
+    kind: "Secret",
+    metadata: { name: "graphkin" },
+    stringData: { GRAPHKIN_REDIS_PASSWORD: "hunter2" },
+  });
+  const address = "redis://:hunter2@redis:6379";
+  await submit(
+    cluster,
+    { task: "rank", name: "ctr", stream: true, samples: "day-*.csv" },
+    { workers: 2, params: address, models: address },
+  );
+  const both = await pods(cluster, 2);
+  expect(JSON.stringify(both)).not.toContain("hunter2");
+  const claim = folder(Object.fromEntries([1, 2, 3].map((seed) => [`day-${seed}.csv`, tableOf(log(2000, { seed }))])));
+  const hosts = { "redis:6379": `127.0.0.1:${redis[0].port}` };
+  const runs = await Promise.all(both.map((pod) => node.start(pod, { claim, hosts })));
+  for (const { exitCode, log } of await Promise.all(runs.map(({ ended }) => ended))) expect(exitCode, log).toBe(0);
+  const local = `redis://:hunter2@${hosts["redis:6379"]}`;
+  expect((await Registry.use(local, (registry) => registry.summary("ctr"))).live).toBeGreaterThan(0);
+  const connection = await RedisConnection.connect(local);
+  const learned = await connection
+    .run((client) => client.hget(paramsKey(connection, "ctr", "meta"), "clock"))
+    .finally(() => connection.close());
+  expect(learned).toBe("6000");
+  await reaching(cluster, "ctr", ({ state }) => state === "succeeded");
 });
 
 test("an all-reduce is an MPIJob, whose launcher's command trains one version on two ranks", async () => {

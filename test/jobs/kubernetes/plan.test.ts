@@ -11,6 +11,7 @@ import { planJob } from "../../../jobs/kubernetes/plan.js";
 import { failure, folder } from "../../fixtures.js";
 
 const SHOES = { task: "lookalike", name: "shoes", seeds: "lists/seeds.csv" };
+const STREAM = { task: "rank", name: "ctr", kafka: { brokers: "kafka:9092", topic: "samples" } };
 const plan = (job, options = {}) => planJob(join(folder({ "job.yaml": job }), "job.yaml"), options);
 const containerOf = (job) => job.spec.template.spec.containers[0];
 
@@ -30,6 +31,9 @@ test.each([
   [SHOES, { store: "redis://:one@a", models: "redis://:two@b" }, /different passwords/],
   [SHOES, { store: "store", workers: 2 }, /directory serves one machine/],
   [SHOES, { params: "redis://a", workers: 2 }, /not a streaming job/],
+  [STREAM, { workers: 2 }, /Add --params/],
+  [{ ...STREAM, kafka: { brokers: "a:1, 127.0.0.1:9092", topic: "t" } }, {}, /kafka.brokers names 127.0.0.1/],
+  [{ ...STREAM, memory: "4GB" }, {}, /would fill its pod/],
   [SHOES, { schedule: "nightly" }, /five fields/],
   [SHOES, { follow: true }, /--follow is for/],
   [{ task: "recall", name: "m", target: "t" }, { follow: true, schedule: "@daily" }, /never ends/],
@@ -87,6 +91,13 @@ test("a scheduled all-reduce has its workers in one pod", async () => {
   const { command, resources } = containerOf(spec.jobTemplate);
   expect([kind, spec.jobTemplate.spec.completions, resources.requests.cpu]).toEqual(["CronJob", 1, "6000m"]);
   expect(command.slice(-2)).toEqual(["--workers", "3"]);
+});
+
+test("a job that follows a stream is restarted without end", async () => {
+  const [job, { data }] = manifestsOf(await plan({ ...STREAM, half_life: 5000 }, { follow: true, interval: 90_000 }));
+  expect(containerOf(job).command.slice(-3)).toEqual(["--follow", "--interval", "90s"]);
+  expect(job.spec).toMatchObject({ backoffLimit: 2 ** 31 - 1, template: { spec: { restartPolicy: "OnFailure" } } });
+  expect(parse(data["job.yaml"])).toEqual({ ...STREAM, half_life: 5000 });
 });
 
 test("a damaged kubeconfig is refused without showing its tokens", async () => {
