@@ -2,7 +2,7 @@
 import { fork } from "node:child_process";
 import { mkdir, rm } from "node:fs/promises";
 import { createRequire } from "node:module";
-import { setPriority } from "node:os";
+import { getPriority, setPriority } from "node:os";
 import { GraphkinError } from "../../core/errors.js";
 import type { Answers, Message, Order, OrderName, Report } from "./orders.js";
 import type { Site } from "./site.js";
@@ -45,7 +45,7 @@ export async function runChild<Name extends OrderName>(
     child.on("error", () => {}).on("close", (code, killer) => resolve(killer ?? `exit code ${code}`));
   });
   if (child.pid) {
-    setPriority(child.pid, 15);
+    setPriority(child.pid, Math.max(15, getPriority()));
     // An address may hold a password, which arguments would show to every user of the machine.
     child.send({ name, input, site } satisfies Order<Name>);
   }

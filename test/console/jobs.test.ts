@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "csv-parse/sync";
 import { beforeAll, expect, test } from "vitest";
+import { until } from "../../bench/services/server.js";
 import { writeSocialGraph } from "../../examples/social-graph.js";
 import { csv, reading } from "../fixtures.js";
 import { emptySite, holdStore, jobCalls } from "../serving/job-site.js";
@@ -128,8 +129,17 @@ test("a seed file becomes a downloaded audience, by keyboard", async (context) =
   );
   await page.getByText(`${eligible.length} can be chosen`).waitFor();
   await checkPage(page, "audiences-form");
+  const keptOut = eligible.splice(0, 100);
+  let sending;
+  await page.route("**/v1/uploads/add?*", (route) => (sending = route));
+  await press(page.getByText("More options"));
+  await choose(field(page, "People to keep out"), file("customers.csv", csv("id", ...keptOut)));
   await press(button(page, "Build the audience"));
-  await page.getByRole("progressbar").waitFor();
+  await page.getByRole("alert").getByText("customers.csv is still being sent").waitFor();
+  await (await until("the upload", () => sending)).continue();
+  await button(page, "Remove customers.csv").waitFor();
+  await press(button(page, "Build the audience"));
+  await button(page, "Cancel the job").waitFor();
   await page.getByText("The model beats chance").waitFor();
 
   const [size, chart] = [field(page, "Size"), page.getByRole("img", { name: "Reach by audience size" })];

@@ -21,7 +21,7 @@ export function ClusterCard(): VNode | null {
           cluster && (
             <>
               {cluster.quota.length === 0 && <p class="muted">It has no quota.</p>}
-              <div class="fields">
+              <div class="columns">
                 {cluster.quota.map(({ quota, resource, used, hard }) => {
                   const amount = /memory|storage|hugepages/.test(resource) ? bytes : decimal;
                   const label = `${resource}: ${amount(used)} of ${amount(hard)}`;
