@@ -1,4 +1,4 @@
-/** `npm run bench:serve`: one worker under load from this process. Sections: embedded, peer, redis, lookalike, overload, fresh, swaps, reload, ranking. */
+/** `npm run bench:serve`: one worker under load from this process. Sections: embedded, peer, redis, lookalike, overload, fresh, swaps, reload, ranking, console. */
 import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
@@ -6,6 +6,7 @@ import { copyStore, type GraphkinClient } from "../index.js";
 import { Figures, median, percentile, seconds, wanted } from "./figures.js";
 import { WORK } from "./places.js";
 import { freshness, reload, swaps } from "./serve/changes.js";
+import { benchConsole } from "./serve/console.js";
 import { openLoop, throughput } from "./serve/load.js";
 import { servingPeer } from "./serve/peer.js";
 import { ranking } from "./serve/ranking.js";
@@ -91,6 +92,7 @@ const sections = {
   swaps: () => swaps(figures),
   reload: () => reload(figures),
   ranking: () => ranking(figures, directory),
+  console: () => benchConsole(figures),
 };
 try {
   for (const [section, measure] of Object.entries(sections)) if (wanted(section)) await measure();
