@@ -2,6 +2,7 @@
 import { UndirectedGraph } from "graphology";
 import layout from "graphology-layout-forceatlas2";
 import { Sigma } from "sigma";
+import { pathLine } from "sigma/rendering";
 import type { ReplyOf } from "../../api.js";
 import { shortened } from "../../format.js";
 
@@ -41,6 +42,8 @@ export class Drawing {
         minEdgeThickness: 1,
         allowInvalidContainer: true,
       },
+      // Each kind of path adds to the shaders, and so to the wait for the first frame.
+      primitives: { edges: { paths: [pathLine()] } },
       styles: {
         nodes: {
           x: { attribute: "x" },
@@ -81,7 +84,7 @@ export class Drawing {
         const [other, angle] = [`${to}:${neighbor.id}`, graph.order * GOLDEN_ANGLE];
         if (!graph.hasNode(other))
           graph.addNode(other, { type: to, id: neighbor.id, x: x + 10 * Math.cos(angle), y: y + 10 * Math.sin(angle) });
-        graph.mergeEdge(key, other);
+        if (other !== key) graph.mergeEdge(key, other);
       }
     }
     forceAtlas.assign(graph, { iterations: 150, settings: forceAtlas.inferSettings(graph) });
