@@ -1,8 +1,8 @@
 import { range } from "../core/arrays.js";
-import { Random } from "../core/random.js";
 import type { Relation } from "../core/schema.js";
 import type { Graph } from "./graph.js";
 import { NeighborSampler } from "./neighbor-sampler.js";
+import { sampleNodes } from "./node-sample.js";
 
 export interface DegreeSummary {
   /** How many nodes it describes, and whether those are only a sample. */
@@ -16,22 +16,9 @@ export interface DegreeSummary {
   busiest: { id: string; degree: number }[];
 }
 
-/** One index from each of `size` equal stretches. */
-function spread(count: number, size: number, random: Random): Int32Array {
-  const startOf = (at: number): number => Math.floor((at * count) / size);
-  return range(0, size).map((at) => startOf(at) + random.below(startOf(at + 1) - startOf(at)));
-}
-
-/** Reads at most `size` of the `count` nodes that the relation starts from. */
-export async function summarizeDegrees(
-  graph: Graph,
-  step: Relation,
-  count: number,
-  size: number,
-): Promise<DegreeSummary> {
-  const drawn = spread(count, Math.min(count, size), new Random("degrees", step.from));
-  const present = await graph.present(step.from, drawn);
-  const nodes = drawn.filter((_, at) => present[at]);
+/** Reads at most `size` of the nodes that the relation starts from. */
+export async function summarizeDegrees(graph: Graph, step: Relation, size: number): Promise<DegreeSummary> {
+  const { nodes, isWhole } = await sampleNodes(graph, step.from, size);
   const degrees = await new NeighborSampler(graph.adjacency(step), Date.now()).degrees(nodes);
   const order = range(0, nodes.length).sort((a, b) => degrees[b] - degrees[a]);
   const binOf = (degree: number): number => 32 - Math.clz32(degree);
@@ -48,7 +35,7 @@ export async function summarizeDegrees(
   );
   return {
     nodes: nodes.length,
-    sampled: count > size,
+    sampled: !isWhole,
     mean: degrees.reduce((sum, degree) => sum + degree, 0) / Math.max(1, nodes.length),
     median: degrees[order[nodes.length >> 1]] ?? 0,
     bins,

@@ -113,8 +113,7 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
     const pool = new ModelPool(store, registry, runtime, metrics, logger);
     const data = resolve(options.data ?? DEFAULT_DATA);
     const given = { ...runtime, threads: options.threads, store: address };
-    const handlerOptions = { ...given, data, logger };
-    const handlers = new Handlers(store, pool, metrics, handlerOptions, config);
+    const handlers = new Handlers(store, pool, metrics, given, config);
     closers.push(
       () => pool.close(),
       () => handlers.close(),

@@ -78,11 +78,7 @@ export function graphArea({ store, gatherMetrics }: Site) {
     request: strictKeys({ edge: text }),
     limit: 8,
     handle: ({ edge }) =>
-      store.withGraph(async (graph) => {
-        const step = relation(graph.schema, edge);
-        const { nodes } = await readCounts(graph.records, graph.meta);
-        return summarizeDegrees(graph, step, nodes[step.from], DEGREE_SAMPLE);
-      }),
+      store.withGraph((graph) => summarizeDegrees(graph, relation(graph.schema, edge), DEGREE_SAMPLE)),
   });
   const search = jsonCall({
     summary: "The nodes of any type that have this id. TYPE:ID also finds one.",

@@ -8,9 +8,10 @@ import { envelopeOf } from "./envelope.js";
 
 export class Oversized extends GraphkinError {
   constructor(maxBytes: number) {
+    const size = maxBytes >= 2 ** 30 ? `${maxBytes / 2 ** 30} GB` : `${maxBytes / 2 ** 20} MB`;
     super(
       "bad-input",
-      `The file is larger than the limit of ${Math.floor(maxBytes / 2 ** 20).toLocaleString("en")} MB.`,
+      `The file is larger than the limit of ${size}.`,
       "Compress it with gzip, or use the command line, which has no limit.",
     );
   }

@@ -12,8 +12,10 @@ import { relation } from "../../core/schema.js";
 import { summarizeDegrees } from "../../graph-store/degrees.js";
 import { neighborPage, neighborsOf } from "../../graph-store/queries.js";
 import { loadGraph } from "../../index.js";
+import { IngestMetrics } from "../../loaders/updates/ingest-metrics.js";
 import { emptySite, ODD_ID, saveVersions, shopSite, TOKENS } from "../console/shop.js";
 import { CLI, friendsGraph } from "../fixtures.js";
+import { storesOf } from "../services.js";
 import { callers, servingSite } from "./site.js";
 
 /** A call that is missing here must refuse the read token. */
@@ -22,6 +24,7 @@ const READERS = `
   graph/overview graph/ingest graph/degrees graph/search graph/node graph/edges
   models/list models/versions models/show
   experiments/scenes experiments/list experiments/show
+  jobs/list jobs/get jobs/tasks jobs/cluster uploads/limits audiences/attributes audiences/download audiences/report
 `.split(/\s+/);
 
 const as = (role) => ({ authorization: `Bearer ${TOKENS[role]}` });
@@ -52,6 +55,32 @@ test("a server starts with nothing, writes nothing, and follows each load", asyn
   expect(await overview()).toMatchObject({ nodes: { user: 3 }, edges: { friend: 2 }, exact: false });
   await until("the update", async () => (await post("graph/ingest", {})).body.updated);
   expect((await post("graph/node", { node: "user:c" })).body.edges[0].neighbors).toEqual([{ id: "b", weight: 1 }]);
+});
+
+test("ingest's lag is the sum over its partitions", async () => {
+  const [empty, ingest] = [emptySite(), new IngestMetrics()];
+  const { post } = await servingSite(empty, { gatherMetrics: () => ingest.registry.metrics() });
+  expect((await post("graph/ingest", {})).body).toEqual({ rate: 0 });
+  for (const partition of [0, 1]) ingest.lag.set({ topic: "updates", partition }, 600 + partition);
+  expect((await post("graph/ingest", {})).body.lag).toBe(1201);
+});
+
+describe("on Redis", () => {
+  const addressOf = storesOf("redis");
+
+  test("the graph is explored, and a model is unloaded", async () => {
+    const shared = { directory: site.directory, store: addressOf(), models: addressOf() };
+    await loadGraph(join(site.directory, "graph.yaml"), shared);
+    await saveVersions(shared, { ages: 2 });
+    const { post, server } = await servingSite(shared);
+    const page = { node: "item:hat", edge: "^buy", offset: 50 };
+    expect((await post("graph/edges", page)).body).toEqual(await ask("graph/edges", page));
+    expect((await post("graph/overview", {})).body.edges).toEqual({ friend: 61, buy: 61 });
+    await post("models/unload", { name: "ages" });
+    expect((await post("models/list", {})).body.models).toMatchObject([{ task: "classify", live: 2, unloaded: true }]);
+    expect((await post("score", { model: "ages", ids: ["u1"] })).status).toBe(404);
+    await server.close();
+  });
 });
 
 describe("access", () => {
@@ -135,7 +164,7 @@ describe("the graph", () => {
       }),
       { numRuns: 30 },
     );
-    expect(await summarizeDegrees(graph, step, 701, 50)).toMatchObject({ nodes: 50, sampled: true, median: 1 });
+    expect(await summarizeDegrees(graph, step, 50)).toMatchObject({ nodes: 50, sampled: true, median: 1 });
   });
 });
 

@@ -25,6 +25,8 @@ interface TableProps<Row> {
   pageSize?: number;
   /** Given when the server does the paging, and `rows` is one page. */
   paging?: Paging;
+  /** On a phone, each row becomes a block, for a table that is too wide to scroll in comfort. */
+  stacks?: boolean;
   /** Shown instead of a table with no rows. */
   empty?: ComponentChildren;
 }
@@ -55,7 +57,16 @@ function Pager({ label, size, offset, total, onOffset }: Paging & { label: strin
   );
 }
 
-export function Table<Row>({ label, columns, rows, rowKey, pageSize = 25, paging, empty }: TableProps<Row>): VNode {
+export function Table<Row>({
+  label,
+  columns,
+  rows,
+  rowKey,
+  pageSize = 25,
+  paging,
+  stacks,
+  empty,
+}: TableProps<Row>): VNode {
   const [wanted, onOffset] = useState(0);
   const lastPage = Math.max(0, Math.ceil(rows.length / pageSize) - 1) * pageSize;
   const pages = paging ?? { offset: Math.min(wanted, lastPage), total: rows.length, onOffset };
@@ -64,7 +75,7 @@ export function Table<Row>({ label, columns, rows, rowKey, pageSize = 25, paging
     <div class="stack tight">
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be in the keyboard's reach */}
       <section class="scroll" aria-label={label} tabIndex={0}>
-        <table aria-label={label}>
+        <table aria-label={label} class={stacks ? "stacks" : undefined}>
           <thead>
             <tr>
               {columns.map(({ title, numeric, hideTitle }) => (
@@ -77,8 +88,8 @@ export function Table<Row>({ label, columns, rows, rowKey, pageSize = 25, paging
           <tbody>
             {(paging ? rows : rows.slice(pages.offset, pages.offset + pageSize)).map((row, at) => (
               <tr key={rowKey?.(row) ?? at}>
-                {columns.map(({ title, numeric, cell }) => (
-                  <td key={title} class={numeric ? "numeric" : undefined}>
+                {columns.map(({ title, numeric, hideTitle, cell }) => (
+                  <td key={title} data-title={hideTitle ? undefined : title} class={numeric ? "numeric" : undefined}>
                     {cell(row)}
                   </td>
                 ))}

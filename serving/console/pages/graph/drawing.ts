@@ -16,6 +16,8 @@ interface Drawn {
 
 /** Past this, it starts afresh: the layout's time grows with the square. */
 const MAX_NODES = 400;
+/** Past this many nodes, only those that were opened or are pointed at have labels. */
+const MAX_LABELS = 40;
 const GOLDEN_ANGLE = Math.PI * (3 - Math.sqrt(5));
 
 // The package's types declare a default export, where it assigns to `module.exports`.
@@ -55,7 +57,8 @@ export class Drawing {
           labelFont: "system-ui, sans-serif",
           labelSize: 12,
           labelPosition: "below",
-          labelVisibility: (node, { isHovered }) => (isHovered || node.isOpen ? "visible" : "auto"),
+          labelVisibility: (node, { isHovered }) =>
+            isHovered || node.isOpen ? "visible" : this.graph.order <= MAX_LABELS ? "auto" : "hidden",
           cursor: "pointer",
         },
         edges: { size: 1.5, color: () => paint("var(--link)") },

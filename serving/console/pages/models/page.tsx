@@ -26,6 +26,7 @@ function ModelList(): VNode {
             <Card>
               <Table
                 label="Models"
+                stacks
                 rows={models}
                 rowKey={({ name }) => name}
                 columns={[

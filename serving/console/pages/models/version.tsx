@@ -11,29 +11,48 @@ import { href } from "../../route.js";
 
 const TABS = ["Report", "Metrics", "Job"] as const;
 
-const isPlain = (value: unknown): boolean => typeof value !== "object" || value === null;
+type Row = [name: string, value: string];
 
-/** Each plain value by its path. An item of a list goes by its name, where it has one. */
-function leavesOf(value: unknown, path: string[] = []): [path: string, value: unknown][] {
-  if (isPlain(value) || (Array.isArray(value) && value.every(isPlain))) return [[path.join(" › "), value]];
-  return Object.entries(value as object).flatMap(([key, each]) => {
-    if (!Array.isArray(value) || isPlain(each)) return leavesOf(each, [...path, key]);
+const MAX_ON_A_LINE = 4;
+
+const isPlain = (value: unknown): boolean => [value].flat().every((each) => typeof each !== "object" || each === null);
+const inWords = (key: string): string => key.replace(/(?<=[a-z])[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
+
+/** A row for each value, or small group of values, by its path. An item of a list goes by its name, where it has one. */
+function rowsOf(value: unknown, path: string[], textOf: (value: unknown) => string): Row[] {
+  const name = path.map(inWords).join(" › ");
+  const listed = (each: unknown): string => [each].flat().slice(0, 50).map(textOf).join(", ");
+  if (isPlain(value)) return [[name, listed(value)]];
+  const entries = Object.entries(value as object);
+  if (path.length > 0 && entries.length <= MAX_ON_A_LINE && entries.every(([, each]) => isPlain(each)))
+    return [[name, entries.map(([key, each]) => `${inWords(key)} ${listed(each)}`).join(" · ")]];
+  return entries.flatMap(([key, each]) => {
+    if (!Array.isArray(value) || isPlain(each)) return rowsOf(each, [...path, key], textOf);
     const { name, ...rest } = each;
-    return leavesOf(rest, [...path, String(name ?? Number(key) + 1)]);
+    return rowsOf(rest, [...path, String(name ?? Number(key) + 1)], textOf);
   });
 }
 
-function Values({ label, of, format }: { label: string; of: object; format(value: number): string }): VNode {
-  const textOf = (value: unknown): string => (typeof value === "number" ? format(value) : String(value ?? "–"));
+/** What was held back comes first. The report draws the learning curve. */
+function metricRows({ heldBack, learning: _, trainedUpTo, ...rest }: Record<string, unknown>): Row[] {
+  const figures = {
+    ...(heldBack !== undefined && { heldBack }),
+    ...rest,
+    ...(typeof trainedUpTo === "number" && { trainedUpTo: dateTime(trainedUpTo) }),
+  };
+  return rowsOf(figures, [], (value) => (typeof value === "number" ? decimal(value) : String(value ?? "–")));
+}
+
+function Values({ label, rows }: { label: string; rows: Row[] }): VNode {
   return (
     <Table
       label={label}
-      rows={leavesOf(of)}
+      rows={rows}
       pageSize={50}
-      empty="Every setting had its default."
+      empty="Nothing was recorded."
       columns={[
-        { title: "Name", cell: ([path]) => path },
-        { title: "Value", cell: ([, value]) => [value].flat().slice(0, 50).map(textOf).join(", ") },
+        { title: "Name", cell: ([name]) => name },
+        { title: "Value", cell: ([, value]) => value },
       ]}
     />
   );
@@ -66,20 +85,16 @@ export function VersionPage({ name, version }: { name: string; version: string }
     >
       <Failure of={action} />
       <Loaded of={shown}>
-        {({ verdict, report, job, metrics }) => {
-          // The report draws the learning curve.
-          const { learning: _, ...figures } = metrics as { learning?: unknown };
-          return (
-            <Card>
-              <Tabs label="About the version" tabs={TABS} value={tab} onChange={setTab}>
-                {tab === "Report" && <iframe class="models-report" title="Report" sandbox="" srcdoc={report} />}
-                {tab === "Metrics" && <p>{verdict}</p>}
-                {tab === "Metrics" && <Values label="Metrics" of={figures} format={decimal} />}
-                {tab === "Job" && <Values label="Job" of={job} format={String} />}
-              </Tabs>
-            </Card>
-          );
-        }}
+        {({ verdict, report, job, metrics }) => (
+          <Card>
+            <Tabs label="About the version" tabs={TABS} value={tab} onChange={setTab}>
+              {tab === "Report" && <iframe class="models-report" title="Report" sandbox="" srcdoc={report} />}
+              {tab === "Metrics" && <p>{verdict}</p>}
+              {tab === "Metrics" && <Values label="Metrics" rows={metricRows({ ...metrics })} />}
+              {tab === "Job" && <Values label="Job" rows={rowsOf(job, [], String)} />}
+            </Tabs>
+          </Card>
+        )}
       </Loaded>
     </Page>
   );

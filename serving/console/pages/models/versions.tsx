@@ -107,6 +107,7 @@ export function VersionsPage({ name }: { name: string }): VNode {
           <Card title="Versions">
             <Table
               label="Versions"
+              stacks
               rows={versions}
               rowKey={({ version }) => version}
               pageSize={PAGE_SIZE}
