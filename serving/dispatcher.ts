@@ -4,6 +4,7 @@ import type { z } from "zod";
 import { checkShape } from "../core/config-file.js";
 import { GraphkinError } from "../core/errors.js";
 import type { Access, Role } from "./access.js";
+import { Admission } from "./admission.js";
 import type { Call, Handlers } from "./handlers.js";
 import type { ServerMetrics } from "./metrics.js";
 import { type CallName, REQUESTS } from "./requests.js";
@@ -33,7 +34,7 @@ export const roleFor = (name: CallName): Role => (CHANGING.includes(name) ? "adm
 
 /** What every request goes through, on either protocol: access, load shedding, checking, metrics and the log. */
 export class Dispatcher {
-  private readonly pending = new Map<string, number>();
+  private readonly admission = new Admission();
 
   constructor(
     private readonly handlers: Handlers,
@@ -60,7 +61,8 @@ export class Dispatcher {
     let status = "ok";
     try {
       this.access.check(envelope.authorization, procedure.needs);
-      return await this.admit(name, procedure.limit ?? this.maxPending, () =>
+      const problem = `The server has too many ${name} requests in hand.`;
+      return await this.admission.admit(name, procedure.limit ?? this.maxPending, problem, () =>
         procedure.handle(
           checkShape(procedure.request, request, () => "The request"),
           envelope,
@@ -88,23 +90,6 @@ export class Dispatcher {
           status,
           ms: Math.round(100 * ms) / 100,
         });
-    }
-  }
-
-  /** Each call has its own limit, so that a flood of one leaves room for the others. */
-  private async admit<T>(name: string, limit: number, work: () => Promise<T>): Promise<T> {
-    const { pending } = this;
-    if ((pending.get(name) ?? 0) >= limit)
-      throw new GraphkinError(
-        "overloaded",
-        `The server has too many ${name} requests in hand.`,
-        "Try again shortly, or on another server.",
-      );
-    pending.set(name, (pending.get(name) ?? 0) + 1);
-    try {
-      return await work();
-    } finally {
-      pending.set(name, (pending.get(name) ?? 1) - 1);
     }
   }
 }

@@ -16,6 +16,7 @@ import type { Listener } from "./listener.js";
 import { LiveStore } from "./live-store.js";
 import { ServerMetrics } from "./metrics.js";
 import { ModelPool } from "./model-pool.js";
+import { repeat } from "./repeat.js";
 
 export interface ServeOptions extends Omit<JobOptions, "progress"> {
   store?: string;
@@ -90,15 +91,8 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
     stopping.abort();
     for (const each of closers.splice(0).reverse()) await each();
   };
-  const repeat = (interval: number, work: () => Promise<unknown>): void => {
-    const loop = async (): Promise<void> => {
-      for (let last = ""; await setTimeout(interval, true, stopping).catch(() => false); ) {
-        const reason = await work().then(() => "", messageOf);
-        if (reason !== "" && reason !== last) logger?.warn({ reason }, "trying again");
-        last = reason;
-      }
-    };
-    const running = loop();
+  const every = (interval: number, work: () => Promise<unknown>): void => {
+    const running = repeat(interval, work, stopping.signal, logger);
     closers.push(() => running);
   };
   try {
@@ -120,15 +114,16 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
     );
     await handlers.start(logger);
     await pool.sync();
+    if (!store.graph.value.exists) logger?.warn({ store: store.graph.value.store.name }, "there is no graph yet");
     let isOutdated = false;
-    repeat(INTERVALS.store, async () => {
+    every(INTERVALS.store, async () => {
       isOutdated = await store.look();
     });
-    repeat(INTERVALS.registry, async () => {
+    every(INTERVALS.registry, async () => {
       if (isOutdated && (await store.look())) await pool.moveOver();
       if (store.isUp) await pool.sync();
     });
-    repeat(INTERVALS.fallbacks, async () => store.isUp && pool.renewFallbacks());
+    every(INTERVALS.fallbacks, async () => store.isUp && pool.renewFallbacks());
 
     const dispatcher = new Dispatcher(handlers, access, metrics, maxPending, logger);
     const gather = (): Promise<string> => options.gatherMetrics?.(metrics.registry) ?? metrics.registry.metrics();

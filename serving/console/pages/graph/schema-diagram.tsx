@@ -8,6 +8,7 @@ type Point = { x: number; y: number };
 const BOX = { width: 92, height: 44 };
 /** The room that each loop takes above or below its box. */
 const LOOP = 26;
+const [MAX_IN_RING, ROW] = [6, 96];
 
 export const colorOfType = ({ nodes }: Schema, type: string): string =>
   seriesColor(nodes.findIndex(({ name }) => name === type));
@@ -21,7 +22,7 @@ export function TypeName({ schema, type }: { schema: Schema; type: string }): VN
   );
 }
 
-/** Depth first, so that linked types stand side by side and few edges cross. */
+/** Depth first from the type with the most links, so that linked types stand side by side and few edges cross. */
 function ringOrder({ nodes, edges }: Schema): string[] {
   const order = new Set<string>();
   const visit = (type: string): void => {
@@ -29,8 +30,20 @@ function ringOrder({ nodes, edges }: Schema): string[] {
     order.add(type);
     for (const { from, to } of edges) if (from === type || to === type) visit(from === type ? to : from);
   };
-  for (const { name } of nodes) visit(name);
+  const links = (type: string): number => edges.filter(({ from, to }) => from === type || to === type).length;
+  for (const { name } of nodes.toSorted((a, b) => links(b.name) - links(a.name))) visit(name);
   return [...order];
+}
+
+/** Each type's place: x from -1 to 1, and y in pixels from the top one. A few make a ring; more stand either side of the first. */
+function placesOf(count: number): Point[] {
+  const rows = Math.ceil((count - 1) / 2);
+  return Array.from({ length: count }, (_, at) => {
+    const angle = (2 * Math.PI * at) / count;
+    if (count <= MAX_IN_RING) return { x: Math.sin(angle), y: Math.max(100, 22 * count) * (1 - Math.cos(angle)) };
+    if (at === 0) return { x: 0, y: (ROW * (rows - 1)) / 2 };
+    return at <= rows ? { x: 1, y: ROW * (at - 1) } : { x: -1, y: ROW * (count - 1 - at) };
+  });
 }
 
 /** Where the line from a box's centre towards a point leaves the box. */
@@ -71,22 +84,28 @@ export function SchemaDiagram({ schema, counts }: { schema: Schema; counts: Reco
     schema.edges.filter((each) => [each.from, each.to].sort().join() === [from, to].sort().join());
   const loops = Math.max(0, ...schema.edges.map((edge) => (edge.from === edge.to ? alongside(edge).length : 0)));
   const margin = BOX.height / 2 + 4 + (loops && LOOP * loops + 16);
-  const radius = order.length === 1 ? 0 : Math.max(100, 22 * order.length);
-  const angles = order.map((_, at) => (2 * Math.PI * at) / order.length);
-  const lowest = Math.max(...angles.map((angle) => -Math.cos(angle)));
+  const places = placesOf(order.length);
+  const lowest = Math.max(...places.map(({ y }) => y));
   const hasLowLoop = schema.edges.some(({ from, to }) => from === to && from !== order[0]);
-  const height = margin + radius * (1 + lowest) + (hasLowLoop ? margin : BOX.height / 2 + 4);
+  const height = margin + lowest + (hasLowLoop ? margin : BOX.height / 2 + 4);
   const told = schema.edges.map(({ name, from, to }) => `${name} links ${from} to ${to}`);
   return (
     <Figure description={[`The node types are ${order.join(", ")}`, ...told].join(". ")} height={height}>
       {(width) => {
         const placeOf = (type: string): Point => ({
-          x: width / 2 + Math.min(220, (width - BOX.width) / 2 - 2) * Math.sin(angles[order.indexOf(type)]),
-          y: margin + radius * (1 - Math.cos(angles[order.indexOf(type)])),
+          x: width / 2 + Math.min(220, (width - BOX.width) / 2 - 2) * places[order.indexOf(type)].x,
+          y: margin + places[order.indexOf(type)].y,
         });
         const curves = schema.edges.map((edge) => {
           const group = alongside(edge);
-          return curve(edge, placeOf(edge.from), placeOf(edge.to), group.indexOf(edge), group.length, margin + radius);
+          return curve(
+            edge,
+            placeOf(edge.from),
+            placeOf(edge.to),
+            group.indexOf(edge),
+            group.length,
+            margin + lowest / 2,
+          );
         });
         return (
           <g class="graph-schema" text-anchor="middle">
@@ -109,7 +128,7 @@ export function SchemaDiagram({ schema, counts }: { schema: Schema; counts: Reco
               >
                 <rect x={-BOX.width / 2} y={-BOX.height / 2} {...BOX} rx={10} />
                 <text class="type" y={-3}>
-                  {shortened(type, 11)}
+                  {shortened(type, 10)}
                 </text>
                 <text y={13}>{compact(counts[type])}</text>
               </g>
