@@ -127,7 +127,7 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
 
     const dispatcher = new Dispatcher(handlers, access, metrics, maxPending, logger);
     const gather = (): Promise<string> => options.gatherMetrics?.(metrics.registry) ?? metrics.registry.metrics();
-    const parts = { store, pool, registry, handlers, access, metrics, config, logger, data };
+    const parts = { store, pool, registry, handlers, access, config, logger, data };
     const api = await openAreas(
       {
         ...parts,

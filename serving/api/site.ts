@@ -5,7 +5,6 @@ import type { Access } from "../access.js";
 import type { CheckedConfig } from "../config.js";
 import type { Handlers } from "../handlers.js";
 import type { LiveStore } from "../live-store.js";
-import type { ServerMetrics } from "../metrics.js";
 import type { ModelPool } from "../model-pool.js";
 
 /** A running server, as the areas of the management API see it. */
@@ -15,7 +14,6 @@ export interface Site {
   registry: Registry;
   handlers: Handlers;
   access: Access;
-  metrics: ServerMetrics;
   /** What /metrics shows: every worker's metrics, and ingest's. */
   gatherMetrics(): Promise<string>;
   config: CheckedConfig;

@@ -23,7 +23,6 @@ const READERS = `
   score audience lookalike recall predict recommend sample neighbors server/status
   graph/overview graph/ingest graph/degrees graph/search graph/node graph/edges
   models/list models/versions models/show
-  experiments/scenes experiments/list experiments/show
   jobs/list jobs/get jobs/tasks jobs/cluster uploads/limits audiences/attributes audiences/download audiences/report
   experiments/scenes experiments/list experiments/show features/attributes features/model debug/explain
 `.split(/\s+/);
