@@ -17,7 +17,7 @@ function doubled<T extends Int32Array | Float32Array>(values: T): T {
   return larger;
 }
 
-/** Gathers rows, and numbers their keys. It can be used again after `finish`. */
+/** Gathers rows, and numbers their keys. What `finish` returns is good until the next row is added. */
 export class KeyedRowsBuilder {
   private offsets = [0];
   private entries = 0;
@@ -62,10 +62,10 @@ export class KeyedRowsBuilder {
     const rows = {
       count: this.count,
       offsets: new Int32Array(this.offsets),
-      places: this.places.slice(0, this.entries),
-      values: this.values.slice(0, this.entries),
-      keys: this.keys.slice(0, 2 * this.distinct),
-      fields: this.fields.slice(0, this.distinct),
+      places: this.places.subarray(0, this.entries),
+      values: this.values.subarray(0, this.entries),
+      keys: this.keys.subarray(0, 2 * this.distinct),
+      fields: this.fields.subarray(0, this.distinct),
     };
     [this.offsets, this.entries, this.distinct] = [[0], 0, 0];
     this.slots.fill(0);

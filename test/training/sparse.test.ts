@@ -107,7 +107,7 @@ test("the table holds what a map holds, through growth and removals", () =>
           // Few homes make long runs, one of which wraps round the end.
           const [low, high] = [-1 - random.below(300) * 2 ** 21, random.below(1000)];
           if (model.has(`${low} ${high}`)) continue;
-          table.claim(table.find(low, high), low, high, 1 + added);
+          table.claim(low, high, 1 + added);
           model.set(`${low} ${high}`, [low, high, 1 + added]);
         }
         table.removeWhere((at) => table.words[at + 1] % every === 0);

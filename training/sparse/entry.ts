@@ -33,4 +33,5 @@ export const partWidth = ({ width }: Pick<SparsePlan, "width">): number => width
 export const decayRate = ({ halfLife }: Pick<SparsePlan, "halfLife">): number => (Math.LN2 * TICK) / halfLife;
 
 /** e^−x. Most keys were seen a moment ago, and for them a series is exact to a float's precision. */
-export const decay = (x: number): number => (x < 0.005 ? 1 - x + (x * x) / 2 : Math.exp(-x));
+export const decay = (x: number): number =>
+  x < 0.1 ? 1 - x * (1 - x * (0.5 - x * (1 / 6 - x * (1 / 24)))) : Math.exp(-x);

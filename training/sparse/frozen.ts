@@ -21,7 +21,7 @@ export class FrozenStore implements SparseReader {
       table.reserve(rows.weights.length);
       for (let row = 0; row < rows.weights.length; row++) {
         const at = table.find(rows.keys[2 * row], rows.keys[2 * row + 1]);
-        if (table.words[at + FLAGS] === 0) table.claim(at, rows.keys[2 * row], rows.keys[2 * row + 1], USED);
+        if (table.words[at + FLAGS] === 0) table.claim(rows.keys[2 * row], rows.keys[2 * row + 1], USED);
         table.words[at + EXPORT] = which;
         table.words[at + ROW] = row;
       }

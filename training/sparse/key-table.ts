@@ -2,10 +2,12 @@
  * A hash table with linear probing. A slot is the key's two words and then its entry, so that a look-up costs one cache
  * miss. An entry's second word is never 0, and marks the slot as used.
  */
-import { FLAGS } from "./entry.js";
+import * as entry from "./entry.js";
 
+const { FLAGS } = entry;
 const KEY_WORDS = 2;
-const MAX_LOAD = 0.7;
+const MAX_LOAD = 0.6;
+const TOGETHER = 128;
 const FIRST_SLOTS = 1 << 12;
 
 export interface KeyTableState {
@@ -50,22 +52,30 @@ export class KeyTable {
    * processor waits for many cache lines at once.
    */
   findAll(keys: Int32Array): Int32Array {
-    const { words } = this;
+    const [{ words }, last] = [this, this.stride - KEY_WORDS - 1];
     const places = new Int32Array(keys.length / 2);
-    for (let key = 0; key < places.length; key++) places[key] = words[this.home(keys[2 * key]) + FLAGS];
-    for (let key = 0; key < places.length; key++) {
-      const at = this.find(keys[2 * key], keys[2 * key + 1]);
-      places[key] = words[at + FLAGS] === 0 ? -1 : at;
+    for (let first = 0; first < places.length; first += TOGETHER) {
+      const end = Math.min(places.length, first + TOGETHER);
+      for (let key = first; key < end; key++) {
+        const at = this.home(keys[2 * key]);
+        places[key] = words[at - KEY_WORDS] | words[at + last];
+      }
+      for (let key = first; key < end; key++) {
+        const at = this.find(keys[2 * key], keys[2 * key + 1]);
+        places[key] = words[at + FLAGS] === 0 ? -1 : at;
+      }
     }
     return places;
   }
 
-  /** Takes the free place that `find` gave. */
-  claim(at: number, low: number, high: number, flags: number): void {
+  /** Adds a key that it lacks, and returns its place. */
+  claim(low: number, high: number, flags: number): number {
+    const at = this.find(low, high);
     this.words[at - 2] = low;
     this.words[at - 1] = high;
     this.words[at + FLAGS] = flags;
     this.size++;
+    return at;
   }
 
   /** Grows, by halves of `most`, until `more` keys fit. */

@@ -9,29 +9,14 @@ import {
   type SparseRows,
   type SparseStore,
 } from "./contract.js";
-import {
-  CELL,
-  CHANGED,
-  CLICK_WORTH,
-  CLICKS,
-  DENSE_RATE,
-  decay,
-  decayRate,
-  EXPORTED,
-  FLAGS,
-  FORGOTTEN,
-  FREQUENT,
-  HELD,
-  HELD_SHIFT,
-  partWidth,
-  SEEN,
-  SHOWS,
-  TICK,
-  USED,
-} from "./entry.js";
+import * as entry from "./entry.js";
 import { KeyTable, type KeyTableState } from "./key-table.js";
 import { STEPS } from "./optimizers.js";
 import { Parts, type PartsState } from "./parts.js";
+
+// V8 compiles a module's own constants into the code, and loads an imported one at each use.
+const { CELL, CHANGED, CLICKS, EXPORTED, FLAGS, FREQUENT, HELD, HELD_SHIFT, SEEN, SHOWS, USED, decay } = entry;
+const { CLICK_WORTH, DENSE_RATE, FORGOTTEN, TICK, decayRate, partWidth } = entry;
 
 export interface MemoryState {
   clock: number;
@@ -50,6 +35,8 @@ const SWEEPS = 8;
 export class MemoryStore implements SparseStore {
   private clock: number;
   private removed: number[];
+  /** Where the last pull found its keys, for the push that follows it. */
+  private pulled?: { keys: Int32Array; places: Int32Array; words: Int32Array };
   private readonly table: KeyTable;
   private readonly parts: Parts;
   private readonly capacity: number;
@@ -90,6 +77,7 @@ export class MemoryStore implements SparseStore {
     const { plan, table, parts, cellWords, link } = this;
     const [rows, places] = [emptyRows(keys, plan.width), table.findAll(keys)];
     const { words, floats } = table;
+    this.pulled = { keys, places, words };
     const [now, rate, each] = [Math.floor(this.clock / TICK), decayRate(plan), partWidth(plan)];
     for (let key = 0; key < places.length; key++) {
       const at = places[key];
@@ -117,9 +105,10 @@ export class MemoryStore implements SparseStore {
     const [{ words, floats }, { step }] = [table, STEPS[plan.optimizer]];
     const [now, fading, admit] = [Math.floor(this.clock / TICK), decayRate(plan), plan.admit - 0.5];
     const [firstDense, touched] = [weights.length - gradients.dense, plan.readsCounts ? CHANGED : 0];
+    const places = this.pulled?.keys === keys && this.pulled.words === words ? this.pulled.places : table.findAll(keys);
+    this.pulled = undefined;
     for (let key = 0; key < weights.length; key++) {
-      const at = table.find(keys[2 * key], keys[2 * key + 1]);
-      if (words[at + FLAGS] === 0) table.claim(at, keys[2 * key], keys[2 * key + 1], USED);
+      const at = places[key] < 0 ? table.claim(keys[2 * key], keys[2 * key + 1], USED) : places[key];
       const keep = decay(fading * (now - words[at + SEEN]));
       const count = keep * floats[at + SHOWS] + shows[key];
       words[at + SEEN] = now;
@@ -211,6 +200,7 @@ export class MemoryStore implements SparseStore {
     const bound = (2 ** 32 * THRESHOLD_SAMPLE) / table.size;
     if (share > 0) table.visit((at) => words[at - 2] >>> 0 < bound && sample.push(worthOf(at)));
     const threshold = new Float64Array(sample).sort()[Math.floor(share * sample.length)] ?? -1;
+    this.pulled = undefined;
     table.removeWhere((at) => {
       const part = plan.width > 0 ? words[at + link] : 0;
       const isWorthless = floats[at + CELL] === 0 && part === 0 && keptOf(at) * floats[at + SHOWS] < FORGOTTEN;

@@ -32,7 +32,7 @@ const ftrl: Step = (cells, at, gradient, keep, rate, l1, l2) => {
   const before = cells[at + 2];
   const root = Math.sqrt(keep * before * before + gradient * gradient);
   const z = cells[at + 1] + gradient - ((root - before) / rate) * cells[at];
-  cells[at] = Math.abs(z) <= l1 ? 0 : (rate * (Math.sign(z) * l1 - z)) / (SMOOTHING + root + rate * l2);
+  cells[at] = Math.abs(z) <= l1 ? 0 : (rate * ((z > 0 ? l1 : -l1) - z)) / (SMOOTHING + root + rate * l2);
   cells[at + 1] = z;
   cells[at + 2] = root;
 };
