@@ -1,4 +1,5 @@
 import { concatenate, range } from "../core/arrays.js";
+import { coalesced } from "../core/coalesce.js";
 import { GraphkinError, quoted } from "../core/errors.js";
 import {
   type AttributeValue,
@@ -48,8 +49,6 @@ export class Graph {
   isCrowded = false;
   private hasDeletes = false;
   private read: { position?: string; at: number } = { at: Date.now() };
-  private refreshing?: Promise<void>;
-  private queued?: Promise<void>;
 
   private constructor(
     readonly store: Store,
@@ -102,17 +101,7 @@ export class Graph {
   }
 
   /** Tells the caches of every update that was written before the call. Calls at the same moment share the work. */
-  refresh(): Promise<void> {
-    const start = (): Promise<void> => {
-      this.queued = undefined;
-      this.refreshing = this.readChanges().finally(() => {
-        this.refreshing = undefined;
-      });
-      return this.refreshing;
-    };
-    if (this.refreshing) this.queued ??= this.refreshing.then(start, start);
-    return this.queued ?? start();
-  }
+  readonly refresh = coalesced(() => this.readChanges());
 
   async stats(): Promise<GraphStats> {
     const edges = { ...this.counts.edges };

@@ -47,7 +47,7 @@ export function byGroup(groups: Int32Array): number[][] {
 
 export function aucOver(scores: Float32Array, labels: Float32Array, rows = [...scores.keys()]): number {
   const of = (isPositive: boolean): number[] =>
-    rows.flatMap((row) => (labels[row] > 0 === isPositive ? [scores[row]] : []));
+    rows.filter((row) => labels[row] > 0 === isPositive).map((row) => scores[row]);
   return auc(of(true), of(false));
 }
 

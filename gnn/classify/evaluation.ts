@@ -55,7 +55,7 @@ function isBetter({
 export function classVerdict({ heldBack }: ClassEvaluation): string {
   if (!heldBack) return "There are too few labels to hold any back, so the accuracy is unknown.";
   const baselines = `the commonest class (${percent(heldBack.majorityAccuracy)}) and a vote of labelled neighbours (${percent(heldBack.neighborsAccuracy)})`;
-  return `Accuracy is ${percent(heldBack.accuracy)} on ${count(heldBack.nodes)} held-back labels, which ${isBetter(heldBack) ? "beats" : "is no better than the best of"} ${baselines}.`;
+  return `Accuracy is ${percent(heldBack.accuracy)} on ${count(heldBack.nodes)} held-back labels, which ${isBetter(heldBack) ? "beats" : "is not clearly better than the best of"} ${baselines}.`;
 }
 
 export function classReport({ evaluation, classes }: Classifier, title: string): string {

@@ -41,11 +41,21 @@ function joined(batches: readonly Scored[]): Rows {
   return { margins, labels, weights, groups: new Int32Array(groups.buffer) };
 }
 
-/** How well the margins order the labels, from 0 to 1 with ½ for chance; and how many standard errors that is above chance. */
-function signalOf(objective: Objective, { margins, labels, groups }: Rows): { merit: number; errors: number } {
+function latest({ margins, labels, weights, groups }: Rows, share: number): Rows {
+  const from = Math.floor((1 - share) * labels.length);
+  return {
+    margins: margins.subarray(from),
+    labels: labels.subarray(from),
+    weights: weights.subarray(from),
+    groups: groups.subarray(from),
+  };
+}
+
+/** How well the margins order the labels, from 0 to 1 with ½ for chance; and the standard error that chance would have. */
+function signalOf(objective: Objective, { margins, labels, groups }: Rows): { merit: number; error: number } {
   if (objective === "binary") {
-    const [merit, clicks] = [aucOver(margins, labels), sum(labels)];
-    return { merit, errors: aucSignificance(merit, clicks, labels.length - clicks) };
+    const clicks = sum(labels);
+    return { merit: aucOver(margins, labels), error: 0.5 / aucSignificance(1, clicks, labels.length - clicks) };
   }
   // Each term is as likely above 0 as below it where there is no signal.
   const agreement = (rows: number[]): number[] =>
@@ -61,7 +71,7 @@ function signalOf(objective: Objective, { margins, labels, groups }: Rows): { me
       ? byGroup(groups)
       : Array.from({ length: labels.length >> 2 }, (_, at) => [0, 1, 2, 3].map((row) => 4 * at + row));
   const terms = sets.map(agreement).flatMap((signs) => (signs.length > 0 ? [mean(signs)] : []));
-  return { merit: (1 + mean(terms)) / 2, errors: sum(terms) / Math.sqrt(sum(terms.map((term) => term * term))) };
+  return { merit: (1 + mean(terms)) / 2, error: Math.sqrt(mean(terms.map((term) => term * term)) / terms.length) / 2 };
 }
 
 export interface Judgement {
@@ -83,16 +93,15 @@ export function judge(
   const { objective } = label;
   const all = joined(batches);
   const rows = all.labels.length;
-  const lately = Object.fromEntries(
-    Object.entries(all).map(([name, values]) => [name, values.subarray(Math.floor((2 * rows) / 3))]),
-  ) as unknown as Rows;
+  const lately = latest(all, 1 / 3);
   const averageOf = ({ labels, weights }: Rows): number => weightedMean(weights, (row) => labels[row]);
   const groups = objective === "pairwise" ? all.groups : undefined;
   const result = { ...judgeLabel(label, all.margins, all, groups, averageOf(all)), giveaways: [] };
-  const { merit, errors } = signalOf(objective, lately);
+  const [whole, { merit, error }, last] = [all, lately, latest(all, 1 / 30)].map((each) => signalOf(objective, each));
   const refused = (refusal: string, hasFallen?: boolean): Judgement => ({ rows, result, merit, refusal, hasFallen });
-  if (!(signalOf(objective, all).errors > SURE)) return refused("its scores are no better than chance");
-  if (!(errors > SURE_LATELY)) return refused("its latest scores are no better than chance");
+  if (!(whole.merit - 0.5 > SURE * whole.error)) return refused("its scores are no better than chance");
+  if (!(merit - 0.5 > SURE_LATELY * error)) return refused("its latest scores are no better than chance");
+  if (last.merit + SURE_LATELY * last.error < merit - MAX_FALL) return refused("its scores have just collapsed");
   const usual = averageOf(lately);
   const flat = lately.margins.map(() => (objective === "binary" ? Math.log(usual / (1 - usual)) : usual));
   if (objective !== "pairwise" && !(lossOf(objective, lately.margins, lately) < lossOf(objective, flat, lately)))
@@ -106,8 +115,7 @@ export function judge(
   for (const name of ["mae", "rmse"] as const)
     if ((result[name] ?? 0) > (limits[name] ?? Number.POSITIVE_INFINITY))
       return refused(`its ${name.toUpperCase()} is above ${limits[name]}`);
-  // The merit's own standard error is its distance from chance over `errors`.
-  if (merit + (3 * (merit - 0.5)) / errors < (live.merit ?? 0) - MAX_FALL && live.falls < LASTING)
+  if (merit + SURE_LATELY * error < (live.merit ?? 0) - MAX_FALL && live.falls < LASTING)
     return refused("it orders samples much worse than the live version did", true);
   return { rows, result: { ...result, beatsConstant: true }, merit };
 }

@@ -1,5 +1,5 @@
 /** One pass over a stream: each batch is scored, then learned from, and at intervals the model is offered to the gate. */
-import { dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { checkShape, strictKeys } from "../../core/config-file.js";
 import { GraphkinError } from "../../core/errors.js";
 import { silent } from "../../core/progress.js";
@@ -64,7 +64,11 @@ async function openFeed(
   context: FeedContext,
 ): Promise<Feed> {
   const [{ kafka, samples = "", missing, model, time = "time" }, label] = [settings, checkStream(settings)];
-  if (kafka) return new (await import("./kafka-feed.js")).KafkaFeed({ ...kafka, name, label, time }, context);
+  if (kafka)
+    return new (await import("./kafka-feed.js")).KafkaFeed(
+      { ...kafka, tls_ca: kafka.tls_ca && resolve(dirname(path), kafka.tls_ca), name, label, time },
+      context,
+    );
   const wanted = model === "mf" && settings.label === undefined ? [] : [label.name];
   const deadLetters = join(checkpointDirectory(options), `${name}.dead-letter.jsonl`);
   return new (await import("./file-feed.js")).FileFeed(

@@ -6,6 +6,7 @@ import { until } from "../../bench/services/server.js";
 import { mean } from "../../core/arrays.js";
 import { Random } from "../../core/random.js";
 import { Registry } from "../../index.js";
+import { judge, scoredOf } from "../../ranking/stream/gate.js";
 import { KeyedRowsBuilder } from "../../ranking/stream/keyed-rows.js";
 import { slopesOf } from "../../ranking/stream/learner.js";
 import { StreamNetwork } from "../../ranking/stream/network.js";
@@ -60,6 +61,30 @@ test("a pair's slope is RankNet's, and rows of other groups or equal labels make
   };
   const slopes = slopesOf({ objective: "pairwise" }, Float32Array.of(0.5, 1, 3, -3), judged);
   expect([...slopes]).toEqual([-sigmoid(0.5), sigmoid(0.5), 0, 0].map((value) => expect.closeTo(value, 6)));
+});
+
+test("the gate passes no run of noise, nor a good run that has just turned to noise, nor one far from calibrated", () => {
+  const random = new Random("gate");
+  const batches = (count, { signal = 1, shift = 0 } = {}) =>
+    Array.from({ length: count }, () => {
+      const truths = Float32Array.from({ length: 256 }, () => random.normal() - 1);
+      const labels = truths.map((truth) => Number(random.uniform() < sigmoid(signal ? truth : -1)));
+      return scoredOf(
+        truths.map((truth) => truth + shift),
+        { labels, weights: truths.map(() => 1), groups: new Int32Array(256) },
+      );
+    });
+  const refusalOf = (scored, live = undefined) =>
+    judge({ name: "label", objective: "binary" }, scored, {}, live).refusal;
+  const good = batches(100);
+  expect(refusalOf(good)).toBeUndefined();
+  for (let run = 0; run < 100; run++) expect(refusalOf(batches(2, { signal: 0 }))).toMatch(/chance/);
+  expect(refusalOf([...good, ...batches(4, { signal: 0 })])).toMatch(/collapsed/);
+  expect(refusalOf(batches(100, { shift: 0.5 }))).toMatch(/predicts 1.3\d times/);
+  expect([0, 3].map((falls) => refusalOf(good, { merit: 0.9, falls }))).toEqual([
+    expect.stringMatching(/much worse/),
+    undefined,
+  ]);
 });
 
 describe("one pass over files", () => {

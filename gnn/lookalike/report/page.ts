@@ -3,6 +3,7 @@ import { count, figures, type Html, html, page, percent, table, verdict } from "
 import type { CandidateName, CandidateResult } from "../auto.js";
 import { type Evaluation, type HeldBack, verdictOf } from "../evaluation.js";
 import type { LookalikeModel } from "../model.js";
+import { reachAt } from "../reach.js";
 import { traitsOf } from "./traits.js";
 
 const CANDIDATES: Record<CandidateName, string> = {
@@ -12,17 +13,6 @@ const CANDIDATES: Record<CandidateName, string> = {
   trees: "Trees on own features",
   sage: "GraphSAGE",
 };
-
-/** The share of held-back seeds within an audience of `size`, between the measured points. */
-export function reachAt({ reach }: HeldBack, size: number): { model: number; friends: number } {
-  const above = reach.find((point) => point.size >= size) ?? reach[reach.length - 1];
-  const below = reach.findLast((point) => point.size < size) ?? { size: 0, model: 0, friends: 0 };
-  const along = above.size > below.size ? (size - below.size) / (above.size - below.size) : 0;
-  return {
-    model: below.model + along * (above.model - below.model),
-    friends: below.friends + along * (above.friends - below.friends),
-  };
-}
 
 function reachSection(heldBack: HeldBack, candidates: number, size?: number): Html {
   const { reach } = heldBack;
