@@ -70,7 +70,8 @@ export async function runCopies(context: Context, workers: number): Promise<void
 async function runUnderMpi(context: Context, workers: number): Promise<void> {
   if (launchedWorkers() > 1) throw badInput("mpirun has already started the workers.", "Drop --workers.");
   buildMpi();
-  const flags = "--quiet --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl self,vader";
+  const flags =
+    "--quiet --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl self,vader --mca mpi_yield_when_idle 1";
   const command = [
     "mpirun",
     ...flags.split(" "),

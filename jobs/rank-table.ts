@@ -112,6 +112,7 @@ export async function encodeTable(
   }
   try {
     if (!(model instanceof RankModel)) throw badInput(`${name} is a ${task} model.`, "Name a rank model.");
+    model.mustHaveIndexes();
     await Workspace.use((workspace) => writeAtomically(out, (draft) => writeLibsvm(draft, lines(workspace, model))));
     return { out, rows };
   } finally {

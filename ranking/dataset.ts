@@ -9,7 +9,7 @@ import type { Workspace } from "../loaders/tables/workspace.js";
 import { Run } from "../training/run.js";
 import type { Inputs } from "./inputs.js";
 import type { Label, RankSettings } from "./options.js";
-import { gatherLabelled, type Labelled, type Picks, type Piece, Piles, rowsOf } from "./piles.js";
+import { gatherLabelled, type Labelled, type Picks, type Piece, Piles, revived, rowsOf } from "./piles.js";
 import { profileInputs } from "./profiles.js";
 import { type RawRows, SampleTable } from "./sample-table.js";
 
@@ -161,7 +161,7 @@ export async function prepareDataset(job: Preparation): Promise<Dataset> {
     );
     for await (const [part, { encoded, groups, own }] of parts) {
       const { rows, ordinals, weights } = part;
-      const piece: Labelled = { samples: encoded, labels: part.labels, weights, groups };
+      const piece: Labelled = { samples: revived(encoded), labels: part.labels, weights, groups };
       const isNegative = (row: number): boolean => part.labels.every((values) => values[row] === 0);
       const weighed = rowsOf(piece).filter(([, row]) => weights[row] > 0);
       const isJudged = ([, row]: Picks[number]): boolean => isValid || isHeld(rows[row], ordinals[row]);

@@ -23,7 +23,7 @@ export const samplesOf = (layout: Layout, picks: Picks): Samples =>
   );
 
 /** Samples that have been serialised, which leaves plain objects. */
-function revived({ numbers, entries, values }: Samples): Samples {
+export function revived({ numbers, entries, values }: Samples): Samples {
   return {
     numbers: new Matrix(numbers.rows, numbers.columns, numbers.values),
     entries: new Csr(entries.offsets, entries.indexes, entries.columns),

@@ -15,6 +15,8 @@ export interface AdamOptions {
   /** Each step shrinks a weight by `rate × decay` of itself, as in AdamW. */
   decay: number;
   seed: number;
+  /** A gradient well below this moves a weight by much less than `rate`. */
+  epsilon?: number;
   /** Weights that it leaves as they are. */
   isFrozen?(name: string): boolean;
 }
@@ -136,7 +138,7 @@ export class Adam implements Resumable<AdamState> {
       rate: (this.rate * correction) / (1 - BETA1 ** this.steps),
       beta1: BETA1,
       beta2: BETA2,
-      epsilon: EPSILON * correction,
+      epsilon: (this.options.epsilon ?? EPSILON) * correction,
       decay: this.rate * this.options.decay,
     };
     for (const { parameter, rows, values: grad } of gradients) {

@@ -26,6 +26,8 @@ const BLIND_ROUNDS = 4;
 const [PROBE_USERS, PROBE_ITEMS] = [500, 20_000];
 const COLD_SHARE = 0.2;
 const RATE = 0.01;
+/** Some attention weights have no gradient but rounding error, which Adam's usual epsilon would turn into steps. */
+const EPSILON = 1e-6;
 
 export interface FittedTowers {
   state: TowersState;
@@ -56,7 +58,12 @@ export class TowerTrainer {
       plan.width,
       name === "dnn" ? { ...settings, reconstruction: false } : settings,
     );
-    this.optimizer = new Adam(parameters, { rate: weights ? RATE / 3 : RATE, decay: 0.1, seed: data.seed });
+    this.optimizer = new Adam(parameters, {
+      rate: weights ? RATE / 3 : RATE,
+      decay: 0.1,
+      epsilon: EPSILON,
+      seed: data.seed,
+    });
     this.random = new Random(data.seed, name, weights ? "again" : "first");
     this.changing = [this.optimizer, fieldsOf(this.random, "counter")];
   }
