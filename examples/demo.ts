@@ -1,81 +1,107 @@
 /** `npm run demo`: the console, on the synthetic live-room example. `-- --port N` chooses its port. */
 import { mkdtempSync, rmSync } from "node:fs";
-import { writeFile } from "node:fs/promises";
+import { readFile, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import { stringify } from "yaml";
+import { messageOf } from "../core/errors.js";
 import { Random } from "../core/random.js";
-import { GraphkinClient, loadGraph, openGraph, runJob, serve } from "../index.js";
+import { GraphkinClient, loadGraph, openGraph, type RunningServer, serve } from "../index.js";
+import { isOver, type JobRecord } from "../jobs/queue/records.js";
+import type { AudienceSpec, TrainSpec } from "../jobs/queue/spec.js";
 import { TOPICS, writeLiveRooms } from "./live-rooms.js";
 import { writeImpressions } from "./room-audience.js";
 import { playTraffic } from "./room-traffic.js";
 
 const USERS = 1500;
+const SCENES = { home: { recall: { model: "rooms", top: 50 }, ranker: "clicks" } };
 
-const JOBS = [
+const jobsFor = (samples: string, seeds: string): (TrainSpec | AudienceSpec)[] => [
   {
+    kind: "train",
     task: "recall",
     name: "rooms",
-    target: "visit",
-    repeat: true,
-    eligible: 'status == "live"',
-    hidden: 16,
-    rounds: 12,
+    settings: { target: "visit", repeat: true, eligible: 'status == "live"', hidden: 16, rounds: 12 },
   },
   {
+    kind: "train",
     task: "rank",
     name: "clicks",
-    samples: "impressions.csv",
-    item: "room",
-    label: "click",
-    features: ["device", "minutes_online", "user.*", "item.*", "match.rooms"],
+    settings: {
+      samples,
+      item: "room",
+      label: "click",
+      features: ["device", "minutes_online", "user.*", "match.rooms"],
+    },
   },
-  { task: "lookalike", name: "gamers", seeds: "seeds.csv", model: "sage", hidden: 16 },
+  { kind: "audience", name: "gamers", settings: { seeds, model: "sage", hidden: 16 } },
 ];
 
-const { values: flags } = parseArgs({ options: { port: { type: "string", default: "0" } } });
-const directory = mkdtempSync(join(tmpdir(), "graphkin-demo-"));
-const [store, models] = [join(directory, "store"), join(directory, "models")];
-let stop = async (): Promise<void> => {};
-process.on("exit", () => rmSync(directory, { recursive: true, force: true }));
-for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => stop().finally(() => process.exit()));
-
-const random = new Random("demo");
-const files = await writeLiveRooms(directory, USERS, 1, true);
-await writeImpressions(join(directory, "impressions.csv"), random, USERS, USERS / 10);
-const seeds = Array.from({ length: 60 }, (_, at) => `u${TOPICS * at}\n`);
-await writeFile(join(directory, "seeds.csv"), `id\n${seeds.join("")}`);
-const { nodes } = await loadGraph(files.graph, { store });
-console.log(`Loaded a synthetic graph of ${nodes.user} users and ${nodes.room} live rooms.`);
-
-const graph = await openGraph(store);
-for (const job of JOBS) {
-  console.log(`Training the ${job.task} model ${job.name}…`);
-  const path = join(directory, `${job.name}.yaml`);
-  await writeFile(path, stringify(job));
-  await runJob(graph, path, { models });
+/** The models are trained as the console would have them trained, so its Jobs and Audiences pages have them. */
+async function trainModels(url: string, impressions: string, seeds: string): Promise<void> {
+  const post = async <Reply>(call: string, body: object): Promise<Reply> => {
+    const response = await fetch(`${url}v1/${call}`, {
+      method: "POST",
+      headers: { "content-type": body instanceof Buffer ? "application/octet-stream" : "application/json" },
+      body: body instanceof Buffer ? body : JSON.stringify(body),
+    });
+    if (!response.ok) throw new Error(`${call} failed: ${await response.text()}`);
+    return response.json() as Promise<Reply>;
+  };
+  const upload = async (query: string, path: string): Promise<string> =>
+    (await post<{ id: string }>(`uploads/add?${query}`, await readFile(path))).id;
+  for (const spec of jobsFor(
+    await upload("name=impressions.csv", impressions),
+    await upload("name=seeds.csv&kind=list", seeds),
+  )) {
+    console.log(`Training the ${spec.kind === "train" ? spec.task : "lookalike"} model ${spec.name}…`);
+    let job = await post<JobRecord>("jobs/start", spec);
+    while (!isOver(job)) job = await setTimeout(200).then(() => post("jobs/get", { job: job.id }));
+    if (job.state !== "succeeded") throw new Error(job.error?.message ?? `The job was ${job.state}.`);
+  }
 }
 
-const config = { scenes: { home: { recall: { model: "rooms", top: 50 }, ranker: "clicks" } } };
-const server = await serve({
-  store,
-  models,
-  data: join(directory, "data"),
-  config,
-  port: Number(flags.port),
-  grpcPort: 0,
-});
+const directory = mkdtempSync(join(tmpdir(), "graphkin-demo-"));
+const [store, models, data, impressions, seeds] = ["store", "models", "data", "impressions.csv", "seeds.csv"].map(
+  (name) => join(directory, name),
+);
+let server: RunningServer | undefined;
+let stopping: Promise<void> | undefined;
 
-console.log("Playing a week of synthetic traffic into an experiment…");
-const client = new GraphkinClient({ servers: [`127.0.0.1:${server.grpcPort}`] });
-await playTraffic(client, graph, store, random);
-client.close();
-await graph.close();
-let closing: Promise<void> | undefined;
-stop = () => (closing ??= server.close());
-console.log(`
-Console: http://127.0.0.1:${server.port}/
+function stop(): void {
+  stopping ??= Promise.resolve(server?.close()).finally(() => process.exit());
+}
 
-Try the user u7 on the Debug page, or ${join(directory, "seeds.csv")} on the Audiences page.
+process.on("exit", () => rmSync(directory, { recursive: true, force: true }));
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, stop);
+
+try {
+  const { port } = parseArgs({ options: { port: { type: "string", default: "0" } } }).values;
+  const random = new Random("demo");
+  const files = await writeLiveRooms(directory, USERS, 1, true);
+  await writeImpressions(impressions, random, USERS, USERS / 10);
+  await writeFile(seeds, `id\n${Array.from({ length: 60 }, (_, at) => `u${TOPICS * at}\n`).join("")}`);
+  const { nodes } = await loadGraph(files.graph, { store });
+  console.log(`Loaded a synthetic graph of ${nodes.user} users and ${nodes.room} live rooms.`);
+
+  server = await serve({ store, models, data, config: { scenes: SCENES }, port: Number(port), grpcPort: 0 });
+  const url = `http://127.0.0.1:${server.port}/`;
+  await trainModels(url, impressions, seeds);
+
+  console.log("Playing a week of synthetic traffic into an experiment…");
+  const [client, graph] = [new GraphkinClient({ servers: [`127.0.0.1:${server.grpcPort}`] }), await openGraph(store)];
+  await playTraffic(client, graph, store, random).finally(() => Promise.all([client.close(), graph.close()]));
+  console.log(`
+Console: ${url}
+
+Try the user u7 on the Debug page, or ${seeds} on the Audiences page.
 Ctrl-C stops the demo, and removes its directory with all that you made in it.`);
+} catch (error) {
+  // Stopping makes whatever was under way fail.
+  if (!stopping) {
+    console.error(messageOf(error));
+    process.exitCode = 1;
+    stop();
+  }
+}

@@ -1,4 +1,5 @@
 /** A week of synthetic visits to a served scene, as an experiment that is still running. */
+import { batches } from "../core/arrays.js";
 import type { Random } from "../core/random.js";
 import type { Graph } from "../graph-store/graph.js";
 import type { GraphkinClient } from "../serving/client.js";
@@ -7,7 +8,7 @@ import { Experiments, type Placement } from "../serving/experiments/experiments.
 import { haveHistory } from "../serving/experiments/history.js";
 import { contextOf, secondsWatched } from "./room-audience.js";
 
-const [DAY, DAYS, SHOWN] = [864e5, 7, 3];
+const [DAY, DAYS, SHOWN, AT_ONCE] = [864e5, 7, 3, 16];
 
 const EXPERIMENT = definitionShape.parse({
   name: "personal-rooms",
@@ -20,16 +21,16 @@ const EXPERIMENT = definitionShape.parse({
 
 /** The lists are the server's own. They are recorded through the library, since a server dates a request by its clock. */
 export async function playTraffic(client: GraphkinClient, graph: Graph, store: string, random: Random): Promise<void> {
-  const visitors = [];
-  for (const user of await graph.idsOf("user", await graph.members("user"))) {
+  const popular = await client.recall({ model: "rooms", channel: "popularity", user: "anyone", top: SHOWN });
+  const visitorOf = async (user: string) => {
     // Fewer are on phones than in training, which is drift for the Features page to show.
     const context = contextOf(random, 1);
-    const [popular, personal] = await Promise.all([
-      client.recall({ model: "rooms", channel: "popularity", user, top: SHOWN }),
-      client.recommend({ scene: EXPERIMENT.scene, user, context, top: SHOWN }),
-    ]);
-    visitors.push({ user, device: context.device, lists: { popular, personal }, wasPleased: false });
-  }
+    const personal = await client.recommend({ scene: EXPERIMENT.scene, user, context, top: SHOWN });
+    return { user, device: context.device, lists: { popular, personal }, wasPleased: false };
+  };
+  const visitors = [];
+  for (const [nodes] of batches(await graph.members("user"), AT_ONCE))
+    visitors.push(...(await Promise.all((await graph.idsOf("user", nodes)).map(visitorOf))));
   const experiments = await Experiments.open(store, (edge, arrivals) => haveHistory(graph, edge, arrivals));
   const start = Date.now() - DAYS * DAY;
   await experiments.start({ ...EXPERIMENT, history: "visit" }, { time: start, salt: "demo" });

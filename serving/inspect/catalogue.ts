@@ -6,7 +6,7 @@ import { type AttributeValue, nodeType } from "../../core/schema.js";
 import { type Drift, driftOf } from "../../features/drift.js";
 import type { ColumnKind } from "../../features/extractors/extractor.js";
 import type { FeaturePlan } from "../../features/feature-set.js";
-import { measureOf, type Profile, profileOf, recount } from "../../features/profile.js";
+import { histogramOf, measureOf, type Profile, recount } from "../../features/profile.js";
 import type { RecentProfiles } from "../../features/recent-profiles.js";
 import type { ModelGraph } from "../../gnn/model-graph.js";
 import type { Graph } from "../../graph-store/graph.js";
@@ -64,7 +64,7 @@ export async function storedAttributes(graph: Graph): Promise<StoredType[]> {
     const { rows, isWhole } = await sampleNodes(graph, type);
     const columns: CatalogueColumn[] = [];
     for (const [at, { name, kind }] of attributes.entries())
-      columns.push({ name, kind, now: profileOf(measureOf(kind), await valuesAt(rows, at)) });
+      columns.push({ name, kind, now: histogramOf(measureOf(kind), await valuesAt(rows, at)) });
     types.push({ type, sampled: rows.length, whole: isWhole, attributes: columns });
   }
   return types;
@@ -82,7 +82,7 @@ export async function graphColumns({ graph, inputs }: ModelGraph): Promise<Catal
         rows,
         attributes.findIndex((each) => each.name === name),
       );
-      const now = trained ? recount(trained, values) : profileOf(measureOf(kind), values);
+      const now = trained ? recount(trained, values) : histogramOf(measureOf(kind), values);
       // An encoder is fitted on more nodes than this, where there are more.
       const drift = trained && driftOf(trained, now, isWhole && trained.rows <= SAMPLE_NODES);
       columns.push({ name: `${type}.${name}`, kind, trained, now, drift });

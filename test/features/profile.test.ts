@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Random } from "../../core/random.js";
 import { driftOf } from "../../features/drift.js";
-import { measureOf, merged, profileOf, recount } from "../../features/profile.js";
+import { histogramOf, measureOf, merged, profileOf, recount } from "../../features/profile.js";
 import { RecentProfiles } from "../../features/recent-profiles.js";
 import { profileColumns } from "../../ranking/profiles.js";
 
@@ -16,6 +16,13 @@ const driftBetween = (measure, before, after, isWhole = false) => {
 test("numbers fall into ten equal bins, and missing values into none", () => {
   const profile = profileOf("number", [null, ...draws(100, (at) => at + 1)]);
   expect(profile).toMatchObject({ cuts: draws(9, (at) => 10 * at + 10), counts: draws(10, () => 10), missing: 1 });
+});
+
+test("a histogram's bins have one round width", () => {
+  const values = draws(100, (at) => (at < 70 ? at / 7 : at / 3));
+  const { cuts, counts } = histogramOf("number", values);
+  expect(cuts).toEqual([0, 5, 10, 15, 20, 25, 30]);
+  expect(counts).toEqual([1, 35, 34, 0, 0, 6, 15, 9]);
 });
 
 test("a row's tokens share it, and rare terms have no name", () => {
@@ -37,6 +44,7 @@ test("every row is counted once, parts add up to the whole, and JSON keeps it al
       const trained = profileOf(measureOf(kind), first);
       expect(JSON.parse(JSON.stringify(trained))).toEqual(trained);
       const [parts, whole] = [merged([trained, recount(trained, second)]), recount(trained, [...first, ...second])];
+      expect(total(histogramOf(measureOf(kind), first))).toBeCloseTo(first.length, 9);
       expect(total(whole)).toBeCloseTo(first.length + second.length, 9);
       expect(parts).toEqual({ ...whole, counts: whole.counts.map((count) => expect.closeTo(count, 9)) });
       if (first.length > 0) expect(driftOf(trained, trained, true)).toEqual({ verdict: "steady", psi: 0 });

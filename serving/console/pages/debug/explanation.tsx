@@ -97,12 +97,11 @@ function Features({ of: { model, items } }: { of: NonNullable<Reply["ranker"]> }
 export function Explanation({ of, user }: { of: Reply; user: string }): VNode {
   const { items, recalls, ranker, experiment, degraded } = of;
   const [{ standing, types }, titles] = [recalls[0], titlesOf(recalls)];
-  const stages = [
-    ...recalls.flatMap(({ stages }, at) =>
-      stages.map(({ stage, ms }) => ({ name: recalls.length > 1 ? `${titles[at]}: ${stage}` : stage, values: [ms] })),
-    ),
-    ...(ranker ? [{ name: "rank", values: [ranker.ms] }] : []),
-  ];
+  const times = new Map<string, number>();
+  for (const { stage, ms } of recalls.flatMap((recall) => recall.stages))
+    times.set(stage, (times.get(stage) ?? 0) + ms);
+  if (ranker) times.set("rank", ranker.ms);
+  const stages = [...times].map(([name, ms]) => ({ name, values: [ms] }));
   const versions = [
     ...new Set([...recalls, ...(ranker ? [ranker] : [])].map(({ model, version }) => `${model}@${version}`)),
   ];
@@ -144,12 +143,21 @@ export function Explanation({ of, user }: { of: Reply; user: string }): VNode {
       <List of={of} />
       <div class="columns">
         {ranker && <Features of={ranker} />}
-        <Card title="Time per stage" lead="For this request alone, with no wait in a queue.">
+        <Card
+          title="Time per stage"
+          lead={`For this request alone, with no wait in a queue${recalls.length > 1 ? ", summed over its sources" : ""}.`}
+        >
           <BarList label="Time per stage" titles={["Stage", "Time"]} rows={stages} format={milliseconds} />
         </Card>
       </div>
       {recalls.map((recall, at) => (
-        <Recall key={titles[at]} of={recall} title={titles[at]} chosen={new Set(items.map(({ id }) => id))} />
+        <Recall
+          key={titles[at]}
+          of={recall}
+          title={titles[at]}
+          isFirst={recalls.findIndex(({ model }) => model === recall.model) === at}
+          chosen={new Set(items.map(({ id }) => id))}
+        />
       ))}
     </>
   );

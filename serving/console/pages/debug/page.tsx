@@ -71,8 +71,6 @@ function Asking({ choices, path, onAsk }: PageProps & { choices: Choices; onAsk(
             error={isRefused ? 'Write a JSON object, such as {"device": "tv"}.' : undefined}
             {...field("context")}
           />
-        </div>
-        <div class="row">
           <Button kind="primary">Explain</Button>
         </div>
       </Form>
@@ -117,7 +115,7 @@ export function DebugPage({ path }: PageProps): VNode {
           found.scenes.length + found.recall.length === 0 ? (
             <Empty title="Nothing recommends yet">
               <p>This page explains a recall model or a scene, and the server has neither.</p>
-              <a class="button" href={href("jobs")}>
+              <a class="button" href={href("jobs", "new")}>
                 Train a recall model
               </a>
             </Empty>

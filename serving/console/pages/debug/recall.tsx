@@ -5,7 +5,7 @@ import type { RecallTrace } from "../../../inspect/trace.js";
 import { BarList } from "../../charts/bar-list.js";
 import { count, decimal, percent } from "../../format.js";
 import { Button } from "../../parts/action.js";
-import { Card } from "../../parts/layout.js";
+import { Badge, Card } from "../../parts/layout.js";
 import { Table } from "../../parts/table.js";
 import { Tabs } from "../../parts/tabs.js";
 import { NodeLink, Values } from "./values.js";
@@ -13,7 +13,7 @@ import { NodeLink, Values } from "./values.js";
 const FIRST = 8;
 
 function Channels({
-  of: { channels, types },
+  of: { channels, channel, types },
   title,
   chosen,
 }: {
@@ -33,32 +33,34 @@ function Channels({
       }
     >
       <div class="debug-grid channels">
-        {channels.map(({ name, count: total, candidates }) => (
-          <div key={name} class="stack tight">
-            <h3>
-              {name} <span class="muted">· {count(total)}</span>
-            </h3>
-            <Table
-              label={`Candidates of ${name} in ${title}`}
-              rows={candidates.slice(0, isLong ? undefined : FIRST)}
-              empty="It has none for this user."
-              columns={[
-                {
-                  title: "Item",
-                  cell: ({ id }) =>
-                    chosen.has(id) ? (
-                      <strong>
+        {channels
+          .filter(({ name }) => name === (channel ?? name))
+          .map(({ name, count: total, candidates }) => (
+            <div key={name} class="stack tight">
+              <h3>
+                {name} <span class="muted">· {count(total)}</span>
+              </h3>
+              <Table
+                label={`Candidates of ${name} in ${title}`}
+                rows={candidates.slice(0, isLong ? undefined : FIRST)}
+                empty="It has none for this user."
+                columns={[
+                  {
+                    title: "Item",
+                    cell: ({ id }) =>
+                      chosen.has(id) ? (
+                        <strong>
+                          <NodeLink type={types.item} id={id} />
+                        </strong>
+                      ) : (
                         <NodeLink type={types.item} id={id} />
-                      </strong>
-                    ) : (
-                      <NodeLink type={types.item} id={id} />
-                    ),
-                },
-                { title: "Score", numeric: true, cell: ({ score }) => decimal(score) },
-              ]}
-            />
-          </div>
-        ))}
+                      ),
+                  },
+                  { title: "Score", numeric: true, cell: ({ score }) => decimal(score) },
+                ]}
+              />
+            </div>
+          ))}
       </div>
     </Card>
   );
@@ -106,22 +108,39 @@ function Attention({ of: { channels }, title }: { of: RecallTrace; title: string
           .map((path) => (
             <Path key={path.path.join()} of={path} />
           ))}
-        {dead.length > 0 && <p class="muted">For this user, nothing is at the end of {dead.join("; ")}.</p>}
+        {dead.length > 0 && (
+          <p class="row muted">
+            These paths lead nowhere for this user:{" "}
+            {dead.map((path) => (
+              <Badge key={path}>{path}</Badge>
+            ))}
+          </p>
+        )}
       </Tabs>
     </Card>
   );
 }
 
-/** One recall model's workings. `chosen` has the ids of the final list. */
-export function Recall({ of, title, chosen }: { of: RecallTrace; title: string; chosen: Set<string> }): VNode | null {
+/** One source's workings. `chosen` has the ids of the final list. What is the model's own is shown with its first source only. */
+export function Recall({
+  of,
+  title,
+  chosen,
+  isFirst,
+}: {
+  of: RecallTrace;
+  title: string;
+  chosen: Set<string>;
+  isFirst: boolean;
+}): VNode | null {
   if (of.channels.length === 0) return null;
   return (
     <>
       <Channels {...{ of, title, chosen }} />
-      <Attention {...{ of, title }} />
-      {of.attributes.length > 0 && (
-        <Card title={`The user's attributes in ${title}`}>
-          <Values label={`Attributes in ${title}`} rows={of.attributes} />
+      {isFirst && <Attention of={of} title={of.model} />}
+      {isFirst && of.attributes.length > 0 && (
+        <Card title={`The user's attributes in ${of.model}`}>
+          <Values label={`Attributes in ${of.model}`} rows={of.attributes} />
         </Card>
       )}
     </>

@@ -13,23 +13,27 @@ const VERDICTS: Record<Drift["verdict"], [text: string, tone?: Tone]> = {
   unsure: ["Too few rows to tell"],
 };
 
-const TITLES: Record<Measure, string> = {
+const TITLES: Record<Exclude<Measure, "presence">, string> = {
   number: "Value",
   terms: "Value",
   length: "Vector's length",
   size: "Entries",
-  presence: "Value",
 };
 
 const share = (value: number): string => `${(100 * value).toFixed(1)}%`;
 
 function binNames({ measure, cuts, terms }: Profile): string[] {
-  if (measure === "presence") return ["Present"];
   if (measure === "terms") return [...terms, terms.length > 0 ? "All others" : "Rare values"];
   if (cuts.length === 0) return ["Any"];
+  if (measure === "size") {
+    const starts = [0, ...cuts.map((cut) => cut + 1)];
+    return starts.map((start, at) =>
+      at === cuts.length ? `${start} or more` : start === cuts[at] ? `${start}` : `${start} to ${cuts[at]}`,
+    );
+  }
   const short = cuts.map(decimal);
   const ends = new Set(short).size === cuts.length ? short : cuts.map(String);
-  return [...ends.map((end, at) => (at === 0 ? `Up to ${end}` : `${ends[at - 1]} to ${end}`)), `Over ${ends.at(-1)}`];
+  return [...ends.map((end, at) => (at === 0 ? `≤ ${end}` : `> ${ends[at - 1]}, ≤ ${end}`)), `> ${ends.at(-1)}`];
 }
 
 export function ColumnCard({ column }: { column: CatalogueColumn }): VNode {
@@ -41,16 +45,20 @@ export function ColumnCard({ column }: { column: CatalogueColumn }): VNode {
   const names = profiles.length > 0 ? [...binNames(profiles[0]), "Missing"] : [];
   const rows = names.map((text, bin) => ({
     // A category may itself be called Missing.
-    name: bin < profiles[0].terms.length ? text : <span class="muted">{text}</span>,
+    name:
+      bin >= (profiles[0].measure === "terms" ? profiles[0].terms.length : names.length - 1) ? (
+        <em class="muted">{text}</em>
+      ) : (
+        text
+      ),
     values: profiles.map(({ counts, missing, rows }) => (counts[bin] ?? missing) / rows),
   }));
   const coverage = profiles.map(({ missing, rows }) => share(1 - missing / rows)).join(" → ");
-  const uses = features.map((each) => (each.name === name ? each.type : `${each.name} (${each.type})`)).join(", ");
+  const uses = [...new Set(features.map(({ type }) => type))].join(", ");
   const [verdict, tone] = drift ? VERDICTS[drift.verdict] : [];
   return (
     <Card
       title={name}
-      lead={[kind, coverage && `coverage ${coverage}`, uses && `read as ${uses}`].filter(Boolean).join(" · ")}
       actions={
         verdict && (
           <Badge tone={tone}>
@@ -60,11 +68,17 @@ export function ColumnCard({ column }: { column: CatalogueColumn }): VNode {
         )
       }
     >
-      {profiles.length > 0 && (
+      <p class="muted">
+        {[kind, coverage && `coverage ${coverage}`, uses && `read as ${uses}`].filter(Boolean).join(" · ")}
+      </p>
+      {profiles[0]?.measure === "presence" && <p class="muted">Of ids and times, only the coverage is counted.</p>}
+      {profiles.length > 0 && profiles[0].measure !== "presence" && (
         <BarList
           label={`The spread of ${name}`}
           titles={[TITLES[profiles[0].measure], ...(trained ? shown.map(([title]) => title) : ["Share"])]}
-          rows={rows.filter(({ values }) => values.some((value) => value > 0))}
+          rows={rows.filter(
+            ({ values }, bin) => (bin > 0 && bin < profiles[0].cuts.length) || values.some((value) => value > 0),
+          )}
           format={share}
         />
       )}
