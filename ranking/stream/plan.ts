@@ -57,7 +57,7 @@ function sparsePlanOf(settings: RankSettings): SparsePlan {
   const {
     model = "lr",
     optimizer = "ftrl",
-    rate = RATES[optimizer],
+    rate = RATES[optimizer] / (model === "fm" ? 2 : 1),
     l1 = optimizer === "ftrl" ? 0.5 : 0,
     l2 = 0,
   } = settings;

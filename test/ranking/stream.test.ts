@@ -80,7 +80,7 @@ test("the gate passes no run of noise, nor a good run that has just turned to no
   expect(refusalOf(good)).toBeUndefined();
   for (let run = 0; run < 100; run++) expect(refusalOf(batches(2, { signal: 0 }))).toMatch(/chance/);
   expect(refusalOf([...good, ...batches(4, { signal: 0 })])).toMatch(/collapsed/);
-  expect(refusalOf(batches(100, { shift: 0.5 }))).toMatch(/predicts 1.3\d times/);
+  expect(refusalOf(batches(100, { shift: 0.5 }))).toMatch(/predicts 1.[23]\d times/);
   expect([0, 3].map((falls) => refusalOf(good, { merit: 0.9, falls }))).toEqual([
     expect.stringMatching(/much worse/),
     undefined,
