@@ -11,7 +11,7 @@ import type { RankSettings } from "../options.js";
 import { profileColumns } from "../profiles.js";
 import { rankReport } from "../report.js";
 import { judge, LEAST_JUDGED, rowsIn } from "./gate.js";
-import type { Desk, Exports, Ledger, RunPlan } from "./ledger.js";
+import type { Desk, Exports, Journal, RunPlan } from "./journal.js";
 import { progressiveAuc } from "./tally.js";
 
 export interface Round {
@@ -40,7 +40,7 @@ export class Exporter {
   latest?: Version & { evaluation: RankEvaluation };
 
   constructor(
-    private readonly ledger: Ledger,
+    private readonly journal: Journal,
     private readonly plan: RunPlan,
     private readonly store: SparseStore,
     private readonly options: ExportOptions,
@@ -48,7 +48,7 @@ export class Exporter {
 
   /** Nothing, if another worker has had a round within `interval`. `recent` are whole rows. */
   round(interval: number, recent: readonly RawValue[][]): Promise<Round | undefined> {
-    return this.ledger.atDesk(async (desk): Promise<Round | undefined> => {
+    return this.journal.atDesk(async (desk): Promise<Round | undefined> => {
       const [{ exports, scored, save }, { label }, { settings, progress }] = [desk, this.plan, this.options];
       if (Date.now() - exports.judged < interval) return undefined;
       if (rowsIn(scored) < LEAST_JUDGED)
@@ -60,13 +60,13 @@ export class Exporter {
       };
       progress.learned?.("stream", point);
       Object.assign(exports, { judged: Date.now(), learning: [...exports.learning, point].slice(-KEPT_POINTS) });
-      const { histogram: _, samples, ...counts } = this.ledger.tally;
+      const { histogram: _, samples, ...counts } = this.journal.tally;
       const evaluation: RankEvaluation = {
         model: settings.model ?? "lr",
         rows: samples,
         learning: exports.learning,
         heldBack: { rows, split: "future", labels: [result], importance: [] },
-        stream: { ...counts, progressiveAuc: progressiveAuc(this.ledger.tally) },
+        stream: { ...counts, progressiveAuc: progressiveAuc(this.journal.tally) },
       };
       if (refusal !== undefined) {
         exports.falls += Number(hasFallen ?? false);

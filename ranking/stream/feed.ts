@@ -38,7 +38,7 @@ export interface Lease {
 
 /** What a feed needs of its run. */
 export interface FeedContext {
-  ledger: {
+  journal: {
     readonly isShared: boolean;
     marks(): Promise<Marks>;
     /** Nothing, while another worker has it. */

@@ -72,12 +72,12 @@ export class FileFeed implements Feed {
   }
 
   async *steps(intake: Intake): AsyncGenerator<Step> {
-    const { ledger, follow, progress } = this.context;
+    const { journal, follow, progress } = this.context;
     for (let done = 0; ; ) {
       const [left, before] = [await this.unfinished(), done];
       if (left.length === 0 && !follow) return;
       for (const [at, partition] of left.entries()) {
-        const lease = await ledger.claim(`file:${partition.name}`);
+        const lease = await journal.claim(`file:${partition.name}`);
         if (!lease) continue;
         progress.step("Learning", done, done + left.length - at);
         try {
@@ -99,11 +99,11 @@ export class FileFeed implements Feed {
 
   private async unfinished(): Promise<Partition[]> {
     const { pattern, base } = this.options;
-    const { ledger, follow } = this.context;
+    const { journal, follow } = this.context;
     const paths = await expandFiles(pattern).catch((error: unknown) =>
       follow && /[*?{]/.test(pattern) ? [] : Promise.reject(error),
     );
-    const [marks, found]: [Record<string, number>, Partition[]] = [await ledger.marks(), []];
+    const [marks, found]: [Record<string, number>, Partition[]] = [await journal.marks(), []];
     for (const path of paths) {
       const [{ size, mtimeMs }, name] = [await stat(path), relative(base, path)];
       const isSettled = !follow || Math.abs(Date.now() - mtimeMs) > SETTLING;
@@ -120,7 +120,7 @@ export class FileFeed implements Feed {
   }
 
   private async *read({ path, name, bytes }: Partition, intake: Intake, lease: Lease): AsyncGenerator<Step> {
-    const marks = await this.context.ledger.marks();
+    const marks = await this.context.journal.marks();
     if (marks[`${name}:bytes`] === bytes) return;
     const [file, start, faults]: [SampleFile, number, Fault[]] = [await this.open(path), marks[name] ?? 0, []];
     const { features, reader } = intake;

@@ -15,7 +15,7 @@ import { rolesOf } from "../roles.js";
 import type { Glance } from "../sample-table.js";
 import type { Feed } from "./feed.js";
 import { SampleReader } from "./intake.js";
-import type { RunPlan } from "./ledger.js";
+import type { RunPlan } from "./journal.js";
 
 const MODELS = ["lr", "fm", "mf", "dnn"];
 const RATES = { ftrl: 0.1, adagrad: 0.1, adam: 0.01, amsgrad: 0.01 };
@@ -40,7 +40,7 @@ export function checkStream(settings: RankSettings): Label {
   if (kafka?.clicks === undefined && (kafka?.on ?? kafka?.window ?? kafka?.lateness))
     throw badInput("There is nothing to join.", "Name the topic of `clicks`, or drop `on`, `window` and `lateness`.");
   const labels = labelsOf({ ...settings, label: settings.label ?? (kafka?.clicks === undefined ? "label" : "click") });
-  if (labels.length > 1) throw badInput("A stream learns one label.", "Ledger a job for each.");
+  if (labels.length > 1) throw badInput("A stream learns one label.", "Journal a job for each.");
   return labels[0];
 }
 

@@ -61,7 +61,7 @@ export class Topics {
       group,
       topics,
       sessionTimeout: SESSION_TIMEOUT,
-      sharing: context.ledger.isShared ? "by number" : "none",
+      sharing: context.journal.isShared ? "by number" : "none",
     });
   }
 
@@ -116,7 +116,7 @@ export class Topics {
 
   /** Whether every partition has been drained to its goal, by whichever worker. */
   async isFinished(): Promise<boolean> {
-    const marks = await this.context.ledger.marks();
+    const marks = await this.context.journal.marks();
     return Object.entries(this.goals ?? {}).every(([name, goal]) => (marks[`${name}:read`] ?? 0) >= goal);
   }
 
@@ -132,7 +132,7 @@ export class Topics {
 
   /** The group's offsets only show the lag: the marks say where to go on. */
   async commit(): Promise<void> {
-    const marks = await this.context.ledger.marks();
+    const marks = await this.context.journal.marks();
     await this.partitions
       .commit(this.partitions.all.map((each) => ({ ...each, to: marks[each.name] ?? 0 })))
       .catch(() => {});
@@ -164,12 +164,12 @@ export class Topics {
 
   private async rewind(): Promise<void> {
     const { partitions, options, context } = this;
-    const marks = await context.ledger.marks();
+    const marks = await context.journal.marks();
     if (!(await partitions.rewind(marks, true))) return;
     const [impressions, clicks] = [options.topic, options.clicks].map((topic) =>
       partitions.all.flatMap((each) => (each.topic === topic ? [each.name] : [])),
     );
-    if (context.ledger.isShared && options.clicks !== undefined && impressions.length !== clicks.length)
+    if (context.journal.isShared && options.clicks !== undefined && impressions.length !== clicks.length)
       throw badInput(
         `${options.topic} and ${options.clicks} differ in their partitions, so workers cannot share them.`,
         "Give both the same number, and key both by user.",

@@ -15,9 +15,9 @@ import { Exporter, type Round } from "./exporter.js";
 import type { Feed, FeedContext } from "./feed.js";
 import { scoredOf } from "./gate.js";
 import { Intake, SampleReader } from "./intake.js";
+import type { Journal } from "./journal.js";
 import type { KeyedFeatures } from "./keyed-features.js";
 import { learn, withNegatives } from "./learner.js";
-import type { Ledger } from "./ledger.js";
 import { StreamNetwork } from "./network.js";
 import { checkStream, limitsOf, planRun, trainingInputs } from "./plan.js";
 import { addScores, type Tally } from "./tally.js";
@@ -47,14 +47,14 @@ export interface StreamOutcome {
   notes: string[];
 }
 
-async function openLedger({ name }: StreamJob, settings: RankSettings, options: StreamOptions): Promise<Ledger> {
+async function openJournal({ name }: StreamJob, settings: RankSettings, options: StreamOptions): Promise<Journal> {
   // The source, the gate and the limits may change while the run goes on. What shapes the parameters may not.
   const { samples, kafka, stream, gate, batch, memory, halfLife, stale, ...shaping } = settings;
   const code = settings.extractors === undefined ? undefined : await readModule(settings.extractors);
   const fingerprint = { settings: { ...shaping, extractors: code } };
   return options.params === undefined
-    ? (await import("./local-ledger.js")).LocalLedger.open(checkpointDirectory(options), name, fingerprint)
-    : (await import("./shared-ledger.js")).SharedLedger.open(options.params, name, fingerprint, code);
+    ? (await import("./local-journal.js")).LocalJournal.open(checkpointDirectory(options), name, fingerprint)
+    : (await import("./shared-journal.js")).SharedJournal.open(options.params, name, fingerprint, code);
 }
 
 async function openFeed(
@@ -102,19 +102,19 @@ export async function trainOnStream(graph: Graph, job: StreamJob, options: Strea
   } = options;
   await Registry.use(models, (registry) => registry.summary(job.name));
   await useDevice(options);
-  const ledger = await openLedger(job, settings, options);
-  const closers: (() => unknown)[] = [() => ledger.close()];
+  const journal = await openJournal(job, settings, options);
+  const closers: (() => unknown)[] = [() => journal.close()];
   try {
-    const { tally } = ledger;
-    const feed = await openFeed(job, settings, options, { ledger, tally, follow, signal, progress });
+    const { tally } = journal;
+    const feed = await openFeed(job, settings, options, { journal, tally, follow, signal, progress });
     closers.unshift(() => feed.close());
     const before = { ...tally };
     const found =
-      (await ledger.planned()) ??
+      (await journal.planned()) ??
       (await planRun(graph, feed, settings, { ...options, progress })) ??
-      (await ledger.planned());
+      (await journal.planned());
     if (!found) return { notes: notesOf(tally, before, feed) };
-    const { plan, store } = await ledger.begin(found);
+    const { plan, store } = await journal.begin(found);
     Object.assign(plan.stream.sparse, limitsOf(settings));
     const [inputs, network] = [await Inputs.open(graph, trainingInputs(plan), options), new StreamNetwork(plan.stream)];
     closers.unshift(
@@ -123,7 +123,7 @@ export async function trainOnStream(graph: Graph, job: StreamJob, options: Strea
     );
     const reader = new SampleReader(inputs, plan.drawn === undefined ? plan.label : undefined);
     const intake = new Intake(reader, inputs.features() as KeyedFeatures, settings.batch ?? 256);
-    const exporter = new Exporter(ledger, plan, store, {
+    const exporter = new Exporter(journal, plan, store, {
       name: job.name,
       settings,
       schema: graph.schema,
@@ -131,7 +131,7 @@ export async function trainOnStream(graph: Graph, job: StreamJob, options: Strea
       keep,
       progress,
     });
-    const checkpoint = (): Promise<void> => ledger.checkpoint().then(() => feed.settle?.());
+    const checkpoint = (): Promise<void> => journal.checkpoint().then(() => feed.settle?.());
     const due = { round: Date.now() + interval, checkpoint: Date.now() + checkpointInterval };
     for await (const step of feed.steps(intake)) {
       const batch =
@@ -139,11 +139,11 @@ export async function trainOnStream(graph: Graph, job: StreamJob, options: Strea
       const margins = batch && (await learn(network, store, plan.label, batch));
       tally[margins ? "samples" : "unsound"] += step.batch?.rows.count ?? 0;
       if (margins && plan.label.objective === "binary") addScores(tally, margins, batch);
-      await ledger.record(step.marks, margins && scoredOf(margins, batch));
+      await journal.record(step.marks, margins && scoredOf(margins, batch));
       if (signal?.aborted) break;
       if (Date.now() >= due.round) {
         const round = await exporter
-          .round(ledger.isShared ? interval / 2 : 0, intake.recent)
+          .round(journal.isShared ? interval / 2 : 0, intake.recent)
           .catch((error: unknown) => {
             if (!(error instanceof GraphkinError && error.code === "unavailable")) throw error;
             progress.notice(error.message);

@@ -1,7 +1,7 @@
 /**
  * Sparse parameters that workers share. NAME is the model's, and a key's shard S is set by its bits.
  *
- *     PREFIX:params:{NAME}:meta         a hash: `clock`, `id` (the run's), and what `ranking/stream/shared-ledger.ts` keeps
+ *     PREFIX:params:{NAME}:meta         a hash: `clock`, `id` (the run's), and what `ranking/stream/shared-journal.ts` keeps
  *     PREFIX:params:{NAME/S}            a hash: for each key's 8 bytes, its entry; see `push-script.ts`
  *     PREFIX:params:{NAME/S}:removed    the exported keys that have been erased since
  *     PREFIX:params:{NAME/S}:WORKER     the number of that worker's last push, so that a repeat does nothing

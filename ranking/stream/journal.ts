@@ -42,7 +42,7 @@ export interface Desk {
   save(dropped: number): Promise<void>;
 }
 
-export interface Ledger extends Readonly<FeedContext["ledger"]> {
+export interface Journal extends Readonly<FeedContext["journal"]> {
   readonly tally: Tally;
   /** That of an earlier process, or of another worker. */
   planned(): Promise<RunPlan | undefined>;

@@ -7,7 +7,7 @@ import type { SparseStore } from "../../training/sparse/contract.js";
 import { type MemoryState, MemoryStore } from "../../training/sparse/memory-store.js";
 import type { Lease, Marks } from "./feed.js";
 import { MOST_JUDGED, rowsIn, type Scored } from "./gate.js";
-import { type Desk, type Exports, type Ledger, newExports, type RunPlan } from "./ledger.js";
+import { type Desk, type Exports, type Journal, newExports, type RunPlan } from "./journal.js";
 import { newTally, type Tally } from "./tally.js";
 
 interface State {
@@ -19,7 +19,7 @@ interface State {
   scored: Scored[];
 }
 
-export class LocalLedger implements Ledger {
+export class LocalJournal implements Journal {
   readonly isShared = false;
   private store?: MemoryStore;
   private rows: number;
@@ -33,7 +33,7 @@ export class LocalLedger implements Ledger {
     this.rows = rowsIn(state.scored);
   }
 
-  static async open(directory: string, name: string, fingerprint: Fingerprint): Promise<LocalLedger> {
+  static async open(directory: string, name: string, fingerprint: Fingerprint): Promise<LocalJournal> {
     const file = new CheckpointFile<State>(directory, `${name}.stream`, fingerprint);
     await mkdir(directory, { recursive: true });
     const lock = lockIfFree(`${file.path}.lock`, "exclusive");
@@ -48,7 +48,7 @@ export class LocalLedger implements Ledger {
         "To start afresh, remove that file, or give the job another name.",
       );
     });
-    return new LocalLedger(file, lock, saved ?? { marks: {}, tally: newTally(), exports: newExports(), scored: [] });
+    return new LocalJournal(file, lock, saved ?? { marks: {}, tally: newTally(), exports: newExports(), scored: [] });
   }
 
   get tally(): Tally {

@@ -16,7 +16,7 @@ import type { SparseStore } from "../../training/sparse/contract.js";
 import { paramsKey, RedisStore } from "../../training/sparse/redis-store.js";
 import type { Lease, Marks } from "./feed.js";
 import { MOST_JUDGED, type Scored } from "./gate.js";
-import { type Desk, type Ledger, newExports, type RunPlan } from "./ledger.js";
+import { type Desk, type Journal, newExports, type RunPlan } from "./journal.js";
 import { newTally } from "./tally.js";
 
 const FORMAT = 1;
@@ -26,7 +26,7 @@ const BEGIN = `if redis.call('HEXISTS', KEYS[1], 'plan') == 0 then redis.call('H
 const CLAIM = `if (redis.call('GET', KEYS[1]) or ARGV[3]) ~= ARGV[1] then return 0 end
 if ARGV[2] == '0' then redis.call('DEL', KEYS[1]) else redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2]) end return 1`;
 
-export class SharedLedger implements Ledger {
+export class SharedJournal implements Journal {
   readonly isShared = true;
   /** Each worker's own. */
   readonly tally = newTally();
@@ -39,8 +39,8 @@ export class SharedLedger implements Ledger {
     private readonly code: string | undefined,
   ) {}
 
-  static async open(address: string, name: string, fingerprint: Fingerprint, code?: string): Promise<SharedLedger> {
-    return new SharedLedger(await RedisConnection.connect(address), name, digest(fingerprint), code);
+  static async open(address: string, name: string, fingerprint: Fingerprint, code?: string): Promise<SharedJournal> {
+    return new SharedJournal(await RedisConnection.connect(address), name, digest(fingerprint), code);
   }
 
   async planned(): Promise<RunPlan | undefined> {
