@@ -1,5 +1,5 @@
 // Bundles the console into dist/console. tsc has checked its types.
-import { readdirSync, rmSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
 const outdir = "dist/console";
@@ -17,3 +17,13 @@ const { metafile } = await build({
 });
 // Chunks are named by their content, so those of earlier builds would pile up.
 for (const file of readdirSync(outdir)) if (!(`${outdir}/${file}` in metafile.outputs)) rmSync(`${outdir}/${file}`);
+
+// Their licences ask that their notices go with every copy.
+const bundled = new Set(
+  Object.keys(metafile.inputs).flatMap((path) => path.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []),
+);
+const notices = [...bundled].sort().map((directory) => {
+  const file = readdirSync(directory).find((name) => /^licen[cs]e/i.test(name));
+  return `${directory.replace(/.*node_modules\//, "")}\n\n${readFileSync(`${directory}/${file}`, "utf8")}`;
+});
+writeFileSync(`${outdir}/licenses.txt`, notices.join("\n\n"));

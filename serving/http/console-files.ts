@@ -20,6 +20,6 @@ export async function addConsole(app: FastifyInstance): Promise<void> {
   await app.register(fastifyStatic, {
     root: dirname(createRequire(import.meta.url).resolve("#console")),
     decorateReply: false,
-    setHeaders: (reply) => reply.header("content-security-policy", POLICY).header("referrer-policy", "no-referrer"),
+    setHeaders: (reply) => reply.header("content-security-policy", POLICY).header("referrer-policy", "same-origin"),
   });
 }

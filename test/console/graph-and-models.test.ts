@@ -23,28 +23,32 @@ const press = async (locator) => {
 };
 const modelNames = async () => (await post("models/list", {})).body.models.map(({ name }) => name);
 
-test("a page says that it is loading, why it failed, and what to do when there is nothing", async (context) => {
-  const empty = emptySite();
-  const server = await servingSite(empty, { data: empty.data });
-  let [release, isFailing] = [undefined, true];
-  const held = new Promise((resolve) => {
-    release = resolve;
-  });
-  const before = (page) =>
-    page.route("**/v1/graph/overview", (route) => held.then(() => (isFailing ? route.abort() : route.continue())));
-  const page = await openConsole(context, server.url, "", { before });
-  await named(page, "heading", "Graph").waitFor();
-  await checkPage(page, "graph-loading");
-  release();
-  await page.getByText("The server does not answer").waitFor();
-  await checkPage(page, "graph-failing");
-  isFailing = false;
-  await page.getByText("There is no graph yet").waitFor();
-  await checkPage(page, "graph-empty");
-  expect(await named(page, "link", "Load tables").getAttribute("href")).toBe("#/load");
-  await named(page, "link", "Models").click();
-  await page.getByText("There are no models yet").waitFor();
-});
+test.for([
+  ["Graph", "graph/overview", "There is no graph yet", "#/load"],
+  ["Models", "models/list", "There are no models yet", "#/jobs"],
+])(
+  "%s says that it is loading, why it failed, and what to do when there is nothing",
+  async ([title, call, nothing, next], context) => {
+    const [empty, route] = [emptySite(), title.toLowerCase()];
+    const server = await servingSite(empty, { data: empty.data });
+    let [release, isFailing] = [undefined, true];
+    const held = new Promise((resolve) => {
+      release = resolve;
+    });
+    const before = (page) =>
+      page.route(`**/v1/${call}`, (each) => held.then(() => (isFailing ? each.abort() : each.continue())));
+    const page = await openConsole(context, server.url, route, { before });
+    await named(page, "heading", title).waitFor();
+    await checkPage(page, `${route}-loading`);
+    release();
+    await page.getByText("The server does not answer").waitFor();
+    await checkPage(page, `${route}-failing`);
+    isFailing = false;
+    await page.getByText(nothing).waitFor();
+    await checkPage(page, `${route}-empty`);
+    expect(await page.locator("main a").getAttribute("href")).toBe(next);
+  },
+);
 
 test("the keyboard finds a node and walks to its neighbours, whose markup stays text", async (context) => {
   const page = await openConsole(context, url);

@@ -168,6 +168,16 @@ describe("the graph", () => {
   });
 });
 
+test("a model that waits for its graph says so, and is served once that is loaded", async () => {
+  const { store } = emptySite();
+  const { post } = await servingSite({ store, models: site.models });
+  const state = async () => (await post("models/list", {})).body.models[0];
+  expect((await state()).refusal).toMatch(/cannot be served. There is no graph/);
+  await loadGraph(join(site.directory, "graph.yaml"), { store });
+  await until("the model", async () => (await state()).serving === 3);
+  expect(await state()).not.toHaveProperty("refusal");
+});
+
 describe("models", () => {
   const answering = async (model) => {
     const { version, error } = await ask("score", { model, ids: ["u1"] });
