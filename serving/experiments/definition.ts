@@ -51,7 +51,6 @@ export const definitionShape = strictKeys({
   history: z.string().max(200).optional(),
 });
 
-export type ExperimentDefinition = z.input<typeof definitionShape>;
 export type CheckedDefinition = z.output<typeof definitionShape>;
 export type Variant = z.output<typeof variant>;
 

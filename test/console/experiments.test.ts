@@ -3,7 +3,8 @@ import { Random } from "../../core/random.js";
 import { definitionShape } from "../../serving/experiments/definition.js";
 import { Experiments } from "../../serving/experiments/experiments.js";
 import { DAY } from "../../serving/experiments/user-record.js";
-import { prepareSite, servingSite } from "../serving/site.js";
+import { prepareRooms } from "../serving/experiments/site.js";
+import { servingSite } from "../serving/site.js";
 import { checkPage, MARKUP, openConsole, tabTo } from "./browser.js";
 
 const FILTER = 'id != "r1"';
@@ -11,7 +12,7 @@ const FILTER = 'id != "r1"';
 let [site, url, client, post] = [];
 
 beforeAll(async () => {
-  site = await prepareSite();
+  site = await prepareRooms();
   const scenes = Object.fromEntries(
     ["home", MARKUP].map((name) => [name, { recall: { model: "rooms", where: FILTER } }]),
   );

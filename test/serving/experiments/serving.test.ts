@@ -10,7 +10,8 @@ import { kafkaClient } from "../../../loaders/updates/kafka.js";
 import { CLI, folder, readCsv, reading } from "../../fixtures.js";
 import { ranker } from "../../ranking/fixtures.js";
 import { servingKafka } from "../../services.js";
-import { callers, prepareSite, servingSite } from "../site.js";
+import { callers, servingSite } from "../site.js";
+import { prepareRooms } from "./site.js";
 
 const tokens = { read: "r".repeat(16), admin: "a".repeat(16) };
 const bearer = (role) => ({ authorization: `Bearer ${tokens[role]}` });
@@ -36,7 +37,7 @@ async function counted(name) {
 }
 
 beforeAll(async () => {
-  site = await prepareSite();
+  site = await prepareRooms();
   const rows = readCsv(join(site.directory, "visits.csv"))
     .slice(0, 400)
     .map(({ src, dst }, at) => ({ user: src, item: dst, device: `d${at % 3}`, click: at % 2 }));
