@@ -91,11 +91,13 @@ try {
 
   console.log("Playing a week of synthetic traffic into an experiment…");
   const [client, graph] = [new GraphkinClient({ servers: [`127.0.0.1:${server.grpcPort}`] }), await openGraph(store)];
-  await playTraffic(client, graph, store, random).finally(() => Promise.all([client.close(), graph.close()]));
+  const user = await playTraffic(client, graph, store, random).finally(() =>
+    Promise.all([client.close(), graph.close()]),
+  );
   console.log(`
 Console: ${url}
 
-Try the user u7 on the Debug page, or ${seeds} on the Audiences page.
+Try the user ${user} on the Debug page, or ${seeds} on the Audiences page.
 Ctrl-C stops the demo, and removes its directory with all that you made in it.`);
 } catch (error) {
   // Stopping makes whatever was under way fail.

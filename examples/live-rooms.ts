@@ -66,7 +66,7 @@ export async function writeLiveRooms(
     void tables[table].push(...Array.from({ length: count }, row));
   const profileOf = (user: number): string[] => [
     random.uniform() < 0.9 ? CITIES[Math.floor(random.uniform() ** 2 * CITIES.length)] : "",
-    Array.from({ length: random.below(3) }, () => HOBBIES[choose(user, TOPICS, 0.4)]).join(";"),
+    [...new Set(Array.from({ length: random.below(3) }, () => HOBBIES[choose(user, TOPICS, 0.4)]))].join(";"),
   ];
   for (let user = 0; user < users; user++) {
     tables.users.push([`u${user}`, 16 + random.below(50), ...(withProfiles ? profileOf(user) : [])].join());

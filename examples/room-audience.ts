@@ -17,8 +17,8 @@ export const contextOf = (random: Random, skew: number): { device: string; minut
 /** The seconds for which a user watches a room, or 0 where they do not click on it. */
 export function secondsWatched(random: Random, user: string, room: string, device: string): number {
   const isLiked = topicOf(user) === topicOf(room);
-  const chance = sigmoid((isLiked ? -0.5 : -2.8) + (device === "phone" ? 0.4 : 0));
-  return random.uniform() < chance ? Math.ceil(-(isLiked ? 120 : 30) * Math.log(random.uniform())) : 0;
+  const chance = sigmoid((isLiked ? -0.9 : -2.2) + (device === "phone" ? 0.4 : 0));
+  return random.uniform() < chance ? Math.ceil(-(isLiked ? 90 : 60) * Math.log(random.uniform())) : 0;
 }
 
 /** A click log of the two days after the graph's last visit, for a ranker to learn from. */

@@ -19,8 +19,16 @@ const EXPERIMENT = definitionShape.parse({
   ],
 });
 
-/** The lists are the server's own. They are recorded through the library, since a server dates a request by its clock. */
-export async function playTraffic(client: GraphkinClient, graph: Graph, store: string, random: Random): Promise<void> {
+/**
+ * The lists are the server's own. They are recorded through the library, since a server dates a request by its clock.
+ * Returns a user who gets the ranked list.
+ */
+export async function playTraffic(
+  client: GraphkinClient,
+  graph: Graph,
+  store: string,
+  random: Random,
+): Promise<string | undefined> {
   const popular = await client.recall({ model: "rooms", channel: "popularity", user: "anyone", top: SHOWN });
   const visitorOf = async (user: string) => {
     // Fewer are on phones than in training, which is drift for the Features page to show.
@@ -52,5 +60,7 @@ export async function playTraffic(client: GraphkinClient, graph: Graph, store: s
       }
     }
   }
+  const example = visitors.find(({ user }) => experiments.place(EXPERIMENT.scene, user)?.variant.name === "personal");
   await experiments.close();
+  return example?.user;
 }

@@ -46,7 +46,9 @@ export const measureOf = (kind: ColumnKind, holdsIds = false): Measure =>
 function amountOf(measure: Measure, value: NonNullable<RawValue>): number {
   if (measure === "number") return value as number;
   if (measure === "size") return asList(value).length;
-  return Math.sqrt((value as Float32Array).reduce((total, each) => total + each * each, 0));
+  let squares = 0;
+  for (const each of value as Float32Array) squares += each * each;
+  return Math.sqrt(squares);
 }
 
 function termsOf(value: RawValue): string[] {

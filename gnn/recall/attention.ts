@@ -20,6 +20,9 @@ export interface PathAttention {
   hops: { edge: string; type: string; sampled: number; nodes: { id: string; weight: number }[] }[];
 }
 
+/** A neighbour that leads nowhere is left with less than this. */
+const NONE = 1e-9;
+
 /** The `top` nodes of each hop. A node's weight is the product of the edges' along a way to it, summed over all ways. */
 export async function mostAttended(graph: Graph, { path, gate, hops }: Attended, top: number): Promise<PathAttention> {
   const result: PathAttention = { path: path.steps.map(({ name }) => name), gate, hops: [] };
@@ -29,7 +32,7 @@ export async function mostAttended(graph: Graph, { path, gate, hops }: Attended,
     for (const [target, share] of shares.entries())
       for (let at = offsets[target]; at < offsets[target + 1]; at++) next[indexes[at]] += share * attention[at];
     const { name, to } = path.steps[depth];
-    const best = largest(next, top);
+    const best = largest(next, top).filter((at) => next[at] > NONE);
     const ids = await graph.idsOf(
       to,
       best.map((at) => sources[at]),

@@ -106,7 +106,10 @@ test("attention equals the layer's formula, worked out from the tables", async (
     expect(
       largestGap(
         nodes.map(({ weight }) => weight),
-        [...totals.values()].sort((a, b) => b - a).slice(0, 8),
+        [...totals.values()]
+          .filter((share) => share > 1e-9)
+          .sort((a, b) => b - a)
+          .slice(0, 8),
       ),
     ).toBeLessThan(1e-4);
     for (const { id, weight } of nodes) expect(weight).toBeCloseTo(totals.get(id), 4);

@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import type { PathAttention } from "../../../../gnn/recall/attention.js";
 import type { RecallTrace } from "../../../inspect/trace.js";
 import { BarList } from "../../charts/bar-list.js";
-import { count, decimal, percent } from "../../format.js";
+import { count, decimal } from "../../format.js";
 import { Button } from "../../parts/action.js";
 import { Badge, Card } from "../../parts/layout.js";
 import { Table } from "../../parts/table.js";
@@ -25,42 +25,40 @@ function Channels({
   return (
     <Card
       title={`Candidates of ${title}`}
-      lead="Each channel's best, by its own score. Those in bold are in the final list."
+      lead={`Each channel's best, by its own score. Those in bold are in the final list.${channel ? ` This source takes only those of ${channel}.` : ""}`}
       actions={
         <Button small onClick={() => setLong(!isLong)}>
           {isLong ? "Show fewer" : "Show more"}
         </Button>
       }
     >
-      <div class="debug-grid channels">
-        {channels
-          .filter(({ name }) => name === (channel ?? name))
-          .map(({ name, count: total, candidates }) => (
-            <div key={name} class="stack tight">
-              <h3>
-                {name} <span class="muted">· {count(total)}</span>
-              </h3>
-              <Table
-                label={`Candidates of ${name} in ${title}`}
-                rows={candidates.slice(0, isLong ? undefined : FIRST)}
-                empty="It has none for this user."
-                columns={[
-                  {
-                    title: "Item",
-                    cell: ({ id }) =>
-                      chosen.has(id) ? (
-                        <strong>
-                          <NodeLink type={types.item} id={id} />
-                        </strong>
-                      ) : (
+      <div class="debug-channels">
+        {channels.map(({ name, count: total, candidates }) => (
+          <div key={name} class="stack tight">
+            <h3>
+              {name} <span class="muted">· {count(total)}</span>
+            </h3>
+            <Table
+              label={`Candidates of ${name} in ${title}`}
+              rows={candidates.slice(0, isLong ? undefined : FIRST)}
+              empty="It has none for this user."
+              columns={[
+                {
+                  title: "Item",
+                  cell: ({ id }) =>
+                    chosen.has(id) ? (
+                      <strong>
                         <NodeLink type={types.item} id={id} />
-                      ),
-                  },
-                  { title: "Score", numeric: true, cell: ({ score }) => decimal(score) },
-                ]}
-              />
-            </div>
-          ))}
+                      </strong>
+                    ) : (
+                      <NodeLink type={types.item} id={id} />
+                    ),
+                },
+                { title: "Score", numeric: true, cell: ({ score }) => decimal(score) },
+              ]}
+            />
+          </div>
+        ))}
       </div>
     </Card>
   );
@@ -68,11 +66,11 @@ function Channels({
 
 function Path({ of: { path, gate, hops } }: { of: PathAttention }): VNode {
   return (
-    <div class="debug-path stack tight">
+    <div class="stack tight">
       <h3>
         {path.join(" → ")} <span class="muted">· gate {gate.toFixed(2)}</span>
       </h3>
-      <div class="debug-grid hops">
+      <div class="debug-hops">
         {hops.map(({ edge, type, sampled, nodes }, depth) => (
           <BarList
             key={depth}
@@ -82,7 +80,7 @@ function Path({ of: { path, gate, hops } }: { of: PathAttention }): VNode {
               "Attention",
             ]}
             rows={nodes.map(({ id, weight }) => ({ name: <NodeLink type={type} id={id} />, values: [weight] }))}
-            format={(weight) => percent(Math.round(1000 * weight) / 1000)}
+            format={(weight) => `${(100 * weight).toFixed(1)}%`}
           />
         ))}
       </div>
@@ -102,12 +100,14 @@ function Attention({ of: { channels }, title }: { of: RecallTrace; title: string
       lead="The neighbours that the network weighs most at each hop of each metapath. A path's gate is how much of it goes into the user's embedding."
     >
       <Tabs label={`Networks of ${title}`} tabs={networks.map((each) => each.name)} value={name} onChange={setWanted}>
-        {attention
-          .filter(({ hops }) => hops.length > 0)
-          .sort((a, b) => b.gate - a.gate)
-          .map((path) => (
-            <Path key={path.path.join()} of={path} />
-          ))}
+        <div class="debug-paths">
+          {attention
+            .filter(({ hops }) => hops.length > 0)
+            .sort((a, b) => b.gate - a.gate)
+            .map((path) => (
+              <Path key={path.path.join()} of={path} />
+            ))}
+        </div>
         {dead.length > 0 && (
           <p class="row muted">
             These paths lead nowhere for this user:{" "}

@@ -13,6 +13,9 @@ function textOf(value: unknown): string {
     return Object.entries(value)
       .map(([key, part]) => `${key}: ${textOf(part)}`)
       .join("; ");
+  const filled = [...value.entries()].filter(([, each]) => each !== 0);
+  if (value.length > AT_MOST && filled.length <= AT_MOST)
+    return `{${filled.map(([at, each]) => `${at}: ${textOf(each)}`).join(", ")}} of ${count(value.length)}, the rest 0`;
   const more = value.length > AT_MOST ? `, and ${count(value.length - AT_MOST)} more` : "";
   return `[${value.slice(0, AT_MOST).map(textOf).join(", ")}${more}]`;
 }

@@ -3,7 +3,6 @@ import type { Drift } from "../../../../features/drift.js";
 import type { Measure, Profile } from "../../../../features/profile.js";
 import type { CatalogueColumn } from "../../../inspect/catalogue.js";
 import { BarList } from "../../charts/bar-list.js";
-import { decimal } from "../../format.js";
 import { Badge, Card, type Tone } from "../../parts/layout.js";
 
 const VERDICTS: Record<Drift["verdict"], [text: string, tone?: Tone]> = {
@@ -31,9 +30,9 @@ function binNames({ measure, cuts, terms }: Profile): string[] {
       at === cuts.length ? `${start} or more` : start === cuts[at] ? `${start}` : `${start} to ${cuts[at]}`,
     );
   }
-  const short = cuts.map(decimal);
+  const short = cuts.map((cut) => String(Math.abs(cut) >= 100 ? Math.round(cut) : Number(cut.toPrecision(3))));
   const ends = new Set(short).size === cuts.length ? short : cuts.map(String);
-  return [...ends.map((end, at) => (at === 0 ? `≤ ${end}` : `> ${ends[at - 1]}, ≤ ${end}`)), `> ${ends.at(-1)}`];
+  return [...ends.map((end, at) => (at === 0 ? `≤ ${end}` : `(${ends[at - 1]}, ${end}]`)), `> ${ends.at(-1)}`];
 }
 
 export function ColumnCard({ column }: { column: CatalogueColumn }): VNode {

@@ -83,7 +83,7 @@ function Comparison({ of: { model, version, task, columns, ranker } }: { of: Rep
   const stats = [
     { label: "Version", value: <a href={href("models", model, version)}>{version}</a>, note: `A ${task} model` },
     {
-      label: "Columns that have drifted",
+      label: "Drifted columns",
       value: judged > 0 ? count(columns.filter(severityOf).length) : "–",
       note: `${count(judged)} of ${count(columns.length)} can be judged`,
     },
