@@ -21,7 +21,7 @@ const EXPERIMENT = definitionShape.parse({
 
 /**
  * The lists are the server's own. They are recorded through the library, since a server dates a request by its clock.
- * Returns a user who gets the ranked list.
+ * Returns a user who has a history, and gets the ranked list.
  */
 export async function playTraffic(
   client: GraphkinClient,
@@ -60,7 +60,14 @@ export async function playTraffic(
       }
     }
   }
-  const example = visitors.find(({ user }) => experiments.place(EXPERIMENT.scene, user)?.variant.name === "personal");
+  const hasVisited = await haveHistory(
+    graph,
+    "visit",
+    visitors.map(({ user }) => ({ user, time: start })),
+  );
+  const example = visitors.find(
+    ({ user }, at) => hasVisited[at] && experiments.place(EXPERIMENT.scene, user)?.variant.name === "personal",
+  );
   await experiments.close();
   return example?.user;
 }

@@ -1,7 +1,5 @@
 /** What the store's attributes and a model's columns hold, and how that has changed since training. */
 import { setImmediate } from "node:timers/promises";
-import { range } from "../../core/arrays.js";
-import { keyOf, uniformAt } from "../../core/random.js";
 import { type AttributeValue, nodeType } from "../../core/schema.js";
 import { type Drift, driftOf } from "../../features/drift.js";
 import type { ColumnKind } from "../../features/extractors/extractor.js";
@@ -10,7 +8,7 @@ import { histogramOf, measureOf, type Profile, recount } from "../../features/pr
 import type { RecentProfiles } from "../../features/recent-profiles.js";
 import type { ModelGraph } from "../../gnn/model-graph.js";
 import type { Graph } from "../../graph-store/graph.js";
-import { readCounts } from "../../graph-store/meta.js";
+import { sampleNodes } from "../../graph-store/node-sample.js";
 
 export const SAMPLE_NODES = 5000;
 
@@ -25,23 +23,9 @@ export interface CatalogueColumn {
   drift?: Drift;
 }
 
-/** One node from each of `SAMPLE_NODES` equal runs of indexes, or else every node. */
-async function sampleNodes(graph: Graph, type: string): Promise<{ rows: AttributeValue[][]; isWhole: boolean }> {
-  // A live graph's own count includes the indexes that it keeps spare.
-  const count = Math.min(graph.nodeCount(type), (await readCounts(graph.records, graph.meta)).nodes[type]);
-  const [size, key] = [Math.min(count, SAMPLE_NODES), keyOf("catalogue")];
-  const drawn = range(0, size).map((at) => {
-    const [first, end] = [at, at + 1].map((run) => Math.floor((run * count) / size));
-    return first + Math.floor(uniformAt(key, at) * (end - first));
-  });
-  const present = await graph.present(type, drawn);
-  return {
-    rows: await graph.attributesOf(
-      type,
-      drawn.filter((_, at) => present[at]),
-    ),
-    isWhole: size === count,
-  };
+async function sampleRows(graph: Graph, type: string): Promise<{ rows: AttributeValue[][]; isWhole: boolean }> {
+  const { nodes, isWhole } = await sampleNodes(graph, type, SAMPLE_NODES);
+  return { rows: await graph.attributesOf(type, nodes), isWhole };
 }
 
 /** It lets requests be answered between one column and the next. */
@@ -61,7 +45,7 @@ export interface StoredType {
 export async function storedAttributes(graph: Graph): Promise<StoredType[]> {
   const types: StoredType[] = [];
   for (const { name: type, attributes } of graph.schema.nodes.filter((each) => each.attributes.length > 0)) {
-    const { rows, isWhole } = await sampleNodes(graph, type);
+    const { rows, isWhole } = await sampleRows(graph, type);
     const columns: CatalogueColumn[] = [];
     for (const [at, { name, kind }] of attributes.entries())
       columns.push({ name, kind, now: histogramOf(measureOf(kind), await valuesAt(rows, at)) });
@@ -75,7 +59,7 @@ export async function graphColumns({ graph, inputs }: ModelGraph): Promise<Catal
   await graph.refresh();
   const columns: CatalogueColumn[] = [];
   for (const { type, encodings } of inputs.state.types.filter((each) => each.encodings.length > 0)) {
-    const { rows, isWhole } = await sampleNodes(graph, type);
+    const { rows, isWhole } = await sampleRows(graph, type);
     const { attributes } = nodeType(graph.schema, type);
     for (const { name, kind, profile: trained } of encodings) {
       const values = await valuesAt(
@@ -105,5 +89,5 @@ export function rankerColumns(
     return { name, kind, features: own, trained, now, drift: trained && now && driftOf(trained, now) };
   });
   // The others are only keys into the graph.
-  return all.filter((column) => column.features.length > 0 || features.length === 0);
+  return all.filter((column) => column.features.length > 0);
 }

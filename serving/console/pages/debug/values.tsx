@@ -5,6 +5,9 @@ import { href } from "../../route.js";
 
 const AT_MOST = 12;
 
+/** Only a long word may break, or a narrow column would split short ids. */
+const classOf = (text: string): string | undefined => (/\S{13}/.test(text) ? "debug-value" : undefined);
+
 function textOf(value: unknown): string {
   if (value === null || value === undefined) return "–";
   if (typeof value === "number") return Number.isInteger(value) ? String(value) : decimal(value);
@@ -21,7 +24,7 @@ function textOf(value: unknown): string {
 }
 
 const cellOf = (value: unknown): VNode =>
-  value === null ? <span class="muted">missing</span> : <code class="debug-value">{textOf(value)}</code>;
+  value === null ? <span class="muted">missing</span> : <code class={classOf(textOf(value))}>{textOf(value)}</code>;
 
 export function Values({
   label,
@@ -44,7 +47,7 @@ export function Values({
 }
 
 export const NodeLink = ({ type, id }: { type: string; id: string }): VNode => (
-  <a class="debug-value" href={href("graph", type, id)}>
+  <a class={classOf(id)} href={href("graph", type, id)}>
     {id}
   </a>
 );
