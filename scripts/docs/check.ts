@@ -23,7 +23,7 @@ const pages = chosen.length > 0 ? chosen : ["README.md", ...manual.map((name) =>
 // Within the install, so that a page's `import "graphkin"` finds the package.
 const work = await mkdtemp(resolve(install, "pages-"));
 const services = servicesIn(work);
-await writeFile(join(work, ".curlrc"), "silent\nshow-error\nfail-with-body\n");
+await writeFile(join(work, ".curlrc"), "silent\nshow-error\nfail\n");
 const path = [resolve(install, "node_modules/.bin"), process.env.PATH, dirname(programPath("grpcurl"))];
 // Nothing else is inherited, so that no page meets a real store or cluster.
 const env = {

@@ -82,6 +82,8 @@ export async function writeFiles(directory: string): Promise<void> {
     "topics/train.csv": topics(0, 60),
     "topics/valid.csv": topics(60, 30),
     "train.csv": impressions(1500),
+    "clicks/2026-01-05.csv": impressions(4000),
+    "clicks/2026-01-06.csv": impressions(4000),
     "test.csv": impressions(100),
     "model.json": JSON.stringify(xgboost.models["binary:logistic"].model),
   };
