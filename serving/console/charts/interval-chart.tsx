@@ -44,9 +44,6 @@ export function IntervalChart({ label, rows, reference, format = compact }: Inte
                 </text>
               </g>
             ))}
-            {reference !== undefined && (
-              <line class="marker" x1={x.place(reference)} x2={x.place(reference)} y2={height - 22} />
-            )}
             {rows.map((row, at) => (
               <g
                 key={row.name}
@@ -61,6 +58,9 @@ export function IntervalChart({ label, rows, reference, format = compact }: Inte
                   x1={row.low == null ? 0 : x.place(row.low)}
                   x2={row.high == null ? width : x.place(row.high)}
                 />
+                {reference !== undefined && (
+                  <line class="marker" x1={x.place(reference)} x2={x.place(reference)} y1={-8} y2={14} />
+                )}
                 <circle cx={x.place(row.value)} r={4.5} fill="currentColor" />
               </g>
             ))}

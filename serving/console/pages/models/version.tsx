@@ -81,7 +81,16 @@ export function VersionPage({ name, version }: { name: string; version: string }
       title={`${name}, version ${version}`}
       back={{ label: name, href: href("models", name) }}
       lead={data && `A ${data.task} model, trained ${dateTime(data.created)}.`}
-      actions={data && actions}
+      actions={
+        data && (
+          <>
+            <a class="button" href={href("features", model)}>
+              Features
+            </a>
+            {actions}
+          </>
+        )
+      }
     >
       <Failure of={action} />
       <Loaded of={shown}>
