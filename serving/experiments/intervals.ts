@@ -65,9 +65,10 @@ const pooled = (a: Moments, b: Moments): Moments => ({
 /** Fieller's interval: every ratio λ with (b − λa)² ≤ z²(Vb + λ²Va). So it leaves out no lift just when the difference's leaves out 0. */
 function liftBounds(a: number, b: number, [ofA, ofB]: number[], z: number): Omit<Estimate, "value"> {
   const [first, last] = [a * a - z * z * ofA, b * b - z * z * ofB];
-  if (first <= 0) return {};
-  const root = Math.sqrt(Math.max(0, (a * b) ** 2 - first * last));
-  return { low: Math.max(0, (a * b - root) / first) - 1, high: (a * b + root) / first - 1 };
+  const far = a * b + Math.sqrt(Math.max(0, (a * b) ** 2 - first * last));
+  // Where the control could be near 0, the lift has no upper end.
+  if (first <= 0) return last > 0 ? { low: last / far - 1 } : {};
+  return { low: last > 0 ? last / far - 1 : -1, high: far / first - 1 };
 }
 
 export function compare(control: Moments, other: Moments, alpha: number): Comparison | undefined {

@@ -21,8 +21,10 @@ const formats = {
 export const formatShare = (share: number): string => formats.share.format(share);
 
 function withBounds({ value, low, high }: Estimate, format: Intl.NumberFormat): string {
-  const bounds = low === undefined || high === undefined ? "" : ` (${format.format(low)} to ${format.format(high)})`;
-  return `${format.format(value)}${bounds}`;
+  if (low === undefined) return format.format(value);
+  const bounds =
+    high === undefined ? `at least ${format.format(low)}` : `${format.format(low)} to ${format.format(high)}`;
+  return `${format.format(value)} (${bounds})`;
 }
 
 export const formatEstimate = (metric: string, estimate: Estimate): string =>

@@ -6,6 +6,7 @@ import { assign } from "../../../serving/experiments/assignment.js";
 import { boundary, compare, varianceOf } from "../../../serving/experiments/intervals.js";
 import { resultsOf } from "../../../serving/experiments/results.js";
 import { SKEW_ALPHA, skewPValue } from "../../../serving/experiments/skew.js";
+import { formatLift } from "../../../serving/experiments/wording.js";
 import { simulate } from "./simulation.js";
 
 const seeds = (count) => Array.from({ length: count }, (_, seed) => seed);
@@ -68,6 +69,16 @@ test("a lift's interval leaves out 0 just when the difference's does", () => {
     expect([lift.low < lift.value, lift.value < lift.high]).toEqual([true, true]);
   };
   fc.assert(fc.property(fc.nat(), fc.integer({ min: 60, max: 150 }), check), { seed: 1, numRuns: 40 });
+});
+
+test("over a control that could be near 0, a lift has only a lower end, where the test of that lift is at its boundary", () => {
+  const once = (n, x) => ({ n, x, y: n, xx: x, xy: x, yy: n });
+  const { difference, lift } = compare(once(1000, 10), once(1000, 300), 0.05);
+  // Both have at least the pooled variance, and the second has its own.
+  const [ofA, ofB] = [(0.155 * 0.845 * 2) / 1999, (0.3 * 0.7) / 999];
+  const [z, ratio] = [(difference.high - difference.value) / Math.sqrt(ofA + ofB), 1 + lift.low];
+  expect((0.3 - ratio * 0.01) / Math.sqrt(ofB + ratio ** 2 * ofA)).toBeCloseTo(z, 6);
+  expect(formatLift(lift)).toMatch(/^\+2,900\.0% \(at least \+\d+\.\d%\)$/);
 });
 
 test("the split follows the weights, owes nothing to another experiment's, and a lost twentieth is flagged", () => {

@@ -3,7 +3,7 @@ import { MIN_USERS } from "../../../experiments/intervals.js";
 import type { MetricResult, VariantResult } from "../../../experiments/results.js";
 import { formatEstimate, metricTitle } from "../../../experiments/wording.js";
 import { IntervalChart } from "../../charts/interval-chart.js";
-import { count } from "../../format.js";
+import { count, decimal } from "../../format.js";
 import { Badge, Card, type Tone } from "../../parts/layout.js";
 import { Table } from "../../parts/table.js";
 
@@ -36,11 +36,14 @@ interface MetricCardProps {
 
 export function MetricCard({ result: { metric, variants }, decides, isTrusted }: MetricCardProps): VNode {
   const title = metricTitle(metric);
-  const lifts = variants.flatMap((each) =>
-    each.lift?.low === undefined
-      ? []
-      : [{ name: each.variant, ...each.lift, tone: isTrusted ? toneOf(each) : undefined }],
-  );
+  const compared = variants.filter(({ difference }) => difference?.low !== undefined);
+  // Over a control that could be near 0, a lift has no end to draw.
+  const isRelative = compared.every(({ lift }) => lift?.high !== undefined);
+  const caption = `${isRelative ? "lift over" : "difference from"} ${variants[0].variant}`;
+  const rows = compared.flatMap((each) => {
+    const shown = isRelative ? each.lift : each.difference;
+    return shown ? [{ name: each.variant, ...shown, tone: isTrusted ? toneOf(each) : undefined }] : [];
+  });
   return (
     <Card title={title} lead={leadOf(metric)} actions={decides && <Badge tone="info">Decides the winner</Badge>}>
       <div class="columns experiment-metric">
@@ -57,21 +60,21 @@ export function MetricCard({ result: { metric, variants }, decides, isTrusted }:
             },
           ]}
         />
-        {lifts.length > 0 ? (
+        {rows.length > 0 ? (
           <div class="stack tight">
-            <small class="muted">Lift over {variants[0].variant}</small>
+            <small class="muted">The {caption}</small>
             <IntervalChart
-              label={`${title}: lift over ${variants[0].variant}`}
-              rows={lifts}
+              label={`${title}: ${caption}`}
+              rows={rows}
               reference={0}
-              format={signed}
+              format={isRelative || !metric.startsWith("mean:") ? signed : decimal}
             />
           </div>
         ) : (
           <p class="muted experiment-waiting">
             {variants.some(({ users }) => users < MIN_USERS)
               ? `The lift is drawn once each variant has ${MIN_USERS} users here.`
-              : "There are too few events to draw the lift."}
+              : "So far all users are alike in this, so there is nothing to draw."}
           </p>
         )}
       </div>
