@@ -74,10 +74,10 @@ export const addLookalike: AddCommand = (program, context) => {
     .option("--draw-negatives <how>", "for a network: random (the default), or low-scorers")
     .option("--batch <n>", "for a network: users in a step, over all workers (default: 384)", wholeNumber(3))
     .addOption(workersOption())
-    .action(({ campaigns, workers, resume, checkpoints, checkpointInterval, ...options }: Flags) => {
+    .action(({ campaigns, workers, resume, orRestart, checkpoints, checkpointInterval, ...options }: Flags) => {
       const [job, resuming] = [
         { ...options, seed: context.options.seed },
-        { resume, checkpoints, checkpointInterval },
+        { resume, orRestart, checkpoints, checkpointInterval },
       ];
       if (campaigns !== undefined)
         return withWorkers(

@@ -18,6 +18,7 @@ export const workersOption = (): Option =>
 
 export const checkpointOptions = (): Option[] => [
   new Option("--resume", "go on from the last checkpoint, if there is one"),
+  new Option("--or-restart", "with --resume: start afresh where the checkpoint is of another run, or damaged"),
   new Option("--checkpoints <dir>", "where checkpoints are kept (default: beside the models)").env(
     "GRAPHKIN_CHECKPOINTS",
   ),

@@ -55,7 +55,7 @@ export class NetworkRunner {
         total = sum;
         count++;
       }
-      const losses = await total.data();
+      const losses = await total.data<"float32">();
       mustBeFinite(losses);
       return losses[0] / Math.max(1, count);
     } finally {

@@ -4,7 +4,12 @@ import { createReadStream } from "node:fs";
 import { silent } from "../core/progress.js";
 import type { Graph } from "../graph-store/graph.js";
 import { expandFiles } from "../loaders/tables/files.js";
-import { CheckpointFile, type CheckpointOptions, checkpointDirectory } from "../training/checkpoint.js";
+import {
+  CheckpointFile,
+  type CheckpointOptions,
+  checkpointDirectory,
+  UnusableCheckpoint,
+} from "../training/checkpoint.js";
 import { SOLO, type Team } from "../training/distributed/team.js";
 import { Run, type RunState } from "../training/run.js";
 import { isModule } from "../training/user-code.js";
@@ -61,7 +66,7 @@ export function resumable<T>(
   options: RunOptions,
   work: (run: Run) => Promise<T>,
 ): Promise<T> {
-  const { resume, checkpointInterval: interval, progress = silent } = options;
+  const { resume, orRestart, checkpointInterval: interval, progress = silent } = options;
   return shared(graph, options.team, async (team) => {
     // Files count by their contents, so that a job may be resumed from another directory.
     const entries = settings.flatMap((each) =>
@@ -79,12 +84,24 @@ export function resumable<T>(
       files: data,
       graph: readsGraph && [graph.generation, await graph.records.log.last()],
     });
-    const saved = resume ? await team.fromLeader("the checkpoint", () => file.read()) : undefined;
+    const passOver = (error: unknown): undefined => {
+      if (!(orRestart && error instanceof UnusableCheckpoint)) throw error;
+      progress.notice(error.problem);
+    };
+    const saved = resume ? await team.fromLeader("the checkpoint", () => file.read().catch(passOver)) : undefined;
     if (resume)
       progress.notice(
-        saved ? `Resuming from ${file.path}.` : `There is no checkpoint ${file.path}, so this starts afresh.`,
+        saved
+          ? `Resuming from ${file.path}.`
+          : `There is no checkpoint to resume at ${file.path}, so this starts afresh.`,
       );
-    const result = await work(new Run(team, { file, interval, saved, progress }));
+    const attempt = (from?: RunState): Promise<T> => work(new Run(team, { file, interval, saved: from, progress }));
+    // Some differences, such as in features that come from the graph, show only once the job has read its inputs.
+    const result = await attempt(saved).catch((error: unknown) => {
+      passOver(error);
+      progress.notice("Starting afresh.");
+      return attempt();
+    });
     if (team.isLeader) await file.remove().catch(() => {});
     return result;
   });

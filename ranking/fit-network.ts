@@ -92,15 +92,17 @@ class Training {
     if (unknown !== undefined)
       throw badInput(`The model has no weights named ${unknown} to freeze.`, choices(unknown, names));
     this.rate = rate ?? (plan.model === "lr" ? 0.03 : 0.005) / (start ? 3 : 1);
+    const isPairwise = data.labels.some(({ objective }) => objective === "pairwise");
     this.optimizer = new Adam(this.network.parameters, {
       rate: this.rate,
       decay: 0.01,
+      // What shifts a whole group's scores has no gradient but rounding error, which must not turn into steps.
+      epsilon: isPairwise ? 1e-6 : undefined,
       seed,
       isFrozen: (name) => freeze.some((prefix) => isUnder(name, prefix)),
     });
     this.random = new Random(seed, "batches");
-    const keepsGroups = data.labels.some(({ objective }) => objective === "pairwise");
-    this.batches = new Batches(data.piles, pieces, keepsGroups, this.random);
+    this.batches = new Batches(data.piles, pieces, isPairwise, this.random);
     this.changing = [this.optimizer, fieldsOf(this.random, "counter"), fieldsOf(this.batches, "position")];
     this.batch = batch;
     const usual = Math.min(STEPS.most, Math.max(STEPS.least, countOf(data.train) / batch / 2));
@@ -116,7 +118,7 @@ class Training {
         losses.push(await this.step());
       }
       const values = await Promise.all(losses.map(async (each) => (await each.data())[0]));
-      mustBeFinite(values);
+      mustBeFinite(Float32Array.from(values));
       return mean(values);
     } finally {
       tf.dispose(losses);

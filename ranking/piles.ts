@@ -36,14 +36,15 @@ export function gatherLabelled(layout: Layout, labels: number, picks: Picks): La
 }
 
 export function targetsOf(labels: number, picks: Picks): Omit<Labelled, "samples"> {
-  return {
-    labels: Array.from(
-      { length: labels },
-      (_, at) => new Float32Array(picks.map(([from, row]) => from.labels[at][row])),
-    ),
-    weights: new Float32Array(picks.map(([{ weights }, row]) => weights[row])),
-    groups: new Int32Array(picks.map(([{ groups }, row]) => groups[row])),
-  };
+  const [weights, groups] = [new Float32Array(picks.length), new Int32Array(picks.length)];
+  const columns = Array.from({ length: labels }, () => new Float32Array(picks.length));
+  for (let at = 0; at < picks.length; at++) {
+    const [from, row] = [picks[at][0], picks[at][1]];
+    weights[at] = from.weights[row];
+    groups[at] = from.groups[row];
+    for (let label = 0; label < labels; label++) columns[label][at] = from.labels[label][row];
+  }
+  return { labels: columns, weights, groups };
 }
 
 export const rowsOf = (from: Labelled): Picks => Array.from(from.weights, (_, row) => [from, row] as const);

@@ -8,7 +8,7 @@ import { appendFile, open, readdir, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { deserialize, serialize } from "node:v8";
 import { writeAtomically } from "../core/atomic-file.js";
-import { badInput, checkFormat, GraphkinError, messageOf, systemCode, unlessMissing } from "../core/errors.js";
+import { checkFormat, type ErrorCode, GraphkinError, messageOf, systemCode, unlessMissing } from "../core/errors.js";
 import { readState, writeState } from "./registry/state-file.js";
 
 const FORMAT = 1;
@@ -22,6 +22,15 @@ export interface CheckpointOptions {
   checkpointInterval?: number;
   /** Go on from the last checkpoint, if there is one. */
   resume?: boolean;
+  /** With `resume`: start afresh where the checkpoint would be refused. */
+  orRestart?: boolean;
+}
+
+/** The refusal of a checkpoint that is damaged, or of another run. */
+export class UnusableCheckpoint extends GraphkinError {
+  constructor(code: ErrorCode, path: string, reason: string) {
+    super(code, `The checkpoint ${path} ${reason}.`, "Run without --resume to start afresh.");
+  }
 }
 
 /** What a checkpoint belongs to, as JSON values under names that a message can use: `{ settings, data, graph }`. */
@@ -78,19 +87,22 @@ export class CheckpointFile<State = unknown> {
 
   /** Undefined if there is none. One with another fingerprint is refused. */
   async read(): Promise<State | undefined> {
-    const remedy = "Run without --resume to start afresh.";
     await this.sweep();
     try {
       const { format, fingerprint, rest } = await readTail(this.path);
       checkFormat(`The checkpoint ${this.path}`, format, FORMAT);
       const changed = Object.keys(this.fingerprint).filter((part) => fingerprint[part] !== this.fingerprint[part]);
       if (changed.length > 0)
-        throw badInput(`The checkpoint ${this.path} is of a run that differs in its ${changed.join(" and ")}.`, remedy);
+        throw new UnusableCheckpoint(
+          "bad-input",
+          this.path,
+          `is of a run that differs in its ${changed.join(" and ")}`,
+        );
       return ((await readState(this.path, rest)) as { state: State }).state;
     } catch (error) {
       if (systemCode(error) === "ENOENT") return undefined;
       if (error instanceof GraphkinError || (error instanceof Error && "syscall" in error)) throw error;
-      throw new GraphkinError("incompatible", `The checkpoint ${this.path} is damaged: ${messageOf(error)}.`, remedy);
+      throw new UnusableCheckpoint("incompatible", this.path, `is damaged: ${messageOf(error)}`);
     }
   }
 

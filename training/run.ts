@@ -4,7 +4,7 @@
  */
 import { badInput, messageOf } from "../core/errors.js";
 import { type Progress, silent } from "../core/progress.js";
-import { CHECKPOINT_INTERVAL, type CheckpointFile, digest } from "./checkpoint.js";
+import { CHECKPOINT_INTERVAL, type CheckpointFile, digest, UnusableCheckpoint } from "./checkpoint.js";
 import { SOLO, type Team } from "./distributed/team.js";
 
 /** Something that a loop changes. Its state is plain data, typed arrays and matrices, and need not be a copy. */
@@ -73,11 +73,8 @@ export class Run {
     const own = digest(value);
     if (new Set(this.team.gather(what, own)).size > 1)
       throw badInput(`The workers differ in ${what}.`, "Give every worker the same command, files and store.");
-    if ((await this.stage(what, async () => own)) !== own)
-      throw badInput(
-        `The checkpoint ${this.checkpoints?.file.path} is of a run that differs in ${what}.`,
-        "Run without --resume to start afresh.",
-      );
+    if (this.checkpoints && (await this.stage(what, async () => own)) !== own)
+      throw new UnusableCheckpoint("bad-input", this.checkpoints.file.path, `is of a run that differs in ${what}`);
   }
 
   /**

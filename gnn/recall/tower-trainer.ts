@@ -138,7 +138,7 @@ export class TowerTrainer {
       while (losses.length < steps)
         await this.step(batches.next(this.random), (loss) => losses.push(tf.keep(tf.clone(loss))));
       const values = await Promise.all(losses.map(async (loss) => (await loss.data())[0]));
-      mustBeFinite(values);
+      mustBeFinite(Float32Array.from(values));
       return mean(values);
     } finally {
       tf.dispose(losses);

@@ -3,11 +3,9 @@
  * the loss may compare any rows (pairs, in-batch negatives); and the gradients are added up.
  */
 import * as tf from "@tensorflow/tfjs-core";
-import { concatenate } from "../../core/arrays.js";
+import { concatenate, sum } from "../../core/arrays.js";
 import { numberHop } from "../../graph-store/hop.js";
-import { Csr } from "../../tensor/csr.js";
 import { Matrix } from "../../tensor/matrix.js";
-import { segmentReduce } from "../../tensor/operators.js";
 import { mustBeFinite } from "../divergence.js";
 import type { Parameter } from "../parameters.js";
 import type { Shard, Team } from "./team.js";
@@ -43,30 +41,50 @@ export function standIn(team: Team, { start, end }: Shard, own: tf.Tensor2D, who
   }))(own);
 }
 
-interface HostGradient {
+/** Where one weight's gradient lies among the numbers that are added up. */
+interface Slot {
+  parameter: Parameter;
+  start: number;
+  end: number;
+  /** For a table: the rows that any worker used, and the place among them of each that this one used. */
   rows?: Int32Array;
-  values: Float32Array;
+  places?: Int32Array;
 }
 
-function mergeRows(parameter: Parameter, parts: HostGradient[]): Gradient {
-  const { sources, indexes } = numberHop(new Int32Array(0), {
-    offsets: new Int32Array(1),
-    values: concatenate(parts.map(({ rows = [] }) => rows)),
-  });
-  const stacked = new Matrix(indexes.length, parameter.value.shape[1]);
+const NO_ROWS = new Int32Array(0);
+/** Kept from step to step, since fresh memory costs a page fault for every 4 KiB. */
+let scratch = new Float32Array(0);
+
+function agreeOnSlots(team: Team, parameters: readonly Parameter[], own: readonly Gradient[]): Slot[] {
+  const mine = parameters.map((each) => own.filter(({ parameter }) => parameter === each).map(({ rows }) => rows));
+  const all = team.gather("the rows that were used", mine);
   let end = 0;
-  for (const { values } of parts) {
-    stacked.values.set(values, end);
-    end += values.length;
-  }
-  mustBeFinite(stacked.values);
-  const values = segmentReduce(Csr.picking(indexes, sources.length).transposed.csr, stacked.tensor(), "sum");
-  return { parameter, rows: sources, values };
+  return parameters.flatMap((parameter, at): Slot[] => {
+    const [start, lists] = [end, all.flatMap((each) => each[at])];
+    // A weight that no shard used is left alone, as it would be in one process.
+    if (lists.length === 0) return [];
+    if (!parameter.sparse) {
+      end += parameter.value.size;
+      return [{ parameter, start, end }];
+    }
+    const values = concatenate(lists as Int32Array[]);
+    const { sources, indexes } = numberHop(NO_ROWS, { offsets: NO_ROWS, values });
+    const earlier = all.slice(0, all.indexOf(mine)).flatMap((each) => each[at]);
+    end += sources.length * parameter.value.shape[1];
+    return [
+      { parameter, start, end, rows: sources, places: indexes.subarray(sum(earlier.map((rows) => rows?.length ?? 0))) },
+    ];
+  });
+}
+
+function addRows(into: Float32Array, places: Int32Array, values: Float32Array, width: number): void {
+  for (let row = 0, from = 0; from < values.length; row++)
+    for (let to = places[row] * width, end = to + width; to < end; ) into[to++] += values[from++];
 }
 
 /**
- * Gives `apply` the sum of the workers' gradients, which is the same on each. Dense ones go in one all-reduce; of a
- * table, only the rows that were used are gathered. If any is not finite, every worker fails and nothing is applied.
+ * Gives `apply` the sum of the workers' gradients, which is the same on each. Of a table, only the rows that some worker
+ * used are sent. If any gradient is not finite, every worker fails and nothing is applied.
  */
 export async function allReduce(
   team: Team,
@@ -75,26 +93,30 @@ export async function allReduce(
   apply: (gradients: Gradient[]) => void,
 ): Promise<void> {
   const read = await Promise.all(own.map(({ values }) => values.data<"float32">()));
-  const starts = [0];
-  for (const [at, { sparse, value }] of parameters.entries()) starts.push(starts[at] + (sparse ? 0 : value.size));
-  const dense = new Float32Array(starts[parameters.length]);
-  const mine = parameters.map((): HostGradient[] => []);
-  for (const [at, { parameter, rows }] of own.entries()) {
-    const place = parameters.indexOf(parameter);
-    if (!rows) dense.set(read[at], starts[place]);
-    mine[place].push({ rows, values: rows ? read[at] : dense.subarray(0, 0) });
+  const slots = agreeOnSlots(team, parameters, own);
+  const length = slots.at(-1)?.end ?? 0;
+  if (scratch.length < length) scratch = new Float32Array(Math.ceil(1.25 * length));
+  const sums = scratch.subarray(0, length).fill(0);
+  for (const { parameter, start, end, places } of slots) {
+    let taken = 0;
+    for (const [at, gradient] of own.entries()) {
+      if (gradient.parameter !== parameter) continue;
+      if (places) addRows(sums.subarray(start, end), places.subarray(taken), read[at], parameter.value.shape[1]);
+      else sums.set(read[at], start);
+      taken += gradient.values.shape[0];
+    }
   }
-  const all = team.gather("embedding gradients", mine);
-  team.sum("dense gradients", dense);
-  mustBeFinite(dense);
+  team.sum("gradients", sums);
+  mustBeFinite(sums);
   tf.tidy(() =>
     apply(
-      parameters.flatMap((parameter, at) => {
-        const parts = all.flatMap((each) => each[at]);
-        // A weight that no shard used is left alone, as it would be in one process.
-        if (parts.length === 0) return [];
-        if (parameter.sparse) return mergeRows(parameter, parts);
-        return { parameter, values: tf.tensor2d(dense.subarray(starts[at], starts[at + 1]), parameter.value.shape) };
+      slots.map(({ parameter, start, end, rows }) => {
+        const width = parameter.value.shape[1];
+        return {
+          parameter,
+          rows,
+          values: new Matrix((end - start) / width, width, sums.subarray(start, end)).tensor(),
+        };
       }),
     ),
   );
