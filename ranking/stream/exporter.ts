@@ -60,10 +60,10 @@ export class Exporter {
       };
       progress.learned?.("stream", point);
       Object.assign(exports, { judged: Date.now(), learning: [...exports.learning, point].slice(-KEPT_POINTS) });
-      const { histogram: _, samples, ...counts } = this.journal.tally;
+      const { histogram: _, samples: __, ...counts } = this.journal.tally;
       const evaluation: RankEvaluation = {
         model: settings.model ?? "lr",
-        rows: samples,
+        rows: desk.samples,
         learning: exports.learning,
         heldBack: { rows, split: "future", labels: [result], importance: [] },
         stream: { ...counts, progressiveAuc: progressiveAuc(this.journal.tally) },

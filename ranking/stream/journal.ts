@@ -36,6 +36,8 @@ export const newExports = (): Exports => ({ chains: [], falls: 0, judged: Date.n
 
 export interface Desk {
   exports: Exports;
+  /** How many have been learned from, by all workers. */
+  samples: number;
   /** The latest batches since the last promotion. */
   scored: Scored[];
   /** Keeps `exports` as it is now, and forgets the first `dropped` of `scored`. */

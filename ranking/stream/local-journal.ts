@@ -89,7 +89,7 @@ export class LocalJournal implements Journal {
       this.rows -= rowsIn(scored.splice(0, dropped));
       this.isSaved = false;
     };
-    return work({ exports, scored, save });
+    return work({ exports, samples: this.tally.samples, scored, save });
   }
 
   async checkpoint(): Promise<void> {

@@ -2,7 +2,7 @@
  * A run that workers share on Redis. A mark is written after its batch's push, so a worker that dies repeats a batch at
  * most, and skips none. Beside the parameters of `training/sparse/redis-store.ts`:
  *
- *     PREFIX:params:{NAME}:meta         also `format`, `job` (a hash of its settings), and as JSON `plan` and `exports`
+ *     PREFIX:params:{NAME}:meta         also `format`, `samples`, `job` (a hash of its settings), and as JSON `plan` and `exports`
  *     PREFIX:params:{NAME}:marks        a hash
  *     PREFIX:params:{NAME}:scored       a list of the latest batches' scores; see `gate.ts`
  *     PREFIX:params:{NAME}:lease:WHAT   the worker that has a file, or the desk, until it expires
@@ -30,6 +30,7 @@ export class SharedJournal implements Journal {
   readonly isShared = true;
   /** Each worker's own. */
   readonly tally = newTally();
+  private recorded = 0;
 
   private constructor(
     private readonly connection: RedisConnection,
@@ -105,6 +106,9 @@ export class SharedJournal implements Journal {
     const work: Promise<unknown>[] =
       Object.keys(marks).length > 0 ? [this.run((client) => client.hset(this.key("marks"), marks))] : [];
     if (scored) {
+      const more = this.tally.samples - this.recorded;
+      this.recorded += more;
+      work.push(this.run((client) => client.hincrby(this.key("meta"), "samples", more)));
       const most = Math.min(4096, Math.ceil(MOST_JUDGED / (scored.length / 4)));
       work.push(this.run((client) => client.rpush(this.key("scored"), Buffer.from(scored.buffer))));
       work.push(this.run((client) => client.ltrim(this.key("scored"), -most, -1)));
@@ -116,7 +120,8 @@ export class SharedJournal implements Journal {
     let lease = await this.claim("desk", LEASES.desk);
     while (!lease) lease = await setTimeout(100).then(() => this.claim("desk", LEASES.desk));
     try {
-      const exports = JSON.parse((await this.run((client) => client.hget(this.key("meta"), "exports"))) ?? "");
+      const [text, samples] = await this.run((client) => client.hmget(this.key("meta"), "exports", "samples"));
+      const exports = JSON.parse(text ?? "");
       const batches = await this.run((client) => client.lrangeBuffer(this.key("scored"), 0, -1));
       const save = async (dropped: number): Promise<void> => {
         if (lease.isLost)
@@ -126,6 +131,7 @@ export class SharedJournal implements Journal {
       };
       return await work({
         exports,
+        samples: Number(samples),
         scored: batches.map((bytes) => new Float32Array(new Uint8Array(bytes).buffer)),
         save,
       });
