@@ -62,15 +62,14 @@ export class Context {
     return controller.signal;
   }
 
-  async withGraph<T>(work: (graph: Graph) => Promise<T>): Promise<T> {
-    const graph = await (await import("../graph-store/graph.js")).openGraph(this.options.store);
+  /** `openAnyGraph` gives an empty graph where none has been loaded. */
+  async withGraph<T>(work: (graph: Graph) => Promise<T>, open: "openGraph" | "openAnyGraph" = "openGraph"): Promise<T> {
+    const graph = await (await import("../graph-store/graph.js"))[open](this.options.store);
     return work(graph).finally(() => graph.close());
   }
 
-  /** The same, with an empty graph where none has been loaded. */
-  async withAnyGraph<T>(work: (graph: Graph) => Promise<T>): Promise<T> {
-    const graph = await (await import("../graph-store/graph.js")).openAnyGraph(this.options.store);
-    return work(graph).finally(() => graph.close());
+  withAnyGraph<T>(work: (graph: Graph) => Promise<T>): Promise<T> {
+    return this.withGraph(work, "openAnyGraph");
   }
 
   /** Prints `result` as JSON if that was asked for or there are no `lines`, and otherwise the lines. */

@@ -36,15 +36,16 @@ export interface Glance {
 const GUESS_ROWS = 5000;
 export const [YES, NO] = ["1|1[.,]0+|[+]1|true|yes", "0|0[.,]0+|false|no"];
 
-/** A table's column names, and the text of some rows from all over it. */
+/** A table's column names, and the text of some rows from all over it; or of its `first` rows, and then the count is theirs. */
 export async function glance(
   workspace: Workspace,
   pattern: string,
   wanted: readonly string[],
   missing?: string[],
+  first?: number,
 ): Promise<Glance> {
-  const [first] = await expandFiles(pattern);
-  const header = (await openTableFile(workspace, first, wanted)).header.filter(Boolean);
+  const [path] = await expandFiles(pattern);
+  const header = (await openTableFile(workspace, path, wanted)).header.filter(Boolean);
   const table = await Table.open(
     workspace,
     pattern,
@@ -53,12 +54,15 @@ export async function glance(
     missing,
   );
   try {
-    const count = await workspace.count(table.sql());
+    const count = first === undefined ? await workspace.count(table.sql()) : undefined;
     if (count === 0) throw badInput(`${pattern} has no rows.`, "Give it some.");
-    const rows = await workspace.rows(
-      `from ${table.sql(true)} where hash(ordinal) % ${Math.ceil(count / GUESS_ROWS)} = 0`,
-    );
-    return { header, cells: header.map((_, at) => rows.map((row) => row[at] as string | null)), count };
+    const some = count === undefined ? `limit ${first}` : `where hash(ordinal) % ${Math.ceil(count / GUESS_ROWS)} = 0`;
+    const rows = await workspace.rows(`from ${table.sql(true)} ${some}`);
+    return {
+      header,
+      cells: header.map((_, at) => rows.map((row) => row[at] as string | null)),
+      count: count ?? rows.length,
+    };
   } catch (error) {
     await table.diagnose(error);
     throw error;

@@ -4,12 +4,10 @@ import bindings from "@duckdb/node-bindings";
 import { range } from "../../core/arrays.js";
 import { asText, type RawValue } from "../../features/extractors/extractor.js";
 import { formatOf, numberedLines } from "../../loaders/tables/files.js";
-import { Table } from "../../loaders/tables/table.js";
-import { openTableFile } from "../../loaders/tables/table-file.js";
 import { Workspace } from "../../loaders/tables/workspace.js";
 import { hashText, hashWords } from "../../training/sparse/keys.js";
 import type { Row } from "../requests.js";
-import { type Glance, SampleTable } from "../sample-table.js";
+import { type Glance, glance, SampleTable } from "../sample-table.js";
 import { FIRST_SAMPLES } from "./feed.js";
 import {
   attempt,
@@ -98,19 +96,7 @@ export class SampleFile {
       }
       return glanceAtObjects(objects);
     }
-    const header = (await openTableFile(workspace, path, wanted)).header.filter(Boolean);
-    const table = await Table.open(
-      workspace,
-      path,
-      ".",
-      header.map((name) => ({ name })),
-      missing,
-    );
-    const rows = await workspace.rows(`from ${table.sql()} limit ${FIRST_SAMPLES}`).catch(async (error: unknown) => {
-      await table.diagnose(error);
-      throw error;
-    });
-    return { header, cells: header.map((_, at) => rows.map((row) => row[at] as string | null)), count: rows.length };
+    return glance(workspace, path, wanted, missing, FIRST_SAMPLES);
   }
 
   /** `hashed` are the columns that nothing needs as text. */

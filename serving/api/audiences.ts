@@ -9,6 +9,7 @@ import type { NodeType } from "../../core/schema.js";
 import { commonTerms } from "../../features/common-terms.js";
 import { planView } from "../../gnn/model-graph.js";
 import type { Graph } from "../../graph-store/graph.js";
+import { sampleNodes } from "../../graph-store/node-sample.js";
 import { runErrand } from "../../jobs/queue/errand.js";
 import { JobRecords, jobId } from "../../jobs/queue/records.js";
 import { Uploads, uploadId } from "../../jobs/queue/uploads.js";
@@ -19,14 +20,8 @@ const [SAMPLE_NODES, SUGGESTIONS, SUGGESTION_LENGTH] = [2000, 100, 100];
 
 /** What a filter can ask of a node type, with the commonest values among an even sample of its nodes. */
 async function filterable(graph: Graph, { name: type, attributes, keys }: NodeType) {
-  const count = graph.nodeCount(type);
-  const size = attributes.length === 0 ? 0 : Math.min(count, SAMPLE_NODES);
-  const spread = Int32Array.from({ length: size }, (_, at) => Math.floor((at * count) / size));
-  const present = await graph.present(type, spread);
-  const rows = await graph.attributesOf(
-    type,
-    spread.filter((_, at) => present[at]),
-  );
+  const { nodes } = await sampleNodes(graph, type, attributes.length === 0 ? 0 : SAMPLE_NODES);
+  const rows = await graph.attributesOf(type, nodes);
   const described = attributes.map(({ name, kind }, at) => {
     const terms =
       kind === "category" || kind === "tokens" ? rows.flatMap((row) => (row[at] as string[] | null) ?? []) : [];

@@ -28,7 +28,7 @@ export function modelsArea({ registry, pool, options }: Site) {
 
   async function lineOf(from: Registry, name: string, version: number): Promise<VersionLine> {
     try {
-      const { manifest } = await from.describe(`${name}@${version}`);
+      const manifest = await from.manifest(`${name}@${version}`);
       const line = { version, task: manifest.task, created: manifest.created, verdict: verdictOf(manifest) };
       lines.set(`${name}@${version}`, line);
       return line;

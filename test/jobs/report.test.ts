@@ -1,19 +1,16 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
 import { expect, test } from "vitest";
+import { chromiumPath, launchChromium } from "../../bench/services/chromium.js";
 import { writeSocialGraph } from "../../examples/social-graph.js";
 import { runLookalike } from "../../index.js";
 import { folder, needs, opening } from "../fixtures.js";
 
-const executablePath = process.env.PATH.split(delimiter)
-  .map((directory) => join(directory, "chromium"))
-  .find(existsSync);
 const MARKUP = "<img src=x onerror=document.title=1>";
 
 test("the report opens offline, shows users' text as text, and fits a phone", async (context) => {
-  needs(context, executablePath, "chromium on the PATH");
+  needs(context, chromiumPath, "chromium on the PATH");
   const directory = folder();
   const files = await writeSocialGraph(directory, 2400);
   writeFileSync(
@@ -27,10 +24,7 @@ test("the report opens offline, shows users' text as text, and fits a phone", as
     out: join(directory, "a.csv"),
   });
 
-  const browser = await chromium.launch({
-    executablePath,
-    args: ["--disable-background-networking", "--disable-quic"],
-  });
+  const browser = await launchChromium();
   try {
     const page = await browser.newPage({ viewport: { width: 375, height: 800 } });
     const requests = [];
