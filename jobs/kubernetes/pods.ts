@@ -88,7 +88,9 @@ function pod(plan: Plan, { cpu, memory, gpus }: Resources, { env = [], ...contai
 
 function trainCommand({ layout, workers, follow, interval, keep }: Plan): string[] {
   return [
-    ...["graphkin", "train", `${JOB_DIRECTORY}/job.yaml`, "--resume", "--checkpoints", `${DATA}/.graphkin/checkpoints`],
+    ...["graphkin", "train", `${JOB_DIRECTORY}/job.yaml`],
+    // Nobody is there to remove a checkpoint that no longer fits the job or the graph.
+    ...["--resume", "--or-restart", "--checkpoints", `${DATA}/.graphkin/checkpoints`],
     ...(layout === "local" ? ["--workers", String(workers)] : []),
     ...(follow ? ["--follow"] : []),
     ...(interval ? ["--interval", formatDuration(interval)] : []),

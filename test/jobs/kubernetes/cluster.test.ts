@@ -117,7 +117,8 @@ afterAll(() => node?.stop());
 
 test("a submitted job's pod trains a model onto the claim, and `jobs` follows it to its removal", async () => {
   const cluster = await namespaceNamed("main");
-  const [here, claim] = [folder({ "job.yaml": CTR }), folder({ "train.csv": SAMPLES })];
+  const here = folder({ "job.yaml": CTR });
+  const claim = folder({ "train.csv": SAMPLES, ".graphkin/checkpoints/ctr.checkpoint": "left by another run" });
   const run = (...args) => graphkin(here, [...args, "-n", "main"]);
   expect((await run("submit", "job.yaml", "--cpu", "500m")).stdout).toContain(
     "Made the Job train-ctr in the namespace main.",
