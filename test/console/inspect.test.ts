@@ -43,7 +43,13 @@ beforeAll(async () => {
     order: Number(at % 6 === 1),
   }));
   await reading(store, async (graph) => {
-    const rooms = await trainRecall(graph, { target: "visit", repeat: true, hidden: 4, rounds: 1 });
+    const rooms = await trainRecall(graph, {
+      target: "visit",
+      repeat: true,
+      channels: ["gnn", "friends"],
+      hidden: 4,
+      rounds: 1,
+    });
     await saveModel(rooms, "rooms", { models });
     const features = ["*", "user.age", "user.city", "item.status", "user.history.friend"];
     const ctr = await ranker(

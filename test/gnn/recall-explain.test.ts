@@ -16,7 +16,13 @@ let [graph, model, weights, visits, friends] = [];
 beforeAll(async () => {
   const directory = folder();
   graph = await opening((await writeLiveRooms(directory, 300)).graph);
-  const trained = await trainRecall(graph, { target: "visit", hidden: WIDTH, rounds: 1, seed: 5 });
+  const trained = await trainRecall(graph, {
+    target: "visit",
+    channels: ["gnn", "cooccurrence", "friends"],
+    hidden: WIDTH,
+    rounds: 1,
+    seed: 5,
+  });
   const saved = await trained.saved();
   await trained.close();
   // One round leaves the attention nearly even, which any mistake would match.
