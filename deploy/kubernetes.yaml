@@ -39,7 +39,7 @@ spec:
       containers:
         - name: serve
           image: graphkin:0.1.0
-          args: [serve, --host, 0.0.0.0, --allow-host, graphkin]
+          args: [serve, --host, 0.0.0.0, --allow-host, "graphkin,localhost"]
           envFrom:
             - secretRef: { name: graphkin }
           ports:

@@ -23,7 +23,7 @@ edges:
 /** The jobs of the models that every page can count on. */
 export const JOBS = {
   "shoes.yaml": "{ task: lookalike, name: shoes, seeds: seeds.csv }",
-  "music.yaml": "{ task: recall, name: music, target: listen, rounds: 1 }",
+  "music.yaml": "{ task: recall, name: music, target: listen, rounds: 1, hidden: 16 }",
   "ctr.yaml": "{ task: rank, name: ctr, samples: train.csv, label: label }",
 };
 
