@@ -1,6 +1,6 @@
 import { badInput } from "../core/errors.js";
 import type { RawValue } from "../features/extractors/extractor.js";
-import type { Column, FeatureSet } from "../features/feature-set.js";
+import type { FeatureSet } from "../features/feature-set.js";
 import { type ReadyRow, readyRow, type Samples } from "../features/samples.js";
 import type { RuntimeOptions } from "../gnn/model-graph.js";
 import type { Graph } from "../graph-store/graph.js";
@@ -39,7 +39,7 @@ export interface Prediction {
   debug?: { raw: Record<string, unknown>; encoded: Record<string, unknown>; features: ReadyRow }[];
 }
 
-export type RowsListener = (columns: readonly Column[], rows: readonly RawValue[][]) => void;
+export type RowsListener = (inputs: InputsState, rows: readonly RawValue[][]) => void;
 
 const plain = (value: unknown): unknown => (value instanceof Float32Array ? Array.from(value, shortFloat) : value);
 
@@ -97,7 +97,7 @@ export class RankModel {
       throw badInput("The request has more than one of rows, items and features.", "Send one of them.");
     if (request.features?.length) this.mustHaveIndexes();
     const rows = request.features?.length ? undefined : await this.inputs.complete(this.rowsOf(request));
-    if (rows) onRows?.(this.state.inputs.plan.columns, rows);
+    if (rows) onRows?.(this.state.inputs, rows);
     const samples = rows ? features.encode(rows) : samplesOf(features.layout, request.features ?? []);
     const scores = await this.score(samples);
     const explain = (at: number): NonNullable<Prediction["debug"]>[number] => {

@@ -103,8 +103,8 @@ export class Handlers {
     const [time, placement] = [Date.now(), this.experiments.place(request.scene, user)];
     let scored: ScoredRows | undefined;
     const predict = (each: Request<"predict">): Promise<Reply<"predict">> =>
-      this.rank(each, call, placement !== undefined, (columns, rows) => {
-        scored = { items: each.items ?? [], columns, rows };
+      this.rank(each, call, placement !== undefined, (inputs, rows) => {
+        scored = { items: each.items ?? [], inputs, rows };
       });
     const answer = await this.scenes.run(
       request,

@@ -91,9 +91,9 @@ export class ServedModel {
     await setImmediate();
     if (isCancelled()) throw gaveUp();
     const start = performance.now();
-    const listener: RowsListener = (columns, rows) => {
+    const listener: RowsListener = (inputs, rows) => {
       if (!request.debug) this.recent?.add(rows);
-      onRows?.(columns, rows);
+      onRows?.(inputs, rows);
     };
     return ranker.predict(request, listener).finally(() => this.onStage("rank", (performance.now() - start) / 1000));
   }

@@ -8,17 +8,19 @@ import type { Request } from "../requests.js";
 /** What a ranker of this server scored: a row for each of the `items`. */
 export interface ScoredRows {
   items: readonly string[];
-  columns: Parameters<RowsListener>[0];
+  inputs: Parameters<RowsListener>[0];
   rows: Parameters<RowsListener>[1];
 }
 
-function columnsOf({ items, columns, rows }: ScoredRows, item: string): object {
+/** The user, item and time have keys of their own. Under a second name, a model would learn from what no request gives it. */
+function columnsOf({ items, inputs: { plan, roles }, rows }: ScoredRows, item: string): object {
   const row = rows[items.indexOf(item)];
   return Object.fromEntries(
-    columns.map(({ name, kind }, at) => {
+    plan.columns.flatMap(({ name, kind }, at): [string, unknown][] => {
       const value = row[at];
-      if (value instanceof Float32Array) return [name, Array.from(value, shortFloat)];
-      return [name, kind === "time" && typeof value === "number" ? new Date(value) : value];
+      if ([roles.user, roles.item, roles.time].includes(name)) return [];
+      if (value instanceof Float32Array) return [[name, Array.from(value, shortFloat)]];
+      return [[name, kind === "time" && typeof value === "number" ? new Date(value) : value]];
     }),
   );
 }

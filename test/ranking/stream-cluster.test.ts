@@ -1,14 +1,16 @@
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { afterAll, expect, test } from "vitest";
 import { Stream } from "../../bench/live/stream.js";
 import { until } from "../../bench/services/server.js";
 import { RedisConnection } from "../../graph-store/redis/connection.js";
-import { loadGraph, serve } from "../../index.js";
+import { loadGraph, Registry, runJob, saveModel, serve } from "../../index.js";
 import { paramsKey } from "../../training/sparse/redis-store.js";
-import { csv, failure, startCli } from "../fixtures.js";
+import { csv, failure, reading, startCli } from "../fixtures.js";
 import { servingKafka, storesOf } from "../services.js";
+import { prepareRooms } from "../serving/experiments/site.js";
 import { callers } from "../serving/site.js";
-import { tableOf } from "./fixtures.js";
+import { ranker, tableOf } from "./fixtures.js";
 import { aucOf, log, streamSite } from "./stream-fixtures.js";
 
 const [brokers, newParams] = [servingKafka(), storesOf("redis")];
@@ -160,3 +162,47 @@ test.concurrent.for(["files", "partitions"])(
     expect(Math.abs((await site.auc(FUTURE)) - (await alone.auc(FUTURE)))).toBeLessThan(0.005);
   },
 );
+
+test("what a server logs, with its feedback, trains a stream whose model can rank the same scene", async () => {
+  const [rooms, served] = [await prepareRooms(), await topic("served"), await topic("feedback")];
+  await reading(rooms.store, async (graph) => {
+    const rows = Array.from({ length: 200 }, (_, at) => ({
+      user: `u${at}`,
+      room: `r${at % 20}`,
+      device: `d${at % 2}`,
+      label: at % 3 && 1,
+    }));
+    const model = await ranker(rows, { item: "room", features: ["*", "user.age"], rounds: 1 }, graph);
+    await saveModel(model, "ctr", rooms).finally(() => model.close());
+  });
+  const config = {
+    scenes: { home: { recall: "rooms", ranker: "ctr" } },
+    kafka: { brokers: served.brokers, requests: "served", feedback: "feedback" },
+  };
+  const server = await serve({ ...rooms, port: 0, grpcPort: 0, config });
+  closers.push(() => server.close());
+  const { client } = callers(server);
+  const ask = (at) => client.recommend({ scene: "home", user: `u${at}`, top: 10, context: { device: `d${at % 2}` } });
+  for (let at = 0; at < 100; at++) {
+    const { request, items } = await ask(at);
+    for (const { id } of items.slice(0, at % 2 ? 8 : 1)) await client.feedback({ request, user: `u${at}`, item: id });
+  }
+  await setTimeout(1500);
+  const job = {
+    kafka: { brokers: served.brokers, topic: "served", clicks: "feedback", window: "1s", lateness: "0s" },
+    batch: 32,
+  };
+  const { directory } = streamSite(job);
+  const { version, metrics } = await reading(rooms.store, (graph) => runJob(graph, join(directory, "job.yaml"), rooms));
+  expect([version, metrics.rows]).toEqual([2, 1000]);
+  const { state } = await Registry.use(rooms.models, (registry) => registry.manifest("ctr"));
+  expect([...new Set(state.inputs.plan.columns.map(({ name }) => name))].sort()).toEqual([
+    "device",
+    "item",
+    "time",
+    "user",
+    "user.age",
+  ]);
+  await until("the swap", async () => (await ask(0)).models.at(-1).version === 2);
+  expect((await ask(201)).items[0].score).toBeGreaterThan(2 * (await ask(200)).items[0].score);
+});
