@@ -93,13 +93,16 @@ class Training {
       throw badInput(`The model has no weights named ${unknown} to freeze.`, choices(unknown, names));
     this.rate = rate ?? (plan.model === "lr" ? 0.03 : 0.005) / (start ? 3 : 1);
     const isPairwise = data.labels.some(({ objective }) => objective === "pairwise");
+    // A difference of two scores does not depend on their bias.
+    const isIdleBias = (name: string): boolean =>
+      /^(wide|head)\.(\d+\.)?bias$/.test(name) && data.labels.every(({ objective }) => objective === "pairwise");
     this.optimizer = new Adam(this.network.parameters, {
       rate: this.rate,
       decay: 0.01,
       // What shifts a whole group's scores has no gradient but rounding error, which must not turn into steps.
       epsilon: isPairwise ? 1e-6 : undefined,
       seed,
-      isFrozen: (name) => freeze.some((prefix) => isUnder(name, prefix)),
+      isFrozen: (name) => isIdleBias(name) || freeze.some((prefix) => isUnder(name, prefix)),
     });
     this.random = new Random(seed, "batches");
     this.batches = new Batches(data.piles, pieces, isPairwise, this.random);

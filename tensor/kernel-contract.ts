@@ -88,3 +88,6 @@ export function defineGradient<Name extends KernelName>(
     gradFunc: (grad, tensors, attrs) => gradient(grad as tf.Tensor2D, tensors as tf.Tensor2D[], attrs as never),
   });
 }
+
+/** The name of the WebGPU backend, for code that must not load it. */
+export const GPU_BACKEND = "graphkin-gpu";

@@ -1,6 +1,6 @@
 import * as tf from "@tensorflow/tfjs-core";
 import { keyOf } from "../core/random.js";
-import { type AdamStep, hasKernel, runKernel } from "../tensor/kernel-contract.js";
+import { type AdamStep, GPU_BACKEND, hasKernel, runKernel } from "../tensor/kernel-contract.js";
 import { Matrix } from "../tensor/matrix.js";
 import * as portable from "../tensor/portable.js";
 import { allReduce, type Gradient, standIn, wholeOutput } from "./distributed/all-reduce.js";
@@ -70,7 +70,7 @@ export class Adam implements Resumable<AdamState> {
       wholeOutput(team, shards[at], values, own.shape[1]);
     const wholes: Matrix[] = [];
     // WebGPU cannot be read in the middle of a pass, so there a first pass gives the outputs.
-    if (tf.getBackend() === "webgpu") {
+    if (tf.getBackend() === GPU_BACKEND) {
       const outputs = tf.tidy(() => forward(this.nextPass(() => {})));
       for (const [at, own] of outputs.entries()) wholes.push(wholeOf(own, at, await own.data<"float32">()));
       tf.dispose(outputs);

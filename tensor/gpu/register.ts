@@ -1,6 +1,6 @@
 import * as tf from "@tensorflow/tfjs-core";
 import { messageOf } from "../../core/errors.js";
-import { registerKernels } from "../kernel-contract.js";
+import { GPU_BACKEND, registerKernels } from "../kernel-contract.js";
 
 export interface FoundGpu {
   description: string;
@@ -10,12 +10,11 @@ export interface FoundGpu {
   register(): Promise<string>;
 }
 
-const BACKEND = "graphkin-gpu";
 /** Dawn frees its instance, and crashes, if the object that `create` returned is collected. */
 let dawn: { gpu: GPU; globals: object } | undefined;
 
 async function register(adapter: GPUAdapter, { gpu, globals }: { gpu: GPU; globals: object }): Promise<string> {
-  if (tf.findBackendFactory(BACKEND)) return BACKEND;
+  if (tf.findBackendFactory(GPU_BACKEND)) return GPU_BACKEND;
   const {
     maxBufferSize,
     maxStorageBufferBindingSize,
@@ -37,10 +36,10 @@ async function register(adapter: GPUAdapter, { gpu, globals }: { gpu: GPU; globa
   Object.assign(globalThis, "navigator" in globalThis ? {} : { navigator: {} });
   Object.defineProperty(navigator, "gpu", { value: gpu, configurable: true });
   tf.env().set("WEBGPU_CPU_FORWARD", false);
-  tf.registerBackend(BACKEND, () => new GpuBackend(device, adapter.info), -1);
-  for (const stock of tf.getKernelsForBackend("webgpu")) tf.registerKernel({ ...stock, backendName: BACKEND });
-  registerKernels(BACKEND, gpuKernels);
-  return BACKEND;
+  tf.registerBackend(GPU_BACKEND, () => new GpuBackend(device, adapter.info), -1);
+  for (const stock of tf.getKernelsForBackend("webgpu")) tf.registerKernel({ ...stock, backendName: GPU_BACKEND });
+  registerKernels(GPU_BACKEND, gpuKernels);
+  return GPU_BACKEND;
 }
 
 /** The machine's best WebGPU adapter, or the reason that there is none. */
