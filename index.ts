@@ -34,6 +34,14 @@ export {
 export { type CampaignOutcome, type CampaignsResult, runCampaigns } from "./jobs/campaigns.js";
 export { computeFeatures, type FeaturesResult } from "./jobs/features.js";
 export { type FollowOptions, type FollowRound, followJob } from "./jobs/follow.js";
+export { cancelJob } from "./jobs/kubernetes/cancel.js";
+export { Cluster, type ClusterOptions } from "./jobs/kubernetes/cluster.js";
+export { jobLogs } from "./jobs/kubernetes/logs.js";
+export { manifestsOf } from "./jobs/kubernetes/manifests.js";
+export { planJob, type SubmitOptions } from "./jobs/kubernetes/plan.js";
+export { readQuota } from "./jobs/kubernetes/quota.js";
+export { type ClusterJob, listJobs } from "./jobs/kubernetes/status.js";
+export { submitJob } from "./jobs/kubernetes/submit.js";
 export { type LookalikeJob, type LookalikeResult, runLookalike } from "./jobs/lookalike.js";
 export type { FeatureOptions } from "./jobs/node-features.js";
 export { type Suggestion, suggestFriends } from "./jobs/pair-features.js";
