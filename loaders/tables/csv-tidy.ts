@@ -1,4 +1,5 @@
 /** DuckDB reads regular CSV quickly and strictly. A file that is not regular is first copied into one that is. */
+import { isAscii } from "node:buffer";
 import { createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { stringify } from "csv-stringify/sync";
@@ -51,9 +52,20 @@ export async function isRegular(path: string, { separator, header, headerRow }: 
     lineEnds.delete("");
     return lineEnds.size <= 1 && !lineEnds.has("CR") && !spaced.test(text);
   };
+  // Looking for one byte is many times faster than the pattern, and most large files have none of these.
+  const suspects = [...` \v\f\r"'\`${separator === "\t" ? "" : "\t"}`].map((each) => each.charCodeAt(0));
+  const isPlain = (bytes: Buffer): boolean =>
+    isAscii(bytes) && !suspects.some((byte) => bytes.includes(byte)) && !bytes.includes(`\n${separator}`);
   try {
-    for await (const bytes of readBytes(path, 1 << 20))
-      if (!passes(unquoter.next(bytes.toString("latin1")))) return false;
+    for await (const bytes of readBytes(path, 1 << 20) as AsyncIterable<Buffer>) {
+      // Of a plain run, only where it meets the others, and one line end, can matter.
+      const [start, end] = [bytes.indexOf(10) + 2, bytes.lastIndexOf(10, bytes.length - header.length - 10) - 1];
+      const isCut = !unquoter.inside && 1 < start && start < end && isPlain(bytes);
+      const own = isCut
+        ? `${bytes.toString("latin1", 0, start)}x${bytes.toString("latin1", end)}`
+        : bytes.toString("latin1");
+      if (!passes(unquoter.next(own))) return false;
+    }
   } catch (error) {
     throw unreadable(path, error);
   }

@@ -5,7 +5,8 @@ import { range } from "../../core/arrays.js";
 import { asText, type RawValue } from "../../features/extractors/extractor.js";
 import { formatOf, numberedLines } from "../../loaders/tables/files.js";
 import { Workspace } from "../../loaders/tables/workspace.js";
-import { hashText, hashWords } from "../../training/sparse/keys.js";
+import { hashCells } from "../../training/sparse/key-kernels.js";
+import { hashText, keysOf } from "../../training/sparse/keys.js";
 import type { Row } from "../requests.js";
 import { type Glance, glance, SampleTable } from "../sample-table.js";
 import { FIRST_SAMPLES } from "./feed.js";
@@ -37,6 +38,7 @@ export interface Records {
 }
 
 const LINES = 1024;
+const MISSING = keysOf([""]);
 const NO_ROW: RawValue[] = [];
 
 /** The keys of a text column, from DuckDB's own memory: 16 bytes a cell, with its length and up to 12 bytes, or else a pointer. */
@@ -46,29 +48,24 @@ function hashColumn({ chunk, rowCount }: DuckDBDataChunk, column: number): Int32
     bindings.vector_get_data(vector, 16 * rowCount),
     bindings.vector_get_validity(vector, 8 * Math.ceil(rowCount / 64)),
   ];
-  const [words, keys] = [new Int32Array(bytes.buffer, bytes.byteOffset, 4 * rowCount), new Int32Array(2 * rowCount)];
-  for (let row = 0; row < rowCount; row++) {
-    const length = valid && (valid[row >> 3] & (1 << (row & 7))) === 0 ? -1 : words[4 * row];
-    // Text that is not ASCII, or has a space or a point, may be spelled in several ways.
-    let marks = 0;
-    for (let at = 4 * row + 1; at < 4 * row + 4; at++) {
-      const spaces = words[at] ^ 0x20202020;
-      const points = words[at] ^ 0x2e2e2e2e;
-      marks |= words[at] | ((spaces - 0x01010101) & ~spaces) | ((points - 0x01010101) & ~points);
-    }
-    if (length >= 0 && length <= 12 && (marks & 0x80808080) === 0) hashWords(words, 4 * row + 1, length, keys, 2 * row);
-    else {
-      const own =
-        length > 12
-          ? bindings.get_data_from_pointer(bytes.buffer as ArrayBuffer, bytes.byteOffset + 16 * row + 8, length)
-          : bytes.subarray(16 * row + 4, 16 * row + 4 + Math.max(0, length));
-      hashText(
-        asText(Buffer.from(own.buffer, own.byteOffset, own.length).toString().trim().normalize()),
-        keys,
-        2 * row,
-      );
-    }
+  const [cells, keys, left] = [
+    new Int32Array(bytes.buffer, bytes.byteOffset, 4 * rowCount),
+    new Int32Array(2 * rowCount),
+    new Int32Array(rowCount),
+  ];
+  hashCells(cells, keys, left);
+  const isMissing = (row: number): boolean => valid && (valid[row >> 3] & (1 << (row & 7))) === 0;
+  for (let row = left.indexOf(1); row >= 0; row = left.indexOf(1, row + 1)) {
+    if (isMissing(row)) continue;
+    const length = cells[4 * row];
+    const own =
+      length > 12
+        ? bindings.get_data_from_pointer(bytes.buffer as ArrayBuffer, bytes.byteOffset + 16 * row + 8, length)
+        : bytes.subarray(16 * row + 4, 16 * row + 4 + length);
+    hashText(asText(Buffer.from(own.buffer, own.byteOffset, own.length).toString().trim().normalize()), keys, 2 * row);
   }
+  if (valid?.some((bits) => bits !== 255))
+    for (let row = 0; row < rowCount; row++) if (isMissing(row)) keys.set(MISSING, 2 * row);
   return keys;
 }
 

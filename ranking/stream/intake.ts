@@ -137,8 +137,12 @@ export class Intake {
   constructor(
     readonly reader: SampleReader,
     readonly features: KeyedFeatures,
-    readonly batchSize: number,
+    private readonly sizeOf: () => number,
   ) {}
+
+  get batchSize(): number {
+    return this.sizeOf();
+  }
 
   get isFull(): boolean {
     return this.builder.count >= this.batchSize;

@@ -91,10 +91,7 @@ export class KeyedFeatures extends FeatureSet {
       for (const { field, at: place, isNumber } of this.otherFields)
         this.addOutput(builder, field, outputs[place], isNumber);
     }
-    for (let place = 0; place < plainFields.length; place++) {
-      const field = plainFields[place];
-      builder.add(hashes[place][2 * at] ^ salts[2 * field], hashes[place][2 * at + 1] ^ salts[2 * field + 1], 1, field);
-    }
+    builder.addAcross(hashes, at, plainFields, salts);
     const bias = this.plan.features.length;
     builder.add(salts[2 * bias], salts[2 * bias + 1], 1, bias);
     builder.endRow();

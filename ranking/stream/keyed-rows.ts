@@ -1,4 +1,5 @@
 /** Rows as the keys that they hold. */
+import { numberKeys } from "../../training/sparse/key-kernels.js";
 
 export interface KeyedRows {
   count: number;
@@ -17,41 +18,39 @@ function doubled<T extends Int32Array | Float32Array>(values: T): T {
   return larger;
 }
 
-/** Gathers rows, and numbers their keys. What `finish` returns is good until the next row is added. */
+/** Gathers rows. What `finish` returns is good until the next row is added. */
 export class KeyedRowsBuilder {
   private offsets = [0];
   private entries = 0;
-  private distinct = 0;
-  private places = new Int32Array(256);
-  private values = new Float32Array(256);
   private keys = new Int32Array(512);
+  private values = new Float32Array(256);
   private fields = new Int32Array(256);
-  /** By a key's low bits, its place plus 1. It is at most a quarter full. */
-  private slots = new Int32Array(1024);
+  private places = new Int32Array(256);
 
   get count(): number {
     return this.offsets.length - 1;
   }
 
   add(low: number, high: number, value: number, field: number): void {
-    if (this.entries === this.places.length) this.grow();
-    const { slots, keys } = this;
-    const mask = slots.length - 1;
-    let slot = low & mask;
-    let place = slots[slot] - 1;
-    while (place >= 0 && (keys[2 * place] !== low || keys[2 * place + 1] !== high)) {
-      slot = (slot + 1) & mask;
-      place = slots[slot] - 1;
+    this.reserve(1);
+    this.keys[2 * this.entries] = low;
+    this.keys[2 * this.entries + 1] = high;
+    this.values[this.entries] = value;
+    this.fields[this.entries++] = field;
+  }
+
+  /** For each of the fields `own`: the key of one row in its column of `columns`, with its salt. */
+  addAcross(columns: readonly Int32Array[], row: number, own: Int32Array, salts: Int32Array): void {
+    this.reserve(own.length);
+    const { keys, values, fields, entries } = this;
+    for (let at = 0; at < own.length; at++) {
+      const column = columns[at];
+      keys[2 * (entries + at)] = column[2 * row] ^ salts[2 * own[at]];
+      keys[2 * (entries + at) + 1] = column[2 * row + 1] ^ salts[2 * own[at] + 1];
+      values[entries + at] = 1;
+      fields[entries + at] = own[at];
     }
-    if (place < 0) {
-      place = this.distinct++;
-      slots[slot] = place + 1;
-      keys[2 * place] = low;
-      keys[2 * place + 1] = high;
-      this.fields[place] = field;
-    }
-    this.places[this.entries] = place;
-    this.values[this.entries++] = value;
+    this.entries += own.length;
   }
 
   endRow(): void {
@@ -59,28 +58,18 @@ export class KeyedRowsBuilder {
   }
 
   finish(): KeyedRows {
-    const rows = {
-      count: this.count,
-      offsets: new Int32Array(this.offsets),
-      places: this.places.subarray(0, this.entries),
-      values: this.values.subarray(0, this.entries),
-      keys: this.keys.subarray(0, 2 * this.distinct),
-      fields: this.fields.subarray(0, this.distinct),
-    };
-    [this.offsets, this.entries, this.distinct] = [[0], 0, 0];
-    this.slots.fill(0);
-    return rows;
+    const { count, entries } = this;
+    const [places, offsets] = [this.places.subarray(0, entries), new Int32Array(this.offsets)];
+    const distinct = numberKeys(this.keys.subarray(0, 2 * entries), this.fields.subarray(0, entries), places);
+    [this.offsets, this.entries] = [[0], 0];
+    const [keys, fields] = [this.keys.subarray(0, 2 * distinct), this.fields.subarray(0, distinct)];
+    return { count, offsets, places, values: this.values.subarray(0, entries), keys, fields };
   }
 
-  private grow(): void {
-    [this.places, this.values] = [doubled(this.places), doubled(this.values)];
-    [this.keys, this.fields] = [doubled(this.keys), doubled(this.fields)];
-    const slots = new Int32Array(2 * this.slots.length);
-    for (let place = 0; place < this.distinct; place++) {
-      let slot = this.keys[2 * place] & (slots.length - 1);
-      while (slots[slot] !== 0) slot = (slot + 1) & (slots.length - 1);
-      slots[slot] = place + 1;
+  private reserve(more: number): void {
+    while (this.entries + more > this.values.length) {
+      [this.places, this.values] = [doubled(this.places), doubled(this.values)];
+      [this.keys, this.fields] = [doubled(this.keys), doubled(this.fields)];
     }
-    this.slots = slots;
   }
 }

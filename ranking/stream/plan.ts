@@ -66,6 +66,10 @@ function sparsePlanOf(settings: RankSettings): SparsePlan {
   return { optimizer, rate, l1, l2, admit, lazy, grow, width, readsCounts: model === "dnn", ...limitsOf(settings) };
 }
 
+/** A young model needs many steps, and a large batch repeats more of its keys. It stays small beside the memory budget. */
+export const usualBatch = ({ sparse, fields }: RunPlan["stream"], samples: number): number =>
+  Math.max(128, Math.floor(Math.min(2048, samples / 1024, sparse.memory / (1024 * fields))));
+
 /** How training reads samples. */
 export const trainingInputs = ({ inputs, logged }: Pick<RunPlan, "inputs" | "logged">): InputsState => ({
   ...inputs,

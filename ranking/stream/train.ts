@@ -19,7 +19,7 @@ import type { Journal } from "./journal.js";
 import type { KeyedFeatures } from "./keyed-features.js";
 import { learn, withNegatives } from "./learner.js";
 import { StreamNetwork } from "./network.js";
-import { checkStream, limitsOf, planRun, trainingInputs } from "./plan.js";
+import { checkStream, limitsOf, planRun, trainingInputs, usualBatch } from "./plan.js";
 import { addScores, type Tally } from "./tally.js";
 
 export interface StreamOptions extends RuntimeOptions, CheckpointOptions {
@@ -122,7 +122,11 @@ export async function trainOnStream(graph: Graph, job: StreamJob, options: Strea
       () => network.dispose(),
     );
     const reader = new SampleReader(inputs, plan.drawn === undefined ? plan.label : undefined);
-    const intake = new Intake(reader, inputs.features() as KeyedFeatures, settings.batch ?? 256);
+    const intake = new Intake(
+      reader,
+      inputs.features() as KeyedFeatures,
+      () => settings.batch ?? usualBatch(plan.stream, tally.samples),
+    );
     const exporter = new Exporter(journal, plan, store, {
       name: job.name,
       settings,

@@ -80,6 +80,11 @@ export interface Addon {
     curvatures: Floats,
     out: Float64Array,
   ): void;
+  /** See training/sparse/key-kernels.ts and key-table.ts. */
+  numberKeys(keys: Int32Array, fields: Int32Array, places: Int32Array, slots: Int32Array): void;
+  hashCells(cells: Int32Array, keys: Int32Array, left: Int32Array): void;
+  findKeys(words: Int32Array, stride: number, keys: Int32Array, places: Int32Array): void;
+  wantHugePages(words: Int32Array): void;
   dropout(x: Floats, names: Int32Array | undefined, key: number, threshold: number, scale: number, out: Floats): void;
   adam(
     grad: Floats,

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "arguments.h"
+#include "keys.h"
 #if defined(__GLIBC__)
 #include <malloc.h>
 #endif
@@ -189,7 +190,8 @@ napi_value Exports(napi_env env, napi_value exports) {
       {"edgeSoftmaxGrad", Guarded<EdgeSoftmaxGrad>}, {"extreme", Guarded<Extreme>}, {"matchSum", Guarded<MatchSum>},
       {"unary", Guarded<MapUnary>}, {"binary", Guarded<MapBinary>}, {"sum", Guarded<Sum>}, {"copy", Guarded<Copy>},
       {"dropout", Guarded<Dropout>}, {"adam", Guarded<Adam>}, {"histogram", Guarded<Histogram>},
-      {"releaseMemory", Guarded<ReleaseMemory>}};
+      {"numberKeys", Guarded<NumberKeys>}, {"hashCells", Guarded<HashCells>}, {"findKeys", Guarded<FindKeys>},
+      {"wantHugePages", Guarded<WantHugePages>}, {"releaseMemory", Guarded<ReleaseMemory>}};
   napi_value value, names;
   for (const auto& [name, callback] : functions) {
     napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, nullptr, &value);

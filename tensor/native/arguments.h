@@ -63,6 +63,7 @@ class Arguments {
   Span<uint8_t> Bytes() { return Typed<uint8_t>(napi_uint8_array, false); }
 
   Span<float> Output() { return Apart(Floats()); }
+  Span<int32_t> IndexOutput() { return Apart(Indexes()); }
   Span<double> DoubleOutput() { return Apart(Typed<double>(napi_float64_array, false)); }
 
   // Outputs come after the inputs. One that overlapped a checked index could turn it into a wild one.

@@ -2,12 +2,13 @@
  * A hash table with linear probing. A slot is the key's two words and then its entry, so that a look-up costs one cache
  * miss. An entry's second word is never 0, and marks the slot as used.
  */
+import { loadAddon } from "../../tensor/cpu/addon.js";
 import * as entry from "./entry.js";
 
 const { FLAGS } = entry;
+const addon = loadAddon();
 const KEY_WORDS = 2;
 const MAX_LOAD = 0.6;
-const TOGETHER = 128;
 const FIRST_SLOTS = 1 << 12;
 
 export interface KeyTableState {
@@ -47,24 +48,15 @@ export class KeyTable {
     return at;
   }
 
-  /**
-   * The entries' places for a batch of keys, with −1 for those that it lacks. The first loop has no branch, so the
-   * processor waits for many cache lines at once.
-   */
+  /** The entries' places for a batch of keys, with −1 for those that it lacks. The addon fetches many at once. */
   findAll(keys: Int32Array): Int32Array {
-    const [{ words }, last] = [this, this.stride - KEY_WORDS - 1];
     const places = new Int32Array(keys.length / 2);
-    for (let first = 0; first < places.length; first += TOGETHER) {
-      const end = Math.min(places.length, first + TOGETHER);
-      for (let key = first; key < end; key++) {
-        const at = this.home(keys[2 * key]);
-        places[key] = words[at - KEY_WORDS] | words[at + last];
-      }
-      for (let key = first; key < end; key++) {
+    if (addon) addon.findKeys(this.words, this.stride, keys, places);
+    else
+      for (let key = 0; key < places.length; key++) {
         const at = this.find(keys[2 * key], keys[2 * key + 1]);
-        places[key] = words[at + FLAGS] === 0 ? -1 : at;
+        places[key] = this.words[at + FLAGS] === 0 ? -1 : at;
       }
-    }
     return places;
   }
 
@@ -86,6 +78,8 @@ export class KeyTable {
     while (capacity / 2 >= this.size + more) capacity /= 2;
     this.slots = Math.ceil(capacity / MAX_LOAD);
     this.words = new Int32Array(this.slots * stride);
+    // In pages of the usual size, each look-up would also miss the processor's table of pages.
+    addon?.wantHugePages(this.words);
     this.floats = new Float32Array(this.words.buffer);
     for (let from = 0; from < old.length; from += stride) {
       if (old[from + KEY_WORDS + FLAGS] === 0) continue;
