@@ -3,6 +3,7 @@ import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { Figures, wanted } from "./figures.js";
 import { WORK } from "./places.js";
+import { benchAllReduce, benchResume } from "./stream/all-reduce.js";
 import { benchFtrl, benchMemory, benchStreamResume } from "./stream/files.js";
 import { benchDrift, benchWorkers } from "./stream/kafka.js";
 
@@ -14,7 +15,8 @@ try {
   if (wanted("memory")) await benchMemory(figures, directory);
   if (wanted("drift")) await benchDrift(figures, directory);
   if (wanted("workers")) await benchWorkers(figures, directory);
-  if (wanted("resume")) await benchStreamResume(figures, directory);
+  if (wanted("all-reduce")) await benchAllReduce(figures);
+  if (wanted("resume")) await benchResume(figures).then(() => benchStreamResume(figures, directory));
 } finally {
   await rm(directory, { recursive: true, force: true });
 }

@@ -98,6 +98,8 @@ export class Workspace {
     const connection = await this.instance.connect();
     let next: Promise<DuckDBDataChunk | null> | undefined;
     try {
+      // With the usual buffer of 1 MB, DuckDB waits for each chunk of a wide table to be used.
+      await connection.run("set streaming_buffer_size = '32MB'");
       const result = await connection.stream(sql);
       next = result.fetchChunk();
       for (let chunk = await next; chunk && chunk.rowCount > 0; chunk = await next) {

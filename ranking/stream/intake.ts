@@ -32,7 +32,7 @@ export interface Piece {
 }
 
 const [IS_YES, IS_NO] = [YES, NO].map((pattern) => new RegExp(`^\\s*(${pattern})\\s*$`, "i"));
-const RECENT_ROWS = 2000;
+const [FIRST_ROWS, RECENT_ROWS] = [500, 2000];
 
 /** Nothing, where `work` finds fault with a sample. */
 export function attempt<T>(work: () => T, onFault: (error: GraphkinError) => unknown = () => {}): T | undefined {
@@ -169,7 +169,7 @@ export class Intake {
       if (error instanceof GraphkinError) return error.message;
       throw error;
     }
-    if ((builder.count === 1 || recent.length < RECENT_ROWS) && recent.push(piece.wholeRow(at)) > RECENT_ROWS)
+    if ((builder.count === 1 || recent.length < FIRST_ROWS) && recent.push(piece.wholeRow(at)) > RECENT_ROWS)
       recent.shift();
     pending.labels.push(piece.labels[at]);
     pending.weights.push(piece.weights[at]);

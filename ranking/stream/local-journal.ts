@@ -1,8 +1,14 @@
 /** A run in one process. Its checkpoint has the parameters and the marks as they were after the same batch. */
-import { mkdir } from "node:fs/promises";
+import { mkdir, rename } from "node:fs/promises";
 import { badInput, GraphkinError } from "../../core/errors.js";
 import { type FileLock, lockIfFree } from "../../core/file-lock.js";
-import { CheckpointFile, type Fingerprint } from "../../training/checkpoint.js";
+import type { Progress } from "../../core/progress.js";
+import {
+  CheckpointFile,
+  type CheckpointOptions,
+  type Fingerprint,
+  UnusableCheckpoint,
+} from "../../training/checkpoint.js";
 import type { SparseStore } from "../../training/sparse/contract.js";
 import { type MemoryState, MemoryStore } from "../../training/sparse/memory-store.js";
 import type { Lease, Marks } from "./feed.js";
@@ -33,13 +39,24 @@ export class LocalJournal implements Journal {
     this.rows = rowsIn(state.scored);
   }
 
-  static async open(directory: string, name: string, fingerprint: Fingerprint): Promise<LocalJournal> {
+  static async open(
+    directory: string,
+    name: string,
+    fingerprint: Fingerprint,
+    { orRestart, progress }: CheckpointOptions & { progress?: Progress },
+  ): Promise<LocalJournal> {
     const file = new CheckpointFile<State>(directory, `${name}.stream`, fingerprint);
     await mkdir(directory, { recursive: true });
     const lock = lockIfFree(`${file.path}.lock`, "exclusive");
     if (!lock)
       throw badInput(`Another process is training ${name} from its stream.`, "Stop it, or have both share --params.");
-    const saved = await file.read().catch((error: unknown) => {
+    const saved = await file.read().catch(async (error: unknown) => {
+      if (orRestart && error instanceof UnusableCheckpoint) {
+        // It may hold months of learning, so it is set aside.
+        const aside = `${file.path}.${Date.now()}`;
+        progress?.notice(`${error.problem} It is now ${aside}, and the job starts afresh.`);
+        return void (await rename(file.path, aside));
+      }
       lock.release();
       if (!(error instanceof GraphkinError)) throw error;
       throw new GraphkinError(

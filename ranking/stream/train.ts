@@ -53,7 +53,7 @@ async function openJournal({ name }: StreamJob, settings: RankSettings, options:
   const code = settings.extractors === undefined ? undefined : await readModule(settings.extractors);
   const fingerprint = { settings: { ...shaping, extractors: code } };
   return options.params === undefined
-    ? (await import("./local-journal.js")).LocalJournal.open(checkpointDirectory(options), name, fingerprint)
+    ? (await import("./local-journal.js")).LocalJournal.open(checkpointDirectory(options), name, fingerprint, options)
     : (await import("./shared-journal.js")).SharedJournal.open(options.params, name, fingerprint, code);
 }
 

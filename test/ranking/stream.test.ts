@@ -196,6 +196,7 @@ describe("one pass over files", () => {
     );
     site.write({ model: "fm" });
     expect((await failure(site.run())).message).toMatch(/differs in its settings.*remove that file/);
+    expect((await site.run({ orRestart: true })).metrics).toMatchObject({ model: "fm", rows: 8512 });
   });
 
   test("the live model follows a drift, and scrambled labels are never promoted", async () => {
@@ -254,7 +255,7 @@ describe("one pass over files", () => {
 
   test("a batch whose gradient overflows is not learned from", async () => {
     const rows = log(4000).map((row, at) => ({ ...row, w: at === 300 ? 1e30 : 1 }));
-    const site = streamSite({ weight: "w" }, { "1.csv": tableOf(rows) });
+    const site = streamSite({ weight: "w", batch: 256 }, { "1.csv": tableOf(rows) });
     expect((await site.run()).metrics.stream.unsound).toBe(256);
     expect(await site.auc(FUTURE)).toBeGreaterThan(0.65);
   });

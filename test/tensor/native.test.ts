@@ -12,6 +12,8 @@ import {
 import { loadAddon } from "../../tensor/cpu/addon.js";
 import { useDevice } from "../../tensor/device.js";
 import { Matrix } from "../../tensor/matrix.js";
+import { portable as keyLoops } from "../../training/sparse/key-kernels.js";
+import { KeyTable } from "../../training/sparse/key-table.js";
 import { Histograms } from "../../training/trees/histogram.js";
 import { needs } from "../fixtures.js";
 
@@ -192,4 +194,40 @@ test.runIf(addon)("a buffer is reused only once no tensor shares it", async () =
   const { buffer } = await later.data();
   later.dispose();
   expect((await tf.add(tf.zeros([39, 100]), 3).data()).buffer).toBe(buffer);
+});
+
+test("the loops over keys give what their definitions give, and refuse what does not fit", () => {
+  const native = loadAddon();
+  const words = fc.array(
+    fc.oneof(fc.integer({ min: 0, max: 13 }), fc.constantFrom(0x61626364, 0x2e61, 0x612062), fc.integer()),
+  );
+  fc.assert(
+    fc.property(words, (given) => {
+      const cells = new Int32Array(given.slice(given.length % 4));
+      const count = cells.length / 2;
+      const [ours, theirs] = [native, keyLoops].map((loops) => {
+        const numbered = [
+          cells.slice(),
+          new Int32Array(count).map((_, at) => at),
+          new Int32Array(count),
+          new Int32Array(65),
+        ];
+        const hashed = [cells, new Int32Array(count), new Int32Array(count / 2)];
+        loops.numberKeys(...numbered);
+        loops.hashCells(...hashed);
+        return [numbered, hashed];
+      });
+      expect(ours).toEqual(theirs);
+      const table = new KeyTable(2);
+      const isThere = (at) => table.words[at + 1] !== 0;
+      for (let at = 0; at < count; at += 2)
+        if (!isThere(table.find(cells[at], cells[at + 1]))) table.claim(cells[at], cells[at + 1], 1);
+      const wanted = Array.from({ length: count }, (_, at) => table.find(cells[2 * at], cells[2 * at + 1]));
+      expect([...table.findAll(cells)]).toEqual(wanted.map((at) => (isThere(at) ? at : -1)));
+    }),
+  );
+  const ints = (length, value = 0) => new Int32Array(length).fill(value);
+  expect(() => native.numberKeys(ints(8), ints(4), ints(4), ints(9, 7))).toThrow(TypeError);
+  expect(() => native.hashCells(ints(7), ints(4), ints(2))).toThrow(TypeError);
+  expect(() => native.findKeys(ints(8, 1), 4, ints(2), ints(1))).toThrow(TypeError);
 });
