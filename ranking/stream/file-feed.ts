@@ -1,11 +1,18 @@
 /**
- * Dated partitions, in the order of their names. A file's mark is the number of its records that have been learned from,
- * and `FILE:bytes` is its size once it is finished. Workers take a file each.
+ * Dated partitions, in the order of their names. Workers take a file each, and a file has these marks:
+ *
+ *     FILE          the number of its records that have been learned from
+ *     FILE:bytes    its size when it was opened, and FILE:sum a checksum of its ends then. They tell one that has grown
+ *                   from another of the same name.
+ *     FILE:stamp    a hash of its size and time, once it is finished
  */
-import { appendFile, mkdir, stat } from "node:fs/promises";
+
+import { appendFile, mkdir, open, stat } from "node:fs/promises";
 import { dirname, relative } from "node:path";
 import { setTimeout } from "node:timers/promises";
+import crc32 from "crc-32";
 import { GraphkinError } from "../../core/errors.js";
+import { keyOf } from "../../core/random.js";
 import { expandFiles } from "../../loaders/tables/files.js";
 import type { Glance } from "../sample-table.js";
 import { type Feed, type FeedContext, FIRST_SAMPLES, type Lease, type Step } from "./feed.js";
@@ -30,6 +37,21 @@ interface Partition {
   path: string;
   name: string;
   bytes: number;
+  stamp: number;
+}
+
+const SUMMED = 1 << 16;
+
+/** Of the start and the end of a file's first `bytes`. */
+async function checksumOf(path: string, bytes: number): Promise<number> {
+  const file = await open(path);
+  try {
+    const read = async (from: number): Promise<Buffer> =>
+      (await file.read(Buffer.alloc(Math.min(bytes, SUMMED)), { position: from })).buffer;
+    return crc32.buf(Buffer.concat([await read(0), await read(Math.max(0, bytes - SUMMED))]));
+  } finally {
+    await file.close();
+  }
 }
 
 export class FileFeed implements Feed {
@@ -106,8 +128,9 @@ export class FileFeed implements Feed {
     const [marks, found]: [Record<string, number>, Partition[]] = [await journal.marks(), []];
     for (const path of paths) {
       const [{ size, mtimeMs }, name] = [await stat(path), relative(base, path)];
+      const stamp = keyOf(size, Math.floor(mtimeMs));
       const isSettled = !follow || Math.abs(Date.now() - mtimeMs) > SETTLING;
-      if (isSettled && size > 0 && marks[`${name}:bytes`] !== size) found.push({ path, name, bytes: size });
+      if (isSettled && size > 0 && marks[`${name}:stamp`] !== stamp) found.push({ path, name, bytes: size, stamp });
     }
     return found;
   }
@@ -119,10 +142,13 @@ export class FileFeed implements Feed {
     return this.current;
   }
 
-  private async *read({ path, name, bytes }: Partition, intake: Intake, lease: Lease): AsyncGenerator<Step> {
+  private async *read({ path, name, bytes, stamp }: Partition, intake: Intake, lease: Lease): AsyncGenerator<Step> {
     const marks = await this.context.journal.marks();
-    if (marks[`${name}:bytes`] === bytes) return;
-    const [file, start, faults]: [SampleFile, number, Fault[]] = [await this.open(path), marks[name] ?? 0, []];
+    if (marks[`${name}:stamp`] === stamp) return;
+    const known = marks[`${name}:bytes`];
+    const isSame = known <= bytes && (await checksumOf(path, known)) === marks[`${name}:sum`];
+    const identity = { [`${name}:bytes`]: bytes, [`${name}:sum`]: await checksumOf(path, bytes) };
+    const [file, start, faults]: [SampleFile, number, Fault[]] = [await this.open(path), isSame ? marks[name] : 0, []];
     const { features, reader } = intake;
     const hashed = reader.inputs.usesGraph
       ? []
@@ -139,13 +165,13 @@ export class FileFeed implements Feed {
         if (reason !== undefined) faults.push({ ...records.describe(record), reason });
         if (!intake.isFull && faults.length < FIRST_SAMPLES) continue;
         await this.bury(path, faults.splice(0));
-        yield { batch: intake.take(), marks: { [name]: passed - records.count + record + 1 } };
+        yield { batch: intake.take(), marks: { ...identity, [name]: passed - records.count + record + 1 } };
         if (lease.isLost) return;
       }
     }
     await this.bury(path, [...faults, ...file.broken.values()]);
     await this.close();
-    yield { batch: intake.take(), marks: { [name]: Math.max(start, passed), [`${name}:bytes`]: bytes } };
+    yield { batch: intake.take(), marks: { ...identity, [name]: passed, [`${name}:stamp`]: stamp } };
   }
 
   private async bury(file: string, faults: readonly Fault[]): Promise<void> {

@@ -1,14 +1,12 @@
 /** One file of a stream. A malformed sample does not stop it, and is handed on with its reason. */
-import { type DuckDBDataChunk, JSDuckDBValueConverter } from "@duckdb/node-api";
-import bindings from "@duckdb/node-bindings";
+import { JSDuckDBValueConverter } from "@duckdb/node-api";
 import { range } from "../../core/arrays.js";
-import { asText, type RawValue } from "../../features/extractors/extractor.js";
+import type { RawValue } from "../../features/extractors/extractor.js";
 import { formatOf, numberedLines } from "../../loaders/tables/files.js";
 import { Workspace } from "../../loaders/tables/workspace.js";
-import { hashCells } from "../../training/sparse/key-kernels.js";
-import { hashText, keysOf } from "../../training/sparse/keys.js";
 import type { Row } from "../requests.js";
 import { type Glance, glance, SampleTable } from "../sample-table.js";
+import { CHUNK_ROWS, hashColumn } from "./column-keys.js";
 import { FIRST_SAMPLES } from "./feed.js";
 import {
   attempt,
@@ -38,36 +36,7 @@ export interface Records {
 }
 
 const LINES = 1024;
-const MISSING = keysOf([""]);
 const NO_ROW: RawValue[] = [];
-
-/** The keys of a text column, from DuckDB's own memory: 16 bytes a cell, with its length and up to 12 bytes, or else a pointer. */
-function hashColumn({ chunk, rowCount }: DuckDBDataChunk, column: number): Int32Array {
-  const vector = bindings.data_chunk_get_vector(chunk, column);
-  const [bytes, valid] = [
-    bindings.vector_get_data(vector, 16 * rowCount),
-    bindings.vector_get_validity(vector, 8 * Math.ceil(rowCount / 64)),
-  ];
-  const [cells, keys, left] = [
-    new Int32Array(bytes.buffer, bytes.byteOffset, 4 * rowCount),
-    new Int32Array(2 * rowCount),
-    new Int32Array(rowCount),
-  ];
-  hashCells(cells, keys, left);
-  const isMissing = (row: number): boolean => valid && (valid[row >> 3] & (1 << (row & 7))) === 0;
-  for (let row = left.indexOf(1); row >= 0; row = left.indexOf(1, row + 1)) {
-    if (isMissing(row)) continue;
-    const length = cells[4 * row];
-    const own =
-      length > 12
-        ? bindings.get_data_from_pointer(bytes.buffer as ArrayBuffer, bytes.byteOffset + 16 * row + 8, length)
-        : bytes.subarray(16 * row + 4, 16 * row + 4 + length);
-    hashText(asText(Buffer.from(own.buffer, own.byteOffset, own.length).toString().trim().normalize()), keys, 2 * row);
-  }
-  if (valid?.some((bits) => bits !== 255))
-    for (let row = 0; row < rowCount; row++) if (isMissing(row)) keys.set(MISSING, 2 * row);
-  return keys;
-}
 
 export class SampleFile {
   /** Records that have the wrong number of cells. They are known in full once the file has been read. */
@@ -147,6 +116,8 @@ export class SampleFile {
     const { sql, describe } = source.leniently(
       (at) => hashed.includes(at) || (at >= given.length && at < columns.length),
     );
+    // A piece is used up before the next is read.
+    const rooms = given.map(() => new Int32Array(2 * CHUNK_ROWS));
     const faultAt = source.fields.length;
     const stream = this.workspace.chunks(sql);
     try {
@@ -199,7 +170,7 @@ export class SampleFile {
           async read(intake) {
             const placeOf = (at: number): number => (faults.has(at) ? -1 : at);
             if (hashed.length === 0) return { piece: await intake.pieceOf(samples()), placeOf };
-            const hashes = Array.from(intake.features.plainColumns, (at) => hashColumn(chunk, at));
+            const hashes = Array.from(intake.features.plainColumns, (at) => hashColumn(chunk, at, rooms[at]));
             return { piece: { ...read(), hashes }, placeOf };
           },
           describe(at) {

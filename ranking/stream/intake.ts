@@ -32,7 +32,7 @@ export interface Piece {
 }
 
 const [IS_YES, IS_NO] = [YES, NO].map((pattern) => new RegExp(`^\\s*(${pattern})\\s*$`, "i"));
-const [FIRST_ROWS, RECENT_ROWS] = [500, 2000];
+const [FIRST_ROWS, RECENT_ROWS, TOGETHER] = [500, 2000, 16];
 
 /** Nothing, where `work` finds fault with a sample. */
 export function attempt<T>(work: () => T, onFault: (error: GraphkinError) => unknown = () => {}): T | undefined {
@@ -131,6 +131,7 @@ export class SampleReader {
 export class Intake {
   /** Whole rows from the latest batches, for the profile that a version keeps. */
   readonly recent: RawValue[][] = [];
+  private taken = 0;
   private readonly builder = new KeyedRowsBuilder();
   private readonly pending: Record<"labels" | "weights" | "groups", number[]> = { labels: [], weights: [], groups: [] };
 
@@ -169,8 +170,9 @@ export class Intake {
       if (error instanceof GraphkinError) return error.message;
       throw error;
     }
-    if ((builder.count === 1 || recent.length < FIRST_ROWS) && recent.push(piece.wholeRow(at)) > RECENT_ROWS)
-      recent.shift();
+    // Rows are taken a few together, since a file's first costs as much as all of those.
+    const isKept = recent.length < FIRST_ROWS || (this.taken % TOGETHER === 0 && builder.count <= TOGETHER);
+    if (isKept && recent.push(piece.wholeRow(at)) > RECENT_ROWS) recent.shift();
     pending.labels.push(piece.labels[at]);
     pending.weights.push(piece.weights[at]);
     pending.groups.push(piece.groups[at]);
@@ -180,6 +182,7 @@ export class Intake {
   take(): Batch | undefined {
     const { labels, weights, groups } = this.pending;
     if (labels.length === 0) return undefined;
+    this.taken++;
     return {
       rows: this.builder.finish(),
       labels: new Float32Array(labels.splice(0)),

@@ -199,6 +199,16 @@ describe("one pass over files", () => {
     expect((await site.run({ orRestart: true })).metrics).toMatchObject({ model: "fm", rows: 8512 });
   });
 
+  test("of a file that grows, the new rows are read; of one that is replaced, all; of one that is copied, none", async () => {
+    const [site, rows] = [streamSite(), log(6000)];
+    const totals = [];
+    for (const own of [rows.slice(0, 3000), rows, rows, rows.toReversed()]) {
+      site.add("1.csv", tableOf(own));
+      totals.push((await site.run()).metrics.rows);
+    }
+    expect(totals).toEqual([3000, 6000, 6000, 12_000]);
+  });
+
   test("the live model follows a drift, and scrambled labels are never promoted", async () => {
     const site = streamSite({}, { "1.csv": tableOf(log(8000)) });
     await site.run();
