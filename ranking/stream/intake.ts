@@ -23,7 +23,7 @@ export interface Sample {
 
 /** Some samples, a column at a time. `rows` are whole, though they may lack the columns that only `hashes` stand for. */
 export interface Piece {
-  hashes: Int32Array[];
+  hashes: Int32Array;
   rows: readonly (readonly RawValue[])[];
   labels: ArrayLike<number>;
   weights: ArrayLike<number>;
@@ -132,14 +132,16 @@ export class Intake {
   /** Whole rows from the latest batches, for the profile that a version keeps. */
   readonly recent: RawValue[][] = [];
   private taken = 0;
-  private readonly builder = new KeyedRowsBuilder();
+  private readonly builder: KeyedRowsBuilder;
   private readonly pending: Record<"labels" | "weights" | "groups", number[]> = { labels: [], weights: [], groups: [] };
 
   constructor(
     readonly reader: SampleReader,
     readonly features: KeyedFeatures,
     private readonly sizeOf: () => number,
-  ) {}
+  ) {
+    this.builder = new KeyedRowsBuilder(features.salts);
+  }
 
   get batchSize(): number {
     return this.sizeOf();

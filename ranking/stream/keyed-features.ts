@@ -53,8 +53,8 @@ export class KeyedFeatures extends FeatureSet {
   readonly readColumns: Set<number>;
   private readonly others?: FeatureSet;
   private readonly otherFields: { field: number; at: number; isNumber: boolean }[];
-  /** Two words for each feature, and for the bias after them, that keep their keys apart. */
-  private readonly salts: Int32Array;
+  /** For each feature, and for the bias after them. */
+  readonly salts: Int32Array;
 
   constructor(plan: FeaturePlan, own?: Record<string, Extractor>, fitOn?: readonly RawValue[][]) {
     super(plan, { ...KEY_EXTRACTORS, ...own }, fitOn);
@@ -78,27 +78,26 @@ export class KeyedFeatures extends FeatureSet {
     this.salts = keysOf([...features.map(({ name }) => `feature ${name}`), "bias"]);
   }
 
-  /** For each plain feature, its column's keys. */
-  hashesOf(rows: readonly (readonly RawValue[])[]): Int32Array[] {
-    return Array.from(this.plainColumns, (column) => keysOf(rows.map((row) => textOf(row[column]))));
+  /** For each row, the hash of each plain feature's column. */
+  hashesOf(rows: readonly (readonly RawValue[])[]): Int32Array {
+    return keysOf(rows.flatMap((row) => Array.from(this.plainColumns, (column) => textOf(row[column]))));
   }
 
   /** Adds the row `at` of `hashes`, whose other columns are `row`. If it throws, it has added nothing. */
-  addRow(builder: KeyedRowsBuilder, hashes: readonly Int32Array[], at: number, row: readonly RawValue[]): void {
-    const { salts, plainFields } = this;
+  addRow(builder: KeyedRowsBuilder, hashes: Int32Array, at: number, row: readonly RawValue[]): void {
+    const { plainFields } = this;
     if (this.others) {
       const outputs = this.others.outputsOf(row);
       for (const { field, at: place, isNumber } of this.otherFields)
         this.addOutput(builder, field, outputs[place], isNumber);
     }
-    builder.addAcross(hashes, at, plainFields, salts);
-    const bias = this.plan.features.length;
-    builder.add(salts[2 * bias], salts[2 * bias + 1], 1, bias);
+    builder.addAll(hashes.subarray(2 * plainFields.length * at, 2 * plainFields.length * (at + 1)), plainFields);
+    builder.add(0, 0, 1, this.plan.features.length);
     builder.endRow();
   }
 
   override encode(rows: readonly (readonly RawValue[])[]): KeyedSamples {
-    const [builder, hashes] = [new KeyedRowsBuilder(), this.hashesOf(rows)];
+    const [builder, hashes] = [new KeyedRowsBuilder(this.salts), this.hashesOf(rows)];
     for (const [at, row] of rows.entries()) this.addRow(builder, hashes, at, row);
     const empty = new SamplesBuilder(rows.length, { numbers: [], fields: [], width: 0, size: 0 }).finish();
     return { ...empty, keyed: builder.finish() };
@@ -110,7 +109,7 @@ export class KeyedFeatures extends FeatureSet {
       if (typeof id === "string") hashText(id, key, 0);
       else hashWords(word, 0, 12, key, 0);
       const bounded = Math.max(-MAX_VALUE, Math.min(MAX_VALUE, value || 0));
-      builder.add(key[0] ^ this.salts[2 * field], key[1] ^ this.salts[2 * field + 1], bounded, field);
+      builder.add(key[0], key[1], bounded, field);
     };
     if (output === null) add("", 1);
     else if (typeof output !== "object") add(isNumber ? 0 : output, isNumber ? Number(output) : 1);

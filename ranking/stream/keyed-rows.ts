@@ -27,6 +27,9 @@ export class KeyedRowsBuilder {
   private fields = new Int32Array(256);
   private places = new Int32Array(256);
 
+  /** Two words for each field, which keep its keys apart from the others'. */
+  constructor(private readonly salts: Int32Array) {}
+
   get count(): number {
     return this.offsets.length - 1;
   }
@@ -39,18 +42,13 @@ export class KeyedRowsBuilder {
     this.fields[this.entries++] = field;
   }
 
-  /** For each of the fields `own`: the key of one row in its column of `columns`, with its salt. */
-  addAcross(columns: readonly Int32Array[], row: number, own: Int32Array, salts: Int32Array): void {
-    this.reserve(own.length);
-    const { keys, values, fields, entries } = this;
-    for (let at = 0; at < own.length; at++) {
-      const column = columns[at];
-      keys[2 * (entries + at)] = column[2 * row] ^ salts[2 * own[at]];
-      keys[2 * (entries + at) + 1] = column[2 * row + 1] ^ salts[2 * own[at] + 1];
-      values[entries + at] = 1;
-      fields[entries + at] = own[at];
-    }
-    this.entries += own.length;
+  /** A key for each of `fields`, with the value 1. */
+  addAll(keys: Int32Array, fields: Int32Array): void {
+    this.reserve(fields.length);
+    this.keys.set(keys, 2 * this.entries);
+    this.fields.set(fields, this.entries);
+    for (let at = 0; at < fields.length; at++) this.values[this.entries + at] = 1;
+    this.entries += fields.length;
   }
 
   endRow(): void {
@@ -60,7 +58,12 @@ export class KeyedRowsBuilder {
   finish(): KeyedRows {
     const { count, entries } = this;
     const [places, offsets] = [this.places.subarray(0, entries), new Int32Array(this.offsets)];
-    const distinct = numberKeys(this.keys.subarray(0, 2 * entries), this.fields.subarray(0, entries), places);
+    const distinct = numberKeys(
+      this.salts,
+      this.keys.subarray(0, 2 * entries),
+      this.fields.subarray(0, entries),
+      places,
+    );
     [this.offsets, this.entries] = [[0], 0];
     const [keys, fields] = [this.keys.subarray(0, 2 * distinct), this.fields.subarray(0, distinct)];
     return { count, offsets, places, values: this.values.subarray(0, entries), keys, fields };

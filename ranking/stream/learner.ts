@@ -86,15 +86,10 @@ export async function learn(
   const { rows, labels } = batch;
   const pulled = await store.pull(network.keysOf(rows));
   const { margins, backward } = await network.forward(rows, pulled);
-  const slopes = await backward(slopesOf(label, margins, batch));
-  const shows = new Float32Array(slopes.weights.length).fill(rows.count, rows.fields.length);
-  const clicks = new Float32Array(shows.length);
-  const { offsets, places } = rows;
-  for (let row = 0; row < rows.count; row++) {
-    for (let at = offsets[row]; at < offsets[row + 1]; at++) shows[places[at]]++;
-    if (labels[row] > label.centre) for (let at = offsets[row]; at < offsets[row + 1]; at++) clicks[places[at]]++;
-  }
-  const gradients = { ...slopes, shows, clicks, samples: rows.count };
+  const gradients = await backward(
+    slopesOf(label, margins, batch),
+    labels.map((value) => Number(value > label.centre)),
+  );
   if (!margins.every(Number.isFinite) || !(await store.push(pulled, gradients))) return undefined;
   return margins.map((margin) => label.centre + label.spread * margin);
 }

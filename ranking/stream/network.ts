@@ -7,6 +7,7 @@
  */
 import { mix } from "../../core/random.js";
 import type { Gradients, SparsePlan, SparseRows } from "../../training/sparse/contract.js";
+import { sumByKey } from "../../training/sparse/key-kernels.js";
 import { DeepLayers } from "./deep-layers.js";
 import type { KeyedRows } from "./keyed-rows.js";
 
@@ -26,8 +27,8 @@ export interface StreamPlan {
 
 export interface Forward {
   margins: Float32Array;
-  /** The gradients of the pulled rows, from those of the margins. */
-  backward(slopes: Float32Array): Promise<Pick<Gradients, "weights" | "vectors" | "dense">>;
+  /** The gradients of the pulled rows, from those of the margins. `marks` has a 1 for each row that counts as a click. */
+  backward(slopes: Float32Array, marks: Float32Array): Promise<Gradients>;
 }
 
 const SPREAD = 0.1;
@@ -59,13 +60,20 @@ export class StreamNetwork {
         : undefined;
     return {
       margins,
-      backward: async (slopes) => {
-        const gradients = {
-          weights: linearSlopes(rows, slopes, pulled.weights.length),
-          vectors: new Float32Array(pulled.vectors.length),
+      backward: async (slopes, marks) => {
+        const zeros = ({ length }: Float32Array = pulled.weights): Float32Array => new Float32Array(length);
+        const [weights, shows, clicks, ofVectors] = [zeros(), zeros(), zeros(), zeros(pulled.vectors)];
+        sumByKey(rows.offsets, rows.places, rows.values, slopes, marks, weights, shows, clicks);
+        await deeper?.(slopes, ofVectors);
+        const dense = weights.length - rows.fields.length;
+        return {
+          weights,
+          shows: shows.fill(rows.count, rows.fields.length),
+          clicks,
+          vectors: ofVectors,
+          dense,
+          samples: rows.count,
         };
-        await deeper?.(slopes, gradients.vectors);
-        return { ...gradients, dense: (this.layers?.keys.length ?? 0) / 2 };
       },
     };
   }
@@ -96,14 +104,6 @@ function linear({ count, offsets, places, values }: KeyedRows, weights: Float32A
     margins[row] = total;
   }
   return margins;
-}
-
-function linearSlopes({ count, offsets, places, values }: KeyedRows, slopes: Float32Array, keys: number): Float32Array {
-  const gradients = new Float32Array(keys);
-  for (let row = 0; row < count; row++)
-    for (let at = offsets[row], end = offsets[row + 1]; at < end; at++)
-      gradients[places[at]] += slopes[row] * values[at];
-  return gradients;
 }
 
 /** Adds ½(‖Σ vx‖² − Σ‖vx‖²) to `margins`, and returns the backward pass. */

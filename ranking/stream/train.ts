@@ -71,7 +71,7 @@ async function openFeed(
     );
   const wanted = model === "mf" && settings.label === undefined ? [] : [label.name];
   const deadLetters = join(checkpointDirectory(options), `${name}.dead-letter.jsonl`);
-  return new (await import("./file-feed.js")).FileFeed(
+  return new (await import("./files/feed.js")).FileFeed(
     { pattern: samples, base: dirname(path), wanted, missing, deadLetters },
     context,
   );

@@ -80,10 +80,53 @@ export interface Addon {
     curvatures: Floats,
     out: Float64Array,
   ): void;
-  /** See training/sparse/key-kernels.ts and key-table.ts. */
-  numberKeys(keys: Int32Array, fields: Int32Array, places: Int32Array, slots: Int32Array): void;
-  hashCells(cells: Int32Array, keys: Int32Array, left: Int32Array): void;
-  findKeys(words: Int32Array, stride: number, keys: Int32Array, places: Int32Array): void;
+  /** native/keys.h and lines.h describe these. */
+  numberKeys(salts: Int32Array, keys: Int32Array, fields: Int32Array, places: Int32Array, slots: Int32Array): void;
+  hashCells(cells: Int32Array, stride: number, keys: Int32Array, left: Int32Array): void;
+  findKeys(
+    words: Int32Array,
+    stride: number,
+    picked: number,
+    keys: Int32Array,
+    places: Int32Array,
+    picks: Int32Array,
+  ): void;
+  sumByKey(
+    ...args: [
+      ...Sparse,
+      values: Floats,
+      slopes: Floats,
+      marks: Floats,
+      gradients: Floats,
+      shows: Floats,
+      clicks: Floats,
+    ]
+  ): void;
+  stepFtrl(
+    ...args: [
+      places: Int32Array,
+      gradients: Floats,
+      shows: Floats,
+      clicks: Floats,
+      now: number,
+      fading: number,
+      admit: number,
+      lazy: number,
+      rate: number,
+      l1: number,
+      l2: number,
+      words: Int32Array,
+    ]
+  ): void;
+  hashLines(
+    bytes: Uint8Array,
+    separator: number,
+    roles: Int32Array,
+    width: number,
+    keys: Int32Array,
+    labels: Floats,
+    ends: Int32Array,
+  ): void;
   wantHugePages(words: Int32Array): void;
   dropout(x: Floats, names: Int32Array | undefined, key: number, threshold: number, scale: number, out: Floats): void;
   adam(

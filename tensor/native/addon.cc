@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "arguments.h"
-#include "keys.h"
+#include "lines.h"
 #if defined(__GLIBC__)
 #include <malloc.h>
 #endif
@@ -191,6 +191,7 @@ napi_value Exports(napi_env env, napi_value exports) {
       {"unary", Guarded<MapUnary>}, {"binary", Guarded<MapBinary>}, {"sum", Guarded<Sum>}, {"copy", Guarded<Copy>},
       {"dropout", Guarded<Dropout>}, {"adam", Guarded<Adam>}, {"histogram", Guarded<Histogram>},
       {"numberKeys", Guarded<NumberKeys>}, {"hashCells", Guarded<HashCells>}, {"findKeys", Guarded<FindKeys>},
+      {"sumByKey", Guarded<SumByKey>}, {"stepFtrl", Guarded<StepFtrl>}, {"hashLines", Guarded<HashLines>},
       {"wantHugePages", Guarded<WantHugePages>}, {"releaseMemory", Guarded<ReleaseMemory>}};
   napi_value value, names;
   for (const auto& [name, callback] : functions) {

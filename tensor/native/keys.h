@@ -1,5 +1,7 @@
-// Loops over 64-bit keys. training/sparse/key-kernels.ts and key-table.ts define them.
+// Loops over 64-bit keys. training/sparse/key-kernels.ts, key-table.ts and memory-store.ts define them.
 #pragma once
+#include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "arguments.h"
@@ -12,11 +14,38 @@ namespace graphkin {
 // How many keys ahead a slot is fetched.
 constexpr size_t kAhead = 16;
 
+// Calls `body` for each of `count` keys, on the pool's threads.
+template <class Body>
+void ForKeys(size_t count, const Body& body) {
+  constexpr size_t kGrain = 1024;
+  const auto task = [&](size_t index) {
+    for (size_t at = index * kGrain, end = std::min(count, at + kGrain); at < end; at++) body(at);
+  };
+  RunTasks((count + kGrain - 1) / kGrain, [](const void* own, size_t index) { (*static_cast<decltype(&task)>(own))(index); }, &task);
+}
+
+struct Hash {
+  uint32_t low, high = 0x13198a2e;
+
+  explicit Hash(uint32_t length) : low(length ^ 0x243f6a88) {}
+
+  void Add(uint32_t word) {
+    low = (low ^ word) * 0x21f0aaad;
+    low ^= low >> 15;
+    high = (high + low) * 0x735a2d97;
+    high ^= high >> 16;
+    low += high;
+  }
+};
+
 inline void NumberKeys(Arguments& in) {
+  const auto salts = in.Indexes();
   const auto keys = in.IndexOutput(), fields = in.IndexOutput(), places = in.IndexOutput(), slots = in.IndexOutput();
   const size_t count = places.length, mask = slots.length - 2;
   int32_t *own = keys.Exactly(count, 2), *field = fields.Exactly(count);
   Require(slots.length > count + 1 && (mask & (mask + 1)) == 0, "expected a power of two of slots, and one more");
+  Arguments::Below(fields, salts.Rows(2));
+  for (size_t at = 0; at < 2 * count; at++) own[at] ^= salts.values[2 * field[at / 2] + at % 2];
   uint32_t distinct = 0;
   for (size_t at = 0; at < count; at++) {
     if (at + kAhead < count) __builtin_prefetch(slots.values + (uint32_t(own[2 * (at + kAhead)]) & mask));
@@ -37,45 +66,107 @@ inline void NumberKeys(Arguments& in) {
 }
 
 inline void HashCells(Arguments& in) {
-  const auto cells = in.Indexes(), keys = in.IndexOutput(), left = in.IndexOutput();
+  const auto cells = in.Indexes();
+  const size_t stride = in.Size();
+  const auto keys = in.IndexOutput(), left = in.IndexOutput();
   const auto* cell = reinterpret_cast<const uint32_t*>(cells.Exactly(left.length, 4));
-  int32_t* key = keys.Exactly(left.length, 2);
+  Require(left.length == 0 || (left.length - 1) * stride + 2 <= keys.length, "expected room for each key");
   const auto zeros = [](uint32_t word) { return (word - 0x01010101) & ~word; };
   for (size_t at = 0; at < left.length; at++, cell += 4) {
-    uint32_t low = cell[0] ^ 0x243f6a88, high = 0x13198a2e, marks = 0;
+    Hash hash(cell[0]);
+    uint32_t marks = 0;
     for (int word = 1; word < 4; word++) {
       marks |= cell[word] | zeros(cell[word] ^ 0x20202020) | zeros(cell[word] ^ 0x2e2e2e2e);
-      low = (low ^ cell[word]) * 0x21f0aaad;
-      low ^= low >> 15;
-      high = (high + low) * 0x735a2d97;
-      high ^= high >> 16;
-      low += high;
+      hash.Add(cell[word]);
     }
     left.values[at] = cell[0] > 12 || (marks & 0x80808080) != 0;
-    if (!left.values[at]) key[2 * at] = low, key[2 * at + 1] = high;
+    if (!left.values[at]) keys.values[stride * at] = hash.low, keys.values[stride * at + 1] = hash.high;
   }
 }
 
+inline void SumByKey(Arguments& in) {
+  const auto rows = in.Matrix();
+  const auto values = in.Floats(), slopes = in.Floats(), marks = in.Floats();
+  const auto gradients = in.Output(), shows = in.Output(), clicks = in.Output();
+  const Csr csr = rows.Over(gradients.length);
+  values.Exactly(rows.indexes.length), slopes.Exactly(rows.rows), marks.Exactly(rows.rows);
+  shows.Exactly(gradients.length), clicks.Exactly(gradients.length);
+  for (size_t row = 0; row < csr.rows; row++) {
+    const float slope = slopes.values[row];
+    for (int32_t at = csr.offsets[row]; at < csr.offsets[row + 1]; at++) {
+      gradients.values[csr.indexes[at]] += slope * values.values[at];
+      shows.values[csr.indexes[at]]++;
+    }
+    if (marks.values[row] != 0)
+      for (int32_t at = csr.offsets[row]; at < csr.offsets[row + 1]; at++) clicks.values[csr.indexes[at]] += marks.values[row];
+  }
+}
+
+// As training/sparse/entry.ts has it, with FTRL's cell.
+struct __attribute__((may_alias)) Entry {
+  int32_t seen, flags;
+  float shows, clicks, held, weight, z, root;
+};
+
+inline void StepFtrl(Arguments& in) {
+  const auto places = in.Indexes();
+  const size_t count = places.length;
+  const float *gradients = in.Floats().Exactly(count), *shows = in.Floats().Exactly(count), *clicks = in.Floats().Exactly(count);
+  const int32_t now = int32_t(in.Size());
+  const float fading = float(in.Number()), admit = float(in.Number()), lazy = float(in.Size(1024));
+  const float rate = float(in.Number()), l1 = float(in.Number()), l2 = float(in.Number());
+  const auto words = in.IndexOutput();
+  Require(words.length >= sizeof(Entry) / 4, "expected a table");
+  Arguments::Below(places, words.length + 1 - sizeof(Entry) / 4);
+  ForKeys(count, [=](size_t at) {
+    if (at + kAhead < count) {
+      __builtin_prefetch(words.values + places.values[at + kAhead], 1);
+      __builtin_prefetch(words.values + places.values[at + kAhead] + 7, 1);
+    }
+    Entry& entry = *reinterpret_cast<Entry*>(words.values + places.values[at]);
+    const float age = fading * float(int64_t(now) - entry.seen), held = float(entry.flags >> 3) + shows[at];
+    const float keep = age < 0.1f ? 1 - age * (1 - age * (0.5f - age * (1.f / 6 - age * (1.f / 24)))) : std::exp(-age);
+    const float gradient = entry.held + gradients[at], total = keep * entry.shows + shows[at];
+    entry.seen = now;
+    entry.shows = total;
+    entry.clicks = keep * entry.clicks + clicks[at];
+    if ((total >= admit) & ((total >= 16) | (held >= lazy))) {
+      const double root = std::sqrt(double(keep) * entry.root * entry.root + double(gradient) * gradient);
+      const float z = entry.z + gradient - float(root - entry.root) / rate * entry.weight;
+      const float weight = rate * (std::min(l1, std::max(-l1, z)) - z) / (1 + float(root) + rate * l2);
+      entry.flags = (entry.flags & 7) | (weight != entry.weight) << 1;
+      entry.held = 0, entry.weight = weight, entry.z = z, entry.root = float(root);
+    } else {
+      entry.flags = (entry.flags & 7) | int32_t(held > 0 && held < lazy ? held : lazy) << 3;
+      entry.held = gradient;
+    }
+  });
+}
+
+// Also copies the word `picked` of each entry, or 0.
 inline void FindKeys(Arguments& in) {
   const auto words = in.Indexes();
-  const size_t stride = in.Size(), slots = words.Rows(stride);
-  const auto keys = in.Indexes(), places = in.IndexOutput();
+  const size_t stride = in.Size(), slots = words.Rows(stride), picked = 2 + in.Size();
+  const auto keys = in.Indexes(), places = in.IndexOutput(), picks = in.IndexOutput();
   const int32_t* key = keys.Exactly(places.length, 2);
-  Require(stride >= 4 && slots > 0, "expected slots of a key and an entry");
-  const auto home = [&](size_t at) { return size_t(uint32_t(key[2 * at]) * 0x1p-32 * double(slots)); };
-  for (size_t at = 0; at < places.length; at++) {
+  picks.Exactly(places.length);
+  Require(stride >= 4 && picked < stride && slots > 0, "expected slots of a key and an entry");
+  const auto home = [=](size_t at) { return size_t(int64_t(uint32_t(key[2 * at]) * 0x1p-32 * double(int64_t(slots)))); };
+  ForKeys(places.length, [=](size_t at) {
     if (at + kAhead < places.length) {
       const auto* ahead = reinterpret_cast<const char*>(words.values + home(at + kAhead) * stride);
       __builtin_prefetch(ahead);
       __builtin_prefetch(ahead + 64);
     }
-    size_t slot = home(at);
-    for (size_t tries = 0; words.values[slot * stride + 3] != 0 && std::memcmp(words.values + slot * stride, key + 2 * at, 8) != 0;) {
-      Require(++tries < slots, "the table is full");
+    places.values[at] = -1, picks.values[at] = 0;
+    for (size_t slot = home(at), tries = 0; words.values[slot * stride + 3] != 0 && tries < slots; tries++) {
+      if (std::memcmp(words.values + slot * stride, key + 2 * at, 8) == 0) {
+        places.values[at] = int32_t(slot * stride + 2), picks.values[at] = words.values[slot * stride + picked];
+        return;
+      }
       if (++slot == slots) slot = 0;
     }
-    places.values[at] = words.values[slot * stride + 3] == 0 ? -1 : int32_t(slot * stride + 2);
-  }
+  });
 }
 
 inline void WantHugePages(Arguments& in) {

@@ -22,7 +22,7 @@ const jsonLines = (rows) => rows.map((row) => JSON.stringify(row)).join("\n");
 
 test.each(["lr", "fm", "dnn"])("the gradients of %s match finite differences", async (model) => {
   await useDevice({});
-  const [random, builder, width] = [new Random(model), new KeyedRowsBuilder(), model === "lr" ? 0 : 4];
+  const [random, builder, width] = [new Random(model), new KeyedRowsBuilder(new Int32Array(6)), model === "lr" ? 0 : 4];
   for (let row = 0; row < 5; row++, builder.endRow())
     for (let field = 0; field < 3; field++) builder.add(random.below(3), field, 0.5 + random.uniform(), field);
   const rows = builder.finish();
@@ -35,13 +35,13 @@ test.each(["lr", "fm", "dnn"])("the gradients of %s match finite differences", a
     clickRate: 0.2,
     seed: 0,
   });
-  const pulled = emptyRows(network.keysOf(rows), width);
+  const pulled = emptyRows(network.keysOf(rows), { width, readsCounts: true });
   pulled.widths.fill(width);
   for (const values of [pulled.weights, pulled.vectors]) values.set(values.map(() => 0.3 * random.normal()));
   const slopes = Float32Array.from({ length: 5 }, () => random.normal());
   const total = async () =>
     (await network.forward(rows, pulled)).margins.reduce((sum, margin, at) => sum + margin * slopes[at], 0);
-  const gradients = await (await network.forward(rows, pulled)).backward(slopes);
+  const gradients = await (await network.forward(rows, pulled)).backward(slopes, slopes);
   for (const part of ["weights", "vectors"]) {
     for (const [at, value] of pulled[part].entries()) {
       const totalAt = (moved) => pulled[part].fill(moved, at, at + 1) && total();
@@ -173,6 +173,16 @@ describe("one pass over files", () => {
         .slice(0, 50)
         .map(({ score }) => Number(score)),
     ).toEqual(all[0]);
+  });
+
+  test("a large log of ids teaches the same when it is plain, when it turns odd halfway, and when it is never plain", async () => {
+    const text = tableOf(log(24_000)).trimEnd();
+    const quoted = (from) => text.slice(0, from) + text.slice(from).replace(/,(v\w+)/, ',"$1"');
+    const sites = [text, quoted(800_000), quoted(0)].map((own) => streamSite({}, { "1.csv": own }));
+    expect(text.length).toBeGreaterThan(2 ** 20);
+    const all = [];
+    for (const site of sites) all.push([(await site.run()).metrics.rows, await site.scores(FUTURE)]);
+    expect(all).toEqual(sites.map(() => [24_000, all[2][1]]));
   });
 
   test("a later run reads only the new partitions, exports only the keys that changed, and ends where one run would", async () => {

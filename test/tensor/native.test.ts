@@ -14,6 +14,7 @@ import { useDevice } from "../../tensor/device.js";
 import { Matrix } from "../../tensor/matrix.js";
 import { portable as keyLoops } from "../../training/sparse/key-kernels.js";
 import { KeyTable } from "../../training/sparse/key-table.js";
+import { keysOf } from "../../training/sparse/keys.js";
 import { Histograms } from "../../training/trees/histogram.js";
 import { needs } from "../fixtures.js";
 
@@ -126,6 +127,12 @@ describe.runIf(addon)("a wrong argument", () => {
     copy: [f(12), 4, i(2, 0), 2, 3, 4, f(8)],
     histogram: [Uint8Array.of(0, 255, 3, 4), 2, i(1, 0), f(2), f(2), new Float64Array(1024)],
     dropout: [f(6), Int32Array.of(7, -1), 1, 2, 1, f(6)],
+    numberKeys: [i(1, 2), i(1, 2, 3, 4), i(0, 0), i(0, 0), i(0, 0, 0, 0, 0)],
+    hashCells: [i(1, 97, 0, 0), 2, i(0, 0), i(0)],
+    sumByKey: [i(0, 1, 3), i(0, 2, 1), f(3), f(2), f(2), f(3), f(3), f(3)],
+    findKeys: [new Int32Array(8), 4, 1, i(1, 2), i(0), i(0)],
+    stepFtrl: [i(2), f(1), f(1), f(1), 0, 0, 1, 1, 1, 0, 0, new Int32Array(10)],
+    hashLines: [new Uint8Array(Buffer.from("a,1\n".padEnd(20))), 44, i(0, -2), 1, i(0, 0), f(1), i(0)],
     adam: [f(4), i(2, 0), 2, 0.1, 0.9, 0.9, 1e-8, 0, f(6), f(12)],
   });
 
@@ -207,15 +214,26 @@ test("the loops over keys give what their definitions give, and refuse what does
       const count = cells.length / 2;
       const [ours, theirs] = [native, keyLoops].map((loops) => {
         const numbered = [
+          Int32Array.from({ length: 2 * count }, (_, at) => at % 3),
           cells.slice(),
           new Int32Array(count).map((_, at) => at),
           new Int32Array(count),
           new Int32Array(65),
         ];
-        const hashed = [cells, new Int32Array(count), new Int32Array(count / 2)];
+        const hashed = [cells, 2, new Int32Array(count), new Int32Array(count / 2)];
         loops.numberKeys(...numbered);
         loops.hashCells(...hashed);
-        return [numbered, hashed];
+        const sums = [0, 1, 2].map(() => new Float32Array(count));
+        const values = Float32Array.from(numbered[3], (_, at) => at / 7);
+        loops.sumByKey(
+          Int32Array.of(0, count / 2, count),
+          numbered[3],
+          values,
+          Float32Array.of(0.3, -2),
+          Float32Array.of(0, 1),
+          ...sums,
+        );
+        return [numbered, hashed, sums];
       });
       expect(ours).toEqual(theirs);
       const table = new KeyTable(2);
@@ -227,7 +245,45 @@ test("the loops over keys give what their definitions give, and refuse what does
     }),
   );
   const ints = (length, value = 0) => new Int32Array(length).fill(value);
-  expect(() => native.numberKeys(ints(8), ints(4), ints(4), ints(9, 7))).toThrow(TypeError);
-  expect(() => native.hashCells(ints(7), ints(4), ints(2))).toThrow(TypeError);
-  expect(() => native.findKeys(ints(8, 1), 4, ints(2), ints(1))).toThrow(TypeError);
+  expect(() => native.numberKeys(ints(2), ints(8), ints(4), ints(4), ints(9, 7))).toThrow(TypeError);
+  expect(() => native.hashCells(ints(7), 2, ints(4), ints(2))).toThrow(TypeError);
+  expect(() =>
+    native.stepFtrl(ints(1, 3), ...[0, 1, 2].map(() => new Float32Array(1)), 0, 0, 1, 1, 1, 0, 0, ints(10)),
+  ).toThrow(TypeError);
+  expect(() => native.findKeys(ints(8, 1), 4, 2, ints(2), ints(1), ints(1))).toThrow(TypeError);
+});
+
+test("plain lines give the keys of their cells, and the first other line stops them", () => {
+  const cell = fc.oneof(
+    fc.stringMatching(/^[a-c0-1 ._-]{0,20}$/),
+    fc.constantFrom("0", "1"),
+    fc.constantFrom("é", '"', "\t", "a,b"),
+  );
+  const label = fc.oneof({ weight: 9, arbitrary: fc.constantFrom("0", "1") }, cell);
+  const line = fc.tuple(fc.stringMatching(/^[a-z0-9.]{0,30}$/), label, cell, cell, fc.constantFrom("\n", "\r\n"));
+  const isPlain = ([a, label, b, unread]) =>
+    /^[01]$/.test(label) && ![a, b].some((each) => /\..*0$/.test(each)) && !/[é"\t,]/.test(b + unread);
+  fc.assert(
+    fc.property(fc.array(line, { maxLength: 6 }), (lines) => {
+      const text = `${lines.map((cells) => `${cells.slice(0, 4)}${cells[4]}`).join("")}half,1`;
+      const [keys, labels, ends] = [new Int32Array(24), new Float32Array(6), new Int32Array(6)];
+      loadAddon().hashLines(
+        Uint8Array.from([...Buffer.from(text), ...Buffer.alloc(16, ",")]),
+        44,
+        Int32Array.of(1, -2, 0, -1),
+        2,
+        keys,
+        labels,
+        ends,
+      );
+      const plain = lines.slice(
+        0,
+        lines.concat([[]]).findIndex((cells) => !isPlain(cells)),
+      );
+      expect(ends.filter(Boolean).length).toBe(plain.length);
+      expect(keys.subarray(0, 4 * plain.length)).toEqual(keysOf(plain.flatMap(([a, , b]) => [b, a])));
+      expect([...labels.subarray(0, plain.length)]).toEqual(plain.map((cells) => Number(cells[1])));
+    }),
+    { numRuns: 500 },
+  );
 });

@@ -185,15 +185,15 @@ describe.each(["memory", "redis", "cluster"])("a %s store", (kind) => {
       expect(weight).toBeCloseTo(REFERENCES.ftrl(new Array(120).fill(1), PLAN), 3);
   });
 
-  test.each(OPTIMIZERS)(
-    "with %s it agrees with memory, and exports carry only what changed, yet add up to the whole",
-    async (optimizer) => {
+  test.each([["ftrl", 0], ...OPTIMIZERS.map((each) => [each, 4])])(
+    "with %s and a width of %i it agrees with memory, and exports carry only what changed, yet add up to the whole",
+    async (optimizer, width) => {
       const plan = {
         ...PLAN,
         optimizer,
         l1: 0.2,
         l2: 0.01,
-        width: 4,
+        width,
         admit: 2,
         lazy: 3,
         halfLife: 5000,
@@ -203,13 +203,14 @@ describe.each(["memory", "redis", "cluster"])("a %s store", (kind) => {
       for (let step = 0; step < 40; step++) {
         const names = [...new Set(Array.from({ length: step < 30 ? 20 : 2 }, () => `k${random.below(60)}`)), "layer"];
         const gradients = Array.from({ length: 100 }, () => random.normal());
-        for (const each of [store, other]) await push(each, names, (at) => gradients[at], { samples: 100, dense: 1 });
+        for (const each of [store, other])
+          await push(each, names, (at) => gradients[at], { samples: 100, dense: Number(width > 0) });
         if (step % 10 === 9) exports.push(await store.takeChanges(step === 9));
       }
       expect(exports[3].rows.weights.length).toBeLessThanOrEqual(21);
       const keys = keysOf([...namesOf(0, 61), "layer"]);
       const wanted = other.pull(keys);
-      expect(wanted.vectors.filter(Boolean).length).toBeGreaterThan(100);
+      expect([...wanted.weights, ...wanted.vectors].filter(Boolean).length).toBeGreaterThan(40 + 25 * width);
       for (const found of [await store.pull(keys), new FrozenStore(plan, exports).pull(keys)])
         for (const part of ["weights", "vectors", "widths", "shows"])
           expect(largestGap(found[part], wanted[part]), part).toBeLessThan(1e-4);

@@ -20,7 +20,7 @@ export interface SparsePlan extends OptimizerSettings {
   readsCounts: boolean;
 }
 
-/** A row for each key. One that is unknown is all zeros. */
+/** A row for each key. One that is unknown is all zeros. What the model does not read is empty. */
 export interface SparseRows {
   keys: Int32Array;
   weights: Float32Array;
@@ -60,14 +60,17 @@ export interface SparseStore extends SparseReader {
   takeChanges(everything: boolean): Promise<Changes> | Changes;
 }
 
-export function emptyRows(keys: Int32Array, width: number): SparseRows {
+export function emptyRows(
+  keys: Int32Array,
+  { width, readsCounts }: Pick<SparsePlan, "width" | "readsCounts">,
+): SparseRows {
   const count = keys.length / 2;
   return {
     keys,
     weights: new Float32Array(count),
-    shows: new Float32Array(count),
-    clicks: new Float32Array(count),
-    widths: new Int32Array(count),
+    shows: new Float32Array(readsCounts ? count : 0),
+    clicks: new Float32Array(readsCounts ? count : 0),
+    widths: new Int32Array(width > 0 ? count : 0),
     vectors: new Float32Array(count * width),
   };
 }
@@ -75,8 +78,8 @@ export function emptyRows(keys: Int32Array, width: number): SparseRows {
 /** Its square is still a finite 32-bit float. */
 const MAX_GRADIENT = 1e9;
 
-export function isSound({ weights, vectors, shows, clicks }: Omit<Gradients, "samples" | "dense">): boolean {
-  for (const values of [weights, vectors, shows, clicks])
+export function isSound({ weights, vectors }: Pick<Gradients, "weights" | "vectors">): boolean {
+  for (const values of [weights, vectors])
     for (let at = 0; at < values.length; at++) if (!(Math.abs(values[at]) < MAX_GRADIENT)) return false;
   return true;
 }

@@ -33,14 +33,13 @@ export class FrozenStore implements SparseReader {
     const [{ width }, { words }] = [plan, this.table];
     const tickOf = ({ clock }: Changes): number => Math.floor(clock / TICK);
     const kept = exports.map((each) => decay(decayRate(plan) * (tickOf(exports[exports.length - 1]) - tickOf(each))));
-    const pulled = emptyRows(keys, width);
+    const pulled = emptyRows(keys, plan);
     for (const [key, at] of this.table.findAll(keys).entries()) {
       if (at < 0 || words[at + EXPORT] === GONE) continue;
       const [{ rows }, keep, row] = [exports[words[at + EXPORT]], kept[words[at + EXPORT]], words[at + ROW]];
       pulled.weights[key] = rows.weights[row];
-      pulled.shows[key] = keep * rows.shows[row];
-      pulled.clicks[key] = keep * rows.clicks[row];
-      pulled.widths[key] = rows.widths[row];
+      if (plan.readsCounts) [pulled.shows[key], pulled.clicks[key]] = [keep * rows.shows[row], keep * rows.clicks[row]];
+      if (width > 0) pulled.widths[key] = rows.widths[row];
       for (let cell = 0; cell < width; cell++) pulled.vectors[key * width + cell] = rows.vectors[row * width + cell];
     }
     return pulled;

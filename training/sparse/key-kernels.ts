@@ -4,14 +4,14 @@ import { hashWords } from "./keys.js";
 
 export const portable = {
   /**
-   * Gives each of `keys` the place of its first equal among the distinct ones, and moves those, with their `fields`, to
+   * Salts each of `keys` by its field, gives it the place of its first equal among the distinct ones, and moves those, with their `fields`, to
    * the front. The last of `slots`, which are zeros and a power of two more than the keys, gets their number.
    */
-  numberKeys(keys: Int32Array, fields: Int32Array, places: Int32Array, slots: Int32Array): void {
+  numberKeys(salts: Int32Array, keys: Int32Array, fields: Int32Array, places: Int32Array, slots: Int32Array): void {
     const mask = slots.length - 2;
     let distinct = 0;
     for (let at = 0; at < places.length; at++) {
-      const [low, high] = [keys[2 * at], keys[2 * at + 1]];
+      const [low, high] = [keys[2 * at] ^ salts[2 * fields[at]], keys[2 * at + 1] ^ salts[2 * fields[at] + 1]];
       let slot = low & mask;
       while (slots[slot] !== 0 && (keys[2 * slots[slot] - 2] !== low || keys[2 * slots[slot] - 1] !== high))
         slot = (slot + 1) & mask;
@@ -27,16 +27,36 @@ export const portable = {
   },
 
   /**
-   * Hashes cells of four words: a length, and up to 12 bytes padded with zeros. It leaves out, and marks in `left`, longer
+   * Hashes cells, into keys that are `stride` words apart. A cell is four words: a length, and up to 12 bytes padded with zeros. It leaves out, and marks in `left`, longer
    * ones, and text that may be spelled in several ways: that which is not ASCII, or has a space or a point.
    */
-  hashCells(cells: Int32Array, keys: Int32Array, left: Int32Array): void {
+  hashCells(cells: Int32Array, stride: number, keys: Int32Array, left: Int32Array): void {
     const bytes = new Uint8Array(cells.buffer, cells.byteOffset, cells.byteLength);
     for (let at = 0; at < left.length; at++) {
       left[at] = Number(cells[4 * at] >>> 0 > 12);
       for (let place = 16 * at + 4; place < 16 * at + 16; place++)
         if (bytes[place] > 0x7f || bytes[place] === 0x20 || bytes[place] === 0x2e) left[at] = 1;
-      if (!left[at]) hashWords(cells, 4 * at + 1, cells[4 * at], keys, 2 * at);
+      if (!left[at]) hashWords(cells, 4 * at + 1, cells[4 * at], keys, stride * at);
+    }
+  },
+
+  /** Adds up, for each key, its entries' values times their rows' `slopes`; its rows; and their `marks`. */
+  sumByKey(
+    offsets: Int32Array,
+    places: Int32Array,
+    values: Float32Array,
+    slopes: Float32Array,
+    marks: Float32Array,
+    gradients: Float32Array,
+    shows: Float32Array,
+    clicks: Float32Array,
+  ): void {
+    for (let row = 0; row < slopes.length; row++) {
+      for (let at = offsets[row]; at < offsets[row + 1]; at++) {
+        gradients[places[at]] += Math.fround(slopes[row] * values[at]);
+        shows[places[at]]++;
+        clicks[places[at]] += marks[row];
+      }
     }
   },
 };
@@ -46,12 +66,12 @@ const addon = loadAddon();
 let spare = new Int32Array(0);
 
 /** As `portable.numberKeys`. Returns the number of distinct keys. */
-export function numberKeys(keys: Int32Array, fields: Int32Array, places: Int32Array): number {
+export function numberKeys(salts: Int32Array, keys: Int32Array, fields: Int32Array, places: Int32Array): number {
   const length = 1 + 2 ** Math.ceil(Math.log2(1.5 * places.length + 1));
   if (spare.length < length) spare = new Int32Array(length);
   const slots = spare.subarray(0, length).fill(0);
-  (addon ?? portable).numberKeys(keys, fields, places, slots);
+  (addon ?? portable).numberKeys(salts, keys, fields, places, slots);
   return slots[length - 1];
 }
 
-export const { hashCells } = addon ?? portable;
+export const { hashCells, sumByKey } = addon ?? portable;

@@ -48,14 +48,15 @@ export class KeyTable {
     return at;
   }
 
-  /** The entries' places for a batch of keys, with −1 for those that it lacks. The addon fetches many at once. */
-  findAll(keys: Int32Array): Int32Array {
+  /** The entries' places for a batch of keys, with −1 for those that it lacks. `picks` gets the word `picked` of each, or 0. */
+  findAll(keys: Int32Array, picked = 0, picks = new Int32Array(keys.length / 2)): Int32Array {
     const places = new Int32Array(keys.length / 2);
-    if (addon) addon.findKeys(this.words, this.stride, keys, places);
+    if (addon) addon.findKeys(this.words, this.stride, picked, keys, places, picks);
     else
       for (let key = 0; key < places.length; key++) {
         const at = this.find(keys[2 * key], keys[2 * key + 1]);
         places[key] = this.words[at + FLAGS] === 0 ? -1 : at;
+        picks[key] = this.words[at + picked];
       }
     return places;
   }
@@ -81,10 +82,10 @@ export class KeyTable {
     // In pages of the usual size, each look-up would also miss the processor's table of pages.
     addon?.wantHugePages(this.words);
     this.floats = new Float32Array(this.words.buffer);
-    for (let from = 0; from < old.length; from += stride) {
+    for (let from = 0, { words } = this; from < old.length; from += stride) {
       if (old[from + KEY_WORDS + FLAGS] === 0) continue;
       const to = this.find(old[from], old[from + 1]) - KEY_WORDS;
-      for (let word = 0; word < stride; word++) this.words[to + word] = old[from + word];
+      for (let word = 0; word < stride; word++) words[to + word] = old[from + word];
     }
   }
 

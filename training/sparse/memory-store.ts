@@ -1,5 +1,6 @@
 /** Sparse parameters in this process, within a budget. */
 import { badInput } from "../../core/errors.js";
+import { loadAddon } from "../../tensor/cpu/addon.js";
 import {
   type Changes,
   emptyRows,
@@ -17,6 +18,8 @@ import { Parts, type PartsState } from "./parts.js";
 // V8 compiles a module's own constants into the code, and loads an imported one at each use.
 const { CELL, CHANGED, CLICKS, EXPORTED, FLAGS, FREQUENT, HELD, HELD_SHIFT, SEEN, SHOWS, USED, decay } = entry;
 const { CLICK_WORTH, DENSE_RATE, FORGOTTEN, TICK, decayRate, partWidth } = entry;
+
+const addon = loadAddon();
 
 export interface MemoryState {
   clock: number;
@@ -75,14 +78,14 @@ export class MemoryStore implements SparseStore {
 
   pull(keys: Int32Array): SparseRows {
     const { plan, table, parts, cellWords, link } = this;
-    const [rows, places] = [emptyRows(keys, plan.width), table.findAll(keys)];
+    const rows = emptyRows(keys, plan);
+    const places = table.findAll(keys, CELL, new Int32Array(rows.weights.buffer as ArrayBuffer));
     const { words, floats } = table;
     this.pulled = { keys, places, words };
     const [now, rate, each] = [Math.floor(this.clock / TICK), decayRate(plan), partWidth(plan)];
-    for (let key = 0; key < places.length; key++) {
+    for (let key = 0; key < places.length && plan.width + Number(plan.readsCounts) > 0; key++) {
       const at = places[key];
       if (at < 0) continue;
-      rows.weights[key] = floats[at + CELL];
       if (plan.readsCounts) {
         const keep = decay(rate * (now - words[at + SEEN]));
         rows.shows[key] = keep * floats[at + SHOWS];
@@ -107,8 +110,14 @@ export class MemoryStore implements SparseStore {
     const [firstDense, touched] = [weights.length - gradients.dense, plan.readsCounts ? CHANGED : 0];
     const places = this.pulled?.keys === keys && this.pulled.words === words ? this.pulled.places : table.findAll(keys);
     this.pulled = undefined;
+    for (let key = places.indexOf(-1); key >= 0; key = places.indexOf(-1, key + 1))
+      places[key] = table.claim(keys[2 * key], keys[2 * key + 1], USED);
+    if (addon && plan.optimizer === "ftrl" && width === 0 && !plan.readsCounts) {
+      addon.stepFtrl(places, weights, shows, clicks, now, fading, admit, lazy, rate, l1, l2, words);
+      return true;
+    }
     for (let key = 0; key < weights.length; key++) {
-      const at = places[key] < 0 ? table.claim(keys[2 * key], keys[2 * key + 1], USED) : places[key];
+      const at = places[key];
       const keep = decay(fading * (now - words[at + SEEN]));
       const count = keep * floats[at + SHOWS] + shows[key];
       words[at + SEEN] = now;

@@ -63,7 +63,7 @@ export class RedisStore implements SparseStore {
         ),
       ),
     ]);
-    const rows = emptyRows(keys, this.plan.width);
+    const rows = emptyRows(keys, this.plan);
     for (const [at, [, own]] of shards.entries())
       for (const [place, value] of values[at].entries()) if (value) this.decode(value, clock, rows, own[place]);
     return rows;
@@ -88,7 +88,7 @@ export class RedisStore implements SparseStore {
       for (const key of own) {
         words[at++] = keys[2 * key];
         words[at++] = keys[2 * key + 1];
-        floats[at++] = key >= firstDense ? -1 : pulled.widths[key];
+        floats[at++] = key >= firstDense ? -1 : (pulled.widths[key] ?? 0);
         floats[at++] = gradients.shows[key];
         floats[at++] = gradients.clicks[key];
         floats[at++] = gradients.weights[key];
@@ -126,7 +126,7 @@ export class RedisStore implements SparseStore {
       const gone = await client.getdelBuffer(names[1]);
       if (gone && !everything) removed.push(gone);
     }
-    const rows = emptyRows(wordsOf(keys), this.plan.width);
+    const rows = emptyRows(wordsOf(keys), this.plan);
     for (const [key, value] of values.entries()) this.decode(value, clock, rows, key);
     return { clock, rows, removed: wordsOf(removed) };
   }

@@ -11,13 +11,14 @@ import { appendFile, mkdir, open, stat } from "node:fs/promises";
 import { dirname, relative } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import crc32 from "crc-32";
-import { GraphkinError } from "../../core/errors.js";
-import { keyOf } from "../../core/random.js";
-import { expandFiles } from "../../loaders/tables/files.js";
-import type { Glance } from "../sample-table.js";
-import { type Feed, type FeedContext, FIRST_SAMPLES, type Lease, type Step } from "./feed.js";
-import { type Fault, SampleFile } from "./file-pieces.js";
-import type { Intake, Sample, SampleReader } from "./intake.js";
+import { GraphkinError } from "../../../core/errors.js";
+import { keyOf } from "../../../core/random.js";
+import { expandFiles } from "../../../loaders/tables/files.js";
+import type { Glance } from "../../sample-table.js";
+import { type Feed, type FeedContext, FIRST_SAMPLES, type Lease, type Step } from "../feed.js";
+import type { Intake, Sample, SampleReader } from "../intake.js";
+import type { Fault } from "./records.js";
+import { SampleFile } from "./sample-file.js";
 
 export interface FileOptions {
   pattern: string;
@@ -78,7 +79,7 @@ export class FileFeed implements Feed {
   async first(reader: SampleReader): Promise<Sample[]> {
     const [samples, faults]: [Sample[], string[]] = [[], []];
     let seen = 0;
-    for await (const records of this.current?.records(reader) ?? []) {
+    for await (const records of this.current?.typedRecords(reader) ?? []) {
       samples.push(...records.samples());
       faults.push(...records.faults.values());
       seen += records.count;
@@ -149,15 +150,11 @@ export class FileFeed implements Feed {
     const isSame = known <= bytes && (await checksumOf(path, known)) === marks[`${name}:sum`];
     const identity = { [`${name}:bytes`]: bytes, [`${name}:sum`]: await checksumOf(path, bytes) };
     const [file, start, faults]: [SampleFile, number, Fault[]] = [await this.open(path), isSame ? marks[name] : 0, []];
-    const { features, reader } = intake;
-    const hashed = reader.inputs.usesGraph
-      ? []
-      : [...new Set(features.plainColumns)].filter((at) => !features.readColumns.has(at));
-    let passed = 0;
-    for await (const records of file.records(reader, hashed)) {
-      const first = Math.max(0, start - passed);
-      passed += records.count;
+    let passed = start;
+    for await (const [records, before] of file.records(intake)) {
+      const first = passed - before;
       if (first >= records.count) continue;
+      passed = before + records.count;
       const { piece, placeOf } = await records.read(intake);
       for (let record = first; record < records.count; record++) {
         const place = placeOf(record);
@@ -165,7 +162,7 @@ export class FileFeed implements Feed {
         if (reason !== undefined) faults.push({ ...records.describe(record), reason });
         if (!intake.isFull && faults.length < FIRST_SAMPLES) continue;
         await this.bury(path, faults.splice(0));
-        yield { batch: intake.take(), marks: { ...identity, [name]: passed - records.count + record + 1 } };
+        yield { batch: intake.take(), marks: { ...identity, [name]: before + record + 1 } };
         if (lease.isLost) return;
       }
     }
