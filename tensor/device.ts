@@ -26,7 +26,7 @@ export interface Device {
 const MAX_DEFAULT_THREADS = 16;
 
 async function useCpu({
-  threads = Math.min(availableParallelism(), MAX_DEFAULT_THREADS),
+  threads = Number(process.env.GRAPHKIN_THREADS) || Math.min(availableParallelism(), MAX_DEFAULT_THREADS),
   progress = silent,
 }: DeviceOptions): Promise<Device> {
   const addon = loadAddon();

@@ -60,6 +60,20 @@ export async function benchFtrl(figures: Figures, directory: string): Promise<vo
   await Promise.all([csv, text].map((path) => rm(path)));
 }
 
+/** A spelling for missing values is enough to send a log through DuckDB, as numbers or quotes do. */
+export async function benchModels(figures: Figures, directory: string): Promise<void> {
+  const [rows, samples] = [1_000_000, join(directory, "short.csv")];
+  await writeLog(samples, clickLog(rows, LOG));
+  for (const [name, settings] of Object.entries({
+    "lr, through the parser": { missing: ["n/a"] },
+    fm: { model: "fm" },
+    dnn: { model: "dnn" },
+  })) {
+    const { seconds } = await graphkin(...(await StreamJob.write(directory, { samples, ...settings })).args);
+    figures.add(`${name}, 1M rows of 40 fields: rows a second`, rows / seconds);
+  }
+}
+
 /** Every row has ten keys that no other has. */
 export async function benchMemory(figures: Figures, directory: string): Promise<void> {
   const [budget, files, each] = [64, 8, 400_000];

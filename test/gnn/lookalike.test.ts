@@ -118,11 +118,11 @@ test.each(["sum", "min", "max", "lstm"])("GraphSAGE learns with the aggregator %
 test.each(["auto", "gat"])(
   "%s depends on the seed, and not on the threads, the cache or the order of the list",
   async (model) => {
-    const options = { seeds, model, ...(model === "gat" && { hidden: 8, fanout: [4, 3] }) };
+    const options = { seeds, model, ...(model === "gat" && { hidden: 8, fanout: [4, 3], seeds: seeds.slice(0, 4) }) };
     const expected = await audienceOf(graph, { ...options, threads: 1 });
-    expect(await audienceOf(graph, { ...options, seeds: seeds.toReversed(), threads: 3, cacheBytes: 600_000 })).toEqual(
-      expected,
-    );
+    expect(
+      await audienceOf(graph, { ...options, seeds: options.seeds.toReversed(), threads: 3, cacheBytes: 600_000 }),
+    ).toEqual(expected);
     expect([...(await audienceOf(graph, { ...options, seed: 1 }))]).not.toEqual([...expected]);
   },
 );

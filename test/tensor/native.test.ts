@@ -21,6 +21,9 @@ import { needs } from "../fixtures.js";
 const addon = loadAddon();
 const NAMES = Object.keys(operatorCases({ rows: 2, columns: 2, heads: 1, share: 1 }));
 
+/** Every instruction set meets the same cases, and the portable operators are slow. */
+const portables = new Map();
+
 test("the addon is built", (context) => {
   needs(context, addon !== undefined, "a C++ compiler");
   expect(addon.instructionSets[0]).toBe("baseline");
@@ -39,8 +42,9 @@ describe.each(addon?.instructionSets.map((name, at) => [name, at]) ?? [])("%s", 
         fc.record({ rows: size(30), columns: size(40), heads: size(9), share: size(35), seed: fc.nat() }),
         async (sizes) => {
           const operator = operatorCases(sizes)[name];
-          await usePortable();
-          const expected = await evaluate(operator);
+          const key = JSON.stringify([name, sizes]);
+          if (!portables.has(key)) portables.set(key, await usePortable().then(() => evaluate(operator)));
+          const expected = portables.get(key);
           await useNative();
           expect(relativeGap(await evaluate(operator), expected)).toBeLessThan(2e-4);
         },
