@@ -21,7 +21,6 @@ const RANKER = { task: "rank", samples: "clicks.csv", label: "label", model: "wi
 const JOBS = {
   gnn: { task: "lookalike", seeds: "seeds.csv", model: "sage", hidden: 128, batch: 3072 },
   ranker: { ...RANKER, hidden: [512, 256], batch: 4096, rounds: 4 },
-  /** Its steps are too short to share well, so its speed has no target. */
   small: { ...RANKER, batch: 512, rounds: 4 },
 };
 type JobName = keyof typeof JOBS;
@@ -79,7 +78,7 @@ export async function benchAllReduce(figures: Figures): Promise<void> {
     const [one, two] = [await timed(name, 1), await timed(name, 2)];
     const title = `all-reduce, ${TITLES[name]}, two workers against one`;
     figures.add(`${title}: largest difference in a weight`, await difference(one.reference, two.reference), "<=", 1e-4);
-    figures.add(`${title}: speed of training`, one.rounds / two.rounds, name === "small" ? undefined : ">=", 1.6);
+    figures.add(`${title}: speed of training`, one.rounds / two.rounds, ">=", 1.6);
     figures.add(`${title}: speed of the whole job`, one.whole / two.whole);
   }
 }

@@ -108,6 +108,7 @@ test.each(["sum", "min", "max", "lstm"])("GraphSAGE learns with the aggregator %
         model: "sage",
         aggregator,
         hidden: 16,
+        batch: 96,
         fanout: [6, 4],
         drawNegatives: "low-scorers",
       }),
@@ -239,7 +240,8 @@ test("a neighbour who is filtered out, or whose edge weighs nothing, passes noth
 
 test.runIf(loadAddon())("training spends no time in a stock JavaScript kernel", async () => {
   stockKernelCalls.clear();
-  for (const model of ["sage", "crossgat"]) await audienceOf(graph, { seeds, model, hidden: 8, fanout: [3, 3] });
+  for (const model of ["sage", "crossgat"])
+    await audienceOf(graph, { seeds, model, hidden: 8, fanout: [3, 3], batch: 24 });
   // These three only rename a buffer.
   expect([...stockKernelCalls.keys()].filter((name) => !["Reshape", "Identity", "Cast"].includes(name))).toEqual([]);
 });

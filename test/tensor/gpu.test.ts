@@ -39,7 +39,7 @@ test("the GPU trains a model, and a model trained on one device scores the same 
     return readCsv(join(directory, "scored.csv")).map(({ score }) => Number(score));
   };
   run("load");
-  const size = ["--model", "gat", "--hidden", "8", "--heads", "2", "--fanout", "4"];
+  const size = ["--model", "gat", "--hidden", "8", "--heads", "2", "--fanout", "4", "--batch", "24"];
   for (const device of ["cpu", "gpu"])
     run("lookalike", "--seeds", "few.csv", ...size, "--name", device, "--device", device);
   const [onCpu, onGpu] = [scores("cpu", "cpu"), scores("gpu", "gpu")];
