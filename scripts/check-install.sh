@@ -10,7 +10,8 @@ trap 'rm -rf "$work"' EXIT
 example=$work/.graphkin/example
 tarball=$work/$(cd "$root" && npm pack --silent --pack-destination "$work" | tail -n 1)
 
-for source in "$tarball" "git+file://$root"; do
+install_from() (
+  source=$1
   cd "$(mktemp -d -p "$work")"
   echo '{"private":true}' >package.json
   npm install --silent --prefer-offline --no-audit --no-fund "$source"
@@ -21,4 +22,8 @@ for source in "$tarball" "git+file://$root"; do
   node --input-type=module -e 'import { openGraph } from "graphkin"; await (await openGraph(".graphkin/store")).close()'
   echo "Installed from $source, and ran the job."
   if [ "$source" = "$tarball" ]; then node "$root/dist/scripts/docs/check.js" .; fi
-done
+)
+
+install_from "git+file://$root" &
+install_from "$tarball"
+wait $!

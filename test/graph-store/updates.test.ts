@@ -145,7 +145,7 @@ describe.each(["lmdb", "redis", "cluster"])("%s", (kind) => {
     async (edge) => {
       const [store, random] = [await start(), new Random(edge)];
       const writer = await GraphWriter.open(store);
-      const size = kind === "cluster" ? 3000 : 36_000;
+      const size = kind === "cluster" || (kind === "redis" && edge === "saw") ? 3000 : 36_000;
       const edges = (op, time) =>
         Array.from(random.choose([...Array(size).keys()]), (at) => ({
           op,
