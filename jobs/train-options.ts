@@ -1,3 +1,4 @@
+import type { Round } from "../ranking/stream/exporter.js";
 import type { Version } from "../training/registry/registry.js";
 import type { RunOptions } from "./resuming.js";
 
@@ -14,11 +15,7 @@ export interface TrainOptions extends RunOptions {
   onRound?(round: FollowRound): void;
 }
 
-export interface FollowRound {
-  outcome: "promoted" | "rejected" | "waiting";
-  verdict: string;
-  version?: number;
-}
+export type FollowRound = Round;
 
 export interface TrainResult extends Version {
   task: string;

@@ -124,24 +124,14 @@ export class SampleTable {
     const stream = source.table.workspace.stream(
       `from ${source.sql(true)} where hash(ordinal) % ${every} = 0 ${order}`,
     );
-    try {
-      for (
-        let next = await source.reading(() => stream.next());
-        !next.done;
-        next = await source.reading(() => stream.next())
-      ) {
-        const rows = next.value;
-        const column = (at: number): Float32Array => new Float32Array(rows.map((row) => Number(row[at] ?? 1)));
-        yield {
-          labels: labels.map((_, at) => column(columns.length + at)),
-          weights:
-            weight === undefined ? new Float32Array(rows.length).fill(1) : column(columns.length + labels.length),
-          ordinals: rows.map((row) => Number(row[row.length - 1])),
-          rows: rows.map((row) => row.slice(0, columns.length) as RawValue[]),
-        };
-      }
-    } finally {
-      await stream.return(undefined);
+    for await (const rows of source.streaming(stream)) {
+      const column = (at: number): Float32Array => new Float32Array(rows.map((row) => Number(row[at] ?? 1)));
+      yield {
+        labels: labels.map((_, at) => column(columns.length + at)),
+        weights: weight === undefined ? new Float32Array(rows.length).fill(1) : column(columns.length + labels.length),
+        ordinals: rows.map((row) => Number(row[row.length - 1])),
+        rows: rows.map((row) => row.slice(0, columns.length) as RawValue[]),
+      };
     }
   }
 

@@ -55,6 +55,9 @@ function checked({ value, checks }: Field): string {
   return `case when ${checks.map(({ fails }) => `(${fails})`).join(" or ")} then error('${BAD_ROW}') else ${value} end`;
 }
 
+const checksOf = (fields: readonly Field[]): (Check & Pick<Field, "cell">)[] =>
+  fields.flatMap(({ cell, checks }) => checks.map((check) => ({ ...check, cell })));
+
 /** The columns that a condition names. A column that is not otherwise read takes the type that the condition implies. */
 async function operandSpecs(
   workspace: Workspace,
@@ -189,7 +192,7 @@ export class Source {
    * check's cell, and the ordinal. A field that `isRaw` is left as its cell's text.
    */
   leniently(isRaw: (field: number) => boolean): { sql: string; describe(check: number, text: string): string } {
-    const checks = this.fields.flatMap(({ cell, checks }) => checks.map((check) => ({ ...check, cell })));
+    const checks = checksOf(this.fields);
     const first = (of: (cell: string, at: number) => string): string =>
       `case when false then null ${checks.map(({ fails, cell }, at) => `when ${fails} then ${of(cell, at)}`).join(" ")} end`;
     const values = this.fields.map(({ cell, value }, at) => (isRaw(at) ? cell : value));
@@ -210,15 +213,23 @@ export class Source {
     }
   }
 
+  /** As `reading`, for each part of a streamed query. */
+  async *streaming<T>(stream: AsyncGenerator<T>): AsyncGenerator<T> {
+    const read = (): Promise<IteratorResult<T>> => this.reading(() => stream.next());
+    try {
+      for (let next = await read(); !next.done; next = await read()) yield next.value;
+    } finally {
+      await stream.return(undefined);
+    }
+  }
+
   /** The first rows, among those kept, that meet a condition on the table's columns. */
   find(condition: string, values: readonly string[], limit = 1): Promise<FoundRow[]> {
     return this.table.find(`${this.kept} and (${condition})`, values, limit);
   }
 
   private async firstBadRow(): Promise<GraphkinError | undefined> {
-    const checks = [...this.operands, ...this.fields].flatMap(({ cell, checks }) =>
-      checks.map((check) => ({ ...check, cell })),
-    );
+    const checks = checksOf([...this.operands, ...this.fields]);
     const failing = `case ${checks.map(({ fails }, at) => `when ${fails} then ${at}`).join(" ")} end`;
     const [found] = await this.find(`${failing} is not null`, [
       failing,

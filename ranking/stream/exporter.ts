@@ -36,9 +36,6 @@ const PLENTY = 20_000;
 const KEPT_POINTS = 200;
 
 export class Exporter {
-  /** The last version that this process made. */
-  latest?: Version & { evaluation: RankEvaluation };
-
   constructor(
     private readonly journal: Journal,
     private readonly plan: RunPlan,
@@ -121,7 +118,6 @@ export class Exporter {
     while (exports.chains.slice(1).flat().length >= this.options.keep)
       for (const version of exports.chains.shift()?.reverse() ?? [])
         await registry.remove(`${name}@${version}`).catch(() => {});
-    this.latest = { ...saved, evaluation: metrics };
     return saved;
   }
 

@@ -42,7 +42,6 @@ export interface StreamJob {
 export interface StreamOutcome {
   /** The last round, if there were any samples. */
   round?: Round;
-  latest?: Exporter["latest"];
   /** What befell samples in this process, in sentences. */
   notes: string[];
 }
@@ -158,7 +157,7 @@ export async function trainOnStream(graph: Graph, job: StreamJob, options: Strea
       if (Date.now() >= due.checkpoint) due.checkpoint = await checkpoint().then(() => Date.now() + checkpointInterval);
     }
     const round = await exporter.round(Number.NEGATIVE_INFINITY, intake.recent).finally(checkpoint);
-    return { round, latest: exporter.latest, notes: notesOf(tally, before, feed) };
+    return { round, notes: notesOf(tally, before, feed) };
   } finally {
     for (const close of closers) await close();
   }

@@ -61,10 +61,6 @@ export class MemoryStore implements SparseStore {
     this.removed = Array.from(saved?.removed ?? []);
   }
 
-  get size(): number {
-    return this.table.size;
-  }
-
   /** It shares this store's arrays. */
   get state(): MemoryState {
     const { clock, table, parts, removed } = this;
