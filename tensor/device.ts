@@ -39,7 +39,7 @@ async function useCpu({
       "The native kernels are not built, so the slow portable operators run. Install g++ or clang++, then run `npm rebuild`.",
     );
   await tf.setBackend(registerCpu(addon));
-  const description = addon ? `${addon.instructionSets.at(-1)}, ${threads} threads` : "portable operators";
+  const description = addon ? `${addon.instructionSets().at(-1)}, ${threads} threads` : "portable operators";
   return { name: "cpu", description, sharesMemory: true, maxTensorBytes: 2 ** 33 };
 }
 

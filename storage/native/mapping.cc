@@ -1,5 +1,4 @@
 // Read-only file mappings, which Node lacks. storage/lsm/file-bytes.ts declares them.
-#include <node_api.h>
 #include <sys/mman.h>
 
 #include <cerrno>
@@ -7,6 +6,8 @@
 #include <cstring>
 #include <mutex>
 #include <unordered_set>
+
+#include "../../core/native/exports.h"
 
 namespace graphkin {
 namespace {
@@ -58,12 +59,7 @@ napi_value ReleaseFile(napi_env env, napi_callback_info info) {
   return nullptr;
 }
 
+const Exports kExports = {{"mapFile", MapFile}, {"releaseFile", ReleaseFile}};
+
 }  // namespace
-
-void ExportMapping(napi_env env, napi_value exports) {
-  const napi_property_descriptor functions[] = {{"mapFile", nullptr, MapFile, nullptr, nullptr, nullptr, napi_default, nullptr},
-                                                {"releaseFile", nullptr, ReleaseFile, nullptr, nullptr, nullptr, napi_default, nullptr}};
-  napi_define_properties(env, exports, 2, functions);
-}
-
 }  // namespace graphkin

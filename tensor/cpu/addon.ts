@@ -22,7 +22,7 @@ type Operand = [values: Floats, rows: number, columns: number];
 /** The functions of native/addon.cc. Each writes to its last argument, and throws on a wrong shape or index. */
 export interface Addon {
   /** Those that this CPU runs. The last is the fastest, and is used unless another is set. */
-  instructionSets: string[];
+  instructionSets(): string[];
   setInstructionSet(index: number): void;
   setThreads(count: number): void;
   /** Gives the system the free pages in the middle of the C heap, which glibc would keep. */
@@ -80,7 +80,7 @@ export interface Addon {
     curvatures: Floats,
     out: Float64Array,
   ): void;
-  /** native/keys.h and lines.h describe these. */
+  /** native/keys.cc and lines.cc describe these. */
   numberKeys(salts: Int32Array, keys: Int32Array, fields: Int32Array, places: Int32Array, slots: Int32Array): void;
   hashCells(cells: Int32Array, stride: number, keys: Int32Array, left: Int32Array): void;
   findKeys(

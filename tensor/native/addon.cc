@@ -2,16 +2,13 @@
 #include <algorithm>
 #include <atomic>
 
-#include "arguments.h"
-#include "lines.h"
+#include "../../core/native/exports.h"
+#include "sparse-argument.h"
 #if defined(__GLIBC__)
 #include <malloc.h>
 #endif
 
 namespace graphkin {
-
-void ExportMapping(napi_env env, napi_value exports);
-
 namespace {
 
 // The instruction sets that this CPU runs, the fastest last.
@@ -27,8 +24,6 @@ std::vector<const Kernels*> Supported() {
 
 const std::vector<const Kernels*> supported = Supported();
 std::atomic<const Kernels*> chosen{supported.back()};
-
-const Kernels& Run() { return *chosen.load(); }
 
 void Threads(Arguments& in) { SetThreads(in.Size(1025)); }
 
@@ -50,7 +45,7 @@ void Matmul(Arguments& in) {
 }
 
 void Spmm(Arguments& in) {
-  const auto matrix = in.Matrix();
+  const SparseArgument matrix(in);
   const auto weights = in.Floats(true);
   const auto order = in.Indexes(true);
   const auto x = in.Floats();
@@ -63,7 +58,7 @@ void Spmm(Arguments& in) {
 }
 
 void EdgeDot(Arguments& in) {
-  const auto matrix = in.Matrix();
+  const SparseArgument matrix(in);
   const auto targets = in.Floats(), sources = in.Floats();
   const size_t width = in.Size(), heads = in.Size();
   Require(heads > 0 && width % heads == 0, "the heads must share the width evenly");
@@ -71,7 +66,7 @@ void EdgeDot(Arguments& in) {
 }
 
 void EdgeSoftmax(Arguments& in) {
-  const auto matrix = in.Matrix();
+  const SparseArgument matrix(in);
   const auto logits = in.Floats();
   const size_t heads = in.Size();
   Require(logits.Rows(heads) == matrix.entries, "expected one row for each entry");
@@ -79,7 +74,7 @@ void EdgeSoftmax(Arguments& in) {
 }
 
 void EdgeSoftmaxGrad(Arguments& in) {
-  const auto matrix = in.Matrix();
+  const SparseArgument matrix(in);
   const auto weights = in.Floats(), grad = in.Floats();
   const size_t heads = in.Size();
   Require(weights.Rows(heads) == matrix.entries, "expected one row for each entry");
@@ -87,14 +82,14 @@ void EdgeSoftmaxGrad(Arguments& in) {
 }
 
 void MaskedSoftmax(Arguments& in) {
-  const auto masked = in.Matrix();
+  const SparseArgument masked(in);
   const auto logits = in.Floats();
   const size_t columns = in.Size();
   Run().masked_softmax(masked.Over(columns), logits.Exactly(masked.rows, columns), in.Output().Exactly(logits.length), columns);
 }
 
 void Extreme(Arguments& in) {
-  const auto matrix = in.Matrix();
+  const SparseArgument matrix(in);
   const auto x = in.Floats();
   const size_t width = in.Size();
   const bool max = in.Flag();
@@ -102,7 +97,7 @@ void Extreme(Arguments& in) {
 }
 
 void MatchSum(Arguments& in) {
-  const auto matrix = in.Matrix();
+  const SparseArgument matrix(in);
   const auto own = in.Floats(), other = in.Floats(), amounts = in.Floats(true);
   const size_t width = in.Size();
   Run().match_sum(matrix.Over(other.Rows(width)), own.Exactly(matrix.rows, width), other.values, amounts.Exactly(other.length), in.Output().Exactly(own.length), width);
@@ -182,44 +177,27 @@ void Histogram(Arguments& in) {
                   curvatures.Exactly(gradients.length), in.DoubleOutput().Exactly(columns, 512));
 }
 
-template <void (*function)(Arguments&)>
-napi_value Guarded(napi_env env, napi_callback_info info) {
-  try {
-    Arguments in(env, info);
-    function(in);
-  } catch (const std::exception& error) {
-    napi_throw_type_error(env, nullptr, error.what());
+napi_value InstructionSets(Arguments& in) {
+  napi_value names, name;
+  napi_create_array(in.env(), &names);
+  for (uint32_t at = 0; at < supported.size(); at++) {
+    napi_create_string_utf8(in.env(), supported[at]->name, NAPI_AUTO_LENGTH, &name);
+    napi_set_element(in.env(), names, at, name);
   }
-  return nullptr;
+  return names;
 }
 
-napi_value Exports(napi_env env, napi_value exports) {
-  const std::pair<const char*, napi_callback> functions[] = {
-      {"setThreads", Guarded<Threads>}, {"setInstructionSet", Guarded<InstructionSet>}, {"matmul", Guarded<Matmul>},
-      {"spmm", Guarded<Spmm>}, {"edgeDot", Guarded<EdgeDot>}, {"edgeSoftmax", Guarded<EdgeSoftmax>},
-      {"edgeSoftmaxGrad", Guarded<EdgeSoftmaxGrad>}, {"extreme", Guarded<Extreme>}, {"matchSum", Guarded<MatchSum>},
-      {"maskedSoftmax", Guarded<MaskedSoftmax>},
-      {"unary", Guarded<MapUnary>}, {"binary", Guarded<MapBinary>}, {"sum", Guarded<Sum>}, {"copy", Guarded<Copy>},
-      {"dropout", Guarded<Dropout>}, {"adam", Guarded<Adam>}, {"histogram", Guarded<Histogram>},
-      {"numberKeys", Guarded<NumberKeys>}, {"hashCells", Guarded<HashCells>}, {"findKeys", Guarded<FindKeys>},
-      {"sumByKey", Guarded<SumByKey>}, {"stepFtrl", Guarded<StepFtrl>}, {"hashLines", Guarded<HashLines>},
-      {"wantHugePages", Guarded<WantHugePages>}, {"releaseMemory", Guarded<ReleaseMemory>}};
-  napi_value value, names;
-  for (const auto& [name, callback] : functions) {
-    napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, nullptr, &value);
-    napi_set_named_property(env, exports, name, value);
-  }
-  napi_create_array(env, &names);
-  for (uint32_t at = 0; at < supported.size(); at++) {
-    napi_create_string_utf8(env, supported[at]->name, NAPI_AUTO_LENGTH, &value);
-    napi_set_element(env, names, at, value);
-  }
-  napi_set_named_property(env, exports, "instructionSets", names);
-  ExportMapping(env, exports);
-  return exports;
-}
+const Exports kExports = {
+    {"setThreads", Guarded<Threads>}, {"releaseMemory", Guarded<ReleaseMemory>},
+    {"instructionSets", Guarded<InstructionSets>}, {"setInstructionSet", Guarded<InstructionSet>},
+    {"matmul", Guarded<Matmul>}, {"spmm", Guarded<Spmm>}, {"edgeDot", Guarded<EdgeDot>},
+    {"edgeSoftmax", Guarded<EdgeSoftmax>}, {"edgeSoftmaxGrad", Guarded<EdgeSoftmaxGrad>}, {"maskedSoftmax", Guarded<MaskedSoftmax>},
+    {"extreme", Guarded<Extreme>}, {"matchSum", Guarded<MatchSum>},
+    {"unary", Guarded<MapUnary>}, {"binary", Guarded<MapBinary>}, {"sum", Guarded<Sum>}, {"copy", Guarded<Copy>},
+    {"dropout", Guarded<Dropout>}, {"adam", Guarded<Adam>}, {"histogram", Guarded<Histogram>}};
 
 }  // namespace
-}  // namespace graphkin
 
-NAPI_MODULE_INIT() { return graphkin::Exports(env, exports); }
+const Kernels& Run() { return *chosen.load(); }
+
+}  // namespace graphkin

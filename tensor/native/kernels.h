@@ -1,8 +1,10 @@
-// The CPU kernels. kernels.cc is compiled once for each instruction set, and addon.cc picks one at run time.
+// The CPU kernels. kernels.simd.cc is compiled once for each instruction set, and addon.cc picks one at run time.
 // Kernels trust their arguments: addon.cc checks them. No result depends on the number of threads.
 #pragma once
 #include <cstddef>
 #include <cstdint>
+
+#include "../../core/native/pool.h"
 
 namespace graphkin {
 
@@ -58,8 +60,7 @@ namespace baseline { extern const Kernels kKernels; }
 namespace avx2 { extern const Kernels kKernels; }
 namespace avx512 { extern const Kernels kKernels; }
 
-// The thread pool. It is compiled once, for the baseline, and so is reached through plain function pointers.
-void SetThreads(size_t count);
-void RunTasks(size_t count, void (*task)(const void* context, size_t index), const void* context);
+// Those of the instruction set in use.
+const Kernels& Run();
 
 }  // namespace graphkin

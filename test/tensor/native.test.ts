@@ -26,10 +26,10 @@ const portables = new Map();
 
 test("the addon is built", (context) => {
   needs(context, addon !== undefined, "a C++ compiler");
-  expect(addon.instructionSets[0]).toBe("baseline");
+  expect(addon.instructionSets()[0]).toBe("baseline");
 });
 
-describe.each(addon?.instructionSets.map((name, at) => [name, at]) ?? [])("%s", (_, instructionSet) => {
+describe.each(addon?.instructionSets().map((name, at) => [name, at]) ?? [])("%s", (_, instructionSet) => {
   async function useNative(threads = 2) {
     await useDevice({ device: "cpu", threads });
     addon.setInstructionSet(instructionSet);

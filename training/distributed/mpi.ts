@@ -1,6 +1,5 @@
-import { execFileSync } from "node:child_process";
 import { createRequire } from "node:module";
-import { dirname, join } from "node:path";
+import { buildAddon } from "../../core/addon.js";
 import { GraphkinError } from "../../core/errors.js";
 
 /** The functions of mpi.cc. Every worker makes the same calls in the same order. */
@@ -24,9 +23,8 @@ export function launchedWorkers(): number {
 
 /** The addon's path. It links to this machine's MPI, so it is built here, when it is first needed. */
 export function buildMpi(): string {
-  const root = dirname(createRequire(import.meta.url).resolve("#package"));
   try {
-    execFileSync(process.execPath, [join(root, "scripts", "build-addon.js"), "--mpi"], { stdio: "pipe" });
+    return buildAddon("--mpi");
   } catch (error) {
     throw new GraphkinError(
       "unavailable",
@@ -34,7 +32,6 @@ export function buildMpi(): string {
       `\n${INSTALL_MPI}`,
     );
   }
-  return join(root, "build", `mpi-${process.platform}-${process.arch}.node`);
 }
 
 export function loadMpi(): Mpi {

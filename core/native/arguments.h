@@ -3,17 +3,12 @@
 #include <node_api.h>
 
 #include <cmath>
-#include <stdexcept>
-#include <string>
+#include <cstdint>
 #include <vector>
 
-#include "kernels.h"
+#include "require.h"
 
 namespace graphkin {
-
-inline void Require(bool holds, const char* problem) {
-  if (!holds) throw std::invalid_argument(problem);
-}
 
 template <class T>
 struct Span {
@@ -40,6 +35,13 @@ class Arguments {
     Require(napi_get_cb_info(env, info, &count, values_, nullptr, nullptr) == napi_ok, "the arguments cannot be read");
   }
 
+  napi_env env() const { return env_; }
+
+  napi_value Next() {
+    Require(next_ < kMost, "there are too many arguments");
+    return values_[next_++];
+  }
+
   double Number() {
     double value;
     Require(napi_get_value_double(env_, Next(), &value) == napi_ok, "expected a number");
@@ -60,11 +62,12 @@ class Arguments {
 
   Span<float> Floats(bool optional = false) { return Typed<float>(napi_float32_array, optional); }
   Span<int32_t> Indexes(bool optional = false) { return Typed<int32_t>(napi_int32_array, optional); }
+  Span<double> Doubles(bool optional = false) { return Typed<double>(napi_float64_array, optional); }
   Span<uint8_t> Bytes() { return Typed<uint8_t>(napi_uint8_array, false); }
 
   Span<float> Output() { return Apart(Floats()); }
   Span<int32_t> IndexOutput() { return Apart(Indexes()); }
-  Span<double> DoubleOutput() { return Apart(Typed<double>(napi_float64_array, false)); }
+  Span<double> DoubleOutput() { return Apart(Doubles()); }
 
   // Outputs come after the inputs. One that overlapped a checked index could turn it into a wild one.
   template <class T>
@@ -83,28 +86,11 @@ class Arguments {
     return indexes.values;
   }
 
-  struct Sparse {
-    Span<int32_t> offsets, indexes;
-    size_t rows, entries;
-    Csr Over(size_t columns) const { return {offsets.values, Below(indexes, columns), rows}; }
-  };
-
-  Sparse Matrix() {
-    const Span<int32_t> offsets = Indexes(), indexes = Indexes();
-    Require(offsets.length > 0 && offsets.values[0] == 0, "offsets must start at 0");
-    int falls = 0;
-    for (size_t at = 1; at < offsets.length; at++) falls |= offsets.values[at] < offsets.values[at - 1];
-    Require(!falls && size_t(offsets.values[offsets.length - 1]) == indexes.length, "offsets must rise to the number of entries");
-    return {offsets, indexes, offsets.length - 1, indexes.length};
-  }
-
  private:
-  static constexpr size_t kMost = 16;
+  static constexpr size_t kMost = 24;
   struct Extent {
     uintptr_t begin, end;
   };
-
-  napi_value Next() { return values_[next_++]; }
 
   template <class T>
   Span<T> Typed(napi_typedarray_type wanted, bool optional) {

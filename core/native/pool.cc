@@ -8,7 +8,7 @@
 #include <system_error>
 #include <thread>
 
-#include "kernels.h"
+#include "pool.h"
 
 namespace graphkin {
 namespace {

@@ -1,8 +1,12 @@
 // The keys of delimited lines that need no parser: no quotes, printable ASCII, and a label of 0 or 1.
-#pragma once
-#include "keys.h"
+#include <algorithm>
+#include <cstring>
+
+#include "../../core/native/exports.h"
+#include "hash.h"
 
 namespace graphkin {
+namespace {
 
 // `roles` has, for each column, its place among a row's `width` keys, or one of these.
 constexpr int32_t kUnread = -1, kLabel = -2;
@@ -10,7 +14,7 @@ constexpr int32_t kUnread = -1, kLabel = -2;
 constexpr size_t kSlack = 16;
 
 // The first byte from `at` that is `separator`, a quote, a point, or not printable; or `end`.
-inline const uint8_t* NextMark(const uint8_t* at, const uint8_t* end, uint8_t separator) {
+const uint8_t* NextMark(const uint8_t* at, const uint8_t* end, uint8_t separator) {
   constexpr uint64_t kOnes = 0x0101010101010101, kHighs = 0x8080808080808080;
   for (; at < end; at += 8) {
     uint64_t word;
@@ -22,7 +26,7 @@ inline const uint8_t* NextMark(const uint8_t* at, const uint8_t* end, uint8_t se
   return end;
 }
 
-inline Hash HashOf(const uint8_t* cell, size_t length) {
+Hash HashOf(const uint8_t* cell, size_t length) {
   Hash hash{uint32_t(length)};
   for (size_t at = 0; at < std::max<size_t>(length, 12); at += 4) {
     uint32_t word;
@@ -34,7 +38,7 @@ inline Hash HashOf(const uint8_t* cell, size_t length) {
 
 // Writes where each line ends, for as many as fit and are whole and plain; the rest of `ends` is left alone. The last kSlack
 // of `bytes` are not text.
-inline void HashLines(Arguments& in) {
+void HashLines(Arguments& in) {
   const auto bytes = in.Bytes();
   const uint8_t separator = uint8_t(in.Size(128));
   const auto roles = in.Indexes();
@@ -71,4 +75,7 @@ inline void HashLines(Arguments& in) {
   }
 }
 
+const Exports kExports = {{"hashLines", Guarded<HashLines>}};
+
+}  // namespace
 }  // namespace graphkin

@@ -1,15 +1,17 @@
 // Loops over 64-bit keys. training/sparse/key-kernels.ts, key-table.ts and memory-store.ts define them.
-#pragma once
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 
-#include "arguments.h"
+#include "../../core/native/exports.h"
+#include "hash.h"
+#include "sparse-argument.h"
 #if defined(__linux__)
 #include <sys/mman.h>
 #endif
 
 namespace graphkin {
+namespace {
 
 // How many keys ahead a slot is fetched.
 constexpr size_t kAhead = 16;
@@ -24,21 +26,7 @@ void ForKeys(size_t count, const Body& body) {
   RunTasks((count + kGrain - 1) / kGrain, [](const void* own, size_t index) { (*static_cast<decltype(&task)>(own))(index); }, &task);
 }
 
-struct Hash {
-  uint32_t low, high = 0x13198a2e;
-
-  explicit Hash(uint32_t length) : low(length ^ 0x243f6a88) {}
-
-  void Add(uint32_t word) {
-    low = (low ^ word) * 0x21f0aaad;
-    low ^= low >> 15;
-    high = (high + low) * 0x735a2d97;
-    high ^= high >> 16;
-    low += high;
-  }
-};
-
-inline void NumberKeys(Arguments& in) {
+void NumberKeys(Arguments& in) {
   const auto salts = in.Indexes();
   const auto keys = in.IndexOutput(), fields = in.IndexOutput(), places = in.IndexOutput(), slots = in.IndexOutput();
   const size_t count = places.length, mask = slots.length - 2;
@@ -65,7 +53,7 @@ inline void NumberKeys(Arguments& in) {
   slots.values[mask + 1] = distinct;
 }
 
-inline void HashCells(Arguments& in) {
+void HashCells(Arguments& in) {
   const auto cells = in.Indexes();
   const size_t stride = in.Size();
   const auto keys = in.IndexOutput(), left = in.IndexOutput();
@@ -84,8 +72,8 @@ inline void HashCells(Arguments& in) {
   }
 }
 
-inline void SumByKey(Arguments& in) {
-  const auto rows = in.Matrix();
+void SumByKey(Arguments& in) {
+  const SparseArgument rows(in);
   const auto values = in.Floats(), slopes = in.Floats(), marks = in.Floats();
   const auto gradients = in.Output(), shows = in.Output(), clicks = in.Output();
   const Csr csr = rows.Over(gradients.length);
@@ -108,7 +96,7 @@ struct __attribute__((may_alias)) Entry {
   float shows, clicks, held, weight, z, root;
 };
 
-inline void StepFtrl(Arguments& in) {
+void StepFtrl(Arguments& in) {
   const auto places = in.Indexes();
   const size_t count = places.length;
   const float *gradients = in.Floats().Exactly(count), *shows = in.Floats().Exactly(count), *clicks = in.Floats().Exactly(count);
@@ -144,7 +132,7 @@ inline void StepFtrl(Arguments& in) {
 }
 
 // Also copies the word `picked` of each entry, or 0.
-inline void FindKeys(Arguments& in) {
+void FindKeys(Arguments& in) {
   const auto words = in.Indexes();
   const size_t stride = in.Size(), slots = words.Rows(stride), picked = 2 + in.Size();
   const auto keys = in.Indexes(), places = in.IndexOutput(), picks = in.IndexOutput();
@@ -169,7 +157,7 @@ inline void FindKeys(Arguments& in) {
   });
 }
 
-inline void WantHugePages(Arguments& in) {
+void WantHugePages(Arguments& in) {
   [[maybe_unused]] const auto words = in.Indexes();
 #if defined(__linux__)
   constexpr uintptr_t kPage = 1 << 21;
@@ -178,4 +166,8 @@ inline void WantHugePages(Arguments& in) {
 #endif
 }
 
+const Exports kExports = {{"numberKeys", Guarded<NumberKeys>}, {"hashCells", Guarded<HashCells>}, {"findKeys", Guarded<FindKeys>},
+                          {"sumByKey", Guarded<SumByKey>}, {"stepFtrl", Guarded<StepFtrl>}, {"wantHugePages", Guarded<WantHugePages>}};
+
+}  // namespace
 }  // namespace graphkin
