@@ -43,3 +43,9 @@ export async function graphkin<Result>(
 /** What a process holds besides mapped files. */
 export const privateMiB = async ({ pid }: Pick<ChildProcess, "pid">): Promise<number> =>
   Number(/RssAnon:\s*(\d+)/.exec(await readFile(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
+
+/** A process's user and system time, over all its threads. Linux counts it in hundredths of a second. */
+export async function cpuSeconds({ pid }: Pick<ChildProcess, "pid">): Promise<number> {
+  const fields = (await readFile(`/proc/${pid}/stat`, "utf8")).replace(/.*\) /s, "").split(" ");
+  return (Number(fields[11]) + Number(fields[12])) / 100;
+}

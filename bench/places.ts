@@ -4,8 +4,8 @@ import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 
 export const ROOT = dirname(createRequire(import.meta.url).resolve("#package"));
-/** Generated data and stores. It is safe to delete. */
-export const WORK = join(ROOT, ".graphkin", "bench");
+/** Generated data, stores and models, which later runs reuse. It is safe to delete. */
+export const WORK = resolve(process.env.GRAPHKIN_WORK ?? join(ROOT, ".graphkin", "bench"));
 
 /** Programs that were fetched for benchmarks and tests. */
 export const CACHE = join(homedir(), ".cache", "graphkin");

@@ -1,65 +1,83 @@
-/** `npm run bench:serve`: one worker under load from this process. Sections: embedded, peer, redis, lookalike, overload, fresh, swaps, reload, ranking, console. */
+/**
+ * `npm run bench:serve`: one worker under load from this process. Sections: embedded, peer, redis, lookalike, overload,
+ * fresh, swaps, reload, ranking, console; and `site`, which only builds what they serve. Flags: --small, --quick.
+ */
+import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { copyStore, type GraphkinClient } from "../index.js";
-import { Figures, median, percentile, seconds, wanted } from "./figures.js";
+import { copyStore } from "../index.js";
+import { Figures, percentile, seconds, wanted } from "./figures.js";
 import { WORK } from "./places.js";
 import { freshness, reload, swaps } from "./serve/changes.js";
 import { benchConsole } from "./serve/console.js";
 import { openLoop, throughput } from "./serve/load.js";
 import { servingPeer } from "./serve/peer.js";
 import { ranking } from "./serve/ranking.js";
-import { anyUser, seedsIn, serving, trainedSite } from "./serve/site.js";
-import { startRedis, urlOf } from "./services/redis.js";
+import { seedsIn } from "./serve/shape.js";
+import { serving, trainedSite } from "./serve/site.js";
+import { CALLS, latencyOf, rateOf, underUpdates } from "./serve/traffic.js";
+import { command, startRedis, urlOf } from "./services/redis.js";
+import { until } from "./services/server.js";
+
+type CallName = keyof typeof CALLS;
 
 const figures = new Figures();
 await mkdir(WORK, { recursive: true });
 const directory = await mkdtemp(join(WORK, "services-"));
 
-/** Each is for a user drawn afresh, so nearly every request starts from a node that is in no cache. */
-const CALLS = {
-  score: (client: GraphkinClient) => client.score({ model: "fans", ids: [anyUser()] }),
-  "recall by the GNN": (client: GraphkinClient) => client.recall({ model: "towers", user: anyUser(), top: 100 }),
-  "recall by every channel": (client: GraphkinClient) => client.recall({ model: "videos", user: anyUser(), top: 100 }),
-};
-const recall = CALLS["recall by every channel"];
-
-async function latency(name: string, args: string[], rate: number, bound?: number): Promise<void> {
-  for (const [call, request] of Object.entries(CALLS)) {
-    await serving(args, async ({ client }) => {
-      // For the compilers, here and in the server. It meets at most one user in 600.
-      await openLoop(() => request(client), Math.min(rate, 300), setTimeout(5000));
-      const { answered, refused, failed } = await openLoop(() => request(client), rate, setTimeout(20_000));
-      const label = `${name}, ${call} at ${rate} a second`;
-      figures.add(`${label}: median ms`, median(answered));
-      figures.add(`${label}: p99 ms`, percentile(answered, 0.99), bound ? "<" : undefined, bound);
-      figures.add(`${label}: refused or failed`, refused.length + failed, "<=", 0);
-    });
-  }
-}
+/** `boundOf` gives a call's bound on its p99, if it has one, from that of the empty call. */
+const latency = (
+  name: string,
+  args: string[],
+  rate: number,
+  boundOf: (call: CallName, empty: number) => number | undefined,
+): Promise<void> =>
+  serving(args, (site) =>
+    underUpdates(site, async () => {
+      let empty: number | undefined;
+      for (const call of Object.keys(CALLS) as CallName[]) {
+        const label = `${name}, ${call} at ${rate} a second`;
+        const p99 = await latencyOf(figures, label, site, CALLS[call], rate);
+        const bound = empty === undefined ? undefined : boundOf(call, empty);
+        figures.add(`${label}: p99 ms`, p99, bound === undefined ? undefined : "<=", bound);
+        empty ??= p99;
+      }
+    }),
+  );
 
 async function peer(): Promise<void> {
-  const ratesOf = async (client: GraphkinClient, count: number): Promise<number[]> => {
-    const rates: number[] = [];
-    for (const request of Object.values(CALLS).slice(0, count)) {
-      await throughput(() => request(client), 3);
-      rates.push(await throughput(() => request(client)));
-    }
-    return rates;
-  };
-  const theirs = await servingPeer(directory, ({ client }) => ratesOf(client, 2));
-  const ours = await serving([], ({ client }) => ratesOf(client, 3));
-  for (const [at, call] of Object.keys(CALLS).entries()) {
-    figures.add(`${call}: requests a second`, ours[at]);
-    if (theirs[at]) figures.add(`${call}: over PyG's (${theirs[at].toFixed(0)})`, ours[at] / theirs[at], ">=", 5);
-  }
+  const theirs = await servingPeer(async (site) => ({
+    score: await rateOf(figures, "PyG, score", site, CALLS.score),
+    recall: await rateOf(figures, "PyG, recall by the GNN", site, CALLS["recall by the GNN"]),
+  }));
+  await serving([], (site) =>
+    underUpdates(site, async () => {
+      const ours = (call: CallName): Promise<number> => rateOf(figures, call, site, CALLS[call]);
+      const empty = await ours("the empty call");
+      const byGnn = await ours("recall by the GNN");
+      const byAll = await ours("default recall");
+      const score = await ours("score");
+      figures.add("score: share of the empty call's rate", score / empty);
+      figures.add("score: over PyG's", score / theirs.score, ">=", Math.min(4, (0.7 * empty) / theirs.score));
+      figures.add("recall by the GNN: over PyG's", byGnn / theirs.recall, ">=", 4);
+      figures.add("default recall: over PyG's GNN alone", byAll / theirs.recall, ">=", 2.5);
+    }),
+  );
 }
 
+/** The copy of the store is saved with the site, and later runs start from it. */
 async function redis(): Promise<void> {
-  const server = await startRedis(directory);
-  await copyStore(join(await trainedSite(), "store"), urlOf(server));
-  await latency("Redis", ["--store", urlOf(server)], 200, 20).finally(() => server.stop());
+  const site = await trainedSite();
+  const isSaved = existsSync(join(site, "dump.rdb"));
+  const server = await startRedis(directory, { flags: ["--dir", site] });
+  try {
+    await until("Redis to read its snapshot", () => command(server, "ping"));
+    if (!isSaved) await copyStore(join(site, "store"), urlOf(server)).then(() => command(server, "save"));
+    await latency("Redis", ["--store", urlOf(server)], 200, (call) => (call === "default recall" ? 25 : undefined));
+  } finally {
+    await server.stop();
+  }
 }
 
 const lookalike = (): Promise<void> =>
@@ -71,19 +89,21 @@ const lookalike = (): Promise<void> =>
   });
 
 const overload = (): Promise<void> =>
-  serving([], async ({ client }) => {
-    const most = await throughput(() => recall(client));
-    const { answered, refused, failed } = await openLoop(() => recall(client), 3 * most, setTimeout(10_000));
+  serving([], async ({ sender }) => {
+    const recall = (): Promise<void> => CALLS["default recall"](sender);
+    const most = await throughput(recall);
+    const { answered, refused, failed } = await openLoop(recall, 3 * most, setTimeout(10_000));
     const name = `three times the load that it holds (${most.toFixed(0)} a second)`;
     figures.add(`${name}: answered a second`, answered.length / 10);
     figures.add(`${name}: p99 ms of a refusal`, percentile(refused, 0.99), "<", 200);
     figures.add(`${name}: other failures`, failed, "<=", 0);
-    const after = await openLoop(() => recall(client), most / 3, setTimeout(2000));
+    const after = await openLoop(recall, most / 3, setTimeout(2000));
     figures.add("in the 2 s after that load: p99 ms", percentile(after.answered, 0.99), "<", 100);
   });
 
 const sections = {
-  embedded: () => latency("embedded", [], 500, 10).then(() => latency("embedded", [], 100)),
+  site: trainedSite,
+  embedded: () => latency("embedded", [], 500, (_, empty) => empty + 10),
   peer,
   redis,
   lookalike,

@@ -11,18 +11,22 @@ import { powerLawGraph } from "../power-law.js";
 import { startKafka } from "../services/kafka.js";
 import { until } from "../services/server.js";
 import { type Load, openLoop } from "./load.js";
-import { anyUser, type Serving, SHAPE, serving } from "./site.js";
+import { anyUser, SHAPE } from "./shape.js";
+import { type Serving, serving } from "./site.js";
+import { CALLS, isQuick, MEASURE, underUpdates, WARM_UP } from "./traffic.js";
 
 const RATE = 100;
+const SWAPS = isQuick ? 8 : 20;
 
-const underLoad = ({ client }: Serving, work: Promise<unknown>): Promise<Load> =>
-  openLoop(() => client.recall({ model: "videos", user: anyUser(), top: 100 }), RATE, work);
+const underLoad = ({ sender }: Serving, work: Promise<unknown>): Promise<Load> =>
+  openLoop(() => CALLS["default recall"](sender), RATE, work);
 
 function addFailures(figures: Figures, name: string, { answered, refused, failed }: Load): void {
   figures.add(`${name}: failed requests, beside ${answered.length} answered`, failed + refused.length, "<=", 0);
   figures.add(`${name}: p99 ms`, percentile(answered, 0.99));
 }
 
+/** One swap follows another with no pause, so every request of the measure meets one. */
 export function swaps(figures: Figures): Promise<void> {
   return serving([], async (site) => {
     const [store, models] = ["store", "models"].map((name) => join(site.server.directory, ".graphkin", name));
@@ -30,17 +34,25 @@ export function swaps(figures: Figures): Promise<void> {
       until("a swap", async () => (await site.client.recall({ model: "videos", user: anyUser() })).version === version);
     const graph = await openGraph(store);
     const model = await loadModel(graph, "videos", { models });
-    await saveModel(model, "videos", { models }).finally(() => model.close().then(() => graph.close()));
+    await saveModel(model, "videos", { models, gate: false }).finally(() => model.close().then(() => graph.close()));
     await answers(2);
-    const level = (): Promise<number> => underLoad(site, setTimeout(20_000)).then(() => privateMiB(site.server));
-    const before = await level();
-    const swapping = Registry.use(models, async (registry) => {
-      for (let swap = 0; swap < 20; swap++)
-        await registry.promote(`videos@${1 + (swap % 2)}`).then(() => answers(1 + (swap % 2)));
-      await registry.rollback("videos").then(() => answers(1));
+    await underUpdates(site, async () => {
+      await underLoad(site, setTimeout(WARM_UP));
+      const usual = percentile((await underLoad(site, setTimeout(MEASURE))).answered, 0.99);
+      const before = await privateMiB(site.server);
+      const swapping = Registry.use(models, async (registry) => {
+        for (let swap = 0; swap < SWAPS; swap++)
+          await registry.promote(`videos@${1 + (swap % 2)}`).then(() => answers(1 + (swap % 2)));
+        await registry.rollback("videos").then(() => answers(1));
+      });
+      const load = await underLoad(site, swapping);
+      addFailures(figures, `${SWAPS} swaps and a rollback`, load);
+      const ratio = percentile(load.answered, 0.99) / usual;
+      figures.add(`swaps: p99 over the usual (${usual.toFixed(1)} ms)`, ratio, "<=", 2);
+      await underLoad(site, setTimeout(MEASURE / 2));
+      const growth = (await privateMiB(site.server)) / before;
+      figures.add(`swaps: memory after over before (${before.toFixed(0)} MiB)`, growth, "<=", 1.25);
     });
-    addFailures(figures, "20 swaps and a rollback", await underLoad(site, swapping));
-    figures.add(`swaps: memory after over before (${before.toFixed(0)} MiB)`, (await level()) / before, "<=", 1.25);
   });
 }
 

@@ -1,8 +1,10 @@
-"""Score and Recall from PyG, on a graph in memory, with the layers, widths and fan-outs of the models `fans` and `towers`.
+"""Score and Recall from PyG, on a graph in memory, with the layers, widths and fan-outs of the models `fans` and `videos`.
 
 The weights are untrained, which costs the same. It takes the folders of the contract and of the tables, the numbers of
-users and of features, and a port. Ids are used as indexes, and so need no dictionary.
+users and of features, and a port. Ids are used as indexes, and so need no dictionary. It keeps the graph and the index
+in its working directory, for the next start.
 """
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -23,6 +25,12 @@ WIDTH, POSITION = 64, 64
 
 
 def adjacency(name, both_ways):
+    if not os.path.exists(f"{name}.pt"):
+        torch.save(read_adjacency(name, both_ways), f"{name}.pt")
+    return torch.load(f"{name}.pt")
+
+
+def read_adjacency(name, both_ways):
     pairs = np.loadtxt(f"{tables}/{name}.csv", dtype=np.int64, delimiter=",", skiprows=1)
     rows, columns = torch.from_numpy(np.concatenate([pairs, pairs[:, ::-1]]) if both_ways else pairs).T
     offsets = F.pad(torch.bincount(rows, minlength=users).cumsum(0), (1, 0))
@@ -32,10 +40,12 @@ def adjacency(name, both_ways):
 friends, watches = adjacency("friends", True), adjacency("watches", False)
 # Items follow the users in one numbering, since pyg-lib samples that faster than a graph with types.
 watches = (watches[0], watches[1] + users)
-vectors = np.fromfile("items.f32", dtype=np.float32).reshape(-1, WIDTH + 1)
-index = faiss.IndexHNSWFlat(WIDTH + 1, 24, faiss.METRIC_INNER_PRODUCT)
-index.hnsw.efConstruction, index.hnsw.efSearch = 128, 128
-index.add(vectors)
+if not os.path.exists("items.faiss"):
+    index = faiss.IndexHNSWFlat(WIDTH + 1, 24, faiss.METRIC_INNER_PRODUCT)
+    index.hnsw.efConstruction, index.hnsw.efSearch = 128, 128
+    index.add(np.fromfile("items.f32", dtype=np.float32).reshape(-1, WIDTH + 1))
+    faiss.write_index(index, "items.faiss")
+index = faiss.read_index("items.faiss")
 faiss.omp_set_num_threads(1)
 torch.set_num_threads(1)
 
@@ -43,9 +53,10 @@ inputs = torch.randn(users, features + POSITION + 1)
 layers = [SAGEConv(inputs.shape[1], WIDTH), SAGEConv(WIDTH, WIDTH)]
 head = torch.nn.Linear(WIDTH, 1)
 ids = torch.randn(int(watches[1].max()) + 1 - users, WIDTH)
-attributes, gates = torch.nn.Linear(features, WIDTH), torch.nn.Linear(6, 3)
-correction = torch.nn.Sequential(torch.nn.Linear(3 * WIDTH + 6, 2 * WIDTH), torch.nn.ELU(), torch.nn.Linear(2 * WIDTH, WIDTH))
-queries, focuses = torch.randn(2, 3, WIDTH)
+attributes, gates = torch.nn.Linear(features, WIDTH), torch.nn.Linear(8, 4)
+correction = torch.nn.Sequential(torch.nn.Linear(4 * WIDTH + 8, 2 * WIDTH), torch.nn.ELU(), torch.nn.Linear(2 * WIDTH, WIDTH))
+queries, focuses = torch.randn(2, 6, WIDTH)
+facts = torch.randn(5, 1)
 
 
 def hop(graph, targets, fanout):
@@ -74,15 +85,20 @@ class Service(services.GraphkinServicer):
     def Recall(self, request, _):
         user = torch.tensor([int(request.user)])
         own = attributes(inputs[user, :features])
-        rows, items = hop(watches, user, 60)
-        mine = attend(0, rows, ids[items - users], 1, own)
+        rows, items = hop(watches, user, 128)
+        mine = (torch.zeros(len(items), 5) @ facts).softmax(0).T @ ids[items - users]
         rows, near = hop(friends, user, 25)
         far_rows, far = hop(watches, near, 40)
         theirs = attend(2, rows, attend(1, far_rows, ids[far - users], len(near)), 1, own + mine)
-        counts = torch.tensor([[0.0, len(items), len(near)]])
+        rows, some = hop(friends, user, 10)
+        next_rows, beyond = hop(friends, some, 5)
+        far_rows, far = hop(watches, beyond, 15)
+        wider = attend(4, next_rows, attend(3, far_rows, ids[far - users], len(beyond)), len(some))
+        wider = attend(5, rows, wider, 1, own + mine)
+        counts = torch.tensor([[0.0, len(items), len(near), len(some)]])
         evidence = torch.cat([counts.clamp(max=1), counts.log1p() / 3], 1)
-        pooled = F.softplus(gates(evidence)) @ torch.cat([own, mine, theirs])
-        direction = F.normalize(pooled + 0.1 * correction(torch.cat([own, mine, theirs, evidence], 1)))
+        pooled = F.softplus(gates(evidence)) @ torch.cat([own, mine, theirs, wider])
+        direction = F.normalize(pooled + 0.1 * correction(torch.cat([own, mine, theirs, wider, evidence], 1)))
         history = set((watches[1][watches[0][user] : watches[0][user + 1]] - users).tolist())
         query = F.pad(direction / 0.12, (0, 1), value=1).numpy()
         (scores,), (found,) = index.search(query, request.top + min(request.top, len(history)))

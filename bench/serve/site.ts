@@ -1,51 +1,46 @@
-/** The graph and the models that `bench:serve` serves. */
+/** The graph and the models that `bench:serve` serves. Each is made once, and later runs reuse it. */
 import { existsSync } from "node:fs";
 import { cp, mkdir, mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { range } from "../../core/arrays.js";
 import { writeAtomically } from "../../core/atomic-file.js";
-import { Random } from "../../core/random.js";
-import { GraphkinClient, loadGraph, openGraph, saveModel, trainLookalike, trainRecall } from "../../index.js";
+import { GraphkinClient, loadGraph, openGraph, Registry, saveModel, trainLookalike, trainRecall } from "../../index.js";
 import { log } from "../figures.js";
 import { ROOT, WORK } from "../places.js";
-import { COMMUNITIES, powerLawGraph } from "../power-law.js";
+import { powerLawGraph } from "../power-law.js";
 import { freePort, HOST, Server } from "../services/server.js";
+import { trainClicks } from "./clicks.js";
+import { Sender } from "./sender.js";
+import { SHAPE, seedsIn } from "./shape.js";
 
-export const SHAPE = { nodes: 1_000_000, edges: 10_000_000, features: 16, items: 100_000 };
-const random = new Random("serve");
-
-export const anyUser = (): string => String(random.below(SHAPE.nodes));
-
-export const seedsIn = (community: number, count: number): string[] =>
-  Array.from(random.choose(range(0, SHAPE.nodes / COMMUNITIES), count), (at) => String(at * COMMUNITIES + community));
-
-/** Trains once: `videos` has every channel of recall, `towers` the GNN alone, and `fans` is a GraphSAGE lookalike. */
+/** `fans` is a GraphSAGE lookalike, `videos` the default recall, and `ctr` a Wide & Deep ranker. Delete one to have it trained again. */
 export async function trainedSite(): Promise<string> {
-  const directory = join(WORK, "serve");
-  if (existsSync(directory)) return directory;
-  const file = await powerLawGraph(SHAPE);
-  await writeAtomically(directory, async (draft) => {
-    await mkdir(draft);
-    const [store, models] = ["store", "models"].map((name) => join(draft, name));
-    await loadGraph(file, { store });
-    const graph = await openGraph(store);
-    const jobs = {
-      fans: () => trainLookalike(graph, { seeds: seedsIn(0, 1000), model: "sage", edges: ["friend"] }),
-      towers: () => trainRecall(graph, { target: "watch", rounds: 1, channels: ["gnn"] }),
-      videos: () => trainRecall(graph, { target: "watch", rounds: 1 }),
-    };
-    for (const [name, train] of Object.entries(jobs)) {
-      log(`Training ${name}`);
-      const model = await train();
-      await saveModel(model, name, { models }).finally(() => model.close());
-    }
-    await graph.close();
-  });
+  const directory = join(WORK, `serve-${SHAPE.nodes}`);
+  const store = join(directory, "store");
+  const models = join(directory, "models");
+  await mkdir(directory, { recursive: true });
+  if (!existsSync(store))
+    await writeAtomically(store, async (draft) => void (await loadGraph(await powerLawGraph(SHAPE), { store: draft })));
+  const graph = await openGraph(store);
+  const jobs = {
+    fans: () => trainLookalike(graph, { seeds: seedsIn(0, 1000), model: "sage", edges: ["friend"] }),
+    videos: () => trainRecall(graph, { target: "watch", rounds: 1 }),
+    ctr: () => trainClicks(graph, models, join(directory, "impressions.csv")),
+  };
+  const trained = await Registry.use(models, (registry) => registry.list());
+  for (const [name, train] of Object.entries(jobs)) {
+    if (trained.some((each) => each.name === name)) continue;
+    log(`Training ${name}`);
+    const model = await train();
+    await saveModel(model, name, { models }).finally(() => model.close());
+  }
+  await graph.close();
   return directory;
 }
 
 export interface Serving {
   client: GraphkinClient;
+  /** For load. */
+  sender: Sender;
   server: Server;
 }
 
@@ -56,12 +51,14 @@ export async function calling<T>(
   work: (serving: Serving) => Promise<T>,
 ): Promise<T> {
   const port = await freePort();
-  const server = await new Server(port, directory, command(port)).start();
+  const server = await new Server(port, directory, command(port)).start(600);
   const client = new GraphkinClient({ servers: [`${HOST}:${port}`] });
+  const sender = new Sender(`${HOST}:${port}`);
   try {
-    return await work({ client, server });
+    return await work({ client, sender, server });
   } finally {
     client.close();
+    sender.close();
     await server.stop();
   }
 }
@@ -71,7 +68,8 @@ export async function serving<T>(args: string[], work: (serving: Serving) => Pro
   const site = await trainedSite();
   const directory = await mkdtemp(join(WORK, "serving-"));
   try {
-    await cp(site, join(directory, ".graphkin"), { recursive: true });
+    for (const name of ["store", "models"])
+      await cp(join(site, name), join(directory, ".graphkin", name), { recursive: true });
     const main = [process.execPath, join(ROOT, "dist/cli/main.js")];
     return await calling(
       directory,

@@ -48,17 +48,21 @@ export class Server {
     return this.child?.pid;
   }
 
-  async start(): Promise<this> {
+  async start(seconds?: number): Promise<this> {
     const path = join(this.directory, "log");
     const log = openSync(path, "a");
     const child = spawn(this.command[0], this.command.slice(1), { cwd: this.directory, stdio: ["ignore", log, log] });
     this.child = child;
     running.add(child.on("exit", () => running.delete(child)));
     await once(child, "spawn");
-    await until(`${this.command[0]} to listen`, async () => {
-      const socket = connect(this.port, HOST);
-      return child.exitCode !== null || once(socket, "connect").finally(() => socket.destroy());
-    });
+    await until(
+      `${this.command[0]} to listen`,
+      async () => {
+        const socket = connect(this.port, HOST);
+        return child.exitCode !== null || once(socket, "connect").finally(() => socket.destroy());
+      },
+      seconds,
+    );
     if (child.exitCode !== null)
       throw new Error(`${this.command[0]} ended:\n${readFileSync(path, "utf8").slice(-2000)}`);
     return this;

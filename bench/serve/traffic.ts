@@ -1,0 +1,70 @@
+/** What `bench:serve` sends, and for how long. `--quick` measures for less time. */
+import { setTimeout } from "node:timers/promises";
+import { cpuSeconds } from "../command.js";
+import { type Figures, median, percentile } from "../figures.js";
+import { openLoop, throughput } from "./load.js";
+import type { Sender } from "./sender.js";
+import { anyUpdate, anyUser } from "./shape.js";
+import type { Serving } from "./site.js";
+
+export const isQuick = process.argv.includes("--quick");
+/** Milliseconds. */
+export const WARM_UP = isQuick ? 2000 : 5000;
+export const MEASURE = isQuick ? 8000 : 20_000;
+
+/** 1,000 a second. */
+const UPDATES = { batches: 20, size: 50 };
+
+export type Call = (sender: Sender) => Promise<void>;
+
+/** Each is for a user drawn afresh. The health check is the empty call: all that it costs is the transport's. */
+export const CALLS = {
+  "the empty call": (sender) => sender.call("Check", {}),
+  score: (sender) => sender.call("Score", { model: "fans", ids: [anyUser()] }),
+  "recall by the GNN": (sender) =>
+    sender.call("Recall", { model: "videos", user: anyUser(), top: 100, channel: "gnn" }),
+  "default recall": (sender) => sender.call("Recall", { model: "videos", user: anyUser(), top: 100 }),
+} satisfies Record<string, Call>;
+
+/** Runs `work` while the server takes updates through its `updates` call, so that it pays for the writes too. */
+export async function underUpdates<T>({ sender }: Serving, work: () => Promise<T>): Promise<T> {
+  const send = (): Promise<void> =>
+    sender.call("Updates", { updates: Array.from({ length: UPDATES.size }, anyUpdate) });
+  // The first starts the writer.
+  await send();
+  const result = work();
+  const { refused, failed } = await openLoop(send, UPDATES.batches, result);
+  if (refused.length + failed > 0) throw new Error(`${refused.length + failed} batches of updates were not taken.`);
+  return result;
+}
+
+/** Adds the median and the failures at a fixed rate, and returns the p99. */
+export async function latencyOf(
+  figures: Figures,
+  label: string,
+  { sender }: Serving,
+  call: Call,
+  rate: number,
+): Promise<number> {
+  await openLoop(() => call(sender), rate, setTimeout(WARM_UP));
+  const { answered, refused, failed } = await openLoop(() => call(sender), rate, setTimeout(MEASURE));
+  figures.add(`${label}: median ms`, median(answered));
+  figures.add(`${label}: refused or failed`, refused.length + failed, "<=", 0);
+  return percentile(answered, 0.99);
+}
+
+/** Adds and returns the requests a second with 32 in flight. The server's CPU time, of all its threads, holds on a busy machine. */
+export async function rateOf(
+  figures: Figures,
+  label: string,
+  { sender, server }: Serving,
+  call: Call,
+): Promise<number> {
+  await throughput(() => call(sender), WARM_UP / 1000);
+  const before = await cpuSeconds(server);
+  const seconds = MEASURE / 2000;
+  const rate = await throughput(() => call(sender), seconds);
+  figures.add(`${label}: requests a second`, rate);
+  figures.add(`${label}: CPU µs a request`, (1e6 * ((await cpuSeconds(server)) - before)) / (rate * seconds));
+  return rate;
+}
