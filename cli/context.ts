@@ -1,4 +1,6 @@
 import { type Command, Option } from "commander";
+import { badInput } from "../core/errors.js";
+import { RESERVED_BYTES } from "../core/memory.js";
 import type { Graph } from "../graph-store/graph.js";
 import type { JobOptions } from "../tasks/task.js";
 import { printable, TerminalProgress } from "./terminal.js";
@@ -11,6 +13,7 @@ interface GlobalOptions {
   seed?: number;
   device: JobOptions["device"];
   threads?: number;
+  memory?: number;
   cache?: number;
   json?: boolean;
 }
@@ -28,12 +31,23 @@ export function addGlobalOptions(program: Command): void {
       wholeNumber(1, 1024),
     ),
     new Option(
+      "--memory <size>",
+      "the most private memory; work beyond it goes to scratch files (default: 3/4 of the machine's or container's; for submit, 4GB)",
+    ).argParser(bytes),
+    new Option(
       "--cache <size>",
-      "memory for cached neighbours and features (default: 2GB; for each served model, 512MB)",
+      "of that, for cached neighbours and features (default: a fifth, up to 2GB; for a server, up to 512MB)",
     ).argParser(bytes),
   ];
   for (const option of options) program.addOption(option.env(`GRAPHKIN_${option.name().toUpperCase()}`));
   program.option("--json", "print the result as JSON (env: GRAPHKIN_JSON=1)");
+  program.hook("preAction", (_, command) => {
+    const { memory } = program.opts<GlobalOptions>();
+    // For `submit` it is the size of a pod.
+    if (memory === undefined || command.name() === "submit") return;
+    if (memory < RESERVED_BYTES) throw badInput("No job fits in that memory.", "Give --memory 512MB or more.");
+    process.env.GRAPHKIN_MEMORY = `${memory / 1024}KB`;
+  });
 }
 
 /** What every command gets: the global options, and the ways to speak to the user. */

@@ -3,7 +3,7 @@ import type { ClusterOptions } from "../platform/kubernetes/cluster.js";
 import type { SubmitOptions } from "../platform/kubernetes/plan.js";
 import type { AddCommand } from "./context.js";
 import { withClusterOptions } from "./jobs.js";
-import { bytes, duration, wholeNumber } from "./values.js";
+import { duration, wholeNumber } from "./values.js";
 
 function cores(text: string): number {
   const [, amount, thousandths] = /^(\d+(?:\.\d+)?)(m?)$/.exec(text.trim()) ?? [];
@@ -20,7 +20,6 @@ export const addSubmit: AddCommand = (program, context) => {
     .option("--secret <name>", "the secret with passwords, and addresses that are not given here (default: graphkin)")
     .option("--workers <n>", "by all-reduce or, for a stream, through --params (default: 1)", wholeNumber(1, 1000))
     .option("--cpu <cores>", "for each worker (default: 2)", cores)
-    .option("--memory <size>", "for each worker (default: 4GB)", bytes)
     .option("--gpus <n>", "for each worker (default: 1 with --device gpu or cuda)", wholeNumber(0))
     .option("--schedule <cron>", 'run it again and again, at times in UTC such as "0 3 * * *"')
     .option("--follow", "train until the job is cancelled, as `train --follow` does")
@@ -32,9 +31,9 @@ export const addSubmit: AddCommand = (program, context) => {
       const [store, models] = (["store", "models"] as const).map((key) =>
         program.getOptionValueSource(key) === "default" ? undefined : context.options[key],
       );
-      const { params, seed } = context.options;
+      const { params, seed, memory } = context.options;
       const { planJob } = await import("../platform/kubernetes/plan.js");
-      const plan = await planJob(file, { ...context.runtime, ...flags, store, models, params, seed });
+      const plan = await planJob(file, { ...context.runtime, ...flags, store, models, params, seed, memory });
       if (plan.layout === "local")
         context.progress.notice(`A CronJob cannot start an MPIJob, so the ${plan.workers} workers share one pod.`);
       if (flags.dryRun) {

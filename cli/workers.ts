@@ -1,9 +1,11 @@
 /** Commands that several processes can share: under `mpirun`, or with `--workers N` on this machine. */
+
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { availableParallelism, cpus } from "node:os";
 import { Option } from "commander";
 import { badInput, GraphkinError, systemCode } from "../core/errors.js";
+import { sharedBy } from "../core/memory.js";
 import { silent } from "../core/progress.js";
 import type { TeamOptions } from "../tasks/resuming.js";
 import { buildMpi, INSTALL_MPI, launchedWorkers } from "../training/distributed/mpi.js";
@@ -40,7 +42,7 @@ async function launch(context: Context, workers: number, [program, ...words]: st
   const threads = context.options.threads ?? threadsEach(availableParallelism(), workers);
   const child = spawn(program, words, {
     stdio: ["pipe", "inherit", "inherit"],
-    env: { ...process.env, GRAPHKIN_THREADS: String(threads), [LAUNCHED]: "1" },
+    env: { ...process.env, ...sharedBy(workers), GRAPHKIN_THREADS: String(threads), [LAUNCHED]: "1" },
   });
   // Ctrl-C reaches the whole process group, and a second signal would cut a worker's clean stop short.
   process.on("SIGINT", () => {}).on("SIGTERM", () => child.kill());

@@ -4,6 +4,7 @@ import { setTimeout } from "node:timers/promises";
 import type { Logger } from "pino";
 import { option } from "../core/controls.js";
 import { badInput, GraphkinError, messageOf } from "../core/errors.js";
+import { memoryFor } from "../core/memory.js";
 import { repeat, within } from "../core/waiting.js";
 import { CacheBudget } from "../sampling/cache-budget.js";
 import { Access, isLoopback, type Tokens } from "../serving/access.js";
@@ -92,7 +93,7 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
     params: options.params,
     device,
     threads: options.threads ?? 1,
-    cacheBytes: options.cacheBytes ?? CACHE_BYTES,
+    cacheBytes: options.cacheBytes ?? Math.min(CACHE_BYTES, memoryFor("caches")),
   };
   const config = await configOf(options.config);
   const access = new Access(host, tokens);

@@ -4,6 +4,7 @@ import cluster, { type Worker } from "node:cluster";
 import type { Logger } from "pino";
 import { AggregatorRegistry, type Registry } from "prom-client";
 import { GraphkinError } from "../core/errors.js";
+import { sharedBy } from "../core/memory.js";
 import { retry } from "../core/waiting.js";
 import type { RunningServer } from "./server.js";
 
@@ -21,7 +22,7 @@ export async function superviseWorkers(
   let isClosing = false;
   const start = (): Promise<Ports> =>
     new Promise((resolve, reject) => {
-      const worker = cluster.fork();
+      const worker = cluster.fork(sharedBy(count));
       let isReady = false;
       workers.add(worker);
       worker.on("error", () => {});

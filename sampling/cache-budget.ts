@@ -1,7 +1,6 @@
+import { memoryFor } from "../core/memory.js";
 import type { Graph } from "../graph-store/graph.js";
 import type { NeighborSampler } from "../graph-store/neighbor-sampler.js";
-
-export const DEFAULT_CACHE_BYTES = 2 * 2 ** 30;
 
 /** Input rows, bags of terms, the sampling thread's neighbours, and this thread's. */
 const SHARES = { rows: 0.6, bags: 0.05, thread: 0.15, neighbors: 0.2 };
@@ -14,7 +13,7 @@ export class CacheBudget {
   private readonly members = new Set<() => void>();
   private readonly samplers = new WeakMap<Graph, Map<string, NeighborSampler>>();
 
-  constructor(readonly bytes = DEFAULT_CACHE_BYTES) {}
+  constructor(readonly bytes = memoryFor("caches")) {}
 
   bytesFor(use: keyof typeof SHARES): number {
     return (SHARES[use] * this.bytes) / (use === "neighbors" ? 1 : Math.max(1, this.members.size));

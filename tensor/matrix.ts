@@ -1,4 +1,5 @@
 import * as tf from "@tensorflow/tfjs-core";
+import { largeArray } from "../core/large-arrays.js";
 import { instanceShape } from "../core/shapes.js";
 
 /** A row-major matrix in the host's memory. */
@@ -6,12 +7,14 @@ export class Matrix {
   constructor(
     readonly rows: number,
     readonly columns: number,
-    readonly values: Float32Array = new Float32Array(rows * columns),
+    readonly values: Float32Array = largeArray(Float32Array, rows * columns),
   ) {}
 
   /** A copy of a tensor's values. The CPU device reuses a tensor's own buffer once the tensor is disposed. */
   static async read(tensor: tf.Tensor2D): Promise<Matrix> {
-    return new Matrix(...tensor.shape, (await tensor.data<"float32">()).slice());
+    const matrix = new Matrix(...tensor.shape);
+    matrix.values.set(await tensor.data<"float32">());
+    return matrix;
   }
 
   /** Runs `compute`, reads its result and frees every tensor that it made. */

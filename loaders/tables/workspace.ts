@@ -9,12 +9,11 @@ import {
   JSDuckDBValueConverter,
 } from "@duckdb/node-api";
 import bindings from "@duckdb/node-bindings";
+import { memoryFor } from "../../core/memory.js";
 import type { OnBrokenRecord } from "./csv-records.js";
 
-/** DuckDB sorts and joins on disk beyond this. It leaves room for its own overhead, and ours, within 2 GiB. */
-const MEMORY_LIMIT = "900MB";
-/** Each thread needs its share of that memory to make progress. */
-const MAX_THREADS = 6;
+/** What each of DuckDB's threads needs of its memory to make progress. */
+const THREAD_BYTES = 140 * 2 ** 20;
 
 export const literal = (text: string): string => `'${text.replaceAll("'", "''")}'`;
 export const identifier = (name: string): string => `"${name.replaceAll('"', '""')}"`;
@@ -51,15 +50,17 @@ export class Workspace {
   /** Opens a workspace under `parent`. Closing it removes its files. */
   static async open(parent: string = tmpdir()): Promise<Workspace> {
     const directory = await mkdtemp(join(parent, "graphkin-"));
+    const memory = memoryFor("tables");
     const instance = await DuckDBInstance.create(":memory:", {
-      memory_limit: MEMORY_LIMIT,
+      memory_limit: `${memory}B`,
       temp_directory: join(directory, "spill"),
       autoinstall_known_extensions: "false",
       autoload_known_extensions: "false",
     });
     const workspace = new Workspace(await instance.connect(), instance, directory);
     const [[threads]] = await workspace.rows("select current_setting('threads')::int");
-    await workspace.run(`set threads = ${Math.min(Number(threads), MAX_THREADS)}; set global TimeZone = 'UTC'`);
+    const affordable = Math.floor(memory / THREAD_BYTES);
+    await workspace.run(`set threads = ${Math.min(Number(threads), affordable)}; set global TimeZone = 'UTC'`);
     // DuckDB cannot know how long a text file is, and would build its hash tables on the edges rather than the ids.
     await workspace.run("set disabled_optimizers = 'join_order,build_side_probe_side'");
     return workspace;

@@ -1,4 +1,5 @@
 import { writeAtomically } from "../../core/atomic-file.js";
+import { memoryFor } from "../../core/memory.js";
 import { type Progress, silent } from "../../core/progress.js";
 import { type AttributeKind, type AttributeValue, nodeType } from "../../core/schema.js";
 import { planView, type RuntimeOptions, type ViewOptions } from "../../gnn/graph-dataset.js";
@@ -13,7 +14,6 @@ import { clustering } from "../../gnn/structure/ties.js";
 import { checkAttributeNames, type DerivedAttribute, storeDerived } from "../../graph-store/generations/derived.js";
 import type { Graph } from "../../graph-store/graph.js";
 import { type Cell, shortFloat, writeTable } from "../../loaders/tables/table-writer.js";
-import { DEFAULT_CACHE_BYTES } from "../../sampling/cache-budget.js";
 import { GraphView } from "../../sampling/graph-view.js";
 import { useDevice } from "../../tensor/device.js";
 import { Matrix } from "../../tensor/matrix.js";
@@ -77,7 +77,7 @@ export async function deriveAttributes(
   options: FeatureOptions,
   earlier?: Graph,
 ): Promise<DerivedAttribute[]> {
-  const { seed = 0, cacheBytes = DEFAULT_CACHE_BYTES, progress = silent } = options;
+  const { seed = 0, cacheBytes = memoryFor("caches"), progress = silent } = options;
   const view = new GraphView(graph, planView(graph, options));
   const { node: type, edges } = view.plan;
   const weights = graph.schema.edges.flatMap(({ name, derived }) => (derived && edges.includes(name) ? name : []));

@@ -1,6 +1,7 @@
 import { writeAtomically } from "../../core/atomic-file.js";
 import { option } from "../../core/controls.js";
 import { badInput } from "../../core/errors.js";
+import { memoryFor } from "../../core/memory.js";
 import { silent } from "../../core/progress.js";
 import { type EdgeType, findNamed } from "../../core/schema.js";
 import { planView } from "../../gnn/graph-dataset.js";
@@ -12,7 +13,6 @@ import { allEdges, parseNode } from "../../graph-store/queries.js";
 import { readPairs } from "../../loaders/edge-list.js";
 import { nodesOfRows } from "../../loaders/tables/id-table.js";
 import { type Cell, writeTable } from "../../loaders/tables/table-writer.js";
-import { DEFAULT_CACHE_BYTES } from "../../sampling/cache-budget.js";
 import { GraphView } from "../../sampling/graph-view.js";
 import type { FeatureOptions } from "./node-features.js";
 
@@ -49,7 +49,7 @@ function setsFor(graph: Graph, options: FeatureOptions): { sets: NeighborSets; w
     .filter(({ from, to }) => from === plan.node && to === plan.node);
   const edges = options.edges || within.length === 0 ? plan.edges : within.map(({ name }) => name);
   return {
-    sets: new NeighborSets(new GraphView(graph, { ...plan, edges }), options.cacheBytes ?? DEFAULT_CACHE_BYTES),
+    sets: new NeighborSets(new GraphView(graph, { ...plan, edges }), options.cacheBytes ?? memoryFor("caches")),
     within,
   };
 }

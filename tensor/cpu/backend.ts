@@ -1,5 +1,6 @@
 import { MathBackendCPU } from "@tensorflow/tfjs-backend-cpu";
 import type * as tf from "@tensorflow/tfjs-core";
+import { largeArray } from "../../core/large-arrays.js";
 import { sizeClass } from "../size-class.js";
 
 /** Smaller buffers are cheap to make. */
@@ -57,7 +58,7 @@ export class CpuBackend extends MathBackendCPU {
   }
 
   private take(length: number): Float32Array {
-    if (length < SMALLEST_POOLED || length > LARGEST_POOLED) return new Float32Array(length);
+    if (length < SMALLEST_POOLED || length > LARGEST_POOLED) return largeArray(Float32Array, length);
     const bytes = 4 * sizeClass(length);
     const at = this.idle.findLastIndex(({ byteLength }) => byteLength >= bytes && byteLength <= 1.5 * bytes);
     const buffer = at < 0 ? new ArrayBuffer(bytes) : this.idle.splice(at, 1)[0];

@@ -1,4 +1,5 @@
 /** Plain data as an outline and its arrays. The arrays travel as they lie, so that their size has no limit. */
+import { largeArray } from "../../core/large-arrays.js";
 import { Matrix } from "../../tensor/matrix.js";
 
 const KINDS = { Uint8Array, Int32Array, Uint32Array, Float32Array, Float64Array };
@@ -37,7 +38,7 @@ export function blankOf(outline: unknown): Parcel {
     }
     if (!("$array" in value)) return mapParts(value, blank);
     const [kind, length] = value.$array as [Kind, number];
-    return arrays[arrays.push(new KINDS[kind](length)) - 1];
+    return arrays[arrays.push(largeArray<ArrayBufferView>(KINDS[kind], length)) - 1];
   };
   return { value: blank(outline), arrays };
 }

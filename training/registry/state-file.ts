@@ -2,8 +2,10 @@
  * A model's state is plain data with matrices and typed arrays in it. The arrays go to a safetensors file (a little-endian
  * u64 header length, a JSON header, then the bytes), and the JSON that is left names each by `{"$tensor": NAME}`.
  */
+
 import { open, writeFile } from "node:fs/promises";
 import { z } from "zod";
+import { largeArray } from "../../core/large-arrays.js";
 import { Matrix } from "../../tensor/matrix.js";
 
 const ARRAYS = { F32: Float32Array, F64: Float64Array, I32: Int32Array, U8: Uint8Array } as const;
@@ -77,7 +79,10 @@ export async function readState(path: string, rest: unknown): Promise<unknown> {
       .parse(JSON.parse(Buffer.from(await fill(new Uint8Array(length), 8)).toString()));
     const arrays = new Map<unknown, Values | Matrix>();
     for (const [name, { dtype, shape, data_offsets }] of Object.entries(header)) {
-      const values = await fill(new ARRAYS[dtype](shape[0] * (shape[1] ?? 1)), 8 + length + data_offsets[0]);
+      const values = await fill(
+        largeArray<Values>(ARRAYS[dtype], shape[0] * (shape[1] ?? 1)),
+        8 + length + data_offsets[0],
+      );
       arrays.set(
         name,
         shape.length === 2 && values instanceof Float32Array ? new Matrix(shape[0], shape[1], values) : values,

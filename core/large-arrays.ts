@@ -1,0 +1,70 @@
+/** Typed arrays that grow with the data. They are private memory within the budget, and mapped scratch files beyond it. */
+import { randomUUID } from "node:crypto";
+import { closeSync, openSync, unlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { requireAddon } from "./addon.js";
+import { GraphkinError, messageOf } from "./errors.js";
+import { memoryFor } from "./memory.js";
+
+interface Mappings {
+  /** Zeros, or undefined if they would take the total of all threads past `limit`. */
+  mapMemory(bytes: number, limit: number): ArrayBuffer | undefined;
+  /** Reserves the disk space first, since a write to a mapping that finds none kills the process. */
+  mapScratch(descriptor: number, bytes: number): ArrayBuffer;
+  /** Does nothing to any other buffer. */
+  unmap(buffer: ArrayBufferLike): void;
+  mappedBytes(): [inMemory: number, inFiles: number];
+}
+
+export type ArrayKind<Values> = {
+  new (length: number): Values;
+  new (buffer: ArrayBuffer): Values;
+  readonly BYTES_PER_ELEMENT: number;
+};
+
+const addon = requireAddon<Mappings>();
+
+/** A smaller array is not worth a mapping, and counts among the reserved bytes. */
+const SMALL_BYTES = 16 * 2 ** 20;
+
+/** The file has no name by the time that it is used, so nothing is left behind, however the process ends. */
+function mapScratch(mappings: Mappings, bytes: number): ArrayBuffer {
+  const path = join(tmpdir(), `graphkin-${randomUUID()}`);
+  let descriptor: number | undefined;
+  try {
+    descriptor = openSync(path, "wx+", 0o600);
+    unlinkSync(path);
+    return mappings.mapScratch(descriptor, bytes);
+  } catch (error) {
+    throw new GraphkinError(
+      "unavailable",
+      `The job needs a scratch file of ${Math.ceil(bytes / 2 ** 20)} MB in ${tmpdir()}: ${messageOf(error)}.`,
+      "Free some disk space, set TMPDIR to a directory that has more, or give the job more memory.",
+    );
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
+  }
+}
+
+/**
+ * `length` zeros. Call `release` when done with them: the garbage collector also frees them, but late, and arrays that are
+ * made meanwhile go to disk. The buffer cannot be transferred to another thread.
+ */
+export function largeArray<Values>(Kind: ArrayKind<Values>, length: number): Values {
+  const bytes = length * Kind.BYTES_PER_ELEMENT;
+  const limit = bytes > 1024 ? memoryFor("arrays") : Number.POSITIVE_INFINITY;
+  if (!addon || bytes <= Math.min(SMALL_BYTES, limit / 8)) return new Kind(length);
+  return new Kind(addon.mapMemory(bytes, limit) ?? mapScratch(addon, bytes));
+}
+
+/** Frees what `largeArray` gave. No view of the same buffer may be used afterwards. */
+export function release(...arrays: (ArrayBufferView | undefined)[]): void {
+  for (const array of arrays) if (array) addon?.unmap(array.buffer);
+}
+
+/** The bytes that the large arrays of this process take now. */
+export function largeArrayBytes(): { inMemory: number; inFiles: number } {
+  const [inMemory, inFiles] = addon?.mappedBytes() ?? [0, 0];
+  return { inMemory, inFiles };
+}

@@ -1,0 +1,119 @@
+// Zeroed buffers that can be freed at once: private memory within a limit, and scratch files. core/large-arrays.ts declares them.
+#include <fcntl.h>
+#include <node_api.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <mutex>
+#include <stdexcept>
+#include <unordered_map>
+
+#include "exports.h"
+
+namespace graphkin {
+namespace {
+
+enum Place { kMemory, kFile };
+
+struct Mapping {
+  void* start;
+  size_t bytes;
+  Place place;
+};
+
+// For all threads. Never destroyed: finalizers run late.
+std::mutex& guard = *new std::mutex;
+std::unordered_map<void*, Mapping*>& live = *new std::unordered_map<void*, Mapping*>;
+size_t totals[2];
+
+void Free(Mapping& mapping) {
+  if (!mapping.start) return;
+  live.erase(mapping.start);
+  totals[mapping.place] -= mapping.bytes;
+  munmap(mapping.start, mapping.bytes);
+  mapping.start = nullptr;
+}
+
+void Finalize(napi_env, void*, void* hint) {
+  const std::lock_guard<std::mutex> held(guard);
+  Free(*static_cast<Mapping*>(hint));
+  delete static_cast<Mapping*>(hint);
+}
+
+constexpr double kAnySize = 0x1p53;
+
+// Null if its place would then hold more than `limit`.
+napi_value Map(napi_env env, int descriptor, size_t bytes, size_t limit) {
+  const Place place = descriptor < 0 ? kMemory : kFile;
+  Mapping* mapping;
+  {
+    const std::lock_guard<std::mutex> held(guard);
+    if (totals[place] + bytes > limit) return nullptr;
+    const int flags = place == kMemory ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
+    void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, descriptor, 0);
+    if (start == MAP_FAILED) throw std::runtime_error(std::strerror(errno));
+#ifdef MADV_HUGEPAGE
+    // Graph work reads all over an array, and with small pages each read would also miss the TLB.
+    madvise(start, bytes, MADV_HUGEPAGE);
+#endif
+    totals[place] += bytes;
+    live[start] = mapping = new Mapping{start, bytes, place};
+  }
+  napi_value buffer;
+  if (napi_create_external_arraybuffer(env, mapping->start, bytes, Finalize, mapping, &buffer) != napi_ok)
+    throw std::runtime_error("this release of Node has no arrays that long");
+  return buffer;
+}
+
+napi_value MapMemory(Arguments& in) {
+  const size_t bytes = in.Size(kAnySize);
+  return Map(in.env(), -1, bytes, in.Size(kAnySize));
+}
+
+napi_value MapScratch(Arguments& in) {
+  const int descriptor = int(in.Size());
+  const size_t bytes = in.Size(kAnySize);
+#ifdef __linux__
+  const int problem = posix_fallocate(descriptor, 0, off_t(bytes));
+#else
+  const int problem = ftruncate(descriptor, off_t(bytes)) == 0 ? 0 : errno;
+#endif
+  if (problem != 0) throw std::runtime_error(std::strerror(problem));
+  return Map(in.env(), descriptor, bytes, SIZE_MAX);
+}
+
+void Unmap(Arguments& in) {
+  const napi_value buffer = in.Next();
+  void* start;
+  size_t bytes;
+  if (napi_get_arraybuffer_info(in.env(), buffer, &start, &bytes) != napi_ok) return;
+  {
+    const std::lock_guard<std::mutex> held(guard);
+    const auto found = live.find(start);
+    if (found == live.end()) return;
+    Free(*found->second);
+  }
+  // Its views become empty, and so read nothing that is unmapped.
+  napi_detach_arraybuffer(in.env(), buffer);
+}
+
+napi_value MappedBytes(Arguments& in) {
+  const std::lock_guard<std::mutex> held(guard);
+  napi_value both, each;
+  napi_create_array(in.env(), &both);
+  for (const Place place : {kMemory, kFile}) {
+    napi_create_double(in.env(), double(totals[place]), &each);
+    napi_set_element(in.env(), both, place, each);
+  }
+  return both;
+}
+
+const Exports kExports = {{"mapMemory", Guarded<MapMemory>},
+                          {"mapScratch", Guarded<MapScratch>},
+                          {"unmap", Guarded<Unmap>},
+                          {"mappedBytes", Guarded<MappedBytes>}};
+
+}  // namespace
+}  // namespace graphkin
