@@ -1,6 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { mkdir, open, readdir, rename, rm, stat, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { closing } from "./closing.js";
+import { unlessMissing } from "./errors.js";
 
 /** Flushes a file, or a directory and everything in it, to the disk. */
 export async function flush(path: string): Promise<void> {
@@ -10,12 +12,7 @@ export async function flush(path: string): Promise<void> {
 
 /** Flushes one file, or a directory's own list of names. */
 export async function flushEntry(path: string): Promise<void> {
-  const handle = await open(path, "r");
-  try {
-    await handle.sync();
-  } finally {
-    await handle.close();
-  }
+  await closing(open(path, "r"), (handle) => handle.sync());
 }
 
 /** Files or directories that are written under hidden names, and take their real names together. */
@@ -54,3 +51,16 @@ export function writeAtomically<T>(path: string, write: (draft: string) => Promi
 
 export const replaceFile = (path: string, content: string | Uint8Array): Promise<void> =>
   writeAtomically(path, (draft) => writeFile(draft, content));
+
+/** A directory that is not there has none. */
+export const namesIn = async (directory: string): Promise<string[]> =>
+  (await readdir(directory).catch(unlessMissing)) ?? [];
+
+/** Removes what a killed writer left of `name`, or of anything. Nobody may be writing it. */
+export async function removeDrafts(directory: string, name?: string): Promise<void> {
+  for (const entry of await namesIn(directory)) {
+    const target = /^\.draft-\w+-(.*)$/.exec(entry)?.[1];
+    if (target !== undefined && target === (name ?? target))
+      await rm(join(directory, entry), { recursive: true, force: true });
+  }
+}

@@ -5,12 +5,12 @@
  */
 
 import { createHash } from "node:crypto";
-import { appendFile, open, readdir, rm } from "node:fs/promises";
+import { appendFile, open, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { deserialize, serialize } from "node:v8";
-import { writeAtomically } from "../core/atomic-file.js";
+import { removeDrafts, writeAtomically } from "../core/atomic-file.js";
 import { option } from "../core/controls.js";
-import { checkFormat, type ErrorCode, GraphkinError, messageOf, systemCode, unlessMissing } from "../core/errors.js";
+import { checkFormat, type ErrorCode, GraphkinError, messageOf, systemCode } from "../core/errors.js";
 import { readState, writeState } from "./registry/state-file.js";
 
 /** Format 1 differs only in the state of training loops; see checkpoint-1.ts. */
@@ -108,7 +108,7 @@ export class CheckpointFile<State = unknown> {
 
   /** Undefined if there is none. One with another fingerprint is refused. */
   async read(fromFormat1 = (state: State): State => state): Promise<State | undefined> {
-    await this.sweep();
+    await removeDrafts(dirname(this.path), basename(this.path));
     try {
       const { format, fingerprint, rest } = await readTail(this.path);
       if (format !== 1) checkFormat(`The checkpoint ${this.path}`, format, FORMAT);
@@ -130,14 +130,6 @@ export class CheckpointFile<State = unknown> {
 
   async remove(): Promise<void> {
     await rm(this.path, { force: true });
-    await this.sweep();
-  }
-
-  /** Removes the drafts that a killed writer left. */
-  private async sweep(): Promise<void> {
-    const directory = dirname(this.path);
-    for (const name of (await readdir(directory).catch(unlessMissing)) ?? [])
-      if (/^\.draft-[0-9a-f]+-(.*)$/.exec(name)?.[1] === basename(this.path))
-        await rm(join(directory, name), { force: true });
+    await removeDrafts(dirname(this.path), basename(this.path));
   }
 }

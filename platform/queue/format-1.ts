@@ -4,8 +4,9 @@
  *     uploads/ID/upload.json, uploads/ID/table/NAME
  *     jobs/counter.json, jobs/ID/job.json, trace.json, audience.csv, audience.html
  */
-import { copyFile, readdir, readFile, rm } from "node:fs/promises";
+import { copyFile, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
+import { namesIn } from "../../core/atomic-file.js";
 import { unlessMissing } from "../../core/errors.js";
 import type { ConsoleData } from "./console-data.js";
 import type { JobRecord } from "./records.js";
@@ -15,7 +16,6 @@ import { parseVersioned } from "./versioned-record.js";
 
 const RESULTS = ["audience.csv", "audience.html"];
 
-const namesIn = async (directory: string): Promise<string[]> => (await readdir(directory).catch(unlessMissing)) ?? [];
 const read = async <T>(path: string): Promise<T | undefined> =>
   parseVersioned(await readFile(path).catch(unlessMissing), path);
 

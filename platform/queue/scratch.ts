@@ -1,8 +1,8 @@
 /** Temporary directories in `--data`, as `scratch/ID/`. Each has a lock beside it, so those of a killed process can be told. */
 import { randomBytes } from "node:crypto";
-import { mkdir, readdir, rm } from "node:fs/promises";
+import { mkdir, rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { unlessMissing } from "../../core/errors.js";
+import { namesIn } from "../../core/atomic-file.js";
 import { DirectoryLeases } from "../../storage/directory/leases.js";
 import { withLease } from "../../storage/leases.js";
 
@@ -24,7 +24,7 @@ export class Scratch {
   }
 
   async sweep(): Promise<void> {
-    for (const id of (await readdir(this.root).catch(unlessMissing)) ?? [])
+    for (const id of await namesIn(this.root))
       if (/^[0-9a-f]{16}$/.test(id) && !(await this.leases.isHeld(id))) await this.remove(id);
   }
 

@@ -1,6 +1,7 @@
 /** Erasure in a directory of checkpoints, which also has streams' malformed samples. */
 import { open, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { namesIn, removeDrafts } from "../../core/atomic-file.js";
 import type { Erasures } from "../../loaders/erasure/erasures.js";
 import { mentionsErased } from "../../loaders/erasure/quotations.js";
 import { rawLines } from "../../loaders/erasure/table-rewrite.js";
@@ -8,7 +9,7 @@ import { DirectoryLeases } from "../../storage/directory/leases.js";
 import { eraseFromCheckpoint } from "../../tasks/rank/stream/erasure.js";
 import { graphIdentity } from "../../tasks/resuming.js";
 import { digest, fingerprintOf } from "../../training/checkpoint.js";
-import { InUse, namesIn, type Pass, removeDrafts } from "./pass.js";
+import { InUse, type Pass } from "./pass.js";
 
 /** With a number after it, it is one that a job has set aside. */
 const OF_STREAM = /^(.*\.stream\.checkpoint)(\.\d+)?$/;

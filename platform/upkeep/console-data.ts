@@ -2,7 +2,7 @@
 
 import { readFile, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { replaceFile } from "../../core/atomic-file.js";
+import { namesIn, removeDrafts, replaceFile } from "../../core/atomic-file.js";
 import type { Erasures } from "../../loaders/erasure/erasures.js";
 import { peopleType } from "../../loaders/erasure/people-type.js";
 import { redactJson, redactPage } from "../../loaders/erasure/quotations.js";
@@ -13,7 +13,7 @@ import { adoptOldData } from "../queue/format-1.js";
 import { isOver, type JobRecord, type JobRecords } from "../queue/records.js";
 import type { Upload } from "../queue/uploads.js";
 import { preview } from "../queue/work/tables.js";
-import { InUse, namesIn, type Pass, removeDrafts } from "./pass.js";
+import { InUse, type Pass } from "./pass.js";
 import { hintsFor, mayExclude } from "./upload-hints.js";
 
 async function eraseFromUpload(

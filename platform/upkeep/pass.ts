@@ -1,7 +1,4 @@
-/** One pass of erasure over the places outside the store. Every step is safe to repeat, and to kill. */
-import { readdir, rm } from "node:fs/promises";
-import { join } from "node:path";
-import { messageOf, systemCode, unlessMissing } from "../../core/errors.js";
+import { messageOf, systemCode } from "../../core/errors.js";
 import type { Erasures } from "../../loaders/erasure/erasures.js";
 
 /** Something that another process is using, and that a later pass will get. */
@@ -49,16 +46,5 @@ export class Pass {
       if (isGone && identity !== undefined) return;
       this.result.left.push({ what, why: messageOf(error, "cli"), isPassing: error instanceof InUse });
     }
-  }
-}
-
-export const namesIn = async (directory: string): Promise<string[]> =>
-  (await readdir(directory).catch(unlessMissing)) ?? [];
-
-/** Removes what a killed writer left of `name`, or of any file. Nobody may be writing it. */
-export async function removeDrafts(directory: string, name?: string): Promise<void> {
-  for (const entry of await namesIn(directory)) {
-    const target = /^\.draft-[0-9a-f]+-(.*)$/.exec(entry)?.[1];
-    if (target !== undefined && target === (name ?? target)) await rm(join(directory, entry), { force: true });
   }
 }

@@ -1,7 +1,7 @@
 /** A record is a file. A writer holds the file `lock` in its folder; readers take no lock, so they work on a read-only mount. */
-import { readdir, readFile, rm, stat } from "node:fs/promises";
+import { readFile, rm, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { replaceFile } from "../../core/atomic-file.js";
+import { namesIn, replaceFile } from "../../core/atomic-file.js";
 import { unlessMissing } from "../../core/errors.js";
 import { withFileLock } from "../../core/file-lock.js";
 import type { Records } from "../contract.js";
@@ -12,7 +12,7 @@ export class DirectoryRecords implements Records {
   async list(prefix: string): Promise<Map<string, string>> {
     const folder = prefix.slice(0, prefix.lastIndexOf("/") + 1);
     const stamps = new Map<string, string>();
-    for (const entry of (await readdir(join(this.root, folder)).catch(unlessMissing)) ?? []) {
+    for (const entry of await namesIn(join(this.root, folder))) {
       const name = folder + entry;
       if (/^\.|(^|\.)lock$/.test(entry) || !name.startsWith(prefix)) continue;
       const file = await stat(join(this.root, name), { bigint: true }).catch(unlessMissing);

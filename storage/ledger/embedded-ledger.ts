@@ -1,28 +1,28 @@
-/** The ledger of a store in a directory; see tables.ts. */
+/** A ledger of a store in a directory; see tables.ts. */
 import type { Tables, Transaction } from "../lsm/lsm.js";
 import type { Entry } from "../lsm/record.js";
-import type { Ledger, LedgerPart, RecordWrite } from "./ledger.js";
+import type { Ledger, LedgerName, LedgerPart, RecordWrite } from "./ledger.js";
 import { LedgerFolder } from "./ledger-folder.js";
-import { CATALOGUE, META, openKey, totalsTable, userKey, usersTable } from "./tables.js";
+import { CATALOGUE, keyBytes, META, openKey, recordsTable, totalsTable } from "./tables.js";
 
 const PAGE = 4000;
 
 const textsOf = (tables: Tables | undefined, table: string, keys: readonly Buffer[]): (string | undefined)[] =>
   tables?.get(table, keys).map((value) => value?.toString()) ?? keys.map(() => undefined);
 
-function addToTotals(transaction: Transaction, salt: string, changes: RecordWrite["changes"]): void {
+function addToTotals(transaction: Transaction, table: string, changes: RecordWrite["changes"]): void {
   const sums = new Map<string, number>();
   for (const [field, amount] of changes) sums.set(field, (sums.get(field) ?? 0) + amount);
   for (const [field, amount] of sums) {
     const key = Buffer.from(field);
-    const [total = 0] = textsOf(transaction, totalsTable(salt), [key]);
-    transaction.put(totalsTable(salt), key, Buffer.from(String(Number(total) + amount)));
+    const [total = 0] = textsOf(transaction, totalsTable(table), [key]);
+    transaction.put(totalsTable(table), key, Buffer.from(String(Number(total) + amount)));
   }
 }
 
-function* usersOf(tables: Tables | undefined, salt: string): Generator<Entry[]> {
+function* pagesOf(tables: Tables | undefined, table: string): Generator<Entry[]> {
   for (let from: Buffer | undefined; ; ) {
-    const page = tables?.scan(usersTable(salt), { from, limit: PAGE }) ?? [];
+    const page = tables?.scan(recordsTable(table), { from, limit: PAGE }) ?? [];
     if (page.length === 0) return;
     from = Buffer.concat([page[page.length - 1].key, Buffer.of(0)]);
     yield page;
@@ -32,8 +32,11 @@ function* usersOf(tables: Tables | undefined, salt: string): Generator<Entry[]> 
 export class EmbeddedLedger implements Ledger {
   private readonly folder: LedgerFolder;
 
-  constructor(store: string) {
-    this.folder = new LedgerFolder(store);
+  constructor(
+    store: string,
+    private readonly name: LedgerName,
+  ) {
+    this.folder = new LedgerFolder(store, name);
   }
 
   async catalogue(): Promise<string | undefined> {
@@ -48,63 +51,64 @@ export class EmbeddedLedger implements Ledger {
     });
   }
 
-  begin(salt: string): Promise<void> {
-    return this.change((transaction) => transaction.put(META, openKey(salt), Buffer.alloc(0)));
+  begin(table: string): Promise<void> {
+    return this.change((transaction) => transaction.put(META, openKey(table), Buffer.alloc(0)));
   }
 
-  async records(salt: string, keys: readonly string[]): Promise<(string | undefined)[]> {
-    return textsOf(await this.folder.forReading(), usersTable(salt), keys.map(userKey));
+  async records(table: string, keys: readonly string[]): Promise<(string | undefined)[]> {
+    return textsOf(await this.folder.forReading(), recordsTable(table), keys.map(keyBytes));
   }
 
-  write(salt: string, writes: readonly RecordWrite[]): Promise<RecordWrite[]> {
+  write(table: string, writes: readonly RecordWrite[]): Promise<RecordWrite[]> {
     return this.change((transaction) => {
-      if (textsOf(transaction, META, [openKey(salt)])[0] === undefined) return [];
-      const keys = writes.map(({ key }) => userKey(key));
-      const found = textsOf(transaction, usersTable(salt), keys);
+      if (this.name === "experiments" && textsOf(transaction, META, [openKey(table)])[0] === undefined) return [];
+      const keys = writes.map(({ key }) => keyBytes(key));
+      const found = textsOf(transaction, recordsTable(table), keys);
       const won = writes.filter(({ before }, at) => found[at] === before);
-      for (const { key, after } of won) transaction.put(usersTable(salt), userKey(key), Buffer.from(after));
+      for (const { key, after } of won)
+        transaction.put(recordsTable(table), keyBytes(key), after === undefined ? after : Buffer.from(after));
       addToTotals(
         transaction,
-        salt,
+        table,
         won.flatMap(({ changes }) => changes),
       );
       return writes.filter(({ before }, at) => found[at] !== before);
     });
   }
 
-  async fields(salt: string): Promise<[string, number][]> {
-    const entries = (await this.folder.forReading())?.scan(totalsTable(salt)) ?? [];
+  async fields(table: string): Promise<[string, number][]> {
+    const entries = (await this.folder.forReading())?.scan(totalsTable(table)) ?? [];
     return entries.map(({ key, value }) => [key.toString(), Number(value.toString())]);
   }
 
-  async seal(salt: string): Promise<void> {
-    await this.change((transaction) => transaction.put(META, openKey(salt), undefined));
-    let hadUsers = false;
-    for (const page of usersOf(await this.folder.forReading(), salt)) {
-      hadUsers = true;
+  async seal(table: string): Promise<void> {
+    await this.change((transaction) => transaction.put(META, openKey(table), undefined));
+    let hadRecords = false;
+    for (const page of pagesOf(await this.folder.forReading(), table)) {
+      hadRecords = true;
       await this.change((transaction) => {
-        for (const { key } of page) transaction.put(usersTable(salt), key, undefined);
+        for (const { key } of page) transaction.put(recordsTable(table), key, undefined);
       });
     }
-    if (hadUsers) await this.purge();
+    if (hadRecords) await this.purge();
   }
 
-  remove(salt: string): Promise<void> {
+  remove(table: string): Promise<void> {
     return this.change((transaction) => {
-      for (const { key } of transaction.scan(totalsTable(salt))) transaction.put(totalsTable(salt), key, undefined);
+      for (const { key } of transaction.scan(totalsTable(table))) transaction.put(totalsTable(table), key, undefined);
     });
   }
 
-  async *dump(salt: string): AsyncGenerator<LedgerPart> {
-    yield { records: [], fields: await this.fields(salt) };
-    for (const page of usersOf(await this.folder.forReading(), salt))
+  async *dump(table: string): AsyncGenerator<LedgerPart> {
+    yield { records: [], fields: await this.fields(table) };
+    for (const page of pagesOf(await this.folder.forReading(), table))
       yield { records: page.map(({ key, value }) => [key.toString("hex"), value.toString()]), fields: [] };
   }
 
-  restore(salt: string, { records, fields }: LedgerPart): Promise<void> {
+  restore(table: string, { records, fields }: LedgerPart): Promise<void> {
     return this.change((transaction) => {
-      for (const [key, text] of records) transaction.put(usersTable(salt), userKey(key), Buffer.from(text));
-      addToTotals(transaction, salt, fields);
+      for (const [key, text] of records) transaction.put(recordsTable(table), keyBytes(key), Buffer.from(text));
+      addToTotals(transaction, table, fields);
     });
   }
 
@@ -119,7 +123,7 @@ export class EmbeddedLedger implements Ledger {
   private async change<T>(work: (transaction: Transaction) => T): Promise<T> {
     const lsm = await this.folder.forWriting();
     const result = await lsm.transaction(work);
-    await lsm.confirm();
+    if (this.name === "experiments") await lsm.confirm();
     return result;
   }
 }

@@ -2,11 +2,11 @@
 import { open, type RootDatabase } from "lmdb";
 import { buildLsm } from "../lsm/builder.js";
 import type { Tables } from "../lsm/lsm.js";
-import { CATALOGUE, LEDGER_OPTIONS, META, openKey, totalsTable, userKey, usersTable } from "./tables.js";
+import { CATALOGUE, keyBytes, LEDGER_OPTIONS, META, openKey, recordsTable, totalsTable } from "./tables.js";
 
 function placeOf(oldKey: string): [table: string, key: Buffer] {
   const [salt, kind, name] = oldKey.split(" ");
-  if (kind === "user") return [usersTable(salt), userKey(name)];
+  if (kind === "user") return [recordsTable(salt), keyBytes(name)];
   if (kind === "total") return [totalsTable(salt), Buffer.from(name)];
   return [META, kind === "open" ? openKey(salt) : CATALOGUE];
 }

@@ -1,18 +1,15 @@
-/** The folder `experiments` in a store's directory. The first experiment makes it, so a server that has none writes nothing. */
+/** A ledger's folder in a store's directory. The first write makes it, so a server that keeps nothing writes nothing. */
 import { existsSync } from "node:fs";
-import { mkdir, readdir, rm } from "node:fs/promises";
+import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { writeAtomically } from "../../core/atomic-file.js";
+import { removeDrafts, writeAtomically } from "../../core/atomic-file.js";
 import { writeFailure } from "../../core/disk-errors.js";
 import { GraphkinError } from "../../core/errors.js";
 import { withFileLock } from "../../core/file-lock.js";
 import { buildLsm } from "../lsm/builder.js";
 import { Lsm, type Tables } from "../lsm/lsm.js";
+import type { LedgerName } from "./ledger.js";
 import { LEDGER_OPTIONS } from "./tables.js";
-
-const FOLDER = "experiments";
-const OLD_FILE = "experiments.mdb";
-const LEFTOVER = /^(experiments\.mdb(-lock)?|\.draft-\w+-experiments)$/;
 
 const format1 = (): Promise<typeof import("./format-1.js")> => import("./format-1.js");
 
@@ -21,11 +18,19 @@ type Opened = { tables: Lsm; refusal?: undefined } | { tables: Tables & Pick<Lsm
 
 export class LedgerFolder {
   private opened?: Promise<Opened>;
+  private readonly folder: string;
+  private readonly oldFile: string;
 
-  constructor(private readonly store: string) {}
+  constructor(
+    private readonly store: string,
+    private readonly name: LedgerName,
+  ) {
+    this.folder = join(store, name);
+    this.oldFile = `${this.folder}.mdb`;
+  }
 
   async forReading(): Promise<Tables | undefined> {
-    return this.opened || this.has(OLD_FILE) || this.has(FOLDER) ? (await this.open()).tables : undefined;
+    return this.opened || existsSync(this.oldFile) || existsSync(this.folder) ? (await this.open()).tables : undefined;
   }
 
   async forWriting(): Promise<Lsm> {
@@ -38,10 +43,6 @@ export class LedgerFolder {
     await (await this.opened?.catch(() => undefined))?.tables.close();
   }
 
-  private has(name: string): boolean {
-    return existsSync(join(this.store, name));
-  }
-
   private open(): Promise<Opened> {
     this.opened ??= this.openAnew().catch((error: unknown) => {
       this.opened = undefined;
@@ -52,27 +53,27 @@ export class LedgerFolder {
 
   private async openAnew(): Promise<Opened> {
     try {
-      if (this.has(OLD_FILE) || !this.has(FOLDER)) await this.create();
+      if (existsSync(this.oldFile) || !existsSync(this.folder)) await this.create();
     } catch (cause) {
       const refusal = writeFailure(cause, this.store);
-      if (!(refusal instanceof GraphkinError && this.has(OLD_FILE))) throw refusal;
-      if (!this.has(FOLDER)) return { tables: (await format1()).readInPlace(join(this.store, OLD_FILE)), refusal };
+      if (!(refusal instanceof GraphkinError && existsSync(this.oldFile))) throw refusal;
+      if (!existsSync(this.folder)) return { tables: (await format1()).readInPlace(this.oldFile), refusal };
     }
-    return { tables: new Lsm(join(this.store, FOLDER), LEDGER_OPTIONS) };
+    return { tables: new Lsm(this.folder, LEDGER_OPTIONS) };
   }
 
   /** The folder appears whole, and from then on it counts, so a conversion may be killed at any point. */
   private async create(): Promise<void> {
-    const { store } = this;
-    await withFileLock(join(store, `${FOLDER}.lock`), async () => {
-      if (!this.has(FOLDER))
-        await writeAtomically(join(store, FOLDER), async (draft) => {
+    const { store, folder, oldFile } = this;
+    await withFileLock(`${folder}.lock`, async () => {
+      if (!existsSync(folder))
+        await writeAtomically(folder, async (draft) => {
           await mkdir(draft);
-          if (this.has(OLD_FILE)) await (await format1()).convertLedger(join(store, OLD_FILE), draft);
+          if (existsSync(oldFile)) await (await format1()).convertLedger(oldFile, draft);
           else await buildLsm(draft, LEDGER_OPTIONS);
         });
-      for (const name of await readdir(store))
-        if (LEFTOVER.test(name)) await rm(join(store, name), { recursive: true });
+      for (const path of [oldFile, `${oldFile}-lock`]) await rm(path, { force: true });
+      await removeDrafts(store, this.name);
     });
   }
 }

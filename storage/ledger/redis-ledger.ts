@@ -1,12 +1,12 @@
 /**
- * An experiment's users are spread over 16 shards, by the first hex digit of their keys:
+ * A table's records are spread over 16 shards, by the first hex digit of their keys:
  *
- *     PREFIX:{experiments}                     see catalogue-text.ts
- *     PREFIX:experiments:{SALT:SHARD}:users    a hash of records; see platform/experiments/user-record.ts
- *     PREFIX:experiments:{SALT:SHARD}:totals   a hash of those users' totals, with `open` while it takes writes
+ *     PREFIX:{LEDGER}                      see catalogue-text.ts
+ *     PREFIX:LEDGER:{TABLE:SHARD}:users    a hash of records
+ *     PREFIX:LEDGER:{TABLE:SHARD}:totals   a hash of those records' totals, with `open` while it takes writes
  */
-import { RedisConnection } from "../redis/connection.js";
-import type { Ledger, LedgerPart, RecordWrite } from "./ledger.js";
+import type { RedisConnection } from "../redis/connection.js";
+import type { Ledger, LedgerName, LedgerPart, RecordWrite } from "./ledger.js";
 
 const SHARDS = [..."0123456789abcdef"];
 
@@ -16,14 +16,15 @@ if found ~= ARGV[1] and found ~= ARGV[2] then return 0 end
 redis.call('SET', KEYS[1], ARGV[2])
 return 1`;
 
-/** For each write: key, before, after, the number of changes, and each one's field and amount. */
+/** Takes whether the table must be open. Then for each write: key, before and after ("" for no record), the number of changes, and each one's field and amount. */
 const WRITE = `
-local beaten, sums, at = {}, {}, 1
-if redis.call('HEXISTS', KEYS[2], 'open') == 0 then return beaten end
+local beaten, sums, at = {}, {}, 2
+if ARGV[1] == '1' and redis.call('HEXISTS', KEYS[2], 'open') == 0 then return beaten end
 while at <= #ARGV do
   local last = at + 3 + 2 * tonumber(ARGV[at + 3])
   if (redis.call('HGET', KEYS[1], ARGV[at]) or '') == ARGV[at + 1] then
-    redis.call('HSET', KEYS[1], ARGV[at], ARGV[at + 2])
+    if ARGV[at + 2] == '' then redis.call('HDEL', KEYS[1], ARGV[at])
+    else redis.call('HSET', KEYS[1], ARGV[at], ARGV[at + 2]) end
     for i = at + 4, last, 2 do sums[ARGV[i]] = (sums[ARGV[i]] or 0) + tonumber(ARGV[i + 1]) end
   else
     beaten[#beaten + 1] = ARGV[at]
@@ -40,11 +41,10 @@ const fieldsIn = ({ open: _, ...totals }: Record<string, string>): [string, numb
   Object.entries(totals).map(([field, amount]) => [field, Number(amount)]);
 
 export class RedisLedger implements Ledger {
-  private constructor(private readonly connection: RedisConnection) {}
-
-  static async connect(url: string): Promise<RedisLedger> {
-    return new RedisLedger(await RedisConnection.connect(url));
-  }
+  constructor(
+    private readonly connection: RedisConnection,
+    private readonly name: LedgerName,
+  ) {}
 
   async catalogue(): Promise<string | undefined> {
     return (await this.connection.run((client) => client.get(this.catalogueKey))) ?? undefined;
@@ -56,13 +56,13 @@ export class RedisLedger implements Ledger {
     return isDone === 1;
   }
 
-  async begin(salt: string): Promise<void> {
-    await this.onShards(salt, ({ totals }) => this.connection.run((client) => client.hset(totals, "open", "")));
+  async begin(table: string): Promise<void> {
+    await this.onShards(table, ({ totals }) => this.connection.run((client) => client.hset(totals, "open", "")));
   }
 
-  async records(salt: string, keys: readonly string[]): Promise<(string | undefined)[]> {
+  async records(table: string, keys: readonly string[]): Promise<(string | undefined)[]> {
     const found = new Map<string, string | null>();
-    await this.onShards(salt, async ({ users, shard }) => {
+    await this.onShards(table, async ({ users, shard }) => {
       const inShard = keys.filter((key) => key[0] === shard);
       if (inShard.length === 0) return;
       const texts = await this.connection.run((client) => client.hmget(users, ...inShard));
@@ -71,52 +71,62 @@ export class RedisLedger implements Ledger {
     return keys.map((key) => found.get(key) ?? undefined);
   }
 
-  async write(salt: string, writes: readonly RecordWrite[]): Promise<RecordWrite[]> {
-    const beaten = await this.onShards(salt, async ({ users, totals, shard }) => {
-      const args = writes.flatMap(({ key, before = "", after, changes }) =>
+  async write(table: string, writes: readonly RecordWrite[]): Promise<RecordWrite[]> {
+    const isStrict = this.name === "experiments";
+    const beaten = await this.onShards(table, async ({ users, totals, shard }) => {
+      const args = writes.flatMap(({ key, before = "", after = "", changes }) =>
         key[0] === shard ? [key, before, after, changes.length, ...changes.flat()] : [],
       );
       if (args.length === 0) return [];
-      return (await this.connection.run((client) => client.eval(WRITE, 2, users, totals, ...args))) as string[];
+      return (await this.connection.run((client) =>
+        client.eval(WRITE, 2, users, totals, Number(isStrict), ...args),
+      )) as string[];
     });
-    if (writes.length > 0) await this.connection.confirm();
+    if (isStrict && writes.length > 0) await this.connection.confirm();
     const keys = new Set(beaten.flat());
     return writes.filter(({ key }) => keys.has(key));
   }
 
-  async fields(salt: string): Promise<[string, number][]> {
-    const parts = await this.onShards(salt, ({ totals }) => this.connection.run((client) => client.hgetall(totals)));
+  async fields(table: string): Promise<[string, number][]> {
+    const parts = await this.onShards(table, ({ totals }) => this.connection.run((client) => client.hgetall(totals)));
     return parts.flatMap(fieldsIn);
   }
 
-  async seal(salt: string): Promise<void> {
-    await this.onShards(salt, async ({ users, totals }) => {
+  async seal(table: string): Promise<void> {
+    await this.onShards(table, async ({ users, totals }) => {
       await this.connection.run((client) => client.hdel(totals, "open"));
       await this.connection.run((client) => client.unlink(users));
     });
   }
 
-  async remove(salt: string): Promise<void> {
-    await this.onShards(salt, ({ totals }) => this.connection.run((client) => client.unlink(totals)));
+  async remove(table: string): Promise<void> {
+    await this.onShards(table, ({ totals }) => this.connection.run((client) => client.unlink(totals)));
   }
 
   /** A shard's totals are read just before its records, so that little can come between them. */
-  async *dump(salt: string): AsyncGenerator<LedgerPart> {
+  async *dump(table: string): AsyncGenerator<LedgerPart> {
     const { connection } = this;
-    for (const { users, totals } of await this.onShards(salt, async (keys) => keys)) {
+    for (const { users, totals } of await this.onShards(table, async (keys) => keys)) {
       yield { records: [], fields: fieldsIn(await connection.run((client) => client.hgetall(totals))) };
+      // HSCAN may give a field twice.
+      const given = new Set<string>();
       let cursor = "0";
       do {
         const [next, found] = await connection.run((client) => client.hscan(users, cursor, "COUNT", 1000));
         cursor = next;
-        yield { records: found.flatMap((key, at) => (at % 2 === 0 ? [[key, found[at + 1]]] : [])), fields: [] };
+        const records: LedgerPart["records"] = [];
+        for (let at = 0; at < found.length; at += 2) {
+          if (!given.has(found[at])) records.push([found[at], found[at + 1]]);
+          given.add(found[at]);
+        }
+        yield { records, fields: [] };
       } while (cursor !== "0");
     }
   }
 
-  async restore(salt: string, { records, fields }: LedgerPart): Promise<void> {
+  async restore(table: string, { records, fields }: LedgerPart): Promise<void> {
     const { connection } = this;
-    await this.onShards(salt, async ({ users, totals, shard }) => {
+    await this.onShards(table, async ({ users, totals, shard }) => {
       const inShard = records.filter(([key]) => key[0] === shard);
       if (inShard.length > 0) await connection.run((client) => client.hset(users, inShard.flat()));
       // The shards' totals are only ever added up, so any one may hold them.
@@ -134,16 +144,16 @@ export class RedisLedger implements Ledger {
   }
 
   private get catalogueKey(): string {
-    return `${this.connection.address.prefix}:{experiments}`;
+    return `${this.connection.address.prefix}:{${this.name}}`;
   }
 
   private onShards<T>(
-    salt: string,
+    table: string,
     work: (keys: Record<"shard" | "users" | "totals", string>) => Promise<T>,
   ): Promise<T[]> {
     return Promise.all(
       SHARDS.map((shard) => {
-        const stem = `${this.connection.address.prefix}:experiments:{${salt}:${shard}}`;
+        const stem = `${this.connection.address.prefix}:${this.name}:{${table}:${shard}}`;
         return work({ shard, users: `${stem}:users`, totals: `${stem}:totals` });
       }),
     );

@@ -1,6 +1,7 @@
 /** An experiment's records name no user: each is kept under a hash of the id and the experiment's salt. */
 import { createHash } from "node:crypto";
 import type { Ledger } from "./ledger.js";
+import { amendRecords } from "./ledger.js";
 
 /** It takes the place of an erased user's record, so that a server which is about to count them does not. */
 export const ERASED_RECORD = "erased";
@@ -10,15 +11,7 @@ export const saltedDigest = (...parts: string[]): Buffer => createHash("sha256")
 export const keyOfDigest = (digest: Buffer): string => digest.toString("hex", 0, 12);
 
 /** What they added to the totals stays there: taking it out would bias a result by who asks for erasure. */
-export async function eraseRecords(ledger: Ledger, salt: string, users: readonly string[]): Promise<void> {
-  let keys = [...new Set(users)].map((user) => keyOfDigest(saltedDigest(salt, user)));
-  while (keys.length > 0) {
-    const texts = await ledger.records(salt, keys);
-    const writes = keys.map((key, at) => ({ key, before: texts[at], after: ERASED_RECORD, changes: [] }));
-    const beaten = await ledger.write(
-      salt,
-      writes.filter(({ before }) => before !== ERASED_RECORD),
-    );
-    keys = beaten.map(({ key }) => key);
-  }
+export function eraseRecords(ledger: Ledger, salt: string, users: readonly string[]): Promise<void> {
+  const keys = [...new Set(users)].map((user) => keyOfDigest(saltedDigest(salt, user)));
+  return amendRecords(ledger, salt, keys, () => ERASED_RECORD);
 }

@@ -1,11 +1,11 @@
 import { hash } from "node:crypto";
+import { closing } from "../../core/closing.js";
 import { coalesced } from "../../core/coalesce.js";
-import { serverOption } from "../../core/controls.js";
 import { checkFormat } from "../../core/errors.js";
-import { isRedis } from "../is-redis.js";
-import { EmbeddedTables } from "./embedded-tables.js";
+import type { Ledger } from "../ledger/ledger.js";
+import { amendRecords } from "../ledger/ledger.js";
+import { openLedger } from "../ledger/open-ledger.js";
 import type { ServedRecords, TableName } from "./records.js";
-import type { ServedTables, Swap } from "./tables.js";
 
 const FORMAT = 1;
 
@@ -24,29 +24,27 @@ function decode<Table extends TableName>(text: string | undefined): ServedRecord
   return record.until > Date.now() ? record : undefined;
 }
 
-function swapOf(key: string, before: string | undefined, changes: readonly Change<TableName>[]): Swap {
+function changed(before: string | undefined, changes: readonly Change<TableName>[]): string | undefined {
   const found = decode(before);
   const record = changes.reduce((each, change) => change(each), found);
-  if (record === undefined) return { key, before };
-  return { key, before, after: record === found ? before : JSON.stringify({ format: FORMAT, ...record }) };
+  return record && (record === found ? before : JSON.stringify({ format: FORMAT, ...record }));
 }
 
-/** The records of records.ts, which any number of processes share. It opens nothing until it is used. */
+/** The records of records.ts, in the ledger `served`, which any number of processes share. It opens nothing until it is used. */
 export class ServedStore {
-  private opening?: Promise<ServedTables>;
+  private opening?: Promise<Ledger>;
   private waiting = new Map<TableName, Map<string, Change<TableName>[]>>();
   private readonly flush = coalesced(() => this.writeWaiting());
 
   /** `address` is the graph store's. */
   constructor(private readonly address: string) {}
 
-  static async use<T>(address: string, work: (served: ServedStore) => Promise<T>): Promise<T> {
-    const served = new ServedStore(address);
-    return work(served).finally(() => served.close());
+  static use<T>(address: string, work: (served: ServedStore) => Promise<T>): Promise<T> {
+    return closing(new ServedStore(address), work);
   }
 
   async read<Table extends TableName>(table: Table, key: string): Promise<ServedRecords[Table] | undefined> {
-    const [text] = await (await this.tables()).read(table, [key]);
+    const [text] = await (await this.ledger()).records(table, [key]);
     return decode<Table>(text);
   }
 
@@ -59,44 +57,32 @@ export class ServedStore {
 
   /** In pages. A record that has expired has only its key. */
   async *scan<Table extends TableName>(table: Table): AsyncGenerator<[string, ServedRecords[Table] | undefined][]> {
-    for await (const page of (await this.tables()).scan(table))
-      yield page.map(([key, text]) => [key, decode<Table>(text)]);
+    for await (const { records } of (await this.ledger()).dump(table))
+      if (records.length > 0) yield records.map(([key, text]) => [key, decode<Table>(text)]);
   }
 
   /** Takes what has been overwritten or deleted off the disk. */
   async purge(): Promise<void> {
-    await (await this.tables()).purge();
+    await (await this.ledger()).purge();
   }
 
   async close(): Promise<void> {
     await (await this.opening?.catch(() => undefined))?.close();
   }
 
-  private tables(): Promise<ServedTables> {
-    const { address } = this;
-    this.opening ??= isRedis(address, serverOption("store"))
-      ? import("./redis-tables.js")
-          .then(({ RedisTables }) => RedisTables.connect(address))
-          .catch((error: unknown) => {
-            this.opening = undefined;
-            throw error;
-          })
-      : Promise.resolve(new EmbeddedTables(address));
+  private ledger(): Promise<Ledger> {
+    this.opening ??= openLedger(this.address, "served").catch((error: unknown) => {
+      this.opening = undefined;
+      throw error;
+    });
     return this.opening;
   }
 
   private async writeWaiting(): Promise<void> {
     const { waiting } = this;
     this.waiting = new Map();
-    const tables = await this.tables();
-    for (const [table, changes] of waiting) {
-      for (let keys = [...changes.keys()]; keys.length > 0; ) {
-        const texts = await tables.read(table, keys);
-        const swaps = keys
-          .map((key, at) => swapOf(key, texts[at], changes.get(key) ?? []))
-          .filter(({ before, after }) => before !== after);
-        keys = swaps.length > 0 ? (await tables.swap(table, swaps)).map(({ key }) => key) : [];
-      }
-    }
+    const ledger = await this.ledger();
+    for (const [table, changes] of waiting)
+      await amendRecords(ledger, table, [...changes.keys()], (key, before) => changed(before, changes.get(key) ?? []));
   }
 }
