@@ -1,5 +1,5 @@
-// MPI's collectives as Node-API functions; mpi.ts declares them. Each blocks its thread. A failure inside MPI, such as
-// a peer that has died, ends the whole job, which is MPI's default.
+// MPI's collectives as Node-API functions; mpi.ts declares them. All but Offer block their thread. A failure inside MPI,
+// such as a peer that has died, ends the whole job, which is MPI's default.
 #include <mpi.h>
 #include <node_api.h>
 
@@ -7,6 +7,7 @@
 #include <chrono>
 #include <climits>
 #include <cstdint>
+#include <cstring>
 #include <stdexcept>
 #include <thread>
 #include <vector>
@@ -62,30 +63,88 @@ napi_value Start(napi_env env, napi_value) {
   return result;
 }
 
-// The result is each worker's length as an i64, and then each one's bytes, padded to a multiple of 8.
-napi_value Gather(napi_env env, napi_value argument) {
-  const Array<uint8_t> own(env, argument, napi_uint8_array);
+int WorldSize() {
   int size;
   MPI_Comm_size(MPI_COMM_WORLD, &size);
-  const int64_t length = int64_t(own.length);
-  std::vector<int64_t> lengths(size);
-  MPI_Request request;
-  MPI_Iallgather(&length, 1, MPI_INT64_T, lengths.data(), 1, MPI_INT64_T, MPI_COMM_WORLD, &request);
-  Await(request);
+  return size;
+}
+
+// Where each worker's bytes lie in a buffer: the lengths as i64s come first, and then the bytes, padded to multiples of 8.
+struct Layout {
   std::vector<int> counts, starts;
-  int64_t end = 8 * size;
-  for (const int64_t each : lengths) {
-    Require(end + each + 8 <= INT_MAX, "the workers cannot exchange more than 2 GiB at once");
-    counts.push_back(int(each));
-    starts.push_back(int(end));
-    end += (each + 7) / 8 * 8;
+  int64_t end;
+
+  Layout(const int64_t* lengths, int size) : end(8 * size) {
+    for (int rank = 0; rank < size; rank++) {
+      Require(lengths[rank] >= 0 && lengths[rank] <= INT_MAX - 8 - end, "the workers cannot exchange more than 2 GiB at once");
+      counts.push_back(int(lengths[rank]));
+      starts.push_back(int(end));
+      end += (lengths[rank] + 7) / 8 * 8;
+    }
   }
-  void* all;
+
+  napi_value Allocate(napi_env env, void** bytes) const {
+    napi_value buffer;
+    // The others are already sending, and cannot be told in any other way.
+    if (napi_create_buffer(env, size_t(end), bytes, &buffer) != napi_ok) MPI_Abort(MPI_COMM_WORLD, 1);
+    std::copy(counts.begin(), counts.end(), static_cast<int64_t*>(*bytes));
+    return buffer;
+  }
+};
+
+// The first half of a gather, which may outlive a call.
+struct {
+  bool is_open = false;
+  int64_t length;
+  std::vector<int64_t> lengths;
+  MPI_Request request;
+
+  void Open(size_t own) {
+    if (is_open) return;
+    is_open = true;
+    length = int64_t(own);
+    lengths.resize(WorldSize());
+    MPI_Iallgather(&length, 1, MPI_INT64_T, lengths.data(), 1, MPI_INT64_T, MPI_COMM_WORLD, &request);
+  }
+} offer;
+
+napi_value Offer(napi_env env, napi_value argument) {
+  offer.Open(Array<uint8_t>(env, argument, napi_uint8_array).length);
+  int done;
+  MPI_Test(&offer.request, &done, MPI_STATUS_IGNORE);
   napi_value result;
-  // The others are already sending, and cannot be told in any other way.
-  if (napi_create_buffer(env, size_t(end), &all, &result) != napi_ok) MPI_Abort(MPI_COMM_WORLD, 1);
-  std::copy(lengths.begin(), lengths.end(), static_cast<int64_t*>(all));
-  MPI_Allgatherv(own.values, int(length), MPI_BYTE, all, counts.data(), starts.data(), MPI_BYTE, MPI_COMM_WORLD);
+  napi_get_boolean(env, done, &result);
+  return result;
+}
+
+napi_value Gather(napi_env env, napi_value argument) {
+  const Array<uint8_t> own(env, argument, napi_uint8_array);
+  offer.Open(own.length);
+  Require(offer.length == int64_t(own.length), "another gather is under way");
+  Await(offer.request);
+  offer.is_open = false;
+  const Layout layout(offer.lengths.data(), WorldSize());
+  void* all;
+  const napi_value result = layout.Allocate(env, &all);
+  MPI_Allgatherv(own.values, int(own.length), MPI_BYTE, all, layout.counts.data(), layout.starts.data(), MPI_BYTE,
+                 MPI_COMM_WORLD);
+  return result;
+}
+
+napi_value Deal(napi_env env, napi_value argument) {
+  const Array<uint8_t> own(env, argument, napi_uint8_array);
+  const int size = WorldSize();
+  Require(own.length >= 8 * size_t(size), "expected a length for each worker");
+  std::vector<int64_t> sent(size), received(size);
+  std::memcpy(sent.data(), own.values, 8 * size);
+  const Layout out(sent.data(), size);
+  Require(size_t(out.end) <= own.length, "the lengths are more than the bytes");
+  MPI_Alltoall(sent.data(), 1, MPI_INT64_T, received.data(), 1, MPI_INT64_T, MPI_COMM_WORLD);
+  const Layout in(received.data(), size);
+  void* all;
+  const napi_value result = in.Allocate(env, &all);
+  MPI_Alltoallv(own.values, out.counts.data(), out.starts.data(), MPI_BYTE, all, in.counts.data(), in.starts.data(),
+                MPI_BYTE, MPI_COMM_WORLD);
   return result;
 }
 
@@ -125,8 +184,8 @@ napi_value Guarded(napi_env env, napi_callback_info info) {
 
 NAPI_MODULE_INIT() {
   const std::pair<const char*, napi_callback> functions[] = {
-      {"start", Guarded<Start>}, {"gather", Guarded<Gather>}, {"sum", Guarded<Sum>},
-      {"broadcast", Guarded<Broadcast>}, {"finish", Guarded<Finish>}};
+      {"start", Guarded<Start>}, {"offer", Guarded<Offer>}, {"gather", Guarded<Gather>}, {"deal", Guarded<Deal>},
+      {"sum", Guarded<Sum>}, {"broadcast", Guarded<Broadcast>}, {"finish", Guarded<Finish>}};
   for (const auto& [name, callback] : functions) {
     napi_value function;
     napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, nullptr, &function);

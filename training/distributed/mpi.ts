@@ -5,13 +5,33 @@ import { GraphkinError } from "../../core/errors.js";
 /** The functions of mpi.cc. Every worker makes the same calls in the same order. */
 export interface Mpi {
   start(): [rank: number, size: number];
-  /** Each worker's length as an i64, and then each one's bytes, padded to a multiple of 8. */
+  /** Begins a gather of these bytes, and says without waiting whether every worker has begun it. */
+  offer(local: Uint8Array): boolean;
+  /** Every worker's bytes, packed. */
   gather(local: Uint8Array): Buffer;
+  /** Takes the packed bytes for each worker, and gives those from each. */
+  deal(packed: Uint8Array): Buffer;
   /** Adds up the workers' values, in place. */
   sum(values: Float32Array): void;
   /** Fills the bytes with those of rank 0. */
   broadcast(bytes: Uint8Array): void;
   finish(): void;
+}
+
+/** Each part's length as an i64, and then each one's bytes, padded to a multiple of 8. */
+export function pack(parts: readonly Uint8Array[]): Buffer {
+  const lengths = new Uint8Array(BigInt64Array.from(parts, ({ length }) => BigInt(length)).buffer);
+  return Buffer.concat([lengths, ...parts.flatMap((part) => [part, new Uint8Array(-part.length & 7)])]);
+}
+
+export function unpack(packed: Buffer, count: number): Buffer[] {
+  let start = 8 * count;
+  return Array.from({ length: count }, (_, at) => {
+    const length = Number(packed.readBigInt64LE(8 * at));
+    const part = packed.subarray(start, start + length);
+    start += 8 * Math.ceil(length / 8);
+    return part;
+  });
 }
 
 export const INSTALL_MPI = "Install Open MPI and a C++ compiler: on Debian, openmpi-bin, libopenmpi-dev and g++.";

@@ -1,7 +1,8 @@
 import { deserialize, serialize } from "node:v8";
 import { type ErrorCode, GraphkinError, messageOf } from "../../core/errors.js";
+import { poll } from "../../core/waiting.js";
 import type { Matrix } from "../../tensor/matrix.js";
-import { loadMpi, type Mpi } from "./mpi.js";
+import { loadMpi, type Mpi, pack, unpack } from "./mpi.js";
 import { blankOf, outlineOf } from "./parcel.js";
 import type { Workers } from "./workers.js";
 
@@ -48,6 +49,10 @@ export class Team implements Workers {
     return this.mpi ? this.place.size : 1;
   }
 
+  get rank(): number {
+    return this.mpi ? this.place.rank : 0;
+  }
+
   /** The one that writes files and speaks to the user. */
   get isLeader(): boolean {
     return this.place.rank === 0;
@@ -62,6 +67,17 @@ export class Team implements Workers {
   /** Every worker's value, by rank. Class instances arrive as plain objects. */
   gather<T>(topic: string, value: T): T[] {
     return this.exchange({ topic, value }) as T[];
+  }
+
+  /** As `gather`, for workers that may be far apart: timers go on while it waits, and so leases are renewed. */
+  async meet<T>(topic: string, value: T): Promise<T[]> {
+    return (await this.exchangeLater({ topic, value })) as T[];
+  }
+
+  /** Gives each worker, by rank, its own bytes. Returns those that each had for this one. */
+  async deal(topic: string, parts: readonly Uint8Array[]): Promise<Uint8Array[]> {
+    await this.exchangeLater({ topic });
+    return this.mpi ? unpack(this.mpi.deal(pack(parts)), this.size) : [...parts];
   }
 
   /** Adds up the workers' values, in place. Each gets the same bits. If each has filled only its shard, this joins them. */
@@ -124,27 +140,30 @@ export class Team implements Workers {
     if (!this.mpi) return work();
     try {
       const result = await work();
-      this.exchange({ topic: "the end" });
+      await this.exchangeLater({ topic: "the end" });
       return result;
     } catch (error) {
       if (error instanceof Error && this.told.has(error)) throw error;
       const { code, problem, remedy } =
         error instanceof GraphkinError ? error : { code: "failed" as const, problem: messageOf(error), remedy: "" };
-      this.exchange({ topic: "a failure", failure: { code, problem, remedy } }, error);
+      await this.exchangeLater({ topic: "a failure", failure: { code, problem, remedy } }, error);
       throw error;
     }
   }
 
-  private exchange(message: Message, ownError?: unknown): unknown[] {
+  private async exchangeLater(message: Message, ownError?: unknown): Promise<unknown[]> {
+    const { mpi } = this;
+    if (!mpi) return [message.value];
+    const bytes = serialize(message);
+    await poll(() => mpi.offer(bytes), 1);
+    return this.exchange(message, ownError, bytes);
+  }
+
+  private exchange(message: Message, ownError?: unknown, offered?: Buffer): unknown[] {
     if (!this.mpi) return [message.value];
-    const all = this.mpi.gather(serialize(message));
-    let start = 8 * this.size;
-    const messages = Array.from({ length: this.size }, (_, rank): Message => {
-      const length = Number(all.readBigInt64LE(8 * rank));
-      const bytes = all.subarray(start, start + length);
-      start += 8 * Math.ceil(length / 8);
-      return rank === this.place.rank ? message : deserialize(bytes);
-    });
+    const messages = unpack(this.mpi.gather(offered ?? serialize(message)), this.size).map(
+      (bytes, rank): Message => (rank === this.place.rank ? message : deserialize(bytes)),
+    );
     const problem = this.problemIn(messages);
     if (!problem) return messages.map(({ value }) => value);
     const error = this.isLeader && ownError instanceof Error ? ownError : problem;
