@@ -21,7 +21,11 @@ export default defineConfig({
     server: { deps: { external: [/\/dist\//] } },
     // Many tests wait on servers, so two cores take three files. Kernels that also had threads would only spin.
     maxWorkers: 3,
-    env: { GRAPHKIN_THREADS: "1", NODE_COMPILE_CACHE: join(root, "node_modules/.cache/compiled") },
+    env: {
+      GRAPHKIN_THREADS: "1",
+      AWS_EC2_METADATA_DISABLED: "true",
+      NODE_COMPILE_CACHE: join(root, "node_modules/.cache/compiled"),
+    },
     setupFiles: ["test/setup.ts"],
     testTimeout: 180_000,
     hookTimeout: 180_000,

@@ -21,7 +21,9 @@ interface GlobalOptions {
 export function addGlobalOptions(program: Command): void {
   const options = [
     new Option("--store <dir|url>", "the graph store: a directory, or redis://…").default(".graphkin/store"),
-    new Option("--models <dir|url>", "where models are saved: a directory, or redis://…").default(".graphkin/models"),
+    new Option("--models <dir|url>", "where models are saved: a directory, redis://… or s3://…").default(
+      ".graphkin/models",
+    ),
     new Option("--params <url>", "the parameter store that streaming jobs share, and servers read: redis://…"),
     new Option("--seed <n>", "the seed of every random draw (default: 0)").argParser(
       wholeNumber(Number.MIN_SAFE_INTEGER),

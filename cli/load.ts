@@ -1,9 +1,12 @@
 import { Option } from "commander";
 import { badInput } from "../core/errors.js";
+import type { Replaced } from "../graph-store/generations/replace.js";
 import type { LoadOptions } from "../tasks/reload.js";
+import type { TeamOptions } from "../tasks/resuming.js";
 import type { AddCommand } from "./context.js";
 import { countLines, withThrottle } from "./replacing.js";
 import { names } from "./values.js";
+import { withWorkers, workersOption } from "./workers.js";
 
 export const addLoad: AddCommand = (program, context) => {
   withThrottle(program.command("load"))
@@ -14,20 +17,29 @@ export const addLoad: AddCommand = (program, context) => {
     .option("--dry-run", "show how the counts would change")
     .option("--force", "go ahead even if the graph is over 20% smaller, or lacks what live models read")
     .addOption(new Option("--rollback", "return to the graph that the last load replaced").conflicts(["asOf", "only"]))
-    .action(async (file: string | undefined, { rollback, ...given }: LoadOptions & { rollback?: boolean }) => {
-      if (rollback && file !== undefined) throw badInput("A rollback reads no file.", `Drop ${file}, or --rollback.`);
-      const options = {
-        ...given,
-        store: context.options.store,
-        models: context.options.models,
-        progress: context.progress,
-      };
-      const { loadGraph, rollBack } = await import("../tasks/reload.js");
-      const result = await (rollback ? rollBack(options.store, options) : loadGraph(file ?? "graph.yaml", options));
-      const done = rollback ? "Rolled back" : "Loaded into";
-      context.print(result, [
-        options.dryRun ? "Nothing was changed. The counts would be:" : `${done} ${result.store}.`,
-        ...countLines(result),
-      ]);
-    });
+    .addOption(workersOption().conflicts("rollback"))
+    .action(
+      (
+        file: string | undefined,
+        { rollback, workers, ...given }: LoadOptions & { rollback?: boolean; workers?: number },
+      ) => {
+        if (rollback && file !== undefined) throw badInput("A rollback reads no file.", `Drop ${file}, or --rollback.`);
+        const { store, models } = context.options;
+        const load = async ({ team, progress }: TeamOptions): Promise<Replaced> => {
+          const { loadGraph, rollBack } = await import("../tasks/reload.js");
+          const options = { ...given, store, models, progress };
+          if (!rollback) return loadGraph(file ?? "graph.yaml", { ...options, team });
+          if (team) throw badInput("One process rolls back.", "Run it without mpirun.");
+          return rollBack(store, options);
+        };
+        return withWorkers(context, workers, load, (result) =>
+          context.print(result, [
+            given.dryRun
+              ? "Nothing was changed. The counts would be:"
+              : `${rollback ? "Rolled back" : "Loaded into"} ${result.store}.`,
+            ...countLines(result),
+          ]),
+        );
+      },
+    );
 };

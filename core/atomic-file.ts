@@ -2,7 +2,9 @@ import { randomBytes } from "node:crypto";
 import { mkdir, open, readdir, rename, rm, stat, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { closing } from "./closing.js";
-import { unlessMissing } from "./errors.js";
+import { systemCode, unlessMissing } from "./errors.js";
+import { isS3, pathWithin } from "./paths.js";
+import { s3, send, stagingPath } from "./s3/staging.js";
 
 /** Flushes a file, or a directory and everything in it, to the disk. */
 export async function flush(path: string): Promise<void> {
@@ -15,14 +17,24 @@ export async function flushEntry(path: string): Promise<void> {
   await closing(open(path, "r"), (handle) => handle.sync());
 }
 
+/** Whether there is nothing at `path`, or only an empty directory. */
+export async function isVacant(path: string): Promise<boolean> {
+  if (isS3(path)) return (await (await s3()).list(pathWithin(path, "./"))).length === 0;
+  return readdir(path).then(
+    (names) => names.length === 0,
+    (error: unknown) => systemCode(error) === "ENOENT",
+  );
+}
+
 /** Files or directories that are written under hidden names, and take their real names together. */
 export class Drafts {
   private readonly targets = new Map<string, string>();
 
   /** Where to write what will become `path`. The name keeps its extension. */
   async add(path: string): Promise<string> {
-    await mkdir(dirname(path), { recursive: true });
-    const draft = join(dirname(path), `.draft-${randomBytes(6).toString("hex")}-${basename(path)}`);
+    const name = `.draft-${randomBytes(6).toString("hex")}-${basename(path)}`;
+    const draft = isS3(path) ? stagingPath(path) : join(dirname(path), name);
+    await mkdir(dirname(draft), { recursive: true });
     this.targets.set(draft, path);
     return draft;
   }
@@ -34,8 +46,8 @@ export class Drafts {
       const result = await write(drafts);
       for (const draft of drafts.targets.keys()) await flush(draft);
       for (const [draft, path] of drafts.targets) {
-        await rename(draft, path);
-        await flushEntry(dirname(path));
+        if (isS3(path)) await send(draft, path);
+        else await rename(draft, path).then(() => flushEntry(dirname(path)));
       }
       return result;
     } finally {

@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { type Document, isNode, LineCounter, parseDocument } from "yaml";
 import { z } from "zod";
 import { badInput, choices, messageOf, quoted } from "./errors.js";
+import { bring, onDisk } from "./s3/staging.js";
 
 /** A name as files and the wire spell it: `sampleWhere` is `sample_where`. */
 export const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
@@ -48,7 +49,10 @@ const refusalOf =
   };
 
 /** A file that a user has named. */
-export const readText = (path: string): Promise<string> => readFile(path, "utf8").catch(refusalOf(path));
+export async function readText(path: string): Promise<string> {
+  await bring([path]);
+  return readFile(onDisk(path), "utf8").catch(refusalOf(path));
+}
 
 /** Reads a YAML (or JSON) file of the given shape. `parse` is for a file that is too large for YAML's parser. */
 export async function readConfig<T>(path: string, shape: z.ZodType<T>, parse?: (text: string) => unknown): Promise<T> {

@@ -43,11 +43,16 @@ export class TableBuilder {
   }
 }
 
-/** Writes the dictionary of a node type. Ids come in the order of their nodes; an empty one leaves its index unused. */
-export async function writeIds(writer: BulkWriter, type: string, batches: AsyncIterable<string[]>): Promise<void> {
+/** Writes the dictionary of a node type. Ids come in the order of their nodes, from `first`; an empty one leaves its index unused. */
+export async function writeIds(
+  writer: BulkWriter,
+  type: string,
+  batches: AsyncIterable<string[]>,
+  first = 0,
+): Promise<void> {
   const tableNames = [tables.indexTable(type), tables.idTable(type)];
   const [indexes, ids] = tableNames.map((name) => new TableBuilder(writer, name));
-  let node = 0;
+  let node = first;
   for await (const batch of batches) {
     for (const id of batch) {
       const [index, bytes] = [tables.nodeKey(node++), Buffer.from(id)];

@@ -100,6 +100,8 @@ export interface KeyValues {
 export interface BulkWriter {
   /** A directory for temporary files. */
   readonly scratch: string;
+  /** Where other processes may write to the same generation, the name to give to `Engine.join`. */
+  readonly shared?: string;
   /** Writes new records. It is fastest where their keys ascend. */
   append(table: string, entries: readonly Entry[]): Promise<void>;
 }
@@ -119,6 +121,8 @@ export interface Engine {
   epoch(): Promise<string>;
   /** Fills a new generation, which nobody reads yet, and returns its name. */
   create(fill: (writer: BulkWriter) => Promise<void>): Promise<string>;
+  /** Helps to fill a generation that another process is creating. */
+  join?(generation: string, fill: (writer: BulkWriter) => Promise<void>): Promise<void>;
   /** Pins a generation, if it is still there. A writer reads no replica. `refusal` is why the store is still in format 1. */
   attach(generation: string, role: "reader" | "writer", refusal?: GraphkinError): Promise<KeyValues | undefined>;
   /** All that exist, including those that only a reader keeps. */

@@ -5,6 +5,7 @@ import type { Logger } from "pino";
 import { option } from "../core/controls.js";
 import { badInput, GraphkinError, messageOf } from "../core/errors.js";
 import { memoryFor } from "../core/memory.js";
+import { isS3 } from "../core/paths.js";
 import { repeat, within } from "../core/waiting.js";
 import { CacheBudget } from "../sampling/cache-budget.js";
 import { Access, isLoopback, type Tokens } from "../serving/access.js";
@@ -67,7 +68,7 @@ export interface RunningServer {
 }
 
 const CACHE_BYTES = 512 * 2 ** 20;
-const INTERVALS = { store: 100, registry: 250, rules: 250, uses: 1000, fallbacks: 2000 };
+const INTERVALS = { store: 100, registry: 250, registryInS3: 2000, rules: 250, uses: 1000, fallbacks: 2000 };
 const CLOSING_PATIENCE = 20_000;
 /** How long a server that is stopping waits for its last counts to be written. */
 const CLOSING_WRITE = 5000;
@@ -157,7 +158,8 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
     every(INTERVALS.store, async () => {
       isOutdated = await store.look();
     });
-    every(INTERVALS.registry, async () => {
+    // S3 charges for each request.
+    every(isS3(models ?? "") ? INTERVALS.registryInS3 : INTERVALS.registry, async () => {
       if (isOutdated && (await store.look())) await pool.moveOver();
       if (store.isUp) await pool.sync();
     });

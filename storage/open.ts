@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { serverOption } from "../core/controls.js";
+import { isS3 } from "../core/paths.js";
 import type { Records, Storage } from "./contract.js";
 import { DirectoryBlobs } from "./directory/blobs.js";
 import { DirectoryLeases } from "./directory/leases.js";
@@ -14,9 +15,10 @@ const SPACES = {
   console: { folder: "_console", option: "store" },
 } as const;
 
-/** `address` is that of a store or a registry: a directory, or a Redis URL. */
+/** `address` is that of a store or a registry: a directory, a Redis URL, or for a registry, a folder in S3. */
 export async function openStorage(address: string, space: keyof typeof SPACES): Promise<Storage> {
   const { folder, option } = SPACES[space];
+  if (isS3(address)) return (await import("./s3/storage.js")).connect(address, space);
   if (isRedis(address, serverOption(option))) return (await import("./redis/storage.js")).connect(address, space);
   const root = join(address, folder);
   return {

@@ -1,6 +1,7 @@
-import { dirname, isAbsolute, join, resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import type { z } from "zod";
 import { snakeCase } from "../core/config-file.js";
+import { pathWithin } from "../core/paths.js";
 import { isFolder } from "../features/extractors/sentence.js";
 import { isTableName, type ListFile } from "../loaders/people/id-list.js";
 import { isModule } from "../training/user-code.js";
@@ -25,7 +26,7 @@ export function inYaml(settings: z.ZodRawShape): z.ZodRawShape {
 
 /** Settings that were read from the file `path`, as the library takes them, with their paths relative to that file. */
 export function fromYaml(values: object, path: string): Record<string, unknown> {
-  const within = (file: string): string => (isAbsolute(file) ? file : join(dirname(path), file));
+  const within = (file: string): string => pathWithin(dirname(path), file);
   const withFolders = (value: unknown): unknown => {
     if (typeof value !== "object" || value === null) return value;
     if (Array.isArray(value)) return value.map(withFolders);

@@ -1,7 +1,9 @@
 /** Runs a job with its workers and its checkpoints. */
+
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { silent } from "../core/progress.js";
+import { onDisk } from "../core/s3/staging.js";
 import type { Graph } from "../graph-store/graph.js";
 import { expandFiles } from "../loaders/tables/files.js";
 import {
@@ -46,7 +48,8 @@ function filesOf([key, value]: [string, unknown]): string[] {
 
 export async function hashFiles(pattern: string): Promise<string> {
   const hash = createHash("sha256");
-  for (const path of await expandFiles(pattern)) for await (const chunk of createReadStream(path)) hash.update(chunk);
+  for (const path of await expandFiles(pattern))
+    for await (const chunk of createReadStream(onDisk(path))) hash.update(chunk);
   return hash.digest("hex");
 }
 

@@ -10,6 +10,7 @@ const PACKAGES = {
   "valkey-server": "valkey-server",
   kvrocks: "kvrocks",
   grpcurl: "grpcurl",
+  weed: "seaweedfs",
   etcd: "etcd",
   "kube-apiserver": "kubernetes-server",
   "kube-controller-manager": "kubernetes-server",

@@ -53,9 +53,9 @@ export interface Replaced extends Counts {
 
 const MAX_SHRINKING = 0.2;
 
-function throttled({ scratch, append }: BulkWriter, rate = Number.POSITIVE_INFINITY): BulkWriter {
+export function throttled({ append, ...rest }: BulkWriter, rate = Number.POSITIVE_INFINITY): BulkWriter {
   return {
-    scratch,
+    ...rest,
     async append(table, entries) {
       const due = performance.now() + (1000 * sum(entries.map(({ key, value }) => key.length + value.length))) / rate;
       await append(table, entries);

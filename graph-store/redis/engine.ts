@@ -65,13 +65,18 @@ export class RedisEngine implements Engine {
     const { connection } = this;
     const groups = connection.isCluster ? Math.max(MIN_GROUPS, GROUPS_PER_SHARD * connection.shards) : 1;
     const generation = `g-${randomBytes(8).toString("hex")}-${groups}`;
-    const records = new RedisGeneration(connection, generation, "writer");
+    await connection.run((client) => client.sadd(this.key("generations"), generation));
+    await this.join(generation, fill);
+    return generation;
+  }
+
+  async join(generation: string, fill: (writer: BulkWriter) => Promise<void>): Promise<void> {
+    const records = new RedisGeneration(this.connection, generation, "writer");
     const append = async (table: string, entries: readonly Entry[]): Promise<void> =>
       void (await records.commit(entries.map(({ key, value }) => ({ slots: [{ table, key, after: value }] }))));
-    await connection.run((client) => client.sadd(this.key("generations"), generation));
     const scratch = await mkdtemp(join(tmpdir(), "graphkin-"));
-    await fill({ scratch, append }).finally(() => rm(scratch, { recursive: true, force: true }));
-    return generation;
+    await fill({ scratch, shared: generation, append }).finally(() => rm(scratch, { recursive: true, force: true }));
+    await records.confirm();
   }
 
   epoch(): Promise<string> {

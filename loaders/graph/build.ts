@@ -1,6 +1,7 @@
 /** Fills a generation from the files of a graph.yaml, and from the live graph where only some types are replaced. */
 
 import pluralize from "pluralize";
+import { sum } from "../../core/arrays.js";
 import { option } from "../../core/controls.js";
 import { badInput } from "../../core/errors.js";
 import type { Progress } from "../../core/progress.js";
@@ -13,6 +14,7 @@ import type { Graph } from "../../graph-store/graph.js";
 import type { BulkWriter } from "../../graph-store/key-values.js";
 import { encodeState } from "../../graph-store/node-state.js";
 import { edgeLengthKey, type GraphMeta, nodeKey, stateTable } from "../../graph-store/tables.js";
+import type { LoadTeam } from "../tables/load-team.js";
 import type { Source } from "../tables/source.js";
 import type { Workspace } from "../tables/workspace.js";
 import { type Dictionary, loadDictionary } from "./dictionary.js";
@@ -28,6 +30,7 @@ export interface BuildPlan {
   /** The types to take from the files, and the graph that has the rest. */
   partial?: { only: readonly string[]; live: Graph };
   progress: Progress;
+  team: LoadTeam;
 }
 
 /** For each node type: the ids that only edges name, and those that were left out because they have been erased. */
@@ -101,25 +104,33 @@ async function retireUnnamed(
   return (await workspace.count(`${table} where not is_named`)) > 0;
 }
 
+/** Every worker of the team calls it. Only the first one's `erased` and `partial` count. */
 export async function build(
   workspace: Workspace,
   writer: BulkWriter,
   erased: Erased,
   plan: BuildPlan,
 ): Promise<BuildNotes> {
-  const { file, base, partial, progress } = plan;
-  const [meta, read] = planMeta(plan);
+  const { file, base, partial, progress, team } = plan;
+  const [[meta, read]] = await team.meet("the types", planMeta(plan));
   const copier = partial && new Copier(partial.live, writer, erased);
   // Every file is opened before any is loaded, so that a missing file or column is reported at once.
   progress.step("Checking the files", 0, 1);
-  workspace.notice = (message) => progress.notice(message);
+  const notices: string[] = [];
+  workspace.notice = (message) => notices.push(message);
   const sources = new Map<object, Source | undefined>();
-  for (const type of read.nodes) sources.set(type, await openNodeSource(workspace, base, type, file.nodes[type.name]));
-  for (const edge of read.edges) sources.set(edge, await openEdgeSource(workspace, base, edge, file.edges[edge.name]));
+  for (const type of read.nodes)
+    sources.set(type, await openNodeSource(workspace, base, type, file.nodes[type.name], team));
+  for (const edge of read.edges)
+    sources.set(edge, await openEdgeSource(workspace, base, edge, file.edges[edge.name], team));
+  for (const message of new Set((await team.meet("notices", notices)).flat())) progress.notice(message);
   progress.step("Checking the files", 1, 1);
-  for (const source of sources.values())
-    if (source?.dropped)
-      progress.notice(`The filter of ${source.setting} left out ${pluralize("row", source.dropped, true)}.`);
+  // From here on, only the first worker has anything to say.
+  workspace.notice = (message) => progress.notice(message);
+  for (const source of sources.values()) {
+    const dropped = sum(await team.meet("filtered rows", source?.dropped ?? 0));
+    if (dropped > 0) progress.notice(`The filter of ${source?.setting} left out ${pluralize("row", dropped, true)}.`);
+  }
 
   const notes: BuildNotes = { implied: {}, erased: {} };
   const dictionaries: Record<string, Dictionary> = {};
@@ -135,7 +146,7 @@ export async function build(
     });
     const nodeSource = sources.get(type);
     const kept = partial?.live.schema.nodes.some((each) => each.name === name) ? copier?.ids(name) : undefined;
-    const dictionary = await loadDictionary(workspace, writer, name, { nodeSource, ends, erased, kept });
+    const dictionary = await loadDictionary(workspace, writer, name, { nodeSource, ends, erased, kept }, team);
     progress.step(stage, 1, 2);
     if (sources.has(type)) {
       meta.loaded[name] = dictionary.count;
@@ -173,11 +184,12 @@ export async function build(
     const load = source && { edge, options, source, from: dictionaries[edge.from], to: dictionaries[edge.to] };
     if (load) {
       const { count, lengths } = await loadEdges(writer, load, progress);
-      meta.counts.edges[edge.name] = count;
+      meta.counts.edges[edge.name] = sum(await team.meet(`the ${edge.name} edges`, count));
       Object.assign(meta.lengths, lengths);
     } else meta.counts.edges[edge.name] = sources.has(edge) ? 0 : ((await copier?.edges(edge)) ?? 0);
     if (source && meta.counts.edges[edge.name] === 0) progress.notice(`${options.file} gave no ${edge.name} edges.`);
   }
-  await writeMeta(writer, meta, hasGaps || copier?.hasGaps === true);
+  Object.assign(meta.lengths, ...(await team.meet("the lengths of vectors", meta.lengths)));
+  if (team.rank === 0) await writeMeta(writer, meta, hasGaps || copier?.hasGaps === true);
   return notes;
 }

@@ -10,7 +10,7 @@ export async function conflictError(
   fields: readonly number[],
 ): Promise<GraphkinError> {
   const values = fields.map((at) => `${source.fields[at].value}::varchar`);
-  const rows = await source.find(same, values, 10_000);
+  const rows = await (await source.whole()).find(same, values, 10_000);
   const [first] = rows;
   const differs = (row: typeof first): number => row.values.findIndex((value, at) => value !== first.values[at]);
   const second = rows.find((row) => differs(row) >= 0) ?? rows[rows.length - 1];

@@ -1,8 +1,9 @@
-import { mkdir, readdir, writeFile } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { stringify } from "yaml";
-import { writeAtomically } from "../../core/atomic-file.js";
-import { badInput, systemCode } from "../../core/errors.js";
+import { isVacant, writeAtomically } from "../../core/atomic-file.js";
+import { badInput } from "../../core/errors.js";
+import { absolutePath, pathWithin } from "../../core/paths.js";
 import { type Progress, silent } from "../../core/progress.js";
 import {
   type Attribute,
@@ -112,17 +113,16 @@ export async function exportGraph(
   directory: string,
   { format = "csv", progress = silent }: ExportOptions = {},
 ): Promise<string> {
-  const present = await readdir(directory).catch((error: unknown) => (systemCode(error) === "ENOENT" ? [] : ["?"]));
-  if (present.length > 0)
+  if (!(await isVacant(directory)))
     throw badInput(
       `${directory} exists, and is not an empty directory.`,
       "Export to a new directory, so that nothing is overwritten.",
     );
   const isXml = format === "gexf" || format === "graphml";
   const main = isXml ? `graph.${format}` : "graph.yaml";
-  await writeAtomically(resolve(directory), async (draft) => {
+  await writeAtomically(absolutePath(directory), async (draft) => {
     await mkdir(draft);
     await (isXml ? writeGraphXml(graph, join(draft, main), format) : writeTables(graph, draft, format, progress));
   });
-  return join(directory, main);
+  return pathWithin(directory, main);
 }

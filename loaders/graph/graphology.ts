@@ -74,7 +74,7 @@ export async function toGraphology(graph: Graph): Promise<AbstractGraph> {
   return result;
 }
 
-export interface GraphologyOptions extends LoadOptions {
+export interface GraphologyOptions extends Omit<LoadOptions, "team"> {
   /** The type of nodes that have no `nodeType`. */
   node?: string;
   /** The type of edges that have no `edgeType`. */

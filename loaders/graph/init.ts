@@ -1,10 +1,12 @@
 /** Looks at tables, and drafts the graph.yaml that would load them. */
-import { basename, dirname, relative } from "node:path";
+
+import { basename, dirname } from "node:path";
 import pluralize from "pluralize";
 import { Document, isMap, stringify, visit } from "yaml";
 import { checkShape, strictKeys } from "../../core/config-file.js";
 import { badInput } from "../../core/errors.js";
 import { identifierOf } from "../../core/expression.js";
+import { pathFrom } from "../../core/paths.js";
 import { type AttributeKind, keyKindOf } from "../../core/schema.js";
 import { folded } from "../tables/column-names.js";
 import { type Dialect, dialectKeys } from "../tables/dialect.js";
@@ -187,7 +189,7 @@ export async function guessGraphFile(
   for (const file of files) tables.push(...(await sheetsOf({ file, ...dialect })));
   const { notes, nodes, edges } = await guessGraph(tables);
   for (const source of [...Object.values(nodes), ...Object.values(edges)])
-    source.file &&= relative(dirname(savedAs), source.file) || ".";
+    source.file &&= pathFrom(dirname(savedAs), source.file) || ".";
   const document = new Document({ nodes, edges });
   const lines = ["Guessed from the first rows of each table. Check it, then run `graphkin load` on it.", ...notes];
   document.commentBefore = lines.map((line) => ` ${line}`).join("\n");

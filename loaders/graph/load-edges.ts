@@ -8,6 +8,7 @@ import { AdjacencyBuilder } from "../../graph-store/bulk-build.js";
 import type { BulkWriter } from "../../graph-store/key-values.js";
 import { LOADED } from "../../graph-store/part-codec.js";
 import { edgeLengthKey } from "../../graph-store/tables.js";
+import type { LoadTeam } from "../tables/load-team.js";
 import { addKey } from "../tables/remedies.js";
 import { type FieldSpec, Source } from "../tables/source.js";
 import { literal, type Workspace } from "../tables/workspace.js";
@@ -15,6 +16,7 @@ import { AttributeRows } from "./attribute-rows.js";
 import { conflictError } from "./conflicts.js";
 import type { Dictionary } from "./dictionary.js";
 import type { EdgeSource } from "./graph-file.js";
+import { Shuffle } from "./shuffle.js";
 
 /** The places of an edge source's fields, after src and dst. */
 function placesOf({ weight, time, features }: EdgeSource): { weight: number; time: number; attributes: number[] } {
@@ -28,6 +30,7 @@ export async function openEdgeSource(
   base: string,
   { name, attributes = [] }: EdgeType,
   options: EdgeSource,
+  team?: LoadTeam,
 ): Promise<Source | undefined> {
   const { file, weight, time } = options;
   if (file === undefined) return undefined;
@@ -40,7 +43,7 @@ export async function openEdgeSource(
   if (weight !== undefined) specs.push({ column: weight, kind: "weight" });
   if (time !== undefined) specs.push({ column: time, kind: "time" });
   specs.push(...attributes.map(({ name: column, kind }) => ({ column, kind })));
-  const source = await Source.open(workspace, base, setting, { ...options, file }, specs);
+  const source = await Source.open(workspace, base, setting, { ...options, file }, specs, team);
   if (time !== undefined) {
     const { cell, checks } = source.fields[placesOf(options).time];
     checks.push({ fails: `${cell} is null`, describe: () => [`the time ${time} is empty`, remedyFor(time)] });
@@ -106,7 +109,9 @@ async function loadDirection(
     ...attributeColumns,
   ];
   const order = [node, ...(edge.timed ? ["time"] : []), neighbor, ...ties];
-  const sql = `select ${columns.join(", ")} from ${edge.undirected ? both : pairs} order by ${order.join(", ")}`;
+  const shuffle = new Shuffle(source.table.workspace, source.table.team);
+  const rows = await shuffle.byNode(edge.undirected ? both : pairs, node);
+  const sql = `select ${columns.join(", ")} from ${rows} order by ${order.join(", ")}`;
 
   const builder = new AdjacencyBuilder(writer, relation);
   const last: Edge = { node: -1, neighbor: -1, weight: 0, time: 0, values: undefined };
@@ -152,10 +157,11 @@ async function loadDirection(
   }
   emit();
   await builder.finish();
+  await shuffle.clear();
   return count;
 }
 
-/** Stores an edge type in each of its directions. Returns how many edges it has, and the lengths of its vectors. */
+/** Stores an edge type in each of its directions. Returns how many edges this worker stored, and the lengths of their vectors. */
 export async function loadEdges(
   writer: BulkWriter,
   load: EdgeLoad,
@@ -188,7 +194,7 @@ export async function loadEdges(
   for (const relation of directionsOf(edge)) {
     count = await loadDirection(writer, load, { pairs, attributes }, relation, (rows) => {
       done += rows;
-      progress.step(stage, done, total);
+      progress.step(stage, Math.min(done, total), total);
     });
   }
   progress.step(stage, 1, 1);

@@ -3,6 +3,7 @@ import { type NodeType, storedValues } from "../../core/schema.js";
 import { type NodeRow, writeAttributes } from "../../graph-store/bulk-build.js";
 import type { BulkWriter } from "../../graph-store/key-values.js";
 import { badRow } from "../tables/files.js";
+import { type LoadTeam, ONE_LOADER } from "../tables/load-team.js";
 import { addKey } from "../tables/remedies.js";
 import { Source } from "../tables/source.js";
 import { literal, type Workspace } from "../tables/workspace.js";
@@ -10,6 +11,7 @@ import { AttributeRows } from "./attribute-rows.js";
 import { conflictError } from "./conflicts.js";
 import type { Dictionary } from "./dictionary.js";
 import type { NodeSource } from "./graph-file.js";
+import { Shuffle } from "./shuffle.js";
 
 /** The fields of a node source: the id, and then the stored values. */
 export async function openNodeSource(
@@ -17,14 +19,23 @@ export async function openNodeSource(
   base: string,
   type: NodeType,
   options: NodeSource,
+  team: LoadTeam = ONE_LOADER,
 ): Promise<Source | undefined> {
   if (options.file === undefined) return undefined;
   const specs = [
     { column: options.id, kind: "id" as const, makesNodes: true },
     ...storedValues(type).map(({ name, kind }) => ({ column: name, kind })),
   ];
-  const source = await Source.open(workspace, base, `nodes.${type.name}`, { ...options, file: options.file }, specs);
-  if (!options.verbatim && source.table.files.every(({ grid }) => grid))
+  const source = await Source.open(
+    workspace,
+    base,
+    `nodes.${type.name}`,
+    { ...options, file: options.file },
+    specs,
+    team,
+  );
+  const hasLastRow = team.rank === team.size - 1;
+  if (hasLastRow && !options.verbatim && source.table.files.every(({ grid }) => grid))
     await source.reading(() => refuseTotals(source));
   return source;
 }
@@ -51,7 +62,8 @@ export async function loadAttributes(
 ): Promise<Record<string, number>> {
   const stored = storedValues(type);
   if (stored.length === 0) return {};
-  const { workspace } = source.table;
+  const { workspace, team } = source.table;
+  const shuffle = new Shuffle(workspace, team);
   const attributes = new AttributeRows(stored, rule);
   const conflict = async (node: number): Promise<Error> => {
     const [[id]] = await workspace.rows(`select id from ${dictionary.table} where node = ${node}`);
@@ -62,8 +74,11 @@ export async function loadAttributes(
   async function* rows(): AsyncGenerator<NodeRow[]> {
     // Summands come in a fixed order, so that rounding does not depend on the order of the rows.
     const ties = rule === "last" ? ["ordinal"] : attributes.summed.map((at) => `f${at + 1}`);
-    const sql = `select node, ${stored.map((_, at) => `f${at + 1}`).join(", ")} from ${source.sql(rule === "last")}
-      join ${dictionary.table} on id = f0 order by ${["node", ...ties].join(", ")}`;
+    const joined = `(select * exclude (id, f0) from ${source.sql(rule === "last")} join ${dictionary.table} on id = f0)`;
+    const numbered = team.size === 1 ? joined : workspace.fresh("attributes");
+    if (team.size > 1) await workspace.run(`create table ${numbered} as from ${joined}`);
+    const sql = `select node, ${stored.map((_, at) => `f${at + 1}`).join(", ")}
+      from ${await shuffle.byNode(numbered, "node")} order by ${["node", ...ties].join(", ")}`;
     let current: NodeRow | undefined;
     for await (const batch of workspace.stream(sql)) {
       const complete: NodeRow[] = [];
@@ -81,7 +96,9 @@ export async function loadAttributes(
       yield complete;
     }
     if (current) yield [current];
+    if (team.size > 1) await workspace.run(`drop table ${numbered}`);
   }
   await source.reading(() => writeAttributes(writer, type.name, rows()));
+  await shuffle.clear();
   return Object.fromEntries([...attributes.lengths].map(([name, length]) => [`${type.name}.${name}`, length]));
 }

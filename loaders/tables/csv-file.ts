@@ -1,3 +1,4 @@
+import { onDisk } from "../../core/s3/staging.js";
 import { findColumn } from "./column-names.js";
 import { MAX_ROW_BYTES, readHead } from "./csv-head.js";
 import { type CsvLayout, findLayout } from "./csv-layout.js";
@@ -10,7 +11,7 @@ import { literal, type Workspace } from "./workspace.js";
 /** What DuckDB is to read: the file itself, or a tidy copy. */
 async function sourceOf(workspace: Workspace, path: string, layout: CsvLayout): Promise<string> {
   const onBroken = workspace.onBrokenRecord;
-  if (await isRegular(path, layout, onBroken !== undefined)) return path;
+  if (await isRegular(path, layout, onBroken !== undefined)) return onDisk(path);
   const copy = workspace.freshFile(".csv");
   const short = { count: 0, first: 0 };
   const onShort = (row: number): void => {
@@ -44,9 +45,10 @@ export async function openGrid(
   const source = await workspace.once([path, { ...layout, sheet: layout.sheet?.name }], () =>
     sourceOf(workspace, path, layout),
   );
+  const isTidied = source !== onDisk(path);
   const onBroken = workspace.onBrokenRecord;
   const options = `auto_detect = false, header = false, quote = '"', escape = '"', ${onBroken ? "store_rejects = true," : ""}
-    skip = ${source === path ? skip : 1}, delim = ${literal(source === path ? separator : ",")}, ${compressionOf(source)},
+    skip = ${isTidied ? 1 : skip}, delim = ${literal(isTidied ? "," : separator)}, ${compressionOf(source)},
     max_line_size = ${MAX_ROW_BYTES}, columns = {${header.map((_, at) => `c${at}: 'VARCHAR'`).join(", ")}}`;
   const rowOf = async (ordinal: number): Promise<number> => {
     let before = 0;

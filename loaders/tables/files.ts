@@ -1,12 +1,11 @@
 import { createReadStream } from "node:fs";
-import { stat } from "node:fs/promises";
-import { isAbsolute, join } from "node:path";
 import { createInterface } from "node:readline";
 import { pipeline, Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
-import { glob } from "tinyglobby";
 import { perSurface } from "../../core/controls.js";
 import { badInput, GraphkinError, messageOf, systemCode } from "../../core/errors.js";
+import { bring, onDisk } from "../../core/s3/staging.js";
+import { listFiles } from "./listing.js";
 
 export type TableFormat = "csv" | "xlsx" | "jsonl" | "parquet";
 
@@ -34,42 +33,15 @@ export function outputFormatOf(path: string): Exclude<TableFormat, "xlsx"> {
   throw badInput(`${path} cannot be written as a workbook.`, "Use CSV, which spreadsheets open.");
 }
 
-/** What Spark and Hadoop leave beside a table's parts. */
-const MARKER = /(^|\/)_(SUCCESS$|(common_)?metadata$|(started|committed)_\d+$|temporary\/)/;
-
-/** The parts of a table that is a folder. As in Hive, a name that starts with `_` or `.` is not one. */
-async function partsIn(folder: string): Promise<string[]> {
-  const logs = await glob(["_delta_log/*", ".hoodie/*", "metadata/*.metadata.json"], { cwd: folder });
-  if (logs.length > 0)
-    throw badInput(
-      `${folder} is a Delta Lake, Hudi or Iceberg table, whose files also hold rows that have been deleted.`,
-      "Export its current rows as Parquet.",
-    );
-  const isHidden = (file: string): boolean => file.split("/").some((name) => /^_[^=]*$/.test(name));
-  const parts: string[] = [];
-  for (const file of await glob("**", { cwd: folder }))
-    if (!isHidden(file) && (await stat(join(folder, file))).size > 0) parts.push(join(folder, file));
-  if (parts.length === 0) throw badInput(`The folder ${folder} holds no data.`, "Check the path.");
-  return parts;
-}
-
-/** The files that a path, a folder or a glob names, relative to `base`, in the order of their names. */
+/** The files that a path, a folder or a glob names, as `listFiles` gives them, ready to be read. */
 export async function expandFiles(pattern: string, base = "."): Promise<string[]> {
-  const within = (path: string): string => (isAbsolute(path) ? path : join(base, path));
-  const byName = new Intl.Collator("en", { numeric: true }).compare;
-  const found = await stat(within(pattern)).catch(() => undefined);
-  if (found?.isFile()) return [within(pattern)];
-  if (found?.isDirectory()) return (await partsIn(within(pattern))).sort(byName);
-  if (found)
-    throw badInput(`${within(pattern)} is not a regular file.`, "Name a file, or a pattern such as parts/*.csv.");
-  const files = await glob(pattern, { cwd: base, absolute: isAbsolute(pattern), expandDirectories: false });
-  const parts = files.filter((file) => !MARKER.test(file));
-  if (parts.length === 0) throw badInput(`There is no file ${within(pattern)}.`, "Check the path.");
-  return parts.sort(byName).map(within);
+  const paths = await listFiles(pattern, base);
+  await bring(paths);
+  return paths;
 }
 
 export function readBytes(path: string, chunkBytes = 1 << 16): Readable {
-  const file = createReadStream(path, { highWaterMark: chunkBytes });
+  const file = createReadStream(onDisk(path), { highWaterMark: chunkBytes });
   // The pipeline passes an error on to the stream that is returned.
   return isGzip(path) ? pipeline(file, createGunzip({ chunkSize: chunkBytes }), () => {}) : file;
 }

@@ -34,10 +34,8 @@ export async function idField(
   const { name } = table.columns[column];
   const rows = verbatim
     ? []
-    : await table.workspace.rows(
-        `select ${cell} from (from ${table.sql()} limit ${ID_SAMPLE}) where ${cell} is not null`,
-      );
-  const sample = rows.map(([text]) => String(text));
+    : await table.pooled(`select ${cell} from (from ${table.sql()} limit ${ID_SAMPLE}) where ${cell} is not null`);
+  const sample = rows.slice(0, ID_SAMPLE).map(([text]) => String(text));
   const nulls = makesNodes && !verbatim ? nullSpellings(sample) : [];
   const isNull = `case when strlen(${cell}) < 10 and (${cell} < '0' or ${cell} >= ':') then list_contains([${nulls.map(literal)}], ${cell}) end`;
   const value = nulls.length > 0 ? `case when ${isNull} then null else ${cell} end` : cell;

@@ -1,4 +1,5 @@
 import { messageOf } from "../../core/errors.js";
+import { onDisk } from "../../core/s3/staging.js";
 import { findColumn, folded } from "./column-names.js";
 import { compressionOf, type FormatFile } from "./file-contract.js";
 import { badRow, isUtf8, numberedLines, readText, unreadable } from "./files.js";
@@ -55,8 +56,8 @@ async function diagnose(path: string, encoding?: string): Promise<void> {
 }
 
 export async function openJsonLines(workspace: Workspace, path: string, encoding?: string): Promise<FormatFile> {
-  const source = isUtf8(encoding) ? path : workspace.freshFile(".jsonl");
-  if (source !== path) await writeText(source, readText(path, encoding));
+  const source = isUtf8(encoding) ? onDisk(path) : workspace.freshFile(".jsonl");
+  if (!isUtf8(encoding)) await writeText(source, readText(path, encoding));
   const from = (sources: string, more: string): string =>
     `read_json_objects(${sources}, format = 'auto', ${compressionOf(source)}, ${more})`;
   const keys = await keysOf(workspace, from(exactPath(source), "hive_partitioning = false")).catch(

@@ -1,3 +1,4 @@
+import { onDisk } from "../../core/s3/staging.js";
 import type { ReadyRow } from "../../features/samples.js";
 import { findColumn } from "./column-names.js";
 import { MAX_ROW_BYTES } from "./csv-head.js";
@@ -31,7 +32,7 @@ export async function openLibsvm(path: string): Promise<FormatFile> {
     path,
     header,
     fields: header,
-    source: path,
+    source: onDisk(path),
     from: (sources, more) =>
       `(from (select *, regexp_replace(raw, '^\\s+|\\s*(#.*)?$', '', 'g') as line from read_csv(${sources}, ${options}, ${more})) where line <> '')`,
     text: (name) => `nullif(${CELLS[header[findColumn(header, name, path)]]}, '')`,

@@ -2,6 +2,7 @@
  * Numbers as people write them: 1,234.5 or 1.234,5 or 1 234,5; $12 or 12 €; 15%, which is 0.15; (12), which is -12.
  * What `1,234` means is decided by the other cells.
  */
+import { sum } from "../../core/arrays.js";
 import { quoted } from "../../core/errors.js";
 import { type Field, matches } from "./field.js";
 import { addKey, type Setting } from "./remedies.js";
@@ -53,8 +54,8 @@ interface Survey {
   pointsInDoubt: number;
   commasInDoubt: number;
   odd: number;
-  currencies: number;
-  currency: string;
+  /** The commonest first. */
+  currencies: string[];
 }
 
 /** What the cells other than plain whole numbers show, for each column that has any. */
@@ -62,21 +63,27 @@ async function survey(table: Table, columns: readonly number[]): Promise<Map<num
   const inDoubt = (mark: DecimalMark): string => `contains(bare, '${mark}') and ${matches("bare", either(mark))}`;
   const tests = [proves("bare", "."), proves("bare", ","), inDoubt("."), inDoubt(","), "is_odd"];
   // The columns are stacked into one: side by side, each aggregate would keep room for every column.
-  const rows = await table.workspace.rows(
+  const rows = await table.pooled(
     `with cells as (select unnest([${columns}]) as place, unnest([${columns.map((at) => `t${at}`)}]) as cell from ${table.sql()}),
        judged as (select *, not coalesce(isfinite(${cast("cell")}), false) as is_odd from cells where not ${matches("cell", "\\d{1,18}")}),
        parted as (select *, if(is_odd, ${undressed("cell")}, cell) as bare, if(is_odd, ${currencyOf("cell")}, null) as currency from judged)
-     select place, mode(currency), count(distinct currency), ${tests.map((test) => `count(*) filter (${test})`)} from parted group by place`,
+     select place, currency, count(*), ${tests.map((test) => `count(*) filter (${test})`)} from parted group by all order by all`,
   );
-  return new Map(
-    rows.map(([place, currency, ...counts]) => {
-      const [currencies, points, commas, pointsInDoubt, commasInDoubt, odd] = counts.map(Number);
-      return [
-        Number(place),
-        { points, commas, pointsInDoubt, commasInDoubt, odd, currencies, currency: String(currency) },
-      ];
-    }),
-  );
+  const surveys = new Map<number, Survey>();
+  for (const place of new Set(rows.map(([place]) => place))) {
+    const groups = rows.filter((row) => row[0] === place);
+    const total = (at: number, among = groups): number => sum(among.map((row) => Number(row[at])));
+    const [points, commas, pointsInDoubt, commasInDoubt, odd] = tests.map((_, at) => total(3 + at));
+    const cellsIn = (currency: string): number =>
+      total(
+        2,
+        groups.filter((row) => row[1] === currency),
+      );
+    const named = new Set(groups.flatMap(([, currency]) => (currency === null ? [] : String(currency))));
+    const currencies = [...named].sort().sort((a, b) => cellsIn(b) - cellsIn(a));
+    surveys.set(Number(place), { points, commas, pointsInDoubt, commasInDoubt, odd, currencies });
+  }
+  return surveys;
 }
 
 const shownMark = ({ points, commas }: Survey): DecimalMark | undefined =>
@@ -94,7 +101,11 @@ export async function numberStyles(
   const surveys = await survey(table, columns);
   const agreed = new Set([...surveys.values()].flatMap((each) => shownMark(each) ?? []));
   // Semicolons are what spreadsheets write where the comma is the decimal mark, so there 1.234 is in doubt too.
-  const hasSemicolons = table.files.some(({ grid }) => grid?.separator === ";");
+  const separators = await table.team.meet(
+    "separators",
+    table.files.map(({ grid }) => grid?.separator),
+  );
+  const hasSemicolons = separators.flat().includes(";");
   for (const column of columns) {
     const seen = surveys.get(column);
     if (!seen) continue;
@@ -106,7 +117,7 @@ export async function numberStyles(
         `${addKey(setting, "decimal", '"."', '","')}.`,
       ]);
     }
-    const currency = seen.currencies > 1 ? seen.currency : undefined;
+    const currency = seen.currencies.length > 1 ? seen.currencies[0] : undefined;
     styles.set(column, { mark: mark ?? ".", isPlain: seen.odd === 0 && mark !== ",", currency });
   }
   return styles;

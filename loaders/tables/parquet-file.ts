@@ -1,4 +1,5 @@
 import { DuckDBStructType, type DuckDBType } from "@duckdb/node-api";
+import { onDisk } from "../../core/s3/staging.js";
 import { findColumn } from "./column-names.js";
 import type { FormatFile } from "./file-contract.js";
 import { unreadable } from "./files.js";
@@ -25,7 +26,7 @@ function within(name: string, sql: string, type: DuckDBType): Column[] {
 export async function openParquet(workspace: Workspace, path: string): Promise<FormatFile> {
   const from = (sources: string, more: string): string => `read_parquet(${sources}, ${more})`;
   const empty = await workspace.connection
-    .run(`from ${from(exactPath(path), "hive_partitioning = false")} limit 0`)
+    .run(`from ${from(exactPath(onDisk(path)), "hive_partitioning = false")} limit 0`)
     .catch((error: unknown) => {
       throw unreadable(path, error);
     });
@@ -39,7 +40,7 @@ export async function openParquet(workspace: Workspace, path: string): Promise<F
     header,
     types: types.map(String),
     fields: columns.flatMap(({ name, isLeaf }) => (isLeaf ? [name] : [])),
-    source: path,
+    source: onDisk(path),
     from,
     text(name) {
       const { sql, type } = find(name);

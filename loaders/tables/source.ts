@@ -8,6 +8,7 @@ import type { Check, Field } from "./field.js";
 import type { TableFile } from "./file-contract.js";
 import { badRow } from "./files.js";
 import { type IdOptions, idField } from "./id-field.js";
+import type { LoadTeam } from "./load-team.js";
 import { type DecimalMark, type NumberStyle, numberField, numberStyles } from "./number-field.js";
 import { keyName, type Setting } from "./remedies.js";
 import { keptRows, type Operand } from "./row-filter.js";
@@ -159,6 +160,7 @@ export class Source {
   private constructor(
     readonly table: Table,
     readonly setting: Setting,
+    private readonly reopen: () => Promise<Source>,
   ) {}
 
   static async open(
@@ -167,6 +169,7 @@ export class Source {
     setting: Setting,
     options: SourceOptions,
     specs: readonly FieldSpec[],
+    team?: LoadTeam,
   ): Promise<Source> {
     const dialect = dialectOf(options);
     const condition = options.where === undefined ? undefined : new Condition(options.where);
@@ -180,8 +183,12 @@ export class Source {
       floats: kind === "vector",
       isId: kind === "id" && !options.verbatim,
     }));
-    const table = await Table.open(workspace, options.file, base, columns, { ...dialect, missing: options.missing });
-    const source = new Source(table, setting);
+    const table = await Table.open(workspace, options.file, base, columns, {
+      ...dialect,
+      missing: options.missing,
+      team,
+    });
+    const source = new Source(table, setting, () => Source.open(workspace, base, setting, options, specs));
     await source.reading(async () => {
       const fields = await buildFields(table, all, options, setting);
       if (condition) {
@@ -194,6 +201,11 @@ export class Source {
       source.fields = fields.slice(0, specs.length);
     });
     return source;
+  }
+
+  /** The same source with every worker's files. It may read them all, so keep it for errors. */
+  async whole(): Promise<Source> {
+    return this.table.team.size === 1 ? this : this.reopen();
   }
 
   /** A subquery for the rows that the source keeps. Run it within `reading`. */

@@ -1,14 +1,17 @@
 /** Opens a file of any format. Folders above it such as `dt=2026-01-05`, as Hive and Spark write them, are columns too. */
+
 import { dirname, sep } from "node:path";
 import { isDynamicPattern } from "tinyglobby";
 import { badInput } from "../../core/errors.js";
+import { bring } from "../../core/s3/staging.js";
 import { folded, hasColumn } from "./column-names.js";
 import { openGrid } from "./csv-file.js";
 import type { Dialect } from "./dialect.js";
 import { type FormatFile, INEXACT_FROM, type TableFile } from "./file-contract.js";
-import { expandFiles, formatOf, isLibsvm } from "./files.js";
+import { formatOf, isLibsvm } from "./files.js";
 import { openJsonLines } from "./json-file.js";
 import { openLibsvm } from "./libsvm.js";
+import { listFiles } from "./listing.js";
 import { openParquet } from "./parquet-file.js";
 import { literal, type Workspace } from "./workspace.js";
 
@@ -76,7 +79,8 @@ export async function firstTableFile(
   wanted: readonly string[],
   { base, ...dialect }: Dialect & { base?: string } = {},
 ): Promise<TableFile> {
-  const [path] = await expandFiles(pattern, base);
+  const [path] = await listFiles(pattern, base);
+  await bring([path]);
   const file = await openTableFile(workspace, path, wanted, dialect);
   const isFixed = (name: string): boolean =>
     pattern.split(sep).some((part) => part.startsWith(`${name}=`) && !isDynamicPattern(part));

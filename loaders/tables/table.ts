@@ -1,8 +1,11 @@
 import type { JS } from "@duckdb/node-api";
-import { type GraphkinError, messageOf } from "../../core/errors.js";
+import { badInput, type GraphkinError, messageOf } from "../../core/errors.js";
+import { bring } from "../../core/s3/staging.js";
 import type { Dialect } from "./dialect.js";
 import type { TableFile } from "./file-contract.js";
-import { badRow, expandFiles, unreadable } from "./files.js";
+import { badRow, unreadable } from "./files.js";
+import { listFiles } from "./listing.js";
+import { type LoadTeam, ONE_LOADER } from "./load-team.js";
 import { openTableFile } from "./table-file.js";
 import { exactPath, literal, type Workspace } from "./workspace.js";
 
@@ -17,6 +20,8 @@ export interface WantedColumn {
 export interface TableOptions extends Dialect {
   /** The spellings of a missing value other than an empty cell. */
   missing?: readonly string[];
+  /** Workers that divide the files. Each then sees only the rows of its own. */
+  team?: LoadTeam;
 }
 
 export interface FoundRow {
@@ -24,6 +29,9 @@ export interface FoundRow {
   row: number;
   values: JS[];
 }
+
+/** An ordinal is a worker's rank, a run of its files and a row in that run, in 10, 13 and 40 bits. */
+const MAX_RUNS = 1 << 13;
 
 /** Some columns of one or more files, as the SQL columns t0, t1 and so on. */
 export class Table {
@@ -35,6 +43,9 @@ export class Table {
     readonly files: TableFile[],
     readonly columns: readonly WantedColumn[],
     private readonly missing: readonly string[],
+    readonly team: LoadTeam,
+    /** A worker that is left with no file has the first, for its columns only. */
+    private readonly hasRows: boolean,
   ) {
     this.isFloats = columns.map(({ name, floats }) => floats === true && files.every((file) => file.floats?.(name)));
   }
@@ -44,20 +55,25 @@ export class Table {
     pattern: string,
     base: string,
     columns: readonly WantedColumn[],
-    { missing = [], ...dialect }: TableOptions = {},
+    { missing = [], team = ONE_LOADER, ...dialect }: TableOptions = {},
   ): Promise<Table> {
     const files: TableFile[] = [];
     const names = columns.map(({ name }) => name);
-    for (const path of await expandFiles(pattern, base))
-      files.push(await openTableFile(workspace, path, names, dialect));
-    return new Table(workspace, files, columns, missing);
+    const all = await listFiles(pattern, base);
+    if (new Set(await team.meet(pattern, all.length)).size > 1)
+      throw badInput(`The workers see different files in ${pattern}.`, "Give every worker the same files.");
+    const { start, end } = team.shard(all.length);
+    const paths = start < end ? all.slice(start, end) : [all[0]];
+    await bring(paths);
+    for (const path of paths) files.push(await openTableFile(workspace, path, names, dialect));
+    return new Table(workspace, files, columns, missing, team, start < end);
   }
 
   /** A subquery for all rows. With `numbered`, the column `ordinal` orders them as the files do. */
   sql(numbered = false): string {
     const selects = this.runs().map((files, at) =>
       numbered
-        ? `select *, (${at}::bigint << 40) + row_number() over () as ordinal from (${this.select(files)})`
+        ? `select *, (${this.team.rank * MAX_RUNS + at}::bigint << 40) + row_number() over () as ordinal from (${this.select(files)})`
         : this.select(files),
     );
     return `(${selects.join(" union all ")})`;
@@ -96,7 +112,8 @@ export class Table {
     cell: string,
     describe: (text: string) => [problem: string, remedy: string],
   ): Promise<GraphkinError> {
-    const [{ path, row, values }] = await this.find(condition, [`${cell}::varchar`]);
+    const found = await this.find(condition, [`${cell}::varchar`]);
+    const [{ path, row, values }] = (await this.team.meet(condition, found)).flat();
     return badRow(path, row, ...describe(String(values[0] ?? "")));
   }
 
@@ -106,6 +123,11 @@ export class Table {
       await this.diagnose(error);
       throw error;
     });
+  }
+
+  /** The rows of a query over this table from every worker, in the order of the files. */
+  async pooled(sql: string): Promise<JS[][]> {
+    return (await this.team.meet("a survey", await this.workspace.rows(sql))).flat();
   }
 
   /** Turns an error of DuckDB's about one of these files into one that names the row. Others are left alone. */
@@ -147,6 +169,6 @@ export class Table {
       const text = isId ? file.id(name) : file.text(name);
       return `${this.missing.reduce((sql, spelling) => `nullif(${sql}, ${literal(spelling)})`, text)} as t${at}`;
     });
-    return `select ${cells.join(", ")} from ${file.from(sources)}`;
+    return `select ${cells.join(", ")} from ${file.from(sources)}${this.hasRows ? "" : " where false"}`;
   }
 }

@@ -28,7 +28,7 @@ export async function vectorField(table: Table, column: number): Promise<Field> 
   const value = table.isFloats[column]
     ? `nullif(${cell}, [])`
     : `case when ${cell} <> '[]' then list_transform(${items}, lambda item: try_cast(item as float)) end`;
-  const [[width] = [0]] = await table.workspace.rows(
+  const [[width] = [0]] = await table.pooled(
     `select len(${value}) from ${table.sql()} where ${value} is not null limit 1`,
   );
   const isDecimalComma = table.isFloats[column]

@@ -1,4 +1,5 @@
 /** Times as people write them. A column is read in one way, which its cells must show or the user must name. */
+import { sum } from "../../core/arrays.js";
 import { quoted } from "../../core/errors.js";
 import { EPOCH_LIMITS } from "../../core/time.js";
 import type { Field } from "./field.js";
@@ -67,19 +68,21 @@ export async function timeField(
   const isNumericDay = `(${cell}[2] in ('/', '-', '.') or ${cell}[3] in ('/', '-', '.'))`;
   // Dots are the day-first custom everywhere that uses them.
   const doubtful = `${isNumericDay} and ${part(2)} <> '.' and ${first} <> ${second}`;
-  const [[sample] = []] = await table.workspace.rows(
-    `select ${cell} from ${table.sql()} where ${cell} is not null limit 1`,
-  );
+  const [[sample] = []] = await table.pooled(`select ${cell} from ${table.sql()} where ${cell} is not null limit 1`);
   const digits = GROUPED_COUNT.test(String(sample))
     ? `regexp_replace(${cell}, '[,. \\x{a0}\\x{202f}](\\d{3})', '\\1', 'g')`
     : cell;
   const count = `try_cast(${digits} as double)`;
-  const [summary] = await table.workspace.rows(
-    `select count(${cell}), count(${count}), min(${count}) filter (isfinite(${count})), max(${count}) filter (isfinite(${count})),
+  const summaries = await table.pooled(
+    `select min(${count}) filter (isfinite(${count})), max(${count}) filter (isfinite(${count})), count(${cell}), count(${count}),
        count(*) filter (${isNumericDay} and ${first} > 12), count(*) filter (${isNumericDay} and ${second} > 12), count(*) filter (${doubtful})
      from ${table.sql()}`,
   );
-  const [cells, counts, least, most, dayFirst, monthFirst, inDoubt] = summary.map(Number);
+  const all = (at: number): number[] => summaries.flatMap((each) => (each[at] === null ? [] : Number(each[at])));
+  const extremes = all(0).length > 0 ? [...all(0), ...all(1)] : [0];
+  const least = Math.min(...extremes);
+  const most = Math.max(...extremes);
+  const [cells, counts, dayFirst, monthFirst, inDoubt] = [2, 3, 4, 5, 6].map((at) => sum(all(at)));
   const ambiguous = (condition: string, between: string, ...formats: TimeFormat[]): Promise<Error> =>
     table.errorAt(condition, cell, (text) => [
       `${name} is ${quoted(text)}, which is ambiguous: ${between}`,

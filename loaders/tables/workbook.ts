@@ -1,6 +1,8 @@
 /** An .xlsx workbook as rows of text, which are then read as a CSV's are. */
+
 import { readFile, stat } from "node:fs/promises";
 import { badInput } from "../../core/errors.js";
+import { onDisk } from "../../core/s3/staging.js";
 import { unreadable } from "./files.js";
 
 /** A workbook is read into memory, where it takes about 40 times its size. */
@@ -43,7 +45,7 @@ async function sheetsOf(path: string): Promise<Sheet[]> {
     import("read-excel-file/node"),
     import("fflate"),
   ]);
-  const parts = unzipSync(await readFile(path), { filter: ({ name }) => /\.(xml|rels)$/i.test(name) });
+  const parts = unzipSync(await readFile(onDisk(path)), { filter: ({ name }) => /\.(xml|rels)$/i.test(name) });
   for (const name of Object.keys(parts))
     if (/worksheets\/[^/]+\.xml$/i.test(name)) parts[name] = withErrorsAsText(path, parts[name]);
   const sheets = await readSheets(Buffer.from(zipSync(parts, { level: 0 }).buffer), { parseNumber: numberText });
@@ -51,7 +53,7 @@ async function sheetsOf(path: string): Promise<Sheet[]> {
 }
 
 export async function readWorkbook(path: string): Promise<Sheet[]> {
-  if ((await stat(path)).size > MAX_WORKBOOK_BYTES)
+  if ((await stat(onDisk(path))).size > MAX_WORKBOOK_BYTES)
     throw badInput(`${path} has over ${MAX_WORKBOOK_BYTES / 1e6} MB, the limit for a workbook.`, "Save it as CSV.");
   return sheetsOf(path).catch((error: unknown) => {
     throw unreadable(path, error);

@@ -4,6 +4,7 @@ import { posix } from "node:path";
 import { snakeCase } from "../../core/config-file.js";
 import { option } from "../../core/controls.js";
 import { badInput, quoted } from "../../core/errors.js";
+import { isS3 } from "../../core/paths.js";
 import { isRedis } from "../../storage/is-redis.js";
 import { parseRedisAddress } from "../../storage/redis/address.js";
 import { fromYaml } from "../../tasks/job-file.js";
@@ -51,6 +52,10 @@ export function addressesInPod(given: Addresses): Addresses & { needsPassword: b
   for (const key of ["store", "models", "params"] as const) {
     const address = given[key]?.trim();
     if (address === undefined) continue;
+    if (key === "models" && isS3(address)) {
+      placed[key] = address;
+      continue;
+    }
     if (!isRedis(address, option(key)) && key !== "params") {
       placed[key] = onClaim(address, `${option(key)} ${quoted(address)}`);
       continue;

@@ -18,6 +18,8 @@ const PYTHON = join(CACHE, "python-3.10/bin/python");
 export interface Services {
   brokers(): Promise<string>;
   kubeconfig(): Promise<string>;
+  /** The variables that lead to an S3 server. */
+  s3(): Promise<Record<string, string>>;
   stop(): Promise<unknown>;
 }
 
@@ -109,6 +111,7 @@ export class Reader {
     const script = [...this.settings, isForCluster ? text : await this.local(text)].join("\n");
     const env = {
       ...this.env,
+      ...(text.includes("s3://") ? await this.services.s3() : {}),
       GRAPHKIN_SERVER: await this.local("http://localhost:8080"),
       KUBECONFIG: isForCluster ? await this.services.kubeconfig() : undefined,
     };

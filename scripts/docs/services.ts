@@ -5,6 +5,7 @@ import { Stream } from "../../bench/live/stream.js";
 import { ROOT } from "../../bench/places.js";
 import { startKafka } from "../../bench/services/kafka.js";
 import { startKubernetes } from "../../bench/services/kubernetes.js";
+import { s3Environment, startS3 } from "../../bench/services/s3.js";
 import { HOST } from "../../bench/services/server.js";
 import { Cluster } from "../../platform/kubernetes/cluster.js";
 import type { Services } from "./reader.js";
@@ -12,7 +13,7 @@ import type { Services } from "./reader.js";
 /** The topics that pages read. */
 const TOPICS = ["updates", "watches"];
 
-/** A Kafka and a Kubernetes, set up as the pages say.  */
+/** A Kafka, a Kubernetes and an S3, set up as the pages say. */
 export function servicesIn(directory: string): Services {
   const started: { stop(): Promise<void> }[] = [];
   const kafka = async (): Promise<string> => {
@@ -29,10 +30,17 @@ export function servicesIn(directory: string): Services {
       await cluster.create(document.toJS());
     return plane.admin;
   };
+  const s3 = async (): Promise<Record<string, string>> => {
+    const server = await startS3(directory);
+    started.push(server);
+    return s3Environment(server);
+  };
+  let variables: ReturnType<typeof s3> | undefined;
   let [brokers, kubeconfig]: (Promise<string> | undefined)[] = [];
   return {
     brokers: () => (brokers ??= kafka()),
     kubeconfig: () => (kubeconfig ??= kubernetes()),
+    s3: () => (variables ??= s3()),
     stop: () => Promise.all(started.map((each) => each.stop())),
   };
 }

@@ -4,13 +4,14 @@
  *     STEM:SERIES:vN         a hash of the chunks, by `FILE:NUMBER`
  *     STEM:SERIES:draft:ID   the same while it is written. It expires if its writer dies.
  */
+
 import { randomUUID } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { appendFile, mkdtemp, readdir, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { appendFile, readdir } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { GraphkinError } from "../../core/errors.js";
 import type { Blobs } from "../contract.js";
+import type { Copies } from "../copies.js";
 import type { Client, RedisConnection } from "./connection.js";
 
 const CHUNK_BYTES = 1 << 20;
@@ -28,11 +29,10 @@ return 1`;
 const REMOVE = "redis.call('HDEL', KEYS[1], ARGV[1]) return redis.call('UNLINK', KEYS[2])";
 
 export class RedisBlobs implements Blobs {
-  private readonly copies = new Set<string>();
-
   constructor(
     private readonly connection: RedisConnection,
     private readonly stem: string,
+    private readonly copies: Copies,
   ) {}
 
   series(): Promise<string[]> {
@@ -53,7 +53,7 @@ export class RedisBlobs implements Blobs {
     const counts: Record<string, number> = JSON.parse(
       (await this.run((client) => client.hget(this.key(series, "versions"), String(number)))) ?? "{}",
     );
-    const directory = await this.newCopy();
+    const directory = await this.copies.add();
     for (const file of files ?? Object.keys(counts)) {
       if (counts[file] === 0) await appendFile(join(directory, basename(file)), "");
       for (let at = 0; at < counts[file]; at++) {
@@ -64,9 +64,8 @@ export class RedisBlobs implements Blobs {
     return directory;
   }
 
-  async release(directory: string): Promise<void> {
-    this.copies.delete(directory);
-    await rm(directory, { recursive: true, force: true });
+  release(directory: string): Promise<void> {
+    return this.copies.release(directory);
   }
 
   replace(series: string, number: number, write: (directory: string) => Promise<void>): Promise<void> {
@@ -81,10 +80,6 @@ export class RedisBlobs implements Blobs {
 
   async sweep(): Promise<void> {}
 
-  async releaseAll(): Promise<void> {
-    for (const directory of this.copies) await this.release(directory);
-  }
-
   private run<T>(work: (client: Client) => Promise<T>): Promise<T> {
     return this.connection.run(work);
   }
@@ -93,19 +88,13 @@ export class RedisBlobs implements Blobs {
     return [this.stem, ...parts].join(":");
   }
 
-  private async newCopy(): Promise<string> {
-    const directory = await mkdtemp(join(tmpdir(), "graphkin-"));
-    this.copies.add(directory);
-    return directory;
-  }
-
   private async publish(
     series: string,
     number: number,
     write: (directory: string) => Promise<void>,
     isReplacement: boolean,
   ): Promise<void> {
-    const directory = await this.newCopy();
+    const directory = await this.copies.add();
     const draft = this.key(series, "draft", randomUUID());
     const counts: Record<string, number> = {};
     try {

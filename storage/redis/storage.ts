@@ -1,4 +1,5 @@
 import type { Storage } from "../contract.js";
+import { Copies } from "../copies.js";
 import { RedisBlobs } from "./blobs.js";
 import { RedisConnection } from "./connection.js";
 import { RedisLeases } from "./leases.js";
@@ -7,14 +8,14 @@ import { RedisRecords } from "./records.js";
 export async function connect(url: string, space: string): Promise<Storage> {
   const connection = await RedisConnection.connect(url);
   const stem = `${connection.address.prefix}:{${space}}`;
-  const blobs = new RedisBlobs(connection, stem);
+  const copies = new Copies();
   return {
     records: new RedisRecords(connection, stem),
-    blobs,
+    blobs: new RedisBlobs(connection, stem, copies),
     leases: new RedisLeases(connection, `${stem}:_lease`),
     close(): Promise<void> {
       connection.close();
-      return blobs.releaseAll();
+      return copies.releaseAll();
     },
   };
 }

@@ -1,7 +1,7 @@
-import { resolve } from "node:path";
 import { sum } from "../../core/arrays.js";
 import { checkShape, strictKeys } from "../../core/config-file.js";
 import { badInput } from "../../core/errors.js";
+import { absolutePath } from "../../core/paths.js";
 import { type Progress, silent } from "../../core/progress.js";
 import { parseTime } from "../../core/time.js";
 import { type RuntimeOptions, splitRuntime } from "../../gnn/graph-dataset.js";
@@ -46,7 +46,7 @@ function withWholePath(settings: FeedSettings): FeedSettings {
   const { impressions } = settings;
   if (!impressions) return settings;
   const given = typeof impressions === "string" ? { file: impressions } : impressions;
-  return { ...settings, impressions: { ...given, file: resolve(given.file) } };
+  return { ...settings, impressions: { ...given, file: absolutePath(given.file) } };
 }
 
 export const storedEvents = ({ data, behaviors }: RecallModel): number =>

@@ -1,10 +1,11 @@
 /** Many lookalike campaigns in one run. They share what depends on the graph alone, and each gets what it would alone. */
 
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { z } from "zod";
 import { replaceFile } from "../../core/atomic-file.js";
 import { readConfig, strictKeys } from "../../core/config-file.js";
 import { badInput, type ErrorCode, GraphkinError, messageOf } from "../../core/errors.js";
+import { pathWithin } from "../../core/paths.js";
 import { type Progress, silent } from "../../core/progress.js";
 import { countShared } from "../../gnn/structure/neighbor-sets.js";
 import type { Graph } from "../../graph-store/graph.js";
@@ -110,7 +111,7 @@ export async function runCampaigns(
       name,
       job: {
         ...shared,
-        out: join(out, `${name}.csv`),
+        out: pathWithin(out, `${name}.csv`),
         unmatched: shared.unmatched && sibling(shared.unmatched, (extension) => `.${name}${extension}`),
         ...campaignOnly,
         exclude: bothOf(shared.exclude, campaignOnly.exclude),
@@ -120,7 +121,7 @@ export async function runCampaigns(
       },
     };
   });
-  const summary = join(out, "summary.html");
+  const summary = pathWithin(out, "summary.html");
   const taken = new Set([resolve(out, "summary").toLowerCase()]);
   for (const { name, job } of campaigns) {
     const claims = [`name ${name}`, resolve(job.out).replace(/(\.\w+)?(\.gz)?$/i, "")].map((claim) =>

@@ -16,7 +16,7 @@ const writing = (files) => async (directory) => {
 const filesIn = (directory) =>
   Object.fromEntries(readdirSync(directory).map((name) => [name, readFileSync(join(directory, name), "utf8")]));
 
-describe.each(["embedded", "redis", "kvrocks"])("storage: %s", (kind) => {
+describe.each(["embedded", "redis", "kvrocks", "s3"])("storage: %s", (kind) => {
   const newAddress = storesOf(kind);
 
   /** As several processes would have it. */

@@ -7,13 +7,15 @@
  *     FILE:stamp    a hash of its size and time, once it is finished
  */
 
-import { appendFile, mkdir, open, stat } from "node:fs/promises";
-import { dirname, relative } from "node:path";
+import { appendFile, mkdir, open } from "node:fs/promises";
+import { dirname } from "node:path";
 import crc32 from "crc-32";
 import { GraphkinError } from "../../../../core/errors.js";
+import { pathFrom } from "../../../../core/paths.js";
 import { keyOf } from "../../../../core/random.js";
+import { bring, forget, onDisk } from "../../../../core/s3/staging.js";
 import { pause } from "../../../../core/waiting.js";
-import { expandFiles } from "../../../../loaders/tables/files.js";
+import { findFiles, listFiles, statOf } from "../../../../loaders/tables/listing.js";
 import type { TableOptions } from "../../../../loaders/tables/table.js";
 import type { Lease } from "../../../../storage/contract.js";
 import type { TablePreview } from "../../sample-table.js";
@@ -46,7 +48,7 @@ const SUMMED = 1 << 16;
 
 /** Of the start and the end of a file's first `bytes`. */
 async function checksumOf(path: string, bytes: number): Promise<number> {
-  const file = await open(path);
+  const file = await open(onDisk(path));
   try {
     const read = async (from: number): Promise<Buffer> =>
       (await file.read(Buffer.alloc(Math.min(bytes, SUMMED)), { position: from })).buffer;
@@ -126,14 +128,12 @@ export class FileFeed implements Feed {
   private async unfinished(): Promise<Partition[]> {
     const { pattern, base } = this.options;
     const { journal, follow } = this.context;
-    const paths = await expandFiles(pattern).catch((error: unknown) =>
-      follow && /[*?{]/.test(pattern) ? [] : Promise.reject(error),
-    );
+    const paths = await (follow && /[*?{]/.test(pattern) ? findFiles : listFiles)(pattern);
     const marks: Record<string, number> = await journal.marks();
     const found: Partition[] = [];
     for (const path of paths) {
-      const { size, mtimeMs } = await stat(path);
-      const name = relative(base, path);
+      const { size, mtimeMs } = await statOf(path);
+      const name = pathFrom(base, path);
       const stamp = keyOf(size, Math.floor(mtimeMs));
       const isSettled = !follow || Math.abs(Date.now() - mtimeMs) > SETTLING;
       if (isSettled && size > 0 && marks[`${name}:stamp`] !== stamp) found.push({ path, name, bytes: size, stamp });
@@ -144,6 +144,7 @@ export class FileFeed implements Feed {
   private async open(path: string): Promise<SampleFile> {
     if (this.current?.path === path) return this.current;
     await this.close();
+    await bring([path]);
     this.current = await SampleFile.open(path);
     return this.current;
   }
@@ -151,6 +152,7 @@ export class FileFeed implements Feed {
   private async *read({ path, name, bytes, stamp }: Partition, intake: Intake, lease: Lease): AsyncGenerator<Step> {
     const marks = await this.context.journal.marks();
     if (marks[`${name}:stamp`] === stamp) return;
+    await bring([path]);
     const known = marks[`${name}:bytes`];
     const isSame = known <= bytes && (await checksumOf(path, known)) === marks[`${name}:sum`];
     const identity = { [`${name}:bytes`]: bytes, [`${name}:sum`]: await checksumOf(path, bytes) };
@@ -175,6 +177,7 @@ export class FileFeed implements Feed {
     }
     await this.bury(path, [...faults, ...file.broken.values()]);
     await this.close();
+    await forget(path);
     yield { batch: intake.take(), marks: { ...identity, [name]: passed, [`${name}:stamp`]: stamp } };
   }
 

@@ -3,12 +3,13 @@
  * does. So its lines go straight to keys, on another thread, for as long as they are plain.
  */
 import { on } from "node:events";
-import { stat } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
+import { onDisk } from "../../../../core/s3/staging.js";
 import { findColumn } from "../../../../loaders/tables/column-names.js";
 import { dialectOf } from "../../../../loaders/tables/dialect.js";
 import { formatOf, isGzip } from "../../../../loaders/tables/files.js";
+import { statOf } from "../../../../loaders/tables/listing.js";
 import { openTableFile } from "../../../../loaders/tables/table-file.js";
 import type { Workspace } from "../../../../loaders/tables/workspace.js";
 import { loadAddon } from "../../../../tensor/cpu/addon.js";
@@ -50,11 +51,17 @@ export async function* plainRecords(
     state.roles.weight === undefined &&
     state.reading.where === undefined &&
     !state.reading.missing?.length;
-  if (!isPlainJob || formatOf(path) !== "csv" || isGzip(path) || !loadAddon() || (await stat(path)).size < LEAST_BYTES)
+  if (
+    !isPlainJob ||
+    formatOf(path) !== "csv" ||
+    isGzip(path) ||
+    !loadAddon() ||
+    (await statOf(path)).size < LEAST_BYTES
+  )
     return;
   const names = [...given.map(({ name }) => name), label.name];
   const { header, grid, source } = await openTableFile(workspace, path, names, dialectOf(state.reading));
-  if (source !== path || grid?.skip !== 1 || grid.separator.length > 1) return;
+  if (source !== onDisk(path) || grid?.skip !== 1 || grid.separator.length > 1) return;
   const { separator } = grid;
   const columns = names.map((name) => findColumn(header, name, path));
   const roles = new Int32Array(header.length).fill(UNREAD);
@@ -68,7 +75,7 @@ export async function* plainRecords(
     groups: new Int32Array(rows),
   };
   const worker = new Worker(createRequire(import.meta.url).resolve("#line-worker"), {
-    workerData: { path, separator: separator.charCodeAt(0), roles, width, blocks } satisfies Order,
+    workerData: { path: source, separator: separator.charCodeAt(0), roles, width, blocks } satisfies Order,
   });
   try {
     for (const at of blocks.keys()) worker.postMessage(at);

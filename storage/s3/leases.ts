@@ -1,0 +1,46 @@
+/** A lease is a record of its holder's token and the time, by the server's clock, at which it lapses unless renewed. */
+import { randomUUID } from "node:crypto";
+import type { Lease, Leases, Records } from "../contract.js";
+
+export class RecordLeases implements Leases {
+  constructor(
+    private readonly records: Records,
+    private readonly now: () => number,
+    private readonly time = 20_000,
+  ) {}
+
+  async tryAcquire(name: string): Promise<Lease | undefined> {
+    const token = randomUUID();
+    const hold = async (expected: string | undefined, keeps: boolean): Promise<boolean> => {
+      let isAllowed = false;
+      await this.records.amend(name, (before) => {
+        isAllowed = this.holderOf(before) === expected;
+        if (!isAllowed) return before;
+        return keeps ? Buffer.from(`${token} ${this.now() + this.time}`) : undefined;
+      });
+      return isAllowed;
+    };
+    if (!(await hold(undefined, true))) return undefined;
+    const timer = setInterval(async () => {
+      if (!(await hold(token, true).catch(() => false))) lease.isLost = true;
+    }, this.time / 5).unref();
+    const lease = {
+      isLost: false,
+      async release(): Promise<void> {
+        clearInterval(timer);
+        // If the server is out of reach, it lapses by itself.
+        await hold(token, false).catch(() => {});
+      },
+    };
+    return lease;
+  }
+
+  async isHeld(name: string): Promise<boolean> {
+    return this.holderOf(await this.records.read(name)) !== undefined;
+  }
+
+  private holderOf(record: Buffer | undefined): string | undefined {
+    const [token, until] = String(record).split(" ");
+    return Number(until) > this.now() ? token : undefined;
+  }
+}
