@@ -1,6 +1,7 @@
 import { range } from "../core/arrays.js";
 import type { Relation } from "../core/schema.js";
 import { retry } from "../core/waiting.js";
+import type { InPlace } from "../storage/lsm/mapped-table.js";
 import { type EdgeLists, joinPieces, type Lists, type Moments, momentAt, type OpenNodes } from "./edge-lists.js";
 import { childOf, type Family, familiesOf, TornRead } from "./edge-tree.js";
 import type { Expiries } from "./expiries.js";
@@ -43,7 +44,7 @@ const headOf = ({ head, parts }: Partial<Family>): Part => (head ? withFamily(de
 
 /** One direction of one edge type. Each method costs one batched read for each level of the deepest tree. */
 export class Adjacency {
-  private readonly table: string;
+  readonly table: string;
 
   constructor(
     private readonly records: KeyValues,
@@ -54,6 +55,18 @@ export class Adjacency {
     readonly readsAttributes = false,
   ) {
     this.table = edgeTable(relation);
+  }
+
+  /** Where native code can draw from it, which leaves out attributes. */
+  get inPlace(): InPlace | undefined {
+    return this.readsAttributes ? undefined : this.records.inPlace;
+  }
+
+  /** `times` has that of each node's oldest edge that has not expired, or NaN; it is empty where no edge expires. */
+  noteOldest(nodes: Int32Array, times: Float64Array): void {
+    const { ttl = 0 } = this.relation.edge;
+    for (let row = 0; row < times.length; row++)
+      if (!Number.isNaN(times[row])) this.expiries?.note(this.table, nodes[row], times[row] + ttl);
   }
 
   /** The same, with each edge's attributes in the lists that it reads, where its type has any. */

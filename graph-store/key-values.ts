@@ -2,6 +2,7 @@
 
 import type { GraphkinError } from "../core/errors.js";
 import type { Leases } from "../storage/contract.js";
+import type { InPlace } from "../storage/lsm/mapped-table.js";
 import type { Entry } from "../storage/lsm/record.js";
 import type { ValueEdit } from "../storage/lsm/transaction.js";
 
@@ -71,6 +72,8 @@ export interface KeyValues {
   all(table: string): Promise<Entry[]>;
   /** For each node, its head, and by number the parts that the draw will read. */
   draw?(table: string, nodes: Int32Array, plan: DrawPlan): Promise<{ head?: Buffer; parts: Map<number, Buffer> }[]>;
+  /** Where native code can read the tables that are keyed by node as they lie. */
+  readonly inPlace?: InPlace;
   /** Says which of the writes took place. `wereRead` says that they were read from this view, since its last log entry. */
   commit(writes: readonly Write[], wereRead?: boolean): Promise<boolean[]>;
   /**

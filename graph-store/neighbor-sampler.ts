@@ -4,6 +4,7 @@ import { badInput } from "../core/errors.js";
 import type { Relation } from "../core/schema.js";
 import { type Adjacency, WHOLE } from "./adjacency.js";
 import { consecutivePositions, type EdgeLists, joinPieces, type Moments, type Piece } from "./edge-lists.js";
+import { degreesInPlace, drawInPlace, type Order } from "./mapped-draw.js";
 import type { NeighborCache } from "./neighbor-cache.js";
 import { uniformPositions } from "./uniform-draw.js";
 import { raceEdges } from "./weighted-draw.js";
@@ -31,16 +32,33 @@ export function excluding(step: Relation, isHidden: (src: number, dst: number) =
   return step.backwards ? (node, neighbor) => isHidden(neighbor, node) : isHidden;
 }
 
-/** Draws edges of one relation, without replacement. Edges expire against `moment`, or else by the clock. */
+/** A strategy puts each node's edges in an order. A uniform one that a filter will thin must be random to its end. */
+export function orderOf({ edge }: Relation, strategy: Strategy, isThinned: boolean): Order {
+  if (strategy === "recent" && !edge.timed) {
+    throw badInput(
+      `Edges of type ${edge.name} have no time, so none is the most recent.`,
+      `Load edges.${edge.name} with ${fileKey("time", "Time column")}, or use another strategy.`,
+    );
+  }
+  if (strategy === "recent") return "last";
+  if (strategy === "top") return edge.weighted ? "heaviest" : "first";
+  if (strategy === "weighted" && edge.weighted) return "weighted";
+  return isThinned ? "shuffled" : "uniform";
+}
+
+/**
+ * Draws edges of one relation, without replacement. Edges expire against `moment`, or else by the clock. A store that
+ * is read in place needs no cache, and gets none.
+ */
 export class NeighborSampler {
   private held?: NeighborCache;
 
   constructor(
-    private readonly adjacency: Adjacency,
+    readonly adjacency: Adjacency,
     private readonly moment?: number,
     private readonly makeCache: () => NeighborCache | undefined = () => undefined,
   ) {
-    this.held = makeCache();
+    if (!adjacency.inPlace) this.held = makeCache();
   }
 
   private get now(): number {
@@ -53,6 +71,7 @@ export class NeighborSampler {
   }
 
   async degrees(nodes: Int32Array, before?: Moments): Promise<Int32Array> {
+    if (this.adjacency.inPlace) return degreesInPlace(this.adjacency, nodes, this.now, before);
     const known = before === undefined && this.cache?.degrees(nodes);
     if (known) return known;
     const { starts, ends } = await this.adjacency.retryTornRead((whole) =>
@@ -62,38 +81,33 @@ export class NeighborSampler {
   }
 
   async draw(nodes: Int32Array, draw: Draw): Promise<EdgeLists> {
-    const { name, timed } = this.adjacency.relation.edge;
-    if (draw.strategy === "recent" && !timed) {
-      throw badInput(
-        `Edges of type ${name} have no time, so none is the most recent.`,
-        `Load edges.${name} with ${fileKey("time", "Time column")}, or use another strategy.`,
-      );
-    }
     if (draw.accept || draw.exclude) return this.drawFiltered(nodes, draw);
     return this.adjacency.withoutNewcomers(await this.drawFirst(nodes, draw, draw.fanout, false));
   }
 
-  /** A strategy puts each node's edges in an order. This gives the first `count` of that order. */
-  private drawFirst(
+  /** The first `count` of each node's edges, in the order of the strategy. */
+  private async drawFirst(
     nodes: Int32Array,
     { strategy, key, fanout, before }: Draw,
     count: number,
     filtered: boolean,
   ): Promise<EdgeLists> {
     const { adjacency, cache, now } = this;
+    const order = orderOf(adjacency.relation, strategy, filtered && Number.isFinite(fanout));
+    if (adjacency.inPlace) return drawInPlace(adjacency, nodes, now, before, { order, key, count });
     return adjacency.retryTornRead(async (whole) => {
-      if (adjacency.relation.edge.weighted && (strategy === "weighted" || strategy === "top"))
+      if (order === "weighted" || order === "heaviest")
         return raceEdges(
           adjacency,
           await adjacency.open(nodes, now, before, whole),
           count,
-          strategy === "top" ? undefined : key,
+          order === "heaviest" ? undefined : key,
         );
-      const from = strategy === "recent" ? "last" : strategy === "top" ? "first" : key;
+      const from = order === "first" || order === "last" ? order : key;
       const ahead = whole ?? (Number.isFinite(count) ? { count, from } : WHOLE);
       const open = await (cache?.open(nodes, now, before, ahead) ?? adjacency.open(nodes, now, before, ahead));
       if (typeof from === "string") return open.read(consecutivePositions(open, count, from));
-      return open.read(uniformPositions(nodes, open, count, key, filtered && Number.isFinite(fanout)));
+      return open.read(uniformPositions(nodes, open, count, key, order === "shuffled"));
     });
   }
 

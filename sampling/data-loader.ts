@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import * as tf from "@tensorflow/tfjs-core";
 import { range } from "../core/arrays.js";
 import { Csr } from "../tensor/csr.js";
@@ -5,6 +6,7 @@ import type { Matrix } from "../tensor/matrix.js";
 import { gatherRows } from "../tensor/operators.js";
 import type { CacheBudget } from "./cache-budget.js";
 import type { GraphView } from "./graph-view.js";
+import { samplesInPlace } from "./mapped-hop.js";
 import type { MiniBatch, TypedBlock } from "./mini-batch.js";
 import type { RowSource } from "./row-source.js";
 import type { RelationEdges, Sample, SampledHop, SampleSpec } from "./sample-spec.js";
@@ -43,7 +45,10 @@ export class DataLoader {
     return { spec, hops: await sampleHops(this.cachedView, spec) };
   }
 
-  /** Each spec's sample, in order. A thread draws the next few while the caller computes, so `specs` is read ahead. */
+  /**
+   * Each spec's sample, in order. Unless the store is read in place, which the kernels' own threads share, a thread draws
+   * the next few while the caller computes, so `specs` is read ahead.
+   */
   async *sample<Spec extends SampleSpec>(specs: Iterable<Spec>): AsyncGenerator<Sample<Spec>> {
     // One batch is not worth starting a thread for, and a thread would not know the nodes that came after it.
     if (this.view.grows || (Array.isArray(specs) && specs.length < 2)) {
@@ -51,11 +56,17 @@ export class DataLoader {
       return;
     }
     if (this.thread?.hasFailed) this.thread = undefined;
-    this.thread ??= new SamplerThread(this.view, this.budget.bytesFor("thread"));
-    const { thread } = this;
     const ahead: Promise<Sample<Spec>>[] = [];
     for (const spec of specs) {
-      const sample = thread.sample(spec).then((hops) => ({ spec, hops }));
+      if (samplesInPlace(this.view, spec)) {
+        yield* ahead.splice(0);
+        // Signals and timers get their turn, as they do while a thread is awaited.
+        await setImmediate();
+        yield this.sampleOne(spec);
+        continue;
+      }
+      this.thread ??= new SamplerThread(this.view, this.budget.bytesFor("thread"));
+      const sample = this.thread.sample(spec).then((hops) => ({ spec, hops }));
       // A caller that stops early never awaits the batches ahead.
       sample.catch(() => {});
       if (ahead.push(sample) > BATCHES_AHEAD) yield* ahead.splice(0, 1);

@@ -181,6 +181,23 @@ export class GraphView {
     return this.firsts[this.types.indexOf(type)];
   }
 
+  /** Where the numbers of a type end. */
+  endOf(type: string): number {
+    const end = this.firsts[this.types.indexOf(type) + 1];
+    if (this.types.length === 1 || this.graph.counts.nodes[type] <= end - this.firstOf(type)) return end;
+    throw new GraphkinError("failed", `The type ${type} has outgrown the model's numbering.`, "Load the model again.");
+  }
+
+  /** The relations of a hop: the one that it names, or else all. */
+  stepsOf(only: string | undefined): Relation[] {
+    return only === undefined ? this.relations : [findNamed("relation", this.relations, only)];
+  }
+
+  /** Those of the cut's masks, and of `more`, that bear on a relation. */
+  masksOf(step: Relation, more: readonly EdgeMask[] = []): EdgeMask[] {
+    return [...(this.cut.hidden ?? []), ...more].filter(({ edge }) => edge === step.edge.name);
+  }
+
   has(node: number): boolean {
     return node >= 0 && node < this.firsts[this.types.length];
   }
@@ -209,13 +226,7 @@ export class GraphView {
     const scratch = new Int32Array(nodes.length);
     return this.types.map((type, at) => {
       const first = this.firsts[at];
-      const end = this.firsts[at + 1];
-      if (this.graph.nodeCount(type) > end - first)
-        throw new GraphkinError(
-          "failed",
-          `The type ${type} has outgrown the model's numbering.`,
-          "Load the model again.",
-        );
+      const end = this.endOf(type);
       let count = 0;
       for (let row = 0; row < nodes.length; row++) if (nodes[row] >= first && nodes[row] < end) scratch[count++] = row;
       const rows = scratch.slice(0, count);
@@ -259,7 +270,7 @@ export class GraphView {
   ): Promise<Drawn[]> {
     const typed = this.byType(nodes);
     const drawn: Drawn[] = [];
-    for (const step of only === undefined ? this.relations : [findNamed("relation", this.relations, only)]) {
+    for (const step of this.stepsOf(only)) {
       const { rows, nodes: local } = typed[this.types.indexOf(step.from)];
       // The cache keeps no attributes.
       const sampler =
@@ -305,8 +316,8 @@ export class GraphView {
     return view;
   }
 
-  private excludeOf(step: Relation, more: readonly EdgeMask[] = []): Draw["exclude"] {
-    const masks = [...(this.cut.hidden ?? []), ...more].filter(({ edge }) => edge === step.edge.name);
+  private excludeOf(step: Relation, more?: readonly EdgeMask[]): Draw["exclude"] {
+    const masks = this.masksOf(step, more);
     return masks.length > 0 ? excluding(step, (src, dst) => masks.some((mask) => hides(mask, src, dst))) : undefined;
   }
 }

@@ -43,6 +43,15 @@ export interface SampleSpec extends Visibility {
   edgeFeatures?: boolean;
 }
 
+export interface HopTimes {
+  /** The targets'. */
+  before?: Moments;
+  /** The one that each target gives to what it draws. */
+  passedOn?: Moments;
+  /** Whether all sources have the same time, or none, so that a node is one source. */
+  isOneTime: boolean;
+}
+
 /** One relation's edges in a hop, as CSR over all the hop's targets and sources. */
 export interface RelationEdges {
   name: string;

@@ -2,10 +2,11 @@ import { concatenate } from "../core/arrays.js";
 import { badInput } from "../core/errors.js";
 import { findNamed } from "../core/schema.js";
 import { decodeEdgeValues } from "../graph-store/attribute-codec.js";
-import { type Lists, type Moments, momentAt } from "../graph-store/edge-lists.js";
+import { type Lists, momentAt } from "../graph-store/edge-lists.js";
 import { type Hop, numberHop } from "../graph-store/hop.js";
 import { type Drawn, type GraphView, joinDrawn } from "./graph-view.js";
-import type { RelationEdges, SampledHop, SampleSpec } from "./sample-spec.js";
+import { hopInPlace, samplesInPlace } from "./mapped-hop.js";
+import type { HopSpec, HopTimes, RelationEdges, SampledHop, SampleSpec } from "./sample-spec.js";
 
 const NO_NODES = new Int32Array(0);
 
@@ -42,10 +43,8 @@ function numberTimedHop(first: Int32Array, drawn: Lists, times: Float64Array): H
 function numberSources(
   kept: Int32Array,
   drawn: Lists,
-  before?: Moments,
-  passedOn = before,
+  { before, passedOn, isOneTime }: HopTimes,
 ): Omit<SampledHop, "relations"> {
-  const isOneTime = typeof passedOn === "number" && (kept.length === 0 || before === passedOn);
   if (passedOn === undefined || isOneTime) return { ...numberHop(kept, drawn), before: passedOn };
   const { offsets, values } = drawn;
   const times = new Float64Array(kept.length + values.length);
@@ -74,6 +73,19 @@ function byRelation(hop: Hop, drawn: readonly Drawn[]): RelationEdges[] {
   });
 }
 
+async function drawHop(
+  view: GraphView,
+  targets: Int32Array,
+  hop: HopSpec,
+  spec: SampleSpec,
+  times: HopTimes,
+): Promise<SampledHop> {
+  const drawn = await view.draw(targets, hop, { ...spec, before: times.before });
+  const kept = hop.relation === undefined ? targets : NO_NODES;
+  const numbered = numberSources(kept, joinDrawn(targets.length, drawn), times);
+  return { ...numbered, relations: byRelation(numbered, drawn) };
+}
+
 function check(view: GraphView, { seeds, hops, before, sharedBefore, hidden = [] }: SampleSpec): void {
   const stranger = seeds.findIndex((node) => !view.has(node));
   if (stranger >= 0)
@@ -94,14 +106,19 @@ export async function sampleHops(view: GraphView, spec: SampleSpec): Promise<Sam
   const hops: SampledHop[] = [];
   let targets = spec.seeds;
   let before = spec.before ?? spec.sharedBefore;
-  for (const [depth, hop] of spec.hops.entries()) {
-    const drawn = await view.draw(targets, { ...hop, stream: hop.stream ?? depth }, { ...spec, before });
-    const kept = hop.relation === undefined ? targets : NO_NODES;
-    const passedOn = spec.hops.length > 1 ? spec.sharedBefore : undefined;
-    const numbered = numberSources(kept, joinDrawn(targets.length, drawn), before, passedOn);
-    hops.push({ ...numbered, relations: byRelation(numbered, drawn) });
-    targets = numbered.sources;
-    before = numbered.before;
+  const isInPlace = samplesInPlace(view, spec);
+  for (const [depth, given] of spec.hops.entries()) {
+    const hop = { ...given, stream: given.stream ?? depth };
+    const passedOn = (spec.hops.length > 1 ? spec.sharedBefore : undefined) ?? before;
+    const keepsNone = hop.relation !== undefined || targets.length === 0;
+    const isOneTime = typeof passedOn !== "object" && (keepsNone || before === passedOn);
+    const times = { before, passedOn, isOneTime };
+    const sampled = isInPlace
+      ? hopInPlace(view, targets, hop, spec, times)
+      : await drawHop(view, targets, hop, spec, times);
+    hops.push(sampled);
+    targets = sampled.sources;
+    before = sampled.before;
   }
   return hops;
 }

@@ -123,7 +123,7 @@ async function build() {
   const usual = out ? resolve(out) : join(root, "build", name);
   if (isBuilt(usual, digest)) return usual;
 
-  const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "graphkin");
+  const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "graphkin", "addon");
   const target = out || isWritable(dirname(usual)) ? usual : join(cache, `${digest.slice(0, 16)}-${name}`);
   if (target !== usual && isBuilt(target, digest)) return target;
   fs.mkdirSync(dirname(target), { recursive: true });

@@ -46,6 +46,9 @@ export async function opening(description, store = join(folder(), "store")) {
 export const graphOf = (description, files = {}, store = undefined) =>
   opening(join(folder({ ...files, "graph.yaml": description }), "graph.yaml"), store);
 
+/** The same graph, read by the TypeScript that reads Redis, with its neighbour cache. */
+export const notInPlace = (graph) => graph.through(Object.create(graph.records, { inPlace: { value: undefined } }));
+
 export const csv = (...rows) => `${rows.map((row) => (Array.isArray(row) ? row.join(",") : row)).join("\n")}\n`;
 
 export const FRIEND = { from: "user", to: "user", undirected: true, file: "friends.csv" };

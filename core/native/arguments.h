@@ -31,16 +31,25 @@ struct Span {
 class Arguments {
  public:
   Arguments(napi_env env, napi_callback_info info) : env_(env) {
-    size_t count = kMost;
-    Require(napi_get_cb_info(env, info, &count, values_, nullptr, nullptr) == napi_ok, "the arguments cannot be read");
+    Require(napi_get_cb_info(env, info, &count_, values_, nullptr, nullptr) == napi_ok, "the arguments cannot be read");
   }
 
   napi_env env() const { return env_; }
 
   napi_value Next() {
-    Require(next_ < kMost, "there are too many arguments");
-    return values_[next_++];
+    Require(list_ ? napi_get_element(env_, list_, next_, &last_) == napi_ok : next_ < kMost, "an argument cannot be read");
+    if (!list_) last_ = values_[next_];
+    next_++;
+    return last_;
   }
+
+  // What `Next` last gave.
+  napi_value Last() const { return last_; }
+
+  bool HasMore() const { return next_ < count_; }
+
+  // The next argument is an array, whose elements are read like arguments.
+  Arguments List() { return Arguments(env_, Next()); }
 
   double Number() {
     double value;
@@ -63,6 +72,7 @@ class Arguments {
   Span<float> Floats(bool optional = false) { return Typed<float>(napi_float32_array, optional); }
   Span<int32_t> Indexes(bool optional = false) { return Typed<int32_t>(napi_int32_array, optional); }
   Span<double> Doubles(bool optional = false) { return Typed<double>(napi_float64_array, optional); }
+  Span<uint32_t> Words() { return Typed<uint32_t>(napi_uint32_array, false); }
   Span<uint8_t> Bytes() { return Typed<uint8_t>(napi_uint8_array, false); }
 
   Span<float> Output() { return Apart(Floats()); }
@@ -92,6 +102,12 @@ class Arguments {
     uintptr_t begin, end;
   };
 
+  Arguments(napi_env env, napi_value list) : env_(env), list_(list) {
+    uint32_t length;
+    Require(napi_get_array_length(env, list, &length) == napi_ok, "expected an array");
+    count_ = length;
+  }
+
   template <class T>
   Span<T> Typed(napi_typedarray_type wanted, bool optional) {
     const napi_value value = Next();
@@ -107,8 +123,8 @@ class Arguments {
   }
 
   napi_env env_;
-  napi_value values_[kMost];
-  size_t next_ = 0;
+  napi_value values_[kMost], list_ = nullptr, last_ = nullptr;
+  size_t count_ = kMost, next_ = 0;
   std::vector<Extent> extents_;
 };
 

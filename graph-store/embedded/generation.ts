@@ -6,6 +6,7 @@
  */
 import type { FileLock } from "../../core/file-lock.js";
 import type { Lsm, Tables, Transaction } from "../../storage/lsm/lsm.js";
+import { canReadInPlace, type InPlace } from "../../storage/lsm/mapped-table.js";
 import type { LsmOptions } from "../../storage/lsm/options.js";
 import type { Place } from "../../storage/lsm/record.js";
 import type { Advance, ChangeLog, Entry, KeyValues, ValueEdit, Write } from "../key-values.js";
@@ -62,6 +63,10 @@ export class EmbeddedGeneration implements KeyValues {
     protected readonly lsm: Lsm,
     private readonly pin: FileLock,
   ) {}
+
+  get inPlace(): InPlace | undefined {
+    return canReadInPlace ? this.lsm.inPlace : undefined;
+  }
 
   async get(table: string, keys: readonly Buffer[]): Promise<(Buffer | undefined)[]> {
     return keys.length === 0 ? [] : this.reading((tables) => tables.get(table, keys));
@@ -145,6 +150,11 @@ export class EmbeddedGeneration implements KeyValues {
 class Steps extends EmbeddedGeneration {
   private open?: Promise<Transaction>;
   private isOver = false;
+
+  /** Its own writes are in no file yet. */
+  override get inPlace(): undefined {
+    return undefined;
+  }
 
   override together<T>(work: (records: KeyValues) => Promise<T>): Promise<T> {
     return work(this);

@@ -17,6 +17,7 @@ import { sum } from "../../core/arrays.js";
 import { writeFailure } from "../../core/disk-errors.js";
 import { type FileLock, waitForLock } from "../../core/file-lock.js";
 import type { LogFile, Section } from "./log-file.js";
+import type { InPlace } from "./mapped-table.js";
 import { mergeInBackground } from "./merge-thread.js";
 import { FILE_BYTES, LOG_BYTES, type LsmOptions } from "./options.js";
 import { Reader, type Scan } from "./reader.js";
@@ -49,6 +50,8 @@ export class Lsm implements Tables {
   scan(table: string, scan: Scan = {}): Entry[] {
     return this.reader.scan(table, scan);
   }
+
+  readonly inPlace: InPlace = (read) => this.reader.reading(() => read(this.reader.mapped));
 
   async begin(): Promise<Transaction> {
     const { reader, staged } = this;

@@ -3,6 +3,7 @@ import { damagedStore, systemCode, unlessMissing } from "../../core/errors.js";
 import { MergedCursor } from "./cursor.js";
 import { LogFile } from "./log-file.js";
 import { manifestText, parseManifest } from "./manifest.js";
+import { type MappedTable, openRuns } from "./mapped-table.js";
 import {
   type Entry,
   FIRST_PLACE,
@@ -30,6 +31,7 @@ export class Reader {
   /** The oldest first. The last is the one that takes writes. */
   logs: LogFile[] = [];
   private runs = new Map<string, Run[]>();
+  private readonly opened = new Map<string, object>();
   private manifest = "";
   private isClosed = false;
   private readonly timer: NodeJS.Timeout;
@@ -75,6 +77,18 @@ export class Reader {
     for (const run of this.runs.get(table) ?? []) run.fill(places, found, read);
   }
 
+  /** Within `reading`: an ordered table, for native code. */
+  readonly mapped = (table: string): MappedTable => {
+    const runs = this.opened.get(table) ?? openRuns(this.directory, this.runs.get(table) ?? []);
+    this.opened.set(table, runs);
+    const mapped: [...MappedTable] = [runs];
+    for (let at = this.logs.length - 1; at >= 0; at--) {
+      const tail = this.logs[at].tables.get(table)?.index();
+      if (tail) mapped.push(tail.bytes, this.logs[at].end, tail.slots);
+    }
+    return mapped;
+  };
+
   scan(table: string, { from, endHome = HOMES, limit }: Scan, staged?: Unsorted): Entry[] {
     return this.reading(() => {
       const isOrdered = this.isOrdered(table);
@@ -108,6 +122,7 @@ export class Reader {
     }
     const old = new Map(this.files.map((file) => [file.info.name, file]));
     this.runs = new Map();
+    this.opened.clear();
     for (const [table, runs] of tables)
       this.runs.set(
         table,

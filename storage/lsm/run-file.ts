@@ -78,6 +78,11 @@ export class RunFile {
     return { bytes: this.bytes, pairs: this.pairs, first, count: this.info.count, isRun: true };
   }
 
+  mapped(): Buffer {
+    this.open();
+    return this.bytes;
+  }
+
   verify(): void {
     this.open();
     if (crc32(this.bytes) !== this.info.crc)

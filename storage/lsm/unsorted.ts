@@ -54,6 +54,12 @@ export class Unsorted {
     return start === 0 ? undefined : read(bytes, start, start + bytes.readUInt32LE(start - 4), at);
   }
 
+  /** The buffer, and the index by key of every record so far. storage/native/table.h reads them too. */
+  index(): { bytes: Buffer; slots: Uint32Array } {
+    if (this.stretches.length > 0 || this.hashed < this.count) this.hash();
+    return { bytes: this.holder.bytes, slots: this.slots };
+  }
+
   /** The latest record of each key from a place up to a home, in order. */
   sorted(from: Place, endHome: number): Segment {
     const { bytes } = this.holder;

@@ -9,7 +9,7 @@ import { GraphView } from "../../sampling/graph-view.js";
 import { layerHops } from "../../sampling/sample-spec.js";
 import { sampleHops } from "../../sampling/sampler.js";
 import { SamplerThread } from "../../sampling/sampler-thread.js";
-import { csv, friendsGraph, graphOf } from "../fixtures.js";
+import { csv, friendsGraph, graphOf, notInPlace } from "../fixtures.js";
 
 const HUB = 70_000;
 const weightOf = (item) => (item % 5 === 0 ? 0 : item % 5) * (item < HUB / 2 ? 1 : 3);
@@ -158,7 +158,7 @@ test("a draw is the same alone or in a batch, with any cache, and on a worker", 
   const plain = new GraphView(graph, plan);
   const expected = await sampleHops(plain, spec);
   for (const bytes of [2000, 2_300_000, 1e8]) {
-    const view = new GraphView(graph, plan, bytes);
+    const view = new GraphView(notInPlace(graph), plan, bytes);
     expect([await sampleHops(view, spec), await sampleHops(view, spec)]).toEqual([expected, expected]);
   }
   const thread = new SamplerThread(plain, 1e7);
