@@ -21,7 +21,6 @@ import { adult, rankMemory, structures } from "./rank/quality.js";
 import { treeSpeed } from "./rank/trees.js";
 import { recallAblations, recallIndex, recallQuality } from "./recall.js";
 import { LOG_SECTIONS } from "./recall-logs.js";
-import { recallScale } from "./recall-scale.js";
 import { valueGains } from "./value.js";
 
 const figures = new Figures();
@@ -245,7 +244,6 @@ for (const [section, measure] of Object.entries({
   large,
   exclusions,
   index: recallIndex,
-  "recall-scale": recallScale,
   "feed-context": feedContext,
   structures,
   trees: treeSpeed,

@@ -27,6 +27,8 @@ const addon = requireAddon<Mappings>();
 
 /** A smaller array is not worth a mapping, and counts among the reserved bytes. */
 const SMALL_BYTES = 16 * 2 ** 20;
+/** A cold array stays in memory while all arrays take less than this share of their part of the budget. */
+const COLD = { share: 0.25, smallBytes: 2 ** 18 };
 
 /** The file has no name by the time that it is used, so nothing is left behind, however the process ends. */
 function mapScratch(mappings: Mappings, bytes: number): ArrayBuffer {
@@ -55,6 +57,14 @@ export function largeArray<Values>(Kind: ArrayKind<Values>, length: number): Val
   const bytes = length * Kind.BYTES_PER_ELEMENT;
   const limit = bytes > 1024 ? memoryFor("arrays") : Number.POSITIVE_INFINITY;
   if (!addon || bytes <= Math.min(SMALL_BYTES, limit / 8)) return new Kind(length);
+  return new Kind(addon.mapMemory(bytes, limit) ?? mapScratch(addon, bytes));
+}
+
+/** A `largeArray` that is one of many, and is seldom read. It goes to a file sooner, and so leaves the memory to busier ones. */
+export function coldArray<Values>(Kind: ArrayKind<Values>, length: number): Values {
+  const bytes = length * Kind.BYTES_PER_ELEMENT;
+  const limit = Math.floor(COLD.share * memoryFor("arrays"));
+  if (!addon || bytes <= Math.min(COLD.smallBytes, limit)) return new Kind(length);
   return new Kind(addon.mapMemory(bytes, limit) ?? mapScratch(addon, bytes));
 }
 

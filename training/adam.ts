@@ -54,7 +54,7 @@ export class Adam implements Resumable<AdamState> {
   ) {
     this.learningRate = options.learningRate;
     for (const each of parameters.all.filter(({ name }) => !options.isFrozen?.(name)))
-      this.moments.set(each, tf.keep(tf.zeros([each.value.shape[0], 2 * each.value.shape[1]])));
+      this.moments.set(each, tf.keep(new Matrix(each.value.shape[0], 2 * each.value.shape[1]).tensor()));
   }
 
   /** Takes one step down `loss`. Nothing is read back from the device; the caller disposes of the loss that it gets. */

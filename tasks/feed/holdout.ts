@@ -5,7 +5,7 @@ import type { Cut } from "../../sampling/sample-spec.js";
 import { ownEdgeTypes, pairMasks } from "../rank/own-edges.js";
 import type { Row } from "../rank/requests.js";
 import { edgeNames } from "../recall/behaviors.js";
-import { type Events, eventsOf, type Interactions, sampleTimes } from "../recall/events.js";
+import { type Events, eventsOf, type Interactions, loggedCount, sampleTimes } from "../recall/events.js";
 import type { RecallModel } from "../recall/model.js";
 import { Splitter } from "../recall/split.js";
 
@@ -65,7 +65,7 @@ function hidingPairs({ data, target }: RecallModel, cut: Cut, questions: Questio
 /** The starts of the last two periods. There are none if the times are too alike. */
 function periodsOf(all: Interactions): [learned: number, judged: number] | undefined {
   const sorted = sampleTimes(all, 1);
-  const length = Math.ceil(sorted.length * Math.min(PERIOD.share, PERIOD.most / all.items.length));
+  const length = Math.ceil(sorted.length * Math.min(PERIOD.share, PERIOD.most / loggedCount(all)));
   const judged = sorted[sorted.length - length];
   const learned = sorted[countBelow(sorted, judged) - length];
   return countBelow(sorted, learned) > sorted.length / 3 ? [learned, judged] : undefined;
@@ -119,7 +119,7 @@ export function listHoldout(model: RecallModel, all: Interactions, lists: Questi
     chosen = dated.filter(({ time = 0 }) => time >= start);
   } else {
     const taken = lists.reduce((total, { wanted }) => total + wanted.length, 0);
-    const count = Math.ceil(lists.length * Math.min(1, ((1 - KEPT_EVENTS.usual) * all.items.length) / taken));
+    const count = Math.ceil(lists.length * Math.min(1, ((1 - KEPT_EVENTS.usual) * loggedCount(all)) / taken));
     chosen = Array.from(new Random(seed, "lists").choose(range(0, lists.length), count).sort(), (at) => lists[at]);
   }
   const cut = hidingPairs(model, { before: isInTime ? start : undefined }, chosen);

@@ -8,7 +8,7 @@ import { type RuntimeOptions, splitRuntime } from "../../gnn/graph-dataset.js";
 import type { Graph } from "../../graph-store/graph.js";
 import { GraphView } from "../../sampling/graph-view.js";
 import { behaviorsOf, edgeNames } from "../recall/behaviors.js";
-import { readEventLog } from "../recall/histories.js";
+import { readSample } from "../recall/event-log.js";
 import type { RecallModel } from "../recall/model.js";
 import { trainRecall } from "../recall/train.js";
 import { recallVerdict } from "../recall/verdict.js";
@@ -62,9 +62,6 @@ async function chooseSamples(
   const { data, behaviors, state, settings, evaluation } = recall;
   const before = settings.before === undefined ? undefined : parseTime(settings.before);
   const view = new GraphView(data.graph, data.view.plan, 0, evaluation.trainedUpTo, { before });
-  const { all } = await run.team.fromLeader("the feed's events", () =>
-    readEventLog(view, behaviors, data.seed, state.usualWeights),
-  );
   const lists = logged.lists.filter(({ time = 0 }) => before === undefined || time < before);
   const questions = await questionsOf(recall, lists);
   if (impressions && lists.length > 0 && questions.length === 0)
@@ -72,6 +69,12 @@ async function chooseSamples(
       `None of the items in the impressions is in the graph, as a ${recall.target.to}.`,
       "Ids are exact text: check their letter case and leading zeros.",
     );
+  const included = questions.map(({ user }) => user);
+  const all = await readSample(view, behaviors, data.seed, {
+    usualWeights: state.usualWeights,
+    team: run.team,
+    included,
+  });
   const holdout = listHoldout(recall, all, questions);
   if (isEnough(holdout)) return { holdout, source: impressions ? "impressions" : "served", context: logged.context };
   if (impressions)

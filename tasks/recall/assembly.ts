@@ -10,12 +10,12 @@ import { INDEXED, type Indexes } from "./channel-set.js";
 import { contentVectors } from "./channels/content.js";
 import { fitLink, linkRelations } from "./channels/links.js";
 import { fitBasis } from "./counts/basis.js";
-import { countItems } from "./counts/item-counts.js";
-import { countCooccurrence, countTransitions } from "./counts/pairs.js";
-import { distinctEvents, firstEvents, type Interactions } from "./events.js";
+import { tally } from "./counts/tally.js";
+import type { EventLog } from "./event-log.js";
+import { distinctEvents, firstEvents, type Interactions, type Keeps } from "./events.js";
 import type { ChannelTables, NetworkState } from "./format.js";
-import type { EventLog } from "./histories.js";
 import type { ChannelName } from "./options.js";
+import type { TowerEvents } from "./towers/batches.js";
 import { embedTogether, itemRoots } from "./towers/probe.js";
 import { TowerRunner } from "./towers/runner.js";
 
@@ -26,8 +26,9 @@ export interface Counting {
   data: TrainingDataset;
   names: ChannelName[];
   isDescribed: boolean;
-  itemType: string;
-  log: Pick<EventLog, "itemCount" | "stored">;
+  log: EventLog;
+  /** Which of its events count: by default, all. */
+  keeps?: Keeps;
   repeat?: boolean;
   /** Items' links are read as they were before this time. */
   before?: number;
@@ -37,18 +38,20 @@ export interface Counting {
   basis?: Matrix;
 }
 
-/** All but the networks. */
-export async function countTables(events: Interactions, horizon: number, counting: Counting): Promise<ChannelTables> {
-  const { data, names, isDescribed, itemType, log, repeat, needsBasis } = counting;
+/** All but the networks, and what those learn from. `sample` is of the events that count. */
+export async function countTables(
+  sample: Interactions,
+  horizon: number,
+  counting: Counting,
+): Promise<{ tables: ChannelTables; events: TowerEvents }> {
+  const { data, names, isDescribed, log, keeps, repeat, needsBasis } = counting;
   const { progress } = data;
   const { itemCount } = log;
-  const distinct = distinctEvents(events, itemCount);
-  const counts = countItems(distinct, itemCount, log.stored, horizon);
-  const tables: ChannelTables = { names, isDescribed, networks: {}, counts };
-  if (names.includes("cooccurrence") || names.includes("filter"))
-    tables.cooccurrence = countCooccurrence(distinct, counts.degrees, progress);
-  if (names.includes("transitions"))
-    tables.transitions = countTransitions(repeat ? events : firstEvents(events, itemCount), counts.degrees, progress);
+  const itemType = log.behaviors.target.to;
+  const firsts = firstEvents(sample, itemCount);
+  const distinct = distinctEvents(firsts, itemCount);
+  const { arrivals, ...counted } = await tally(log, { names, repeat, keeps, sample: distinct, horizon, progress });
+  const tables: ChannelTables = { names, isDescribed, networks: {}, ...counted };
   if (names.includes("filter") || needsBasis) {
     progress.step("Fitting the graph filter", 0, 1);
     tables.basis = await fitBasis(distinct, itemCount, data.seed, counting.basis);
@@ -58,11 +61,11 @@ export async function countTables(events: Interactions, horizon: number, countin
     const { before } = counting;
     const steps = linkRelations(data.view.relations, { from: data.type, to: itemType });
     const links = await Promise.all(steps.map((step) => fitLink(data, step, itemCount, before)));
-    const { degrees } = counts;
+    const { degrees } = tables.counts;
     tables.links = links;
     tables.content = await contentVectors(data, itemType, range(0, itemCount), { links, degrees, before });
   }
-  return tables;
+  return { tables, events: { sample: repeat ? sample : firsts, count: sample.items.length, arrivals } };
 }
 
 /** Towers, with every item's vector as the cut shows it. */

@@ -1,6 +1,8 @@
 /** Users' events in memory. A user's come with the latest first. */
+import { largeArray } from "../../core/large-arrays.js";
 import { mix } from "../../core/random.js";
 import type { EdgeLists, Lists } from "../../graph-store/edge-lists.js";
+import { SOLO, type Team } from "../../training/distributed/team.js";
 import type { Behaviors } from "./behaviors.js";
 
 export interface Events {
@@ -15,17 +17,36 @@ export interface Events {
 /** The events of many users: user u has those from `offsets[u]` up to `offsets[u + 1]`. */
 export interface Interactions extends Events {
   offsets: Int32Array;
+  /** Where it is a sample of a longer log: the share of the events that it has. */
+  share?: number;
 }
+
+/** Whether the event of a user that is at a place among `events` may be learned from. */
+export type Keeps = (events: Events, user: number, at: number) => boolean;
+
+/** The number of events that a sample stands for. */
+export const loggedCount = ({ items, share = 1 }: Interactions): number => items.length / share;
 
 /** The time of an event whose edge type has none. */
 export const UNDATED = -8.64e15;
 
-export const emptyEvents = (count: number, isTimed: boolean): Events => ({
-  items: new Int32Array(count),
-  weights: new Float32Array(count),
-  levels: new Float32Array(count),
-  times: isTimed ? new Float64Array(count) : undefined,
-});
+/** Fewer events than this are a request's or a part of the log's, and are soon gone. */
+const LASTING = 5_000_000;
+
+export function emptyEvents(count: number, isTimed: boolean): Events {
+  const isLarge = count > LASTING;
+  return {
+    items: isLarge ? largeArray(Int32Array, count) : new Int32Array(count),
+    weights: isLarge ? largeArray(Float32Array, count) : new Float32Array(count),
+    levels: isLarge ? largeArray(Float32Array, count) : new Float32Array(count),
+    times: !isTimed ? undefined : isLarge ? largeArray(Float64Array, count) : new Float64Array(count),
+  };
+}
+
+export function areOnes(values: Float32Array): boolean {
+  for (let at = 0; at < values.length; at++) if (values[at] !== 1) return false;
+  return true;
+}
 
 export const NO_EVENTS = emptyEvents(0, false);
 
@@ -60,15 +81,30 @@ export function pickEvents({ items, weights, levels, times }: Events, places: Ar
 }
 
 /** The events for which `keeps` holds. It sees each user's from the earliest on. */
-export function keepEvents(all: Interactions, keeps: (user: number, at: number) => boolean): Interactions {
-  const offsets = new Int32Array(all.offsets.length);
-  const places = new Int32Array(all.items.length);
+export function keepEvents<All extends Interactions>(all: All, keeps: (user: number, at: number) => boolean): All {
+  const starts = all.offsets;
+  const offsets = new Int32Array(starts.length);
+  const kept = new Uint8Array(all.items.length);
   let count = 0;
   for (let user = 0; user + 1 < offsets.length; offsets[++user] = count) {
-    for (let at = all.offsets[user + 1] - 1; at >= all.offsets[user]; at--) if (keeps(user, at)) places[count++] = at;
-    if (count - offsets[user] > 1) places.subarray(offsets[user], count).reverse();
+    for (let at = starts[user + 1] - 1; at >= starts[user]; at--) {
+      if (!keeps(user, at)) continue;
+      kept[at] = 1;
+      count++;
+    }
   }
-  return count === places.length ? all : { ...pickEvents(all, places.subarray(0, count)), offsets };
+  if (count === kept.length) return all;
+  const events = emptyEvents(count, all.times !== undefined);
+  const { items, weights, levels, times } = events;
+  for (let at = 0, next = 0; next < count; at++) {
+    if (kept[at] === 0) continue;
+    items[next] = all.items[at];
+    weights[next] = all.weights[at];
+    levels[next] = all.levels[at];
+    if (times && all.times) times[next] = all.times[at];
+    next++;
+  }
+  return { ...all, ...events, offsets };
 }
 
 /** Each user's first event with each item, and any later one of a heavier behaviour. */
@@ -84,9 +120,9 @@ export function firstEvents(all: Interactions, itemCount: number): Interactions 
   });
 }
 
-/** One event for each user and item: the first of its heaviest behaviour. */
-export function distinctEvents(all: Interactions, itemCount: number): Interactions {
-  const firsts = firstEvents(all, itemCount);
+/** Of `firstEvents`, one for each user and item: that of its heaviest behaviour. */
+export function distinctEvents(firsts: Interactions, itemCount: number): Interactions {
+  if (areOnes(firsts.levels)) return firsts;
   const latest = new Int32Array(itemCount);
   let known = -1;
   return keepEvents(firsts, (user, at) => {
@@ -114,6 +150,7 @@ export function joinEvents(
   const { items, weights, levels, times } = events;
   const order = new Int32Array(items.length);
   let count = 0;
+  let isMoved = false;
   for (let row = 0; row + 1 < offsets.length; offsets[++row] = count) {
     const disliked = dislikes.length > 0 ? new Set(dislikes.flatMap((each) => [...rowOf(each, row)])) : undefined;
     let isSorted = true;
@@ -125,26 +162,42 @@ export function joinEvents(
         weights[count] = weight / all[kind].usualWeight;
         levels[count] = all[kind].level;
         if (times) times[count] = list.times ? list.times[at] : UNDATED;
-        if (times && count > offsets[row] && times[count] > times[count - 1]) isSorted = false;
+        const gap = times && count > offsets[row] ? times[count - 1] - times[count] : 1;
+        if (gap < 0 || (gap === 0 && tieKey !== undefined)) isSorted = false;
         order[count] = count++;
       }
     }
-    if (!times || (isSorted && tieKey === undefined)) continue;
+    if (!times || isSorted) continue;
+    isMoved = true;
     const key = mix(tieKey ?? 0, row);
     const tie = (a: number, b: number): number => (tieKey === undefined ? 0 : mix(key, items[a]) - mix(key, items[b]));
     order.subarray(offsets[row], count).sort((a, b) => times[b] - times[a] || tie(a, b) || a - b);
   }
-  return { ...pickEvents(events, order.subarray(0, count)), offsets };
+  return { ...(isMoved ? pickEvents(events, order.subarray(0, count)) : sliceEvents(events, 0, count)), offsets };
 }
 
 export const rowOf = ({ offsets, values }: Lists, row: number): Int32Array =>
   values.subarray(offsets[row], offsets[row + 1]);
 
 /** For each item, the time of its first event, or infinity. */
-export function arrivalsOf({ items, times }: Events, itemCount: number): Float64Array {
-  const arrivals = new Float64Array(itemCount).fill(Number.POSITIVE_INFINITY);
-  for (let at = 0; at < items.length; at++) arrivals[items[at]] = Math.min(arrivals[items[at]], times?.[at] ?? UNDATED);
-  return arrivals;
+export class Arrivals {
+  private readonly times: Float64Array;
+
+  constructor(itemCount: number) {
+    this.times = new Float64Array(itemCount).fill(Number.POSITIVE_INFINITY);
+  }
+
+  add({ items, times }: Events): this {
+    const firsts = this.times;
+    for (let at = 0; at < items.length; at++) firsts[items[at]] = Math.min(firsts[items[at]], times?.[at] ?? UNDATED);
+    return this;
+  }
+
+  /** Over the events that any worker has added. */
+  finish(team: Team = SOLO): Float64Array {
+    const workers = team.gather("items' arrivals", this.times);
+    return workers.reduce((a, b) => a.map((time, item) => Math.min(time, b[item])));
+  }
 }
 
 const TIME_SAMPLE = 200_000;
@@ -154,5 +207,8 @@ export function sampleTimes({ times, levels }: Events, leastLevel = 0): Float64A
   if (!times) return new Float64Array(0);
   const share = TIME_SAMPLE / times.length;
   const limit = Math.min(1, share) * 2 ** 32;
-  return times.filter((time, at) => time > UNDATED && levels[at] >= leastLevel && mix(0, at) >>> 0 < limit).sort();
+  const drawn: number[] = [];
+  for (let at = 0; at < times.length; at++)
+    if (mix(0, at) >>> 0 < limit && times[at] > UNDATED && levels[at] >= leastLevel) drawn.push(times[at]);
+  return Float64Array.from(drawn).sort();
 }

@@ -2,17 +2,20 @@
  * Goes through the folds in turn. The towers and the counts learn from what each fold may see, and are then asked about
  * what it holds out. The blend learns from all those answers. In the end, the towers and counts take in every event.
  */
+import { release } from "../../core/large-arrays.js";
 import type { Towers, TowersPlan, TowersState } from "../../gnn/towers/towers.js";
 import type { TrainingDataset } from "../../gnn/training-dataset.js";
 import type { Cut } from "../../sampling/sample-spec.js";
 import type { Matrix } from "../../tensor/matrix.js";
 import { countTables, embedItems } from "./assembly.js";
-import type { Behaviors } from "./behaviors.js";
 import { Catalogue } from "./catalogue.js";
 import { ChannelSet } from "./channel-set.js";
-import { arrivalsOf, type Interactions } from "./events.js";
+import { releaseTable } from "./counts/pair-counting.js";
+import type { Survey } from "./counts/survey.js";
+import type { EventLog } from "./event-log.js";
+import type { Interactions } from "./events.js";
 import type { ChannelTables, RecallEvaluation, RecallState } from "./format.js";
-import { type EventLog, readDislikes } from "./histories.js";
+import { readDislikes } from "./histories.js";
 import type { LastFold } from "./model.js";
 import type { RecallSettings } from "./options.js";
 import type { RecallPlan } from "./planning.js";
@@ -30,10 +33,8 @@ export interface RecallFit {
   settings: RecallSettings;
   plan: RecallPlan;
   towersPlan: TowersPlan;
-  behaviors: Behaviors;
   log: EventLog;
-  /** Just after the last event that is learned from. */
-  horizon: number;
+  survey: Survey;
 }
 
 export type Fitted = { state: RecallState; lastFold?: LastFold } & Pick<
@@ -41,8 +42,14 @@ export type Fitted = { state: RecallState; lastFold?: LastFold } & Pick<
   "validation" | "cutOffs" | "learning" | "lossWeights"
 >;
 
+/** Frees the large tables that no later fold starts from. */
+function releaseFold({ cooccurrence, transitions, content, networks }: ChannelTables): void {
+  releaseTable(cooccurrence);
+  releaseTable(transitions);
+  release(content?.values, networks.gnn?.vectors.values, networks.dnn?.vectors.values);
+}
+
 export class RecallFitter {
-  private readonly arrivals: Float64Array;
   private first?: FittedTowers;
   private towers?: TowersState;
   private basis?: Matrix;
@@ -50,17 +57,18 @@ export class RecallFitter {
   private learned = 0;
   private lastSteps = 0;
 
-  constructor(private readonly job: RecallFit) {
-    this.arrivals = arrivalsOf(job.log.all, job.log.itemCount);
-  }
+  constructor(private readonly job: RecallFit) {}
 
   async fit(): Promise<Fitted> {
-    const { data, settings, plan, behaviors, log, horizon } = this.job;
+    const { data, settings, plan, log, survey } = this.job;
+    const { behaviors } = log;
+    const { horizon } = survey;
     const { progress, run, seed } = data;
     const { target } = behaviors;
     const items = { first: data.view.firstOf(target.to), count: log.itemCount };
     const catalogue = await Catalogue.open(data, target.to, items);
-    const splitter = new Splitter(log.all, {
+    const sample = await log.sample();
+    const splitter = new Splitter(sample, {
       behaviors,
       repeat: settings.repeat === true,
       isDescribed: plan.isDescribed,
@@ -84,11 +92,12 @@ export class RecallFitter {
           visibilityOf(some, cut),
         );
       const onProgress = (done: number, total: number): void => progress.step("Validating", done, total);
-      if (run.team.isLeader)
-        await withSet(tables, (set) => validation.ask(set, fold, tables.counts.degrees, dislikesOf, onProgress));
+      const asking = { degrees: tables.counts.degrees, dislikesOf, team: run.team, onProgress };
+      await withSet(tables, (set) => validation.ask(set, fold, asking));
+      releaseFold(tables);
     }
     const { towers } = this;
-    const tables = await this.learn(log.all, {}, horizon);
+    const tables = await this.learn(sample, {}, horizon);
     progress.step("Fitting the blend", 0, 1);
     const { choosers, results } = await run.once("the blend", () =>
       withSet(tables, (set) => validation.finish((names) => set.signalsOf(names), seed)),
@@ -107,7 +116,8 @@ export class RecallFitter {
 
   /** The tables of these events. The towers go on from where they were; the first time, they stop early by `fold`. */
   private async learn(train: Interactions, cut: Cut, horizon: number, fold?: Fold): Promise<ChannelTables> {
-    const { data, settings, plan, towersPlan, behaviors, log } = this.job;
+    const { data, settings, plan, towersPlan, log, survey } = this.job;
+    const { arrivals } = survey;
     const { network: name, names } = plan;
     const { repeat } = settings;
     const startsAnew = !fold && this.first?.memorizes && towersPlan.history !== undefined;
@@ -116,19 +126,19 @@ export class RecallFitter {
       data,
       names,
       isDescribed: plan.isDescribed,
-      itemType: behaviors.target.to,
       log,
+      keeps: fold?.keeps,
       repeat,
       before: cut.before,
       needsBasis,
       basis: this.basis,
     };
-    const tables = await countTables(train, horizon, counting);
+    const { tables, events } = await countTables(train, horizon, counting);
     const { learned } = this;
     this.basis = tables.basis;
     this.learned = train.items.length;
     if (!name) return tables;
-    const job = { data, name, settings, behaviors };
+    const job = { data, name, settings, behaviors: log.behaviors };
     const { degrees } = tables.counts;
     const fresh = (): Towers => startTowers(towersPlan, data.seed, degrees, tables.basis as Matrix);
     if (this.first && this.towers) {
@@ -136,15 +146,15 @@ export class RecallFitter {
       const steps = Math.ceil(share * this.first.steps);
       this.lastSteps = steps;
       this.towers = startsAnew
-        ? await new TowerTrainer(job, fresh(), train, cut).retrain(this.first.rounds)
-        : await new TowerTrainer(job, resumed(this.towers, train), train, cut).catchUp(steps);
+        ? await new TowerTrainer(job, fresh(), events, cut).retrain(this.first.rounds)
+        : await new TowerTrainer(job, resumed(this.towers, events), events, cut).catchUp(steps);
     } else {
-      const trainer = new TowerTrainer(job, fresh(), train, cut);
-      const probe = { degrees, arrivals: this.arrivals, repeat };
+      const trainer = new TowerTrainer(job, fresh(), events, cut);
+      const probe = { degrees, arrivals, repeat };
       this.first = await trainer.fit(fold && (() => probeTowers(data, trainer.runner, fold, probe)));
       // A checkpoint of the first edition has a plan with fewer keys.
       this.towers = { ...this.first.state, plan: towersPlan };
     }
-    return { ...tables, networks: { [name]: await embedItems(data, this.towers, cut, this.arrivals) } };
+    return { ...tables, networks: { [name]: await embedItems(data, this.towers, cut, arrivals) } };
   }
 }

@@ -9,9 +9,10 @@ import type { LiveVersion } from "../task.js";
 import { asTrained } from "./as-trained.js";
 import type { ChannelSet } from "./channel-set.js";
 import { channelsFor, choose } from "./choosing.js";
+import { readSample } from "./event-log.js";
 import { eventsOf } from "./events.js";
 import type { RecallEvaluation } from "./format.js";
-import { readEventLog, readHistories } from "./histories.js";
+import { readHistories } from "./histories.js";
 import type { RecallModel } from "./model.js";
 import { refit } from "./refit.js";
 import { K, USER_BATCH } from "./validation.js";
@@ -70,7 +71,7 @@ const rulesOf = ({ target, settings }: RecallModel): string =>
 /** Some users' first new items from `start` on, among the events that the model was trained on. */
 async function wantedFrom({ data, behaviors, state, settings }: RecallModel, start: number): Promise<Wanted> {
   const view = new GraphView(data.graph.snapshot(), data.view.plan, 0, Date.now(), { before: state.counts.horizon });
-  const { all } = await readEventLog(view, behaviors, data.seed, state.usualWeights);
+  const all = await readSample(view, behaviors, data.seed, { usualWeights: state.usualWeights });
   const { offsets, times = [] } = all;
   const active = range(0, offsets.length - 1).filter(
     (user) => offsets[user + 1] > offsets[user] && times[offsets[user]] >= start,

@@ -1,29 +1,11 @@
-/** Reads users' events from the store: everyone's for training, or a few users' for a request. */
+/** Reads some users' events from the store. */
 import { concatenate, range } from "../../core/arrays.js";
-import { fileKey } from "../../core/controls.js";
-import { badInput } from "../../core/errors.js";
-import { keyOf } from "../../core/random.js";
 import type { Relation } from "../../core/schema.js";
 import { type EdgeLists, joinPieces } from "../../graph-store/edge-lists.js";
-import { SCAN_NODES } from "../../graph-store/graph.js";
 import type { GraphView } from "../../sampling/graph-view.js";
 import type { Visibility } from "../../sampling/sample-spec.js";
 import type { Behaviors } from "./behaviors.js";
-import {
-  copyEvents,
-  type Events,
-  emptyEvents,
-  eventsOf,
-  type Interactions,
-  joinEvents,
-  NO_EVENTS,
-  rowOf,
-  sliceEvents,
-} from "./events.js";
-
-/** They are held in memory, at about 70 bytes each while pairs are counted. */
-export const MAX_INTERACTIONS = 200_000_000;
-const WEIGHT_SAMPLE = 10_000;
+import { copyEvents, type Events, emptyEvents, eventsOf, joinEvents, NO_EVENTS, rowOf } from "./events.js";
 
 /** Each user's edges along a step, the latest first. The values are indexes within the type that it leads to. */
 export async function readEdges(
@@ -58,7 +40,7 @@ export async function countEdges(
   return nodes.map((_, row) => offsets[row + 1] - offsets[row]);
 }
 
-async function readDisliked(
+export async function readDisliked(
   view: GraphView,
   { negative }: Behaviors,
   users: Int32Array,
@@ -118,61 +100,4 @@ export function withSession({ events, dislikes }: History, items: Int32Array, ga
   longer.times?.set(Array.from(items, (_, at) => last + (items.length - at) * (gap ?? 0)));
   copyEvents(events, longer, items.length);
   return { events: longer, dislikes };
-}
-
-/** What training knows of the log. */
-export interface EventLog {
-  all: Interactions;
-  itemCount: number;
-  usualWeights: number[];
-  /** For each behaviour, how many edges each item has, whatever their weights. */
-  stored: Int32Array[];
-}
-
-function medianWeight(sample: readonly number[]): number {
-  const positive = Float64Array.from(sample.filter((weight) => weight > 0)).sort();
-  return positive[positive.length >> 1] ?? 1;
-}
-
-/** With `usual`, weights are read as an earlier model read them. */
-export async function readEventLog(
-  view: GraphView,
-  behaviors: Behaviors,
-  seed: number,
-  usual?: number[],
-): Promise<EventLog> {
-  const { graph } = view;
-  const { target, all } = behaviors;
-  const sizes = all.map(({ step: { name, edge } }) => graph.counts.edges[name] * (edge.undirected ? 2 : 1));
-  const total = sizes.reduce((a, b) => a + b);
-  if (total > MAX_INTERACTIONS)
-    throw badInput(
-      `There are ${total} ${all.map(({ step }) => step.name).join(" and ")} edges, and recall trains on at most ${MAX_INTERACTIONS}.`,
-      `Load fewer of edges.${target.name}, with ${fileKey("where", "Keep only rows where")}.`,
-    );
-  const userCount = graph.nodeCount(target.from);
-  const itemCount = graph.nodeCount(target.to);
-  const stride = Math.ceil(userCount / WEIGHT_SAMPLE);
-  const sampled = range(0, userCount).filter((user) => user % stride === 0);
-  const usualWeights = usual ?? [];
-  for (const { step } of usual ? [] : all) {
-    const drawn = step.edge.weighted ? await readEdges(view, step, sampled, {}, 50) : undefined;
-    usualWeights.push(medianWeight(Array.from(drawn?.weights ?? [])));
-  }
-  const scaled = { ...behaviors, all: all.map((each, at) => ({ ...each, usualWeight: usualWeights[at] })) };
-
-  const stored = all.map(() => new Int32Array(itemCount));
-  const offsets = new Int32Array(userCount + 1);
-  const chunks: Events[] = [];
-  for (let first = 0; first < userCount; first += SCAN_NODES) {
-    const users = range(first, Math.min(userCount, first + SCAN_NODES));
-    const lists = await Promise.all(all.map(({ step }) => readEdges(view, step, users)));
-    for (const [kind, { values }] of lists.entries()) for (const item of values) stored[kind][item]++;
-    const chunk = joinEvents(scaled, lists, await readDisliked(view, behaviors, users), keyOf(seed, "ties", first));
-    for (let row = 1; row <= users.length; row++) offsets[first + row] = offsets[first] + chunk.offsets[row];
-    chunks.push(sliceEvents(chunk, 0, chunk.items.length));
-  }
-  const events = emptyEvents(offsets[userCount], target.edge.timed);
-  for (const [at, chunk] of chunks.entries()) copyEvents(chunk, events, offsets[at * SCAN_NODES]);
-  return { all: { ...events, offsets }, itemCount, usualWeights, stored };
 }

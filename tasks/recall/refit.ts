@@ -10,8 +10,9 @@ import type { Cut } from "../../sampling/sample-spec.js";
 import { Matrix } from "../../tensor/matrix.js";
 import type { Weights } from "../../training/parameters.js";
 import { countTables, embedItems, indexesFor, NETWORKS } from "./assembly.js";
-import { horizonOf } from "./counts/item-counts.js";
-import { readEventLog } from "./histories.js";
+import { survey } from "./counts/survey.js";
+import { EventLog } from "./event-log.js";
+import { firstEvents } from "./events.js";
 import { RecallModel } from "./model.js";
 import { TowerRunner } from "./towers/runner.js";
 import { tablesOf } from "./towers/start.js";
@@ -55,34 +56,32 @@ export async function refit(
 ): Promise<RecallModel | undefined> {
   const { settings, target, state, behaviors } = model;
   const view = new GraphView(graph, model.data.view.plan, 0, Date.now(), cut);
-  const log = await readEventLog(view, behaviors, model.data.seed, state.usualWeights);
-  const seen = log.all;
-  if (seen.items.length === 0) return undefined;
-  const data = TrainingDataset.resume(model.data, graph, options);
-  try {
-    const { names, isDescribed } = state;
-    const counting = {
-      data,
-      names,
-      isDescribed,
-      itemType: target.to,
-      log,
-      repeat: settings.repeat,
-      before: cut.before,
-    };
-    const tables = await countTables(seen, cut.before ?? horizonOf(seen, view.now), counting);
-    for (const name of NETWORKS) {
-      const own = state.networks[name]?.towers;
-      if (!own) continue;
-      const start = resumed(await renumbered(towers ?? own, model.data, data), seen);
-      const trainer = new TowerTrainer({ data, name, settings, behaviors }, start, seen, cut, focus);
-      tables.networks[name] = await embedItems(data, await trainer.catchUp(steps), cut);
+  const { usualWeights, names, isDescribed } = state;
+  return EventLog.use(view, behaviors, model.data.seed, { usualWeights }, async (log) => {
+    if (log.size === 0) return undefined;
+    const data = TrainingDataset.resume(model.data, graph, options);
+    try {
+      const { repeat } = settings;
+      const horizon = cut.before ?? (await survey(log, view.now)).horizon;
+      const counting = { data, names, isDescribed, log, repeat, before: cut.before };
+      const { tables, events } = await countTables(await log.sample(), horizon, counting);
+      if (focus && events.sample.share !== 1) {
+        const wider = await log.sample(focus);
+        events.sample = repeat ? wider : firstEvents(wider, log.itemCount);
+      }
+      for (const name of NETWORKS) {
+        const own = state.networks[name]?.towers;
+        if (!own) continue;
+        const start = resumed(await renumbered(towers ?? own, model.data, data), events);
+        const trainer = new TowerTrainer({ data, name, settings, behaviors }, start, events, cut, focus);
+        tables.networks[name] = await embedItems(data, await trainer.catchUp(steps), cut);
+      }
+      const next = { ...state, ...tables, items: { first: data.view.firstOf(target.to), count: log.itemCount } };
+      const evaluation = { ...model.evaluation, items: log.itemCount, interactions: log.size };
+      return await RecallModel.open(data, next, indexesFor(tables, data.progress), settings, evaluation);
+    } catch (error) {
+      await data.close();
+      throw error;
     }
-    const next = { ...state, ...tables, items: { first: data.view.firstOf(target.to), count: log.itemCount } };
-    const evaluation = { ...model.evaluation, items: log.itemCount, interactions: seen.items.length };
-    return await RecallModel.open(data, next, indexesFor(tables, data.progress), settings, evaluation);
-  } catch (error) {
-    await data.close();
-    throw error;
-  }
+  });
 }

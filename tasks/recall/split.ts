@@ -9,7 +9,9 @@ import {
   type Events,
   eventsOf,
   type Interactions,
+  type Keeps,
   keepEvents,
+  loggedCount,
   NO_EVENTS,
   pickEvents,
   sampleTimes,
@@ -49,7 +51,9 @@ export interface EvalQuery {
 }
 
 export interface Fold {
+  /** What it may learn from: of the sample that was split, and of the whole log. */
   train: Interactions;
+  keeps: Keeps;
   /** Hides everything else from the sampler. */
   cut: Cut;
   queries: EvalQuery[];
@@ -67,9 +71,9 @@ export interface SplitOptions {
 
 /** The times at which the held-out periods start, the earliest first. There are none if the times are too alike. */
 function cutOffsOf(all: Interactions): number[] {
-  const { offsets, times, items } = all;
+  const { offsets, times } = all;
   const sorted = sampleTimes(all, 1);
-  const length = Math.ceil(sorted.length * Math.min(HELD_SHARE, MAX_PERIOD_EVENTS / items.length));
+  const length = Math.ceil(sorted.length * Math.min(HELD_SHARE, MAX_PERIOD_EVENTS / loggedCount(all)));
   const cuts: number[] = [];
   for (let end = sorted.length; times && cuts.length < CUT_OFFS.most; ) {
     const cut = sorted[end - length];
@@ -82,6 +86,7 @@ function cutOffsOf(all: Interactions): number[] {
   return cuts;
 }
 
+/** Of a long log it gets a sample, and holds out events of that sample's users alone. */
 export class Splitter {
   private readonly active: Int32Array;
   private readonly cuts: number[];
@@ -110,12 +115,12 @@ export class Splitter {
   }
 
   private isCold(user: number): boolean {
-    return uniformAt(this.coldKey, user) < this.coldShare;
+    return uniformAt(this.coldKey, user) < this.coldShare && degreeOf(this.all, user) > 0;
   }
 
   /** Whether an event is hidden with a cold user. An undirected edge is an event of both its ends. */
-  private isOfCold(user: number, at: number): boolean {
-    return this.isCold(user) || (this.options.behaviors.target.edge.undirected && this.isCold(this.all.items[at]));
+  private isOfCold({ items }: Events, user: number, at: number): boolean {
+    return this.isCold(user) || (this.options.behaviors.target.edge.undirected && this.isCold(items[at]));
   }
 
   private coldMasks(): EdgeMask[] {
@@ -162,8 +167,10 @@ export class Splitter {
           queries.push({ ...query, time: times[period[moment]] });
       }
     }
-    const train = keepEvents(all, (user, at) => times[at] < start && !this.isOfCold(user, at));
-    return { train, cut: { before: start, hidden: this.coldMasks() }, queries };
+    const keeps: Keeps = (events, user, at) =>
+      (events.times as Float64Array)[at] < start && !this.isOfCold(events, user, at);
+    const train = keepEvents(all, (user, at) => keeps(all, user, at));
+    return { train, keeps, cut: { before: start, hidden: this.coldMasks() }, queries };
   }
 
   /** A cold user is asked about twice: with nothing, and with a few of their events. */
@@ -173,11 +180,13 @@ export class Splitter {
     const userKey = keyOf(seed, "split", "user");
     const pairKey = keyOf(seed, "split", "pair");
     const isDrawn = (user: number, item: number): boolean =>
-      uniformAt(userKey, user) < MAX_ASKED_USERS / active.length && uniformAt(mix(pairKey, user), item) < HELD_SHARE;
-    const isHeld = (user: number, at: number): boolean =>
-      all.levels[at] === 1 &&
-      (isDrawn(user, all.items[at]) || (behaviors.target.edge.undirected && isDrawn(all.items[at], user)));
-    const train = keepEvents(all, (user, at) => !isHeld(user, at) && !this.isOfCold(user, at));
+      uniformAt(userKey, user) < MAX_ASKED_USERS / active.length &&
+      uniformAt(mix(pairKey, user), item) < HELD_SHARE &&
+      degreeOf(all, user) > 0;
+    const isHeld = ({ items, levels }: Events, user: number, at: number): boolean =>
+      levels[at] === 1 && (isDrawn(user, items[at]) || (behaviors.target.edge.undirected && isDrawn(items[at], user)));
+    const keeps: Keeps = (events, user, at) => !isHeld(events, user, at) && !this.isOfCold(events, user, at);
+    const train = keepEvents(all, (user, at) => keeps(all, user, at));
 
     const queries: EvalQuery[] = [];
     const src: number[] = [];
@@ -192,7 +201,7 @@ export class Splitter {
         queries.push(...this.query(user, few, pickEvents(all, shuffled.subarray(known)), places.length));
         continue;
       }
-      const held = places.filter((at) => isHeld(user, at));
+      const held = places.filter((at) => isHeld(all, user, at));
       for (const at of held) {
         src.push(user);
         dst.push(all.items[at]);
@@ -201,6 +210,6 @@ export class Splitter {
         queries.push(...this.query(user, eventsOf(train, user), pickEvents(all, held), held.length));
     }
     const masks = behaviors.all.filter(({ level }) => level === 1).map(({ step }) => edgeMask(step.name, src, dst));
-    return { train, cut: { hidden: [...this.coldMasks(), ...masks] }, queries };
+    return { train, keeps, cut: { hidden: [...this.coldMasks(), ...masks] }, queries };
   }
 }

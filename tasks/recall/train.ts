@@ -13,9 +13,10 @@ import { isModule } from "../../training/user-code.js";
 import { noticeTooOld } from "../history-notice.js";
 import { indexesFor } from "./assembly.js";
 import { type Behaviors, behaviorsOf, edgeNames } from "./behaviors.js";
-import { horizonOf } from "./counts/item-counts.js";
-import { RecallFitter } from "./fit.js";
-import { readEventLog } from "./histories.js";
+import { survey as surveyOf } from "./counts/survey.js";
+import { EventLog } from "./event-log.js";
+import { type Fitted, RecallFitter } from "./fit.js";
+import type { RecallEvaluation } from "./format.js";
 import { RecallModel } from "./model.js";
 import { type RecallSettings, recallSettings } from "./options.js";
 import { planRecall, type RecallPlan } from "./planning.js";
@@ -37,21 +38,16 @@ function nothingToLearn(graph: Graph, behaviors: Behaviors, before?: number): Er
   );
 }
 
-/** The model answers from `source`, of which `data` has a snapshot. */
-async function fit(
-  source: Graph,
+async function learn(
   data: TrainingDataset,
   settings: RecallSettings,
   plan: RecallPlan,
-): Promise<RecallModel> {
+  log: EventLog,
+): Promise<Pick<Fitted, "state" | "lastFold"> & { evaluation: RecallEvaluation }> {
   const { graph, view, inputs, progress, run } = data;
-  const { before } = view.cut;
-  // The store may be taking updates, so workers that each read it would not draw the same batches.
-  const log = await run.team.fromLeader("events", () =>
-    readEventLog(view, behaviorsOf(graph.schema, settings), data.seed),
-  );
-  const behaviors = behaviorsOf(graph.schema, settings, log.usualWeights);
-  if (!log.all.levels.includes(1)) throw nothingToLearn(graph, behaviors, before);
+  const { behaviors } = log;
+  const survey = await surveyOf(log, view.now);
+  if (!survey.hasTarget) throw nothingToLearn(graph, behaviors, view.cut.before);
   const { target } = behaviors;
   const { paths, names } = plan;
   if (plan.network === "gnn")
@@ -60,27 +56,47 @@ async function fit(
     target: target.name,
     paths,
     width: settings.hidden ?? WIDTH,
-    ...regularizationOf(log),
+    ...regularizationOf(survey.eventsPerItem, target.edge.timed),
     inputs: inputs.groups.length > 0 ? inputs.width : 0,
     tables: tablesOf(data, target, paths),
     // A run that began with the first edition goes on with the weights that its checkpoint has.
-    history: run.edition > 1 ? historyOf(log, target.edge.timed) : undefined,
+    history: run.edition > 1 ? historyOf(survey.eventsPerItem, target.edge.timed) : undefined,
     module: isModule(settings.model) ? await readText(settings.model) : undefined,
   };
-  const horizon = horizonOf(log.all, view.now);
-  const fitter = new RecallFitter({ data, settings, plan, towersPlan, behaviors, log, horizon });
+  const fitter = new RecallFitter({ data, settings, plan, towersPlan, log, survey });
   const { state, lastFold, ...found } = await fitter.fit();
   noticeTooOld(progress, graph, sum(run.team.gather("old reads", inputs.tooOld)), "reads of a node");
-  const model = await RecallModel.open(await data.following(source), state, indexesFor(state, progress), settings, {
+  const evaluation = {
     ...found,
     target: edgeNames(behaviors).join(", "),
     trainedUpTo: view.now,
     paths,
     items: log.itemCount,
-    interactions: log.all.items.length,
+    interactions: log.size,
     byTime: found.cutOffs.length > 0,
     skipped: blendable(names).warm.filter((name) => !state.choosers.warm.blend.channels.includes(name)),
-  });
+  };
+  return { state, lastFold, evaluation };
+}
+
+/** The model answers from `source`, of which `data` has a snapshot. */
+async function fit(
+  source: Graph,
+  data: TrainingDataset,
+  settings: RecallSettings,
+  plan: RecallPlan,
+): Promise<RecallModel> {
+  const { graph, view, seed, progress, run } = data;
+  const behaviors = behaviorsOf(graph.schema, settings);
+  const { state, lastFold, evaluation } = await EventLog.use(
+    view,
+    behaviors,
+    seed,
+    { team: run.team, progress },
+    (log) => learn(data, settings, plan, log),
+  );
+  const indexes = indexesFor(state, progress);
+  const model = await RecallModel.open(await data.following(source), state, indexes, settings, evaluation);
   return Object.assign(model, { lastFold });
 }
 

@@ -1,6 +1,7 @@
 /** Asks the channels about held-out events, fits the blends on their answers, and says how each did. */
-import { mean } from "../../core/arrays.js";
+import { batches, mean, range } from "../../core/arrays.js";
 import { mix } from "../../core/random.js";
+import type { Team } from "../../training/distributed/team.js";
 import { ndcg } from "../../training/metrics.js";
 import { type Calibration, Outcomes } from "./blend/calibration.js";
 import { type Example, type FittedBlend, fitBlend, plainBlend } from "./blend/fit.js";
@@ -49,6 +50,16 @@ export function blendable(names: readonly ChannelName[]): Record<Standing, Chann
   return { blank: cold.filter((name) => IMPERSONAL.includes(name)), cold, warm };
 }
 
+type Answer = Pick<Slate, "standing" | "slots" | "lists" | "signals">;
+
+interface Asking {
+  /** Of the fold's training events. */
+  degrees: Float32Array;
+  dislikesOf(queries: readonly EvalQuery[]): Promise<Int32Array[]>;
+  team: Team;
+  onProgress(done: number, total: number): void;
+}
+
 export class Validation {
   private readonly scorecard: Scorecard;
   private readonly names: readonly ChannelName[];
@@ -71,14 +82,8 @@ export class Validation {
     this.scorecard = new Scorecard(K, itemCount, ["blend", ...names], baselineOf(names, isTimed));
   }
 
-  /** In training, an item's slot is its index. `degrees` are those of the fold's training events. */
-  async ask(
-    set: ChannelSet,
-    { queries, cut }: Fold,
-    degrees: Float32Array,
-    dislikesOf: (queries: readonly EvalQuery[]) => Promise<Int32Array[]>,
-    onProgress: (done: number, total: number) => void,
-  ): Promise<void> {
+  /** Workers take turns at batches of queries, and the leader keeps the answers. In training, an item's slot is its index. */
+  async ask(set: ChannelSet, { queries, cut }: Fold, { degrees, dislikesOf, team, onProgress }: Asking): Promise<void> {
     const { isDescribed } = this.plan;
     const channels = byStanding(() => this.names);
     // Those with no history are also asked about as strangers. That is all that they are, where nothing describes them.
@@ -87,23 +92,25 @@ export class Validation {
       const known = { query, user: query.user, counts: true };
       return query.history.items.length > 0 ? [known] : isDescribed ? [known, stranger] : [stranger];
     });
-    for (let first = 0; first < asked.length; first += USER_BATCH) {
-      const some = asked.slice(first, first + USER_BATCH);
+    const answer = async ([places, first]: [Int32Array, number]): Promise<Answer[]> => {
+      const some = asked.slice(first, first + places.length);
       const batch = some.map(({ query }) => query);
       const dislikes = await dislikesOf(batch);
       const histories = batch.map(({ history }, row): History => ({ events: history, dislikes: dislikes[row] }));
       const users = Int32Array.from(some, ({ user }) => user);
       const request = { users, histories, visibility: visibilityOf(batch, cut), channels, depth: DEPTH };
-      for (const [row, slate] of (await set.slates(request, this.settings)).entries()) {
-        const { user, history, wanted } = batch[row];
-        const isNew = (item: number): boolean => degrees[item] === 0;
-        this.note(
-          batch[row],
-          slate,
-          some[row].counts ? this.scorecard.ask(user, groupOf(history), wanted, isNew) : undefined,
-        );
+      const slates = await set.slates(request, this.settings);
+      return slates.map(({ standing, slots, lists, signals }) => ({ standing, slots, lists, signals }));
+    };
+    const isNew = (item: number): boolean => degrees[item] === 0;
+    const turns = team.map(([, at]) => `validating from ${at}`, batches(range(0, asked.length), USER_BATCH), answer);
+    for await (const [[, first], answers] of turns) {
+      for (const [row, answer] of team.isLeader ? answers.entries() : []) {
+        const { query, counts } = asked[first + row];
+        const { user, history, wanted } = query;
+        this.note(query, answer, counts ? this.scorecard.ask(user, groupOf(history), wanted, isNew) : undefined);
       }
-      onProgress(first + some.length, asked.length);
+      onProgress(first + answers.length, asked.length);
     }
   }
 
@@ -158,7 +165,7 @@ export class Validation {
     return isLed ? leads.reduce((a, b) => (b.mean > a.mean ? b : a)).name : undefined;
   }
 
-  private note({ user, wanted, time }: EvalQuery, slate: Slate, entry?: Entry): void {
+  private note({ user, wanted, time }: EvalQuery, slate: Answer, entry?: Entry): void {
     const { scorecard, settings } = this;
     const { standing, slots, lists, signals } = slate;
     if (entry) this.entries[standing].push(entry);
@@ -204,7 +211,7 @@ export class Validation {
 
 /** A slate as it would be, had only `names` been asked. */
 export function withOnly(
-  { slots, lists, signals }: Slate,
+  { slots, lists, signals }: Answer,
   names: readonly ChannelName[],
 ): Pick<Example, "slots" | "lists" | "signals"> {
   const { slots: order, lists: kept } = pooled(new Map(names.map((name) => [name, lists.get(name) as Int32Array])));

@@ -19,10 +19,10 @@ import { pickByQuotas } from "../../tasks/recall/blend/picks.js";
 import { CooccurrenceChannel } from "../../tasks/recall/channels/cooccurrence.js";
 import { FilterChannel } from "../../tasks/recall/channels/filter.js";
 import { fitBasis } from "../../tasks/recall/counts/basis.js";
-import { countItems } from "../../tasks/recall/counts/item-counts.js";
-import { countCooccurrence, countTransitions } from "../../tasks/recall/counts/pairs.js";
-import { eventsOf } from "../../tasks/recall/events.js";
-import { MAX_INTERACTIONS, readEventLog } from "../../tasks/recall/histories.js";
+import { ItemCounter } from "../../tasks/recall/counts/item-counts.js";
+import { COOCCURRENCE, countPairs, TRANSITIONS } from "../../tasks/recall/counts/pair-counting.js";
+import { readSample } from "../../tasks/recall/event-log.js";
+import { Arrivals, eventsOf, firstEvents } from "../../tasks/recall/events.js";
 import { Scorecard } from "../../tasks/recall/scorecard.js";
 import { Splitter } from "../../tasks/recall/split.js";
 import { RecallBatches } from "../../tasks/recall/towers/batches.js";
@@ -208,6 +208,14 @@ test("the retrieval loss and its gradients are those of a plain softmax, for any
   );
 });
 
+function countItems(events, itemCount) {
+  const counter = new ItemCounter(events, itemCount);
+  counter.add(events);
+  return counter.finish([], 0);
+}
+
+const pairsOf = async (events, degrees, kind) => (await countPairs([events], degrees, [kind]))[0];
+
 describe("counts over 12 items", () => {
   const random = new Random("pairs");
   // Each is a user's, the latest first.
@@ -215,7 +223,7 @@ describe("counts over 12 items", () => {
   const { offsets, indexes: items } = Csr.ofLists(lists, 12);
   const ones = new Float32Array(items.length).fill(1);
   const events = { offsets, items, weights: ones, levels: ones };
-  const counts = countItems(events, 12, [], 0);
+  const counts = countItems(events, 12);
   const users = (item) => lists.filter((list) => list.includes(item));
   const matches = (table, formula) => {
     for (let item = 0; item < 12; item++) {
@@ -231,19 +239,19 @@ describe("counts over 12 items", () => {
     }
   };
 
-  test("co-occurrence equals its formula, counted plainly", () => {
+  test("co-occurrence equals its formula, counted plainly", async () => {
     matches(
-      countCooccurrence(events, counts.degrees, silent),
+      await pairsOf(events, counts.degrees, COOCCURRENCE),
       (item, other, shared) =>
         shared.reduce((total, { length }) => total + length ** -0.5, 0) /
         Math.sqrt((users(item).length + 2) * (users(other).length + 2)),
     );
   });
 
-  test("transitions equal their formula, counted plainly", () => {
+  test("transitions equal their formula, counted plainly", async () => {
     const weightOf = (steps) => (Math.abs(steps) > 8 ? 0 : steps > 0 ? 1 / steps : 0.5 / -steps);
     matches(
-      countTransitions(events, counts.degrees, silent),
+      await pairsOf(events, counts.degrees, TRANSITIONS),
       (item, other, shared) =>
         shared.reduce((total, list) => total + weightOf(list.indexOf(item) - list.indexOf(other)), 0) /
         ((users(item).length + 1) ** 0.5 * (users(other).length + 1) ** 0.25),
@@ -262,7 +270,7 @@ describe("counts over 12 items", () => {
     const channel = new FilterChannel(
       basis,
       counts,
-      new CooccurrenceChannel(countCooccurrence(events, counts.degrees, silent), counts),
+      new CooccurrenceChannel(await pairsOf(events, counts.degrees, COOCCURRENCE), counts),
     );
     const user = lists.findIndex(({ length }) => length === 3);
     const history = eventsOf(events, user);
@@ -280,7 +288,7 @@ describe("counts over 12 items", () => {
 
 test("however long the log, the towers take at most 12,000 steps before validation", () => {
   for (const isOrdered of [false, true]) {
-    const budgets = [1e3, 1e5, 1e6, 1e7, MAX_INTERACTIONS].map((events) =>
+    const budgets = [1e3, 1e5, 1e6, 1e7, 1e10].map((events) =>
       budgetOf({ stepsPerEpoch: Math.ceil(events / 512), isOrdered }),
     );
     const steps = budgets.map((budget) => budget.steps);
@@ -290,16 +298,16 @@ test("however long the log, the towers take at most 12,000 steps before validati
   }
 });
 
-test("a best seller's pairs are counted from a bounded sample of its events, which stands for them all", () => {
+test("a best seller's pairs are counted from a bounded sample of its events, which stands for them all", async () => {
   const users = 50_000;
   // Everyone has item 0, and one other: item 1 for a seventh of them.
   const items = range(0, 2 * users).map((at) => (at % 2 === 0 ? 0 : (at >> 1) % 7 === 0 ? 1 : 2));
   const offsets = range(0, users + 1).map((user) => 2 * user);
   const ones = new Float32Array(items.length).fill(1);
-  const { degrees } = countItems({ offsets, items, weights: ones, levels: ones }, 3, [], 0);
+  const { degrees } = countItems({ offsets, items, weights: ones, levels: ones }, 3);
   let reads = 0;
   const watched = new Proxy(ones, { get: (all, key) => ++reads && all[key] });
-  const { rows, values } = countTransitions({ offsets, items, weights: ones, levels: watched }, degrees, silent);
+  const { rows, values } = await pairsOf({ offsets, items, levels: watched }, degrees, TRANSITIONS);
   expect(reads).toBeLessThan(3 * 1000 * 4);
   const exact = (0.5 * degrees[1]) / ((users + 1) ** 0.5 * (degrees[1] + 1) ** 0.25);
   expect(values[rows.indexOf(1)] / exact).toBeCloseTo(1, 1);
@@ -409,12 +417,13 @@ describe.each([false, true])("with times: %s", (timed) => {
     const [saw, back] = ["saw", "^saw"].map((name) => relation(graph.schema, name));
     const viewOf = (bytes) => new GraphView(graph, { node: "user", edges: ["saw"], strategy: "uniform" }, bytes);
     const behaviors = behaviorsOf(graph.schema, { target: "saw" });
-    const { all, itemCount } = await readEventLog(viewOf(0), behaviors, 0);
+    const all = await readSample(viewOf(0), behaviors, 0);
     const folds = [...new Splitter(all, { behaviors, repeat: false, isDescribed: true, seed: 1 }).folds()];
     expect(folds.map(({ cut }) => cut.before !== undefined)).toEqual(timed ? [true, true, true] : [false]);
     const [{ train, cut, queries }] = folds;
-    const options = { behaviors, itemCount, repeat: false, coldShare: 0.2 };
-    const { roots, targets } = new RecallBatches(train, cut, options).next(random);
+    const options = { behaviors, repeat: false, coldShare: 0.2 };
+    const events = { sample: firstEvents(train, 150), arrivals: new Arrivals(150).add(train).finish() };
+    const { roots, targets } = new RecallBatches(events, cut, options).next(random);
     const [users, items] = roots;
     const first = viewOf(0).firstOf("item");
     /** For each root, the pairs that it can see. */

@@ -8,8 +8,8 @@ import { degreeOf, type Interactions, keepEvents } from "../events.js";
 
 /** A basis of nearly full rank would give back the user's own items, and nothing else. */
 const RANK = { most: 256, least: 2, share: 1 / 8, numbers: 64_000_000 };
-/** It is fitted on a sample of the users where there are more than these. */
-const SAMPLE = { users: 400_000, events: 20_000_000 };
+/** It is fitted on a sample of the users where their rows would have more numbers than this. */
+const USER_NUMBERS = 400_000 * RANK.most;
 /** A larger rank is a multiple of this, so that it can be read in equal bands. */
 export const PARTS = 16;
 const ROUNDS = { first: 4, later: 1 };
@@ -20,7 +20,7 @@ const ROUNDS = { first: 4, later: 1 };
  */
 export async function fitBasis(events: Interactions, itemCount: number, seed: number, start?: Matrix): Promise<Matrix> {
   const active = events.offsets.filter((_, user) => degreeOf(events, user) > 0).length;
-  const share = Math.min(SAMPLE.users / active, SAMPLE.events / events.items.length);
+  const share = USER_NUMBERS / Math.min(RANK.most, RANK.numbers / itemCount) / active;
   const key = keyOf(seed, "basis");
   const { offsets, items, levels } = share < 1 ? keepEvents(events, (user) => uniformAt(key, user) < share) : events;
   const csr = new Csr(

@@ -1,7 +1,10 @@
 /** What is counted of each item in training. */
 import { z } from "zod";
-import { countBelow } from "../../../core/arrays.js";
+import { countBelow, sum } from "../../../core/arrays.js";
+import { largeArray, release } from "../../../core/large-arrays.js";
 import { float32Shape, int32Shape } from "../../../core/shapes.js";
+import { Matrix } from "../../../tensor/matrix.js";
+import { SOLO, type Team } from "../../../training/distributed/team.js";
 import { type Interactions, sampleTimes } from "../events.js";
 
 /**
@@ -45,51 +48,105 @@ function usualGapOf({ offsets, times }: Interactions): number {
   return Float64Array.from(gaps).sort()[gaps.length >> 1] ?? HOUR;
 }
 
-/** Just after the latest event. A few events that are dated in the future do not move it there. */
-export function horizonOf({ times }: Interactions, now: number): number {
-  let past = 0;
-  let latest = 0;
-  let future = 0;
-  for (const time of times ?? []) {
-    if (time > now) future++;
-    else past = Math.max(past, time);
-    latest = Math.max(latest, time);
-  }
-  return 1 + (future > 0.01 * (times?.length ?? 0) ? latest : past);
+/** The number of some ascending times that are below a given one. A grid over them leaves only a few to search. */
+function rankerOf(sorted: Float64Array): (time: number) => number {
+  const [least = 0] = sorted;
+  const scale = sorted.length / (sorted[sorted.length - 1] - least) || 0;
+  const cellOf = (time: number): number => Math.max(0, Math.min(sorted.length, Math.floor((time - least) * scale)));
+  const starts = new Int32Array(sorted.length + 2);
+  for (const time of sorted) starts[cellOf(time) + 1]++;
+  for (let cell = 1; cell < starts.length; cell++) starts[cell] += starts[cell - 1];
+  return (time) => {
+    const cell = cellOf(time);
+    return starts[cell] + countBelow(sorted, time, starts[cell], starts[cell + 1]);
+  };
 }
 
-/** `events` are distinct. */
-export function countItems(events: Interactions, itemCount: number, stored: Int32Array[], horizon: number): ItemCounts {
-  const { offsets, items, levels, times } = events;
-  const sorted = sampleTimes(events);
-  const isOrdered = sorted[0] < sorted[sorted.length - 1];
-  const total = levels.reduce((a, b) => a + b, 0);
-  const halfLife = Math.min(TRENDING_EVENTS.most, Math.max(TRENDING_EVENTS.least, HALF_LIVES.trending * total));
-  const [degrees, popular, trending, ages, breadth] = Array.from({ length: 5 }, () => new Float32Array(itemCount));
-  for (let user = 0; user + 1 < offsets.length; user++) {
-    const size = Math.log(offsets[user + 1] - offsets[user]);
-    for (let at = offsets[user]; at < offsets[user + 1]; at++) {
-      const item = items[at];
-      const age = times && isOrdered ? 1 - countBelow(sorted, times[at] + 1) / sorted.length : 0;
-      degrees[item] += levels[at];
-      popular[item] += levels[at] * 2 ** (-age / HALF_LIVES.popularity);
-      // With no order, the events are spread evenly over the past.
-      trending[item] +=
-        levels[at] * (isOrdered ? 2 ** ((-age * total) / halfLife) : Math.min(1, halfLife / Math.LN2 / total));
-      ages[item] = Math.max(ages[item], age);
-      breadth[item] += levels[at] * size;
+/** An item's figures lie side by side, so that an event touches one place in memory. The last is a maximum, and the rest are sums. */
+const [DEGREE, POPULAR, TRENDING, BREADTH, AGE, FIGURES] = [0, 1, 2, 3, 4, 5];
+
+/** Counts a log, a part at a time. All events are distinct. */
+export class ItemCounter {
+  private readonly sorted: Float64Array;
+  private readonly isOrdered: boolean;
+  private readonly total: number;
+  private readonly halfLife: number;
+  private readonly usualGap: number;
+  private readonly rankOf: (time: number) => number;
+  /** For each rank of a time: its age, and what is left of it for popularity and for trending. */
+  private readonly fading: Float64Array;
+  private readonly totals: Float32Array;
+  /** Those of one part. In a running total of 32 bits, the events of a best seller would soon be too small to count. */
+  private readonly partial: Float32Array;
+
+  /** Ages are measured against a sample of the events. */
+  constructor(sample: Interactions, itemCount: number) {
+    const sorted = sampleTimes(sample);
+    const isOrdered = sorted[0] < sorted[sorted.length - 1];
+    const total = sum(sample.levels) / (sample.share ?? 1);
+    const halfLife = Math.min(TRENDING_EVENTS.most, Math.max(TRENDING_EVENTS.least, HALF_LIVES.trending * total));
+    this.sorted = sorted;
+    this.isOrdered = isOrdered;
+    this.total = total;
+    this.halfLife = halfLife;
+    this.usualGap = usualGapOf(sample);
+    this.rankOf = isOrdered ? rankerOf(sorted) : () => 0;
+    this.fading = new Float64Array(3 * (sorted.length + 1));
+    // With no order, the events are spread evenly over the past.
+    this.fading.set([0, 1, Math.min(1, halfLife / Math.LN2 / total)]);
+    for (let rank = 0; isOrdered && rank <= sorted.length; rank++) {
+      const age = 1 - rank / sorted.length;
+      this.fading.set([age, 2 ** (-age / HALF_LIVES.popularity), 2 ** ((-age * total) / halfLife)], 3 * rank);
     }
+    this.totals = largeArray(Float32Array, FIGURES * itemCount);
+    this.partial = largeArray(Float32Array, FIGURES * itemCount);
   }
-  const start = sorted[Math.max(0, Math.floor(sorted.length * (1 - halfLife / total)))] ?? horizon;
-  return {
-    degrees,
-    popularity: { counts: popular, halfLife: isOrdered ? HALF_LIVES.popularity * total : undefined },
-    trending: { counts: trending, halfLife },
-    ages,
-    breadth: breadth.map((sum, item) => sum / degrees[item]),
-    stored,
-    horizon,
-    usualGap: usualGapOf(events),
-    trendSpan: Math.max(HOUR, horizon - start),
-  };
+
+  add({ offsets, items, levels, times }: Interactions): void {
+    const { partial, fading, rankOf } = this;
+    for (let user = 0; user + 1 < offsets.length; user++) {
+      const size = Math.log(offsets[user + 1] - offsets[user]);
+      for (let at = offsets[user]; at < offsets[user + 1]; at++) {
+        const cell = FIGURES * items[at];
+        const level = levels[at];
+        const faded = times ? 3 * rankOf(times[at] + 1) : 0;
+        partial[cell + DEGREE] += level;
+        partial[cell + POPULAR] += level * fading[faded + 1];
+        partial[cell + TRENDING] += level * fading[faded + 2];
+        partial[cell + BREADTH] += level * size;
+        partial[cell + AGE] = Math.max(partial[cell + AGE], fading[faded]);
+      }
+    }
+    merge(partial, this.totals);
+    partial.fill(0);
+  }
+
+  /** Joins the workers' counts. */
+  finish(stored: Int32Array[], horizon: number, team: Team = SOLO): ItemCounts {
+    const { sorted, isOrdered, total, halfLife, partial: all } = this;
+    for (const totals of team.gather("items' counts", this.totals)) merge(totals, all);
+    const table = new Matrix(all.length / FIGURES, FIGURES, all);
+    const degrees = table.column(DEGREE);
+    const start = sorted[Math.max(0, Math.floor(sorted.length * (1 - halfLife / total)))] ?? horizon;
+    const counts = {
+      degrees,
+      popularity: { counts: table.column(POPULAR), halfLife: isOrdered ? HALF_LIVES.popularity * total : undefined },
+      trending: { counts: table.column(TRENDING), halfLife },
+      ages: table.column(AGE),
+      breadth: table.column(BREADTH).map((each, item) => each / degrees[item]),
+      stored,
+      horizon,
+      usualGap: this.usualGap,
+      trendSpan: Math.max(HOUR, horizon - start),
+    };
+    release(this.totals, all);
+    return counts;
+  }
+}
+
+function merge(figures: Float32Array, into: Float32Array): void {
+  for (let cell = 0; cell < figures.length; cell += FIGURES) {
+    for (let at = cell; at < cell + AGE; at++) into[at] += figures[at];
+    into[cell + AGE] = Math.max(into[cell + AGE], figures[cell + AGE]);
+  }
 }

@@ -5,11 +5,10 @@ import type { Cut } from "../../../sampling/sample-spec.js";
 import { Csr } from "../../../tensor/csr.js";
 import { type Behaviors, edgeNames } from "../behaviors.js";
 import {
-  arrivalsOf,
   degreeOf,
   type Events,
-  firstEvents,
   type Interactions,
+  loggedCount,
   NO_EVENTS,
   pickEvents,
   sliceEvents,
@@ -54,9 +53,18 @@ export interface RecallBatch {
   logChances: Float32Array;
 }
 
+/** What the towers learn from. */
+export interface TowerEvents {
+  /** Unless items may repeat, each user's first events with them. */
+  sample: Interactions;
+  /** Its size, with the repeats. */
+  count: number;
+  /** For each item, the time of its first event in the whole log, or infinity. So one that the sample lacks is still a negative. */
+  arrivals: Float64Array;
+}
+
 export interface BatchOptions {
   behaviors: Behaviors;
-  itemCount: number;
   repeat: boolean;
   users?: number;
   /** The share of users whose whole history is hidden. */
@@ -97,16 +105,15 @@ export class RecallBatches {
   private readonly targetTotal: number = 0;
 
   constructor(
-    train: Interactions,
+    { sample, arrivals }: TowerEvents,
     private readonly cut: Cut,
     private readonly options: BatchOptions,
   ) {
-    const { itemCount, repeat } = options;
-    this.events = repeat ? train : firstEvents(train, itemCount);
+    const itemCount = arrivals.length;
+    this.events = sample;
     const { offsets, items, times } = this.events;
     this.counts = new Float32Array(itemCount);
     this.columns = new Int32Array(itemCount).fill(-1);
-    const arrivals = arrivalsOf(this.events, itemCount);
     const born = range(0, itemCount).filter((item) => Number.isFinite(arrivals[item]));
     born.sort((a, b) => arrivals[a] - arrivals[b] || a - b);
     this.arrivals = arrivals;
@@ -127,7 +134,10 @@ export class RecallBatches {
       }
     }
     this.size = options.users ?? (this.isOrdered ? 512 : 256);
-    const examples = this.isOrdered ? items.length : Math.max(this.anchors.length, items.length / TARGETS.most);
+    const logged = loggedCount(sample);
+    const examples = this.isOrdered
+      ? logged
+      : Math.max(this.anchors.length / (sample.share ?? 1), logged / TARGETS.most);
     this.stepsPerEpoch = Math.ceil(examples / this.size);
   }
 

@@ -1,13 +1,11 @@
 /** New towers, which start from what counting has already found. */
-import { lengthOf, sum } from "../../../core/arrays.js";
+import { lengthOf } from "../../../core/arrays.js";
 import { mix } from "../../../core/random.js";
 import { type Relation, relation } from "../../../core/schema.js";
 import type { GraphDataset } from "../../../gnn/graph-dataset.js";
 import type { PathPlans } from "../../../gnn/towers/metapaths.js";
 import { Towers, type TowersPlan } from "../../../gnn/towers/towers.js";
 import { Matrix } from "../../../tensor/matrix.js";
-import type { EventLog } from "../histories.js";
-import { unseenOf } from "./trainer.js";
 
 const LENGTH = 0.5;
 /** The columns past the width are added to others, at this weight. */
@@ -24,21 +22,17 @@ const REGULARIZATION = {
 /** With times, each item has a second vector to learn them with. */
 const TIMED_DROPOUT = 0.1;
 
-const eventsPerItem = ({ all, itemCount }: EventLog): number =>
-  all.items.length / (itemCount - sum(unseenOf(all, itemCount)));
-
 /** An id is poorly learned from a few events in no order. The item's users then say more, and are worth their cost. */
-export const historyOf = (log: EventLog, isTimed: boolean): TowersPlan["history"] => ({
+export const historyOf = (eventsPerItem: number, isTimed: boolean): TowersPlan["history"] => ({
   isTimed,
-  readsUsers: !isTimed && eventsPerItem(log) < REGULARIZATION.sparse.events,
+  readsUsers: !isTimed && eventsPerItem < REGULARIZATION.sparse.events,
 });
 
-export function regularizationOf(log: EventLog): Pick<TowersPlan, "temperature" | "dropout"> {
+export function regularizationOf(eventsPerItem: number, isTimed: boolean): Pick<TowersPlan, "temperature" | "dropout"> {
   const { sparse, dense } = REGULARIZATION;
-  const events = eventsPerItem(log);
-  const share = Math.max(0, Math.min(1, (events - sparse.events) / (dense.events - sparse.events)));
+  const share = Math.max(0, Math.min(1, (eventsPerItem - sparse.events) / (dense.events - sparse.events)));
   const between = (name: keyof typeof sparse): number => sparse[name] + share * (dense[name] - sparse[name]);
-  return { temperature: between("temperature"), dropout: between("dropout") + (log.all.times ? TIMED_DROPOUT : 0) };
+  return { temperature: between("temperature"), dropout: between("dropout") + (isTimed ? TIMED_DROPOUT : 0) };
 }
 
 /** The id tables for the nodes that a dataset has. */

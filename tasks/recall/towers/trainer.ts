@@ -13,9 +13,8 @@ import { fieldsOf, type Resumable } from "../../../training/run.js";
 import { scheduleOf } from "../../../training/settings.js";
 import { Trainer } from "../../../training/trainer.js";
 import type { Behaviors } from "../behaviors.js";
-import type { Interactions } from "../events.js";
 import type { RecallSettings } from "../options.js";
-import { type RecallBatch, RecallBatches } from "./batches.js";
+import { type RecallBatch, RecallBatches, type TowerEvents } from "./batches.js";
 import { budgetOf } from "./budget.js";
 import { type LossWeights, Objective } from "./objective.js";
 import { sliceRoots, TowerRunner } from "./runner.js";
@@ -63,7 +62,7 @@ export class TowerTrainer {
   constructor(
     private readonly job: TowerJob,
     towers: Towers,
-    train: Interactions,
+    train: TowerEvents,
     cut: Cut,
     focus?: Int32Array,
   ) {
@@ -77,13 +76,12 @@ export class TowerTrainer {
     );
     const decay = settings.weightDecay ?? WEIGHT_DECAY;
     this.optimizer = new Adam(parameters, { learningRate: 0, weightDecay: decay, epsilon: EPSILON, seed: data.seed });
-    this.random = new Random(data.seed, name, train.items.length);
+    this.random = new Random(data.seed, name, train.count);
     this.checkpointState = [this.optimizer, fieldsOf(this.random, "counter")];
     const isDescribed = data.inputs.encoder.width > 0 || plan.paths.user.some(({ names }) => names[0] !== plan.target);
     const hasAttributes = nodeType(data.graph.schema, behaviors.target.to).attributes.length > 0;
     this.batches = new RecallBatches(train, cut, {
       behaviors,
-      itemCount: plan.tables[0].count,
       focus,
       items: plan.history?.readsUsers ? "sparse" : hasAttributes ? "described" : "blank",
       users: settings.batch,
@@ -184,13 +182,6 @@ export class TowerTrainer {
   }
 }
 
-/** 1 for each item that has no event. */
-export function unseenOf({ items }: Interactions, itemCount: number): Uint8Array {
-  const unseen = new Uint8Array(itemCount).fill(1);
-  for (const item of items) unseen[item] = 0;
-  return unseen;
-}
-
 /** Trained towers, to go on with on these events. */
-export const resumed = ({ plan, weights }: TowersState, train: Interactions): Towers =>
-  new Towers(plan, weights, plan.history && unseenOf(train, plan.tables[0].count));
+export const resumed = ({ plan, weights }: TowersState, { arrivals }: TowerEvents): Towers =>
+  new Towers(plan, weights, plan.history && Uint8Array.from(arrivals, (time) => Number(!Number.isFinite(time))));
