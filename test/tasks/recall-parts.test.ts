@@ -20,7 +20,8 @@ import { CooccurrenceChannel } from "../../tasks/recall/channels/cooccurrence.js
 import { FilterChannel } from "../../tasks/recall/channels/filter.js";
 import { fitBasis } from "../../tasks/recall/counts/basis.js";
 import { ItemCounter } from "../../tasks/recall/counts/item-counts.js";
-import { COOCCURRENCE, countPairs, TRANSITIONS } from "../../tasks/recall/counts/pair-counting.js";
+import { countPairs } from "../../tasks/recall/counts/pair-counting.js";
+import { countRowsPortably } from "../../tasks/recall/counts/pair-rows.js";
 import { readSample } from "../../tasks/recall/event-log.js";
 import { Arrivals, eventsOf, firstEvents } from "../../tasks/recall/events.js";
 import { Scorecard } from "../../tasks/recall/scorecard.js";
@@ -31,6 +32,7 @@ import { sentencesOf } from "../../tasks/recall/verdict.js";
 import { Csr } from "../../tensor/csr.js";
 import { useDevice } from "../../tensor/device.js";
 import { Matrix } from "../../tensor/matrix.js";
+import { digest } from "../../training/checkpoint.js";
 import { retrievalLoss } from "../../training/losses.js";
 import { ndcg } from "../../training/metrics.js";
 import { Parameters } from "../../training/parameters.js";
@@ -214,7 +216,7 @@ function countItems(events, itemCount) {
   return counter.finish([], 0);
 }
 
-const pairsOf = async (events, degrees, kind) => (await countPairs([events], degrees, [kind]))[0];
+const pairsOf = async (events, degrees, kind, count) => (await countPairs([events], degrees, [kind], { count }))[0];
 
 describe("counts over 12 items", () => {
   const random = new Random("pairs");
@@ -241,7 +243,7 @@ describe("counts over 12 items", () => {
 
   test("co-occurrence equals its formula, counted plainly", async () => {
     matches(
-      await pairsOf(events, counts.degrees, COOCCURRENCE),
+      await pairsOf(events, counts.degrees, "cooccurrence"),
       (item, other, shared) =>
         shared.reduce((total, { length }) => total + length ** -0.5, 0) /
         Math.sqrt((users(item).length + 2) * (users(other).length + 2)),
@@ -251,7 +253,7 @@ describe("counts over 12 items", () => {
   test("transitions equal their formula, counted plainly", async () => {
     const weightOf = (steps) => (Math.abs(steps) > 8 ? 0 : steps > 0 ? 1 / steps : 0.5 / -steps);
     matches(
-      await pairsOf(events, counts.degrees, TRANSITIONS),
+      await pairsOf(events, counts.degrees, "transitions"),
       (item, other, shared) =>
         shared.reduce((total, list) => total + weightOf(list.indexOf(item) - list.indexOf(other)), 0) /
         ((users(item).length + 1) ** 0.5 * (users(other).length + 1) ** 0.25),
@@ -270,7 +272,7 @@ describe("counts over 12 items", () => {
     const channel = new FilterChannel(
       basis,
       counts,
-      new CooccurrenceChannel(await pairsOf(events, counts.degrees, COOCCURRENCE), counts),
+      new CooccurrenceChannel(await pairsOf(events, counts.degrees, "cooccurrence"), counts),
     );
     const user = lists.findIndex(({ length }) => length === 3);
     const history = eventsOf(events, user);
@@ -298,6 +300,31 @@ test("however long the log, the towers take at most 12,000 steps before validati
   }
 });
 
+test("the native pair tables have the bits of the portable ones, with best sellers, heavy users and several behaviours", async () => {
+  const check = async (seed, itemCount, hasLevels) => {
+    const random = new Random(seed);
+    const listOf = (user) => {
+      const length = user % 300 === 0 ? 450 : random.below(9);
+      return [...new Set(Array.from(range(0, length), () => Math.floor(itemCount * random.uniform() ** 4)))];
+    };
+    const parts = [900, 0, 2500].map((users) => {
+      const { offsets, indexes: items } = Csr.ofLists(Array.from(range(0, users), listOf), itemCount);
+      return {
+        offsets,
+        items,
+        levels: hasLevels ? Float32Array.from(items, () => 1 / (1 + random.below(3))) : undefined,
+      };
+    });
+    const degrees = new Float32Array(itemCount).map(() => random.below(50));
+    const tablesBy = (count) => countPairs(parts, degrees, ["cooccurrence", "transitions"], { count });
+    expect(digest(await tablesBy())).toBe(digest(await tablesBy(countRowsPortably)));
+  };
+  await fc.assert(fc.asyncProperty(fc.nat(), fc.constantFrom(1, 30, 2000), fc.boolean(), check), {
+    seed: 3,
+    numRuns: 8,
+  });
+});
+
 test("a best seller's pairs are counted from a bounded sample of its events, which stands for them all", async () => {
   const users = 50_000;
   // Everyone has item 0, and one other: item 1 for a seventh of them.
@@ -307,7 +334,12 @@ test("a best seller's pairs are counted from a bounded sample of its events, whi
   const { degrees } = countItems({ offsets, items, weights: ones, levels: ones }, 3);
   let reads = 0;
   const watched = new Proxy(ones, { get: (all, key) => ++reads && all[key] });
-  const { rows, values } = await pairsOf({ offsets, items, levels: watched }, degrees, TRANSITIONS);
+  const { rows, values } = await pairsOf(
+    { offsets, items, levels: watched },
+    degrees,
+    "transitions",
+    countRowsPortably,
+  );
   expect(reads).toBeLessThan(3 * 1000 * 4);
   const exact = (0.5 * degrees[1]) / ((users + 1) ** 0.5 * (degrees[1] + 1) ** 0.25);
   expect(values[rows.indexOf(1)] / exact).toBeCloseTo(1, 1);

@@ -1,6 +1,6 @@
 /** From some items to those that a pair table puts near them. */
-import type { FreshRows, PairKind } from "../counts/fresh-pairs.js";
-import type { PairTable } from "../counts/pairs.js";
+import type { FreshRows } from "../counts/fresh-pairs.js";
+import type { PairKind, PairTable } from "../counts/pairs.js";
 import { type SparseScores, SparseSum, withPlaces } from "./sparse-scores.js";
 
 export interface Basket {

@@ -13,9 +13,15 @@ import type { Events } from "../events.js";
 import { readEdges, readHistories } from "../histories.js";
 import type { ItemCounts } from "./item-counts.js";
 import { degreeNow, type LiveCounts } from "./live-counts.js";
-import { cooccurrenceScale, MAX_STEPS, type PairTable, transitionScale, transitionWeight } from "./pairs.js";
+import {
+  cooccurrenceScale,
+  MAX_STEPS,
+  type PairKind,
+  type PairTable,
+  transitionScale,
+  transitionWeight,
+} from "./pairs.js";
 
-export type PairKind = "cooccurrence" | "transitions";
 /** For each slot, tables of one row. */
 export type FreshRows = ReadonlyMap<number, Record<PairKind, Required<PairTable>>>;
 

@@ -56,9 +56,13 @@ function rankerOf(sorted: Float64Array): (time: number) => number {
   const starts = new Int32Array(sorted.length + 2);
   for (const time of sorted) starts[cellOf(time) + 1]++;
   for (let cell = 1; cell < starts.length; cell++) starts[cell] += starts[cell - 1];
+  let rank = 0;
   return (time) => {
+    // The events of one visit mostly share theirs.
+    if (rank > 0 && rank < sorted.length && sorted[rank - 1] < time && time <= sorted[rank]) return rank;
     const cell = cellOf(time);
-    return starts[cell] + countBelow(sorted, time, starts[cell], starts[cell + 1]);
+    rank = starts[cell] + countBelow(sorted, time, starts[cell], starts[cell + 1]);
+    return rank;
   };
 }
 

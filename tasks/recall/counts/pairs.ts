@@ -2,6 +2,8 @@
 import { z } from "zod";
 import { float32Shape, int32Shape } from "../../../core/shapes.js";
 
+export type PairKind = "cooccurrence" | "transitions";
+
 /** For each item's row: its nearest rows, and how near. */
 export const pairTableShape = z.object({
   offsets: int32Shape,

@@ -14,7 +14,9 @@ import {
 import type { ChannelTables } from "../format.js";
 import type { ChannelName } from "../options.js";
 import { ItemCounter } from "./item-counts.js";
-import { COOCCURRENCE, countPairs, type ItemLists, TRANSITIONS } from "./pair-counting.js";
+import { countPairs } from "./pair-counting.js";
+import type { ItemLists } from "./pair-rows.js";
+import type { PairKind } from "./pairs.js";
 
 export interface TallyOptions {
   names: readonly ChannelName[];
@@ -86,14 +88,14 @@ export async function tally(
     }
     const counts = counter.finish(log.stored, horizon, team);
     const arrivals = first.finish(team);
-    const pairs = (lists: ItemLists[], ...kinds: Parameters<typeof countPairs>[2]): ReturnType<typeof countPairs> =>
+    const pairs = (lists: ItemLists[], ...kinds: PairKind[]): ReturnType<typeof countPairs> =>
       countPairs(lists, counts.degrees, kinds, { team, progress });
     if (hasCooccurrence && hasTransitions && ordered.every((lists, at) => lists === distinct[at])) {
-      const [cooccurrence, transitions] = await pairs(distinct, COOCCURRENCE, TRANSITIONS);
+      const [cooccurrence, transitions] = await pairs(distinct, "cooccurrence", "transitions");
       return { counts, arrivals, cooccurrence, transitions };
     }
-    const [cooccurrence] = hasCooccurrence ? await pairs(distinct, COOCCURRENCE) : [];
-    const [transitions] = hasTransitions ? await pairs(ordered, TRANSITIONS) : [];
+    const [cooccurrence] = hasCooccurrence ? await pairs(distinct, "cooccurrence") : [];
+    const [transitions] = hasTransitions ? await pairs(ordered, "transitions") : [];
     return { counts, arrivals, cooccurrence, transitions };
   } finally {
     for (const { items } of [...distinct, ...ordered]) release(items);

@@ -29,6 +29,8 @@ const MAX_STRENGTH = 3;
 const WINDOW = { share: 0.1, least: 2000, most: 200_000 };
 /** No run of training takes more samples than this, so a longer log is sampled first. */
 const MAX_ANCHORS = 4_000_000;
+/** Filling a table takes about as long as setting one in this many of its places. */
+const CLEARED_AT_ONCE = 16;
 /** The shares of roots of which something is withheld, so that the towers also work for new items and for sessions. */
 const WITHHOLDING = { paths: 0.05, attributes: 0.5 };
 /** Of items, the share whose id is withheld; and of those, the share whose users are too. */
@@ -95,6 +97,8 @@ export class RecallBatches {
   private readonly size: number;
   /** With times, events in their order. With none, the users who have any. */
   private readonly anchors: Int32Array;
+  /** With times, the item of each of those. A window of them is read for every batch. */
+  private readonly anchorItems: Int32Array = new Int32Array(0);
   private readonly arrivals: Float64Array;
   /** The items that have events, in the order of their first, and those times. */
   private readonly byArrival: { items: Int32Array; times: Float64Array };
@@ -122,8 +126,9 @@ export class RecallBatches {
     this.isOrdered = times?.some((time) => time > UNDATED && time !== dated) ?? false;
     if (times && this.isOrdered) {
       const limit = (MAX_ANCHORS / items.length) * 2 ** 32;
-      this.anchors = range(0, items.length).filter((at) => times[at] > UNDATED && mix(0, at) >>> 0 < limit);
+      this.anchors = range(0, items.length).filter((at) => mix(0, at) >>> 0 < limit && times[at] > UNDATED);
       this.anchors.sort((a, b) => times[a] - times[b] || mix(0, a) - mix(0, b));
+      this.anchorItems = this.anchors.map((at) => items[at]);
     } else {
       this.anchors = range(0, offsets.length - 1).filter((user) => degreeOf(this.events, user) > 0);
       for (const user of this.anchors) {
@@ -142,14 +147,16 @@ export class RecallBatches {
   }
 
   next(random: Random): RecallBatch {
-    const { events, counts, byArrival } = this;
+    const { events, counts, byArrival, anchorItems } = this;
     if (!this.isOrdered) return this.nextUnordered(random);
-    const window = this.windowOf(random);
-    for (const at of window) counts[events.items[at]]++;
+    const [start, end] = this.windowOf(random);
+    const window = this.anchors.subarray(start, end);
+    for (let at = start; at < end; at++) counts[anchorItems[at]]++;
     const examples = Array.from(random.choose(window, this.size), (at) => this.orderedExample(at));
     const existing = countBelow(byArrival.times, (events.times?.[window[window.length - 1]] ?? 0) + 1);
     const batch = this.batchOf(examples, window.length, byArrival.items.subarray(0, existing), random);
-    for (const at of window) counts[events.items[at]] = 0;
+    if (counts.length < CLEARED_AT_ONCE * window.length) counts.fill(0);
+    else for (let at = start; at < end; at++) counts[anchorItems[at]] = 0;
     return batch;
   }
 
@@ -165,12 +172,12 @@ export class RecallBatches {
   }
 
   /** Late events are the most like those to come, and are drawn the most. */
-  private windowOf(random: Random): Int32Array {
+  private windowOf(random: Random): [start: number, end: number] {
     const { length: total } = this.anchors;
     const length = Math.ceil(Math.min(total, WINDOW.most, Math.max(WINDOW.least, WINDOW.share * total)));
     const place = ((this.options.focus ? 2 : 1) * random.uniform()) ** 0.5;
     const start = Math.min(total - length, Math.max(0, Math.floor(place * total - length / 2)));
-    return this.anchors.subarray(start, start + length);
+    return [start, start + length];
   }
 
   private orderedExample(event: number): Example {
