@@ -11,7 +11,7 @@ export const addPredict: AddCommand = (program, context) => {
       "--input <file>",
       "a table of samples; for nodes, a table with a column id, or one id on each line; for links, the columns src and dst",
     )
-    .option("--out <file>", "the table to write", "predictions.csv")
+    .option("--out <file>", "the table to write; with {part} in its name, each worker writes a part", "predictions.csv")
     .addOption(workersOption())
     .action((name: string, { workers, ...files }: { input: string; out: string; workers?: number }) =>
       withWorkers(

@@ -1,3 +1,5 @@
+import { enlarged, largeArray, release } from "./large-arrays.js";
+
 /**
  * A fingerprint stands for one spelling of an id, an email address or a phone number: 63 bits of its SHA-256, and a
  * lowest bit that marks it as partial. Two fingerprints match if the 63 bits agree and they are not both partial.
@@ -8,11 +10,7 @@ export const PARTIAL = 1n;
 
 const matches = (a: Fingerprint, b: Fingerprint): boolean => (a === b ? (a & PARTIAL) === 0n : (a ^ b) === PARTIAL);
 
-function doubled<T extends BigUint64Array | Int32Array>(values: T): T {
-  const larger = new (values.constructor as new (length: number) => T)(2 * values.length);
-  larger.set(values as never);
-  return larger;
-}
+const doubled = <T extends BigUint64Array | Int32Array>(values: T): T => enlarged(values, 2 * values.length);
 
 /** Little-endian, as every processor that Graphkin runs on holds them. */
 export const bytesOf = (values: ArrayBufferView): Uint8Array =>
@@ -160,8 +158,9 @@ export class FingerprintIndex {
   private grow(): void {
     this.prints = doubled(this.prints);
     this.owners = doubled(this.owners);
-    this.links = new Int32Array(this.prints.length);
-    this.buckets = new Int32Array(this.prints.length).fill(NONE);
+    release(this.links, this.buckets);
+    this.links = largeArray(Int32Array, this.prints.length);
+    this.buckets = largeArray(Int32Array, this.prints.length).fill(NONE);
     for (let entry = 0; entry < this.size; entry++) if (this.owners[entry] !== NONE) this.link(entry);
   }
 }

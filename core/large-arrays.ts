@@ -1,6 +1,8 @@
 /** Typed arrays that grow with the data. They are private memory within the budget, and mapped scratch files beyond it. */
+
 import { randomUUID } from "node:crypto";
 import { closeSync, openSync, unlinkSync } from "node:fs";
+import { open } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { requireAddon } from "./addon.js";
@@ -12,6 +14,7 @@ interface Mappings {
   mapMemory(bytes: number, limit: number): ArrayBuffer | undefined;
   /** Reserves the disk space first, since a write to a mapping that finds none kills the process. */
   mapScratch(descriptor: number, bytes: number): ArrayBuffer;
+  mapCopy(descriptor: number, bytes: number): ArrayBuffer;
   /** Does nothing to any other buffer. */
   unmap(buffer: ArrayBufferLike): void;
   mappedBytes(): [inMemory: number, inFiles: number];
@@ -71,6 +74,26 @@ export function coldArray<Values>(Kind: ArrayKind<Values>, length: number): Valu
 /** Frees what `largeArray` gave. No view of the same buffer may be used afterwards. */
 export function release(...arrays: (ArrayBufferView | undefined)[]): void {
   for (const array of arrays) if (array) addon?.unmap(array.buffer);
+}
+
+/** `values`, which this takes over, if it has at least `length` places, or else a longer copy. */
+export function enlarged<Values extends ArrayBufferView & ArrayLike<unknown>>(values: Values, length: number): Values {
+  if (length <= values.length) return values;
+  const longer = largeArray(values.constructor as ArrayKind<Values>, Math.max(length, 2 * values.length));
+  new Uint8Array(longer.buffer).set(new Uint8Array(values.buffer, values.byteOffset, values.byteLength));
+  release(values);
+  return longer;
+}
+
+/** A file's bytes, which take no private memory until they are changed. The file may be removed, and must not be written to. */
+export async function mappedCopyOf(path: string): Promise<Uint8Array> {
+  const file = await open(path);
+  try {
+    const { size } = await file.stat();
+    return addon && size > 0 ? new Uint8Array(addon.mapCopy(file.fd, size)) : await file.readFile();
+  } finally {
+    await file.close();
+  }
 }
 
 /** The bytes that the large arrays of this process take now. */

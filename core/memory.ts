@@ -12,11 +12,11 @@ export const RESERVED_BYTES = 512 * MIB;
 
 const USES = {
   /** `largeArray`, beyond which it maps scratch files. */
-  arrays: { share: 0.45, least: 0, most: Number.POSITIVE_INFINITY },
+  arrays: { share: 0.5, least: 0, most: Number.POSITIVE_INFINITY },
   /** Neighbours and input rows, beyond which they are read again. */
   caches: { share: 0.2, least: 0, most: 2048 * MIB },
   /** DuckDB, beyond which it sorts and joins on disk. */
-  tables: { share: 0.35, least: 200 * MIB, most: 900e6 },
+  tables: { share: 0.3, least: 200 * MIB, most: 900e6 },
 };
 
 const MACHINE_BYTES = Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);

@@ -52,15 +52,22 @@ export class Random {
     return Math.sqrt(-2 * Math.log(this.uniform())) * Math.cos(2 * Math.PI * this.uniform());
   }
 
-  /** Up to `count` of `items`, in random order and without replacement. The cost follows `count`. */
-  choose(items: ArrayLike<number>, count = items.length): Int32Array {
-    const chosen = new Int32Array(Math.min(count, items.length));
+  /** Up to `count` of the whole numbers below `length`, in random order and without replacement. The cost follows `count`. */
+  places(length: number, count: number): Int32Array {
+    const chosen = new Int32Array(Math.min(count, length));
     const moved = new Map<number, number>();
     for (let at = 0; at < chosen.length; at++) {
-      const other = at + this.below(items.length - at);
-      chosen[at] = moved.get(other) ?? items[other];
-      moved.set(other, moved.get(at) ?? items[at]);
+      const other = at + this.below(length - at);
+      chosen[at] = moved.get(other) ?? other;
+      moved.set(other, moved.get(at) ?? at);
     }
+    return chosen;
+  }
+
+  /** The same, of `items`. */
+  choose(items: ArrayLike<number>, count = items.length): Int32Array {
+    const chosen = this.places(items.length, count);
+    for (let at = 0; at < chosen.length; at++) chosen[at] = items[chosen[at]];
     return chosen;
   }
 }

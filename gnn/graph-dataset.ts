@@ -19,9 +19,6 @@ import type { NetworkShape } from "./network.js";
 import type { GraphSettings } from "./network-options.js";
 import { type InputsState, inputsShape, NodeInputs } from "./node-inputs.js";
 
-/** Graph-wide computations see at most this many of a node's neighbours in each relation. */
-export const WHOLE_FANOUT = 10_000;
-
 export interface RuntimeOptions extends DeviceOptions {
   /** The most memory for cached neighbours and input rows together. */
   cacheBytes?: number;
@@ -170,6 +167,11 @@ export class GraphDataset {
     };
   }
 
+  /** Whether the cache has room for every node's input row. */
+  get cachesAllRows(): boolean {
+    return 4 * (this.inputs.width + 2) * this.view.nodeCount <= this.budget.bytesFor("rows");
+  }
+
   get cachedView(): GraphView {
     return this.loader.cachedView;
   }
@@ -206,6 +208,7 @@ export class GraphDataset {
   async close(): Promise<void> {
     if (--this.owners > 0) return;
     this.leaveBudget();
+    this.inputs.release();
     this.rows.dispose();
     await this.loader.close();
   }

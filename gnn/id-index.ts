@@ -1,8 +1,13 @@
 import { setImmediate } from "node:timers/promises";
+import { largeArray } from "../core/large-arrays.js";
 
 const LINE_BREAK = 10;
 /** Other work gets a turn after this many ids. */
 const BUILD_BATCH = 65_536;
+
+/** Where the id that has the byte `from` ends. `Buffer.indexOf` goes wrong past 2 GiB. */
+export const lineEnd = (ids: Uint8Array, from: number): number =>
+  Uint8Array.prototype.indexOf.call(ids, LINE_BREAK, from) + 1;
 
 /** FNV-1a. */
 function hashOf(bytes: Uint8Array, start: number, end: number): number {
@@ -11,10 +16,10 @@ function hashOf(bytes: Uint8Array, start: number, end: number): number {
   return hash >>> 0;
 }
 
-/** Finds an id's place in a packed list: an open-addressed table of 12 bytes an id, where a `Map` would take 80. */
+/** Finds an id's place in a packed list: an open-addressed table of 16 bytes an id, where a `Map` would take 80. */
 export class IdIndex {
   /** Where each id starts, and where the last ends. */
-  private readonly starts: Uint32Array;
+  private readonly starts: Float64Array;
   /** Places, plus 1. */
   private readonly slots: Int32Array;
 
@@ -22,8 +27,8 @@ export class IdIndex {
     private readonly bytes: Buffer,
     count: number,
   ) {
-    this.starts = new Uint32Array(count + 1);
-    this.slots = new Int32Array(2 * count + 1);
+    this.starts = largeArray(Float64Array, count + 1);
+    this.slots = largeArray(Int32Array, 2 * count + 1);
   }
 
   static async of(ids: Uint8Array, count: number): Promise<IdIndex> {
@@ -31,7 +36,7 @@ export class IdIndex {
     const { starts, slots } = index;
     for (let place = 0; place < count; place++) {
       if (place % BUILD_BATCH === BUILD_BATCH - 1) await setImmediate();
-      starts[place + 1] = ids.indexOf(LINE_BREAK, starts[place]) + 1;
+      starts[place + 1] = lineEnd(ids, starts[place]);
       slots[index.slotOf(ids, starts[place], starts[place + 1])] = place + 1;
     }
     return index;

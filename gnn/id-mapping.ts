@@ -1,11 +1,12 @@
 import { setImmediate } from "node:timers/promises";
 import { z } from "zod";
 import { batches, concatenate, grown, range } from "../core/arrays.js";
+import { enlarged, largeArray } from "../core/large-arrays.js";
 import { bytesShape } from "../core/shapes.js";
 import type { Graph } from "../graph-store/graph.js";
 import type { GraphView } from "../sampling/graph-view.js";
 import type { Matrix } from "../tensor/matrix.js";
-import { IdIndex } from "./id-index.js";
+import { IdIndex, lineEnd } from "./id-index.js";
 
 /** The nodes that a model was trained on, by external id, since a reload renumbers them. */
 export const idMappingShape = z.object({
@@ -14,6 +15,9 @@ export const idMappingShape = z.object({
   types: z.array(z.object({ type: z.string(), count: z.int(), ids: bytesShape })),
 });
 export type IdMappingState = z.output<typeof idMappingShape>;
+
+/** A row for each node that a model was trained on. */
+export type FrozenTable = Pick<Matrix, "columns" | "pickRows">;
 
 const NEWCOMER_FANOUT = 100;
 
@@ -25,26 +29,53 @@ const NEWCOMER = -1;
 export const pack = (ids: readonly string[]): Buffer =>
   Buffer.from(ids.map((id) => `${JSON.stringify(id)}\n`).join(""));
 
-export async function packIds(graph: Graph, type: string, nodes: Int32Array): Promise<Uint8Array> {
-  const chunks: Buffer[] = [];
-  for (const [batch] of batches(nodes, 4096)) chunks.push(pack(await graph.idsOf(type, batch)));
-  return Buffer.concat(chunks);
+/** Packs ids as they come, so that no more than a batch of them is on the heap. */
+export class IdPacker {
+  private bytes = new Uint8Array(0);
+  private length = 0;
+
+  add(ids: readonly string[]): void {
+    const packed = pack(ids);
+    this.bytes = enlarged(this.bytes, this.length + packed.length);
+    this.bytes.set(packed, this.length);
+    this.length += packed.length;
+  }
+
+  get packed(): Uint8Array {
+    return Buffer.from(this.bytes.buffer, 0, this.length);
+  }
 }
 
-/** Today's index for each packed id, or -1. A deleted node keeps its own, as it does in a process that saw it go. */
+export async function packIds(graph: Graph, type: string, nodes: Int32Array): Promise<Uint8Array> {
+  const packer = new IdPacker();
+  for (const [batch] of batches(nodes, 4096)) packer.add(await graph.idsOf(type, batch));
+  return packer.packed;
+}
+
+/** Today's index for each packed id, or -1, a batch at a time. A deleted node keeps its own, as it does in a process that saw it go. */
+async function* findBatches(graph: Graph, type: string, ids: Uint8Array): AsyncGenerator<Int32Array> {
+  const count = graph.nodeCount(type);
+  // A server goes on answering meanwhile.
+  for (const batch of idBatches(ids))
+    yield (await graph.lookUp(type, batch).finally(setImmediate)).map((index) => (index < count ? index : -1));
+}
+
 export async function findPacked(graph: Graph, type: string, ids: Uint8Array): Promise<Int32Array> {
   const parts: Int32Array[] = [];
-  // A server goes on answering meanwhile.
-  for (const batch of idBatches(ids)) parts.push(await graph.lookUp(type, batch).finally(setImmediate));
-  const count = graph.nodeCount(type);
-  return concatenate(parts).map((index) => (index < count ? index : -1));
+  for await (const nodes of findBatches(graph, type, ids)) parts.push(nodes);
+  return concatenate(parts);
 }
 
 export function* idBatches(ids: Uint8Array): Generator<string[]> {
   const bytes = Buffer.from(ids.buffer, ids.byteOffset, ids.length);
   for (let start = 0, end = 0; start < bytes.length; start = end) {
-    end = bytes.indexOf("\n", Math.min(start + (1 << 14), bytes.length - 1)) + 1;
-    yield JSON.parse(`[${bytes.toString("utf8", start, end - 1).replaceAll("\n", ",")}]`);
+    end = lineEnd(bytes, Math.min(start + (1 << 14), bytes.length - 1));
+    yield JSON.parse(
+      `[${bytes
+        .subarray(start, end - 1)
+        .toString()
+        .replaceAll("\n", ",")}]`,
+    );
   }
 }
 
@@ -69,10 +100,12 @@ class TrainedNodes {
 
   /** After a load, which renumbers them. */
   async findAgain(ids: Uint8Array): Promise<void> {
-    const nodes = await findPacked(this.graph, this.type, ids);
+    const places = largeArray(Int32Array, this.graph.nodeCount(this.type));
+    let place = 0;
+    for await (const nodes of findBatches(this.graph, this.type, ids))
+      for (let at = 0; at < nodes.length; at++, place++) if (nodes[at] >= 0) places[nodes[at]] = place + 1;
     this.unmoved = 0;
-    this.places = new Int32Array(this.graph.nodeCount(this.type));
-    for (let place = 0; place < nodes.length; place++) if (nodes[place] >= 0) this.places[nodes[place]] = place + 1;
+    this.places = places;
   }
 
   /** Looks up the ids of nodes that it has not met. An id that has left the graph gets a new index if it comes back. */
@@ -102,13 +135,14 @@ class TrainedNodes {
   /** In the order of training. They are read from the graph, so one that has been erased since is empty. */
   async packedIds(): Promise<Uint8Array> {
     const { graph, type, ids } = this;
-    if (!ids) return packIds(graph, type, range(0, this.count));
-    const chunks: Buffer[] = [];
-    for (const batch of idBatches(ids)) {
+    const packer = new IdPacker();
+    for (let first = 0; !ids && first < this.count; first += 4096)
+      packer.add(await graph.idsOf(type, range(first, Math.min(this.count, first + 4096))));
+    for (const batch of ids ? idBatches(ids) : []) {
       const nodes = await graph.lookUp(type, batch);
-      chunks.push(pack(batch.map((id, at) => (nodes[at] < 0 ? "" : id))));
+      packer.add(batch.map((id, at) => (nodes[at] < 0 ? "" : id)));
     }
-    return Buffer.concat(chunks);
+    return packer.packed;
   }
 }
 
@@ -164,8 +198,9 @@ export class IdMapping {
   }
 
   /** Each node's row of a frozen table. A newcomer gets the mean of its known neighbours' rows, or else zeros. */
-  async read(table: Matrix, nodes: Int32Array): Promise<Matrix> {
+  async read(table: FrozenTable, nodes: Int32Array): Promise<Matrix> {
     const rows = await this.rowsOf(nodes);
+    if (!rows.includes(-1)) return table.pickRows(rows);
     const result = table.pickRows(rows.map((row) => Math.max(0, row)));
     const newcomers = range(0, nodes.length).filter((at) => rows[at] < 0);
     for (const [places] of batches(newcomers, 4096)) {
@@ -179,8 +214,8 @@ export class IdMapping {
       for (const [at, place] of places.entries()) {
         const known = neighborRows.subarray(offsets[at], offsets[at + 1]).filter((row) => row >= 0);
         const out = result.row(place).fill(0);
-        for (const row of known)
-          for (const [column, value] of table.row(row).entries()) out[column] += value / known.length;
+        for (const [cell, value] of table.pickRows(known).values.entries())
+          out[cell % table.columns] += value / known.length;
       }
     }
     return result;

@@ -1,21 +1,19 @@
 import * as tf from "@tensorflow/tfjs-core";
-import { batches, concatenate, range } from "../core/arrays.js";
+import { batches, concatenate } from "../core/arrays.js";
 import type { Bags } from "../features/bags.js";
 import { distinctOf } from "../graph-store/hop.js";
-import type { GraphView } from "../sampling/graph-view.js";
-import { MatrixRows, type RowSource } from "../sampling/row-source.js";
+import type { RowSource } from "../sampling/row-source.js";
 import { layerHops, type Sample, type SampleSpec, type Visibility } from "../sampling/sample-spec.js";
-import { sampleHops } from "../sampling/sampler.js";
 import { Matrix } from "../tensor/matrix.js";
 import { gatherRows } from "../tensor/operators.js";
 import { ALONE, type Workers } from "../training/distributed/workers.js";
 import { type Pass, scoring } from "../training/pass.js";
 import type { GraphDataset } from "./graph-dataset.js";
 import { sourceRows } from "./layers/block.js";
+import { Layerwise, store } from "./layerwise.js";
 import { Network, type NetworkState } from "./network.js";
 
 const SCORE_BATCH = 512;
-const LAYER_BATCH = 2048;
 
 interface ScorerOptions {
   /** In the place of the dataset's rows. */
@@ -71,36 +69,10 @@ export class NetworkScorer {
     return logits.pickRows(places);
   }
 
-  /** [count, outputs], by default for the scored type. It goes layer by layer, so each edge is drawn and used once in each. */
-  async scoreAll(count = this.data.count): Promise<Matrix> {
-    const { data, network } = this;
-    const hops = layerHops(network.plan.fanout).reverse();
-    const view = data.view.snapshot();
-    let below = this.inputs;
-    for (let layer = 0; ; layer++) {
-      const isLast = layer === hops.length - 1;
-      const output = isLast
-        ? new Matrix(count, network.shape.outputs)
-        : new Matrix(view.nodeCount, network.plan.hidden);
-      const fill = async (start: number, end: number): Promise<void> => {
-        const specs = Array.from(batches(range(start, end), LAYER_BATCH), ([seeds]) => ({
-          ...this.specFor(seeds, data.seed),
-          hops: [hops[layer]],
-        }));
-        for await (const sample of this.sampleSnapshot(view, specs)) {
-          const { seeds } = sample.spec;
-          const [{ sources }] = sample.hops;
-          const block = await data.loader.blockOf(sample.hops[0], sample.spec, view);
-          const result = await below.use(layer === 0 ? data.view.renumber(sources, view) : sources, (table, rows) =>
-            tf.tidy(() => network.layer(layer, { ...block, rows }, table, scoring)),
-          );
-          await store(isLast ? await this.head(data.view.renumber(seeds, view), result) : result, output, seeds[0]);
-        }
-      };
-      await this.workers.fill(`layer ${layer}`, output, fill).finally(() => layer > 0 && below.dispose());
-      if (isLast) return output;
-      below = new MatrixRows(output, data.device);
-    }
+  /** [count, outputs], by default for the scored type. */
+  scoreAll(count = this.data.count): Promise<Matrix> {
+    const layerwise = new Layerwise(this.data, this.network, this.inputs, this.workers);
+    return layerwise.score(count, (targets, hidden) => this.head(targets, hidden));
   }
 
   /** The logits that distinct nodes would get if their own inputs were `rows`, with their neighbours' as they are. */
@@ -137,29 +109,19 @@ export class NetworkScorer {
     );
   }
 
-  private async *sampleSnapshot(view: GraphView, specs: SampleSpec[]): AsyncGenerator<Sample> {
-    if (view === this.data.view) yield* this.data.loader.sample(specs);
-    else for (const spec of specs) yield { spec, hops: await sampleHops(view, spec) };
-  }
-
   private async bags(nodes: Int32Array, before?: Visibility["before"]): Promise<Bags | undefined> {
     return this.network.shape.vocabulary > 0 ? this.data.inputs.bags(nodes, undefined, before) : undefined;
   }
 
   private async head(targets: Int32Array, hidden: tf.Tensor2D): Promise<tf.Tensor2D> {
     const bags = await this.bags(targets);
-    return this.inputs
-      .use(targets, (table, rows) =>
-        tf.tidy(() =>
-          this.network.logits(hidden, { rows: () => (rows ? gatherRows(table, rows) : table), bags }, scoring),
-        ),
-      )
-      .finally(() => hidden.dispose());
+    const logits = (rows: () => tf.Tensor2D): tf.Tensor2D =>
+      tf.tidy(() => this.network.logits(hidden, { rows, bags }, scoring));
+    try {
+      if (!this.network.readsTargets) return logits(() => hidden);
+      return await this.inputs.use(targets, (table, rows) => logits(() => (rows ? gatherRows(table, rows) : table)));
+    } finally {
+      hidden.dispose();
+    }
   }
-}
-
-/** Copies a tensor into `matrix` from row `offset`, and disposes of it. */
-async function store(tensor: tf.Tensor2D, matrix: Matrix, offset: number): Promise<void> {
-  matrix.values.set(await tensor.data<"float32">(), offset * matrix.columns);
-  tensor.dispose();
 }

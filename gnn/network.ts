@@ -33,6 +33,8 @@ const networkPlanShape = z.object({
   inputDropout: z.number(),
   attentionDropout: z.number(),
   neighborsOnly: z.boolean().optional(),
+  /** The width that a dense layer gives each input row before the first graph layer reads it. */
+  projection: z.number().optional(),
 });
 export type NetworkPlan = z.output<typeof networkPlanShape>;
 
@@ -90,6 +92,7 @@ export interface TargetInputs {
 /** Graph layers and then a linear head. CrossGAT's head also reads a cross network over the node's own inputs. */
 export class Network {
   readonly parameters: Parameters;
+  private readonly projection?: Dense;
   private readonly layers: GraphLayer[];
   private readonly cross?: CrossNetwork;
   private readonly head: Dense;
@@ -103,8 +106,10 @@ export class Network {
     const parameters = typeof start === "number" ? new Parameters(start) : new Parameters(0, start);
     this.parameters = parameters;
     const { types = [], relations = [] } = shape;
+    if (plan.projection !== undefined)
+      this.projection = new Dense(parameters, "projection", shape.inputs, plan.projection, { bias: false });
     this.layers = plan.fanout.map((_, at) => {
-      const inputs = at === 0 ? shape.inputs : plan.hidden;
+      const inputs = at === 0 ? (plan.projection ?? shape.inputs) : plan.hidden;
       return makeLayer(plan, parameters, `layer${at}`, { inputs, outputs: plan.hidden, types, relations });
     });
     if (plan.model === "crossgat") this.cross = new CrossNetwork(parameters, "cross", shape.inputs, 2);
@@ -116,8 +121,24 @@ export class Network {
     return this.layers.some((layer) => layer.readsEdges);
   }
 
+  /** Whether `logits` asks for the scored nodes' own input rows. */
+  get readsTargets(): boolean {
+    return this.cross !== undefined;
+  }
+
   /** One layer, with its activation: [block's targets, hidden]. */
   layer(at: number, block: Block, sources: tf.Tensor2D, pass: Pass): tf.Tensor2D {
+    if (at > 0 || !this.projection) return this.propagate(at, block, sources, pass);
+    return this.propagate(at, { ...block, rows: undefined }, this.project(sourceRows(block, sources)), pass);
+  }
+
+  /** What the first layer makes of input rows before it looks at any edge. */
+  project(rows: tf.Tensor2D): tf.Tensor2D {
+    return this.projection?.apply(rows) ?? rows;
+  }
+
+  /** The rest of a layer. The first one's `sources` have been through `project`. */
+  propagate(at: number, block: Block, sources: tf.Tensor2D, pass: Pass): tf.Tensor2D {
     const { model, inputDropout, dropout } = this.plan;
     const thins = at === 0 && inputDropout > 0 && pass.isTraining;
     const output = thins

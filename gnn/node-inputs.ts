@@ -6,6 +6,7 @@ import { badInput } from "../core/errors.js";
 import type { Progress } from "../core/progress.js";
 import { Random } from "../core/random.js";
 import { type Attribute, type AttributeValue, nodeType } from "../core/schema.js";
+import { bytesShape } from "../core/shapes.js";
 import { type Bags, stackBags } from "../features/bags.js";
 import type { Entries } from "../features/extractors/extractor.js";
 import { FeatureSet, featurePlanShape } from "../features/feature-set.js";
@@ -20,10 +21,13 @@ import type { Watch } from "../graph-store/watch.js";
 import type { CacheBudget } from "../sampling/cache-budget.js";
 import type { GraphView } from "../sampling/graph-view.js";
 import { Matrix, matrixShape } from "../tensor/matrix.js";
+import type { Workers } from "../training/distributed/workers.js";
 import { customExtractors } from "../training/user-code.js";
 import { edgeEncodingShape } from "./edge-inputs.js";
-import type { IdMapping } from "./id-mapping.js";
+import { EncodedRows } from "./encoded-rows.js";
+import type { FrozenTable, IdMapping } from "./id-mapping.js";
 import type { NodeFeatureSettings } from "./network-options.js";
+import { Positions } from "./structure/positions.js";
 
 /** Features are fitted on at most this many nodes of each type. */
 const FIT_SAMPLE = 50_000;
@@ -40,7 +44,9 @@ export const inputsShape = z.object({
   /** The source of the job's `extractors`. */
   code: z.string().optional(),
   edges: z.array(edgeEncodingShape).optional(),
-  /** [nodes at training time, width] */
+  /** The place in the graph of each node that there was in training; see structure/positions.ts. */
+  positions: bytesShape.optional(),
+  /** The same as release 0.1.0 kept it, [nodes, width]. Rounding these to bytes would change a version's scores. */
   structure: matrixShape.optional(),
   /** Whether a sample that has a time gets attributes as of then. Versions and checkpoints without it were trained on today's. */
   readsHistory: z.boolean().optional(),
@@ -71,7 +77,7 @@ export async function fitInputs(
   }));
   for (const fitted of level === "none" ? [] : types) {
     const { type, plan } = fitted;
-    const drawn = new Random(seed, "fit", type).choose(range(0, graph.nodeCount(type)), FIT_SAMPLE).sort();
+    const drawn = new Random(seed, "fit", type).places(graph.nodeCount(type), FIT_SAMPLE).sort();
     const isPresent = await graph.present(type, drawn);
     const nodes = drawn.filter((_, at) => isPresent[at]);
     await fitNodeFeatures(plan, attributesOf(type), await graph.attributesOf(type, nodes), { custom, seed, progress });
@@ -107,12 +113,15 @@ interface TypeColumns {
 export class NodeInputs {
   readonly state: Omit<InputsState, "types"> & { types: TypeInputs[] };
   readonly width: number;
+  /** The last columns: each node's place in the graph. */
+  readonly structure?: FrozenTable;
   readonly groups: InputGroup[] = [];
   /** How many rows were asked for as of a time that is older than the history kept. */
   tooOld = 0;
   private readonly bagCache: LRUCache<number, Entries>;
   private readonly watch: Watch;
   private readonly parts: TypeColumns[] = [];
+  private encoded?: EncodedRows;
 
   constructor(
     readonly view: GraphView,
@@ -147,7 +156,8 @@ export class NodeInputs {
       for (const { name } of view.relations.filter(({ from }) => from === type).slice(0, degrees.length))
         addGroup({ name, kind: "number", width: 1, origin: "degree", isOfScoredType });
     }
-    const width = state.structure?.columns ?? 0;
+    this.structure = state.positions ? new Positions(state.positions) : state.structure;
+    const width = this.structure?.columns ?? 0;
     if (width > 0) addGroup({ name: "structure", kind: "vector", width, origin: "structure", isOfScoredType: true });
     // A graph with no attributes and no edges still needs a column.
     this.width = Math.max(1, start);
@@ -158,10 +168,36 @@ export class NodeInputs {
     return this.parts[0].encoder;
   }
 
+  get isEncoded(): boolean {
+    return this.encoded !== undefined;
+  }
+
+  /** Encodes every node now, for a job that will read them all more than once. Every worker calls it at the same point. */
+  async encodeAll(workers: Workers, progress: Progress): Promise<void> {
+    const width = this.width - (this.structure?.columns ?? 0);
+    this.encoded ??= await EncodedRows.of(this.view, width, (...args) => this.writeEncoded(...args), workers, progress);
+  }
+
+  release(): void {
+    this.encoded?.release();
+    this.encoded = undefined;
+  }
+
   /** Writes the row of `nodes[i]` to row `slots[i]` of `into`, with its attributes as of `times[i]` or else today's. */
   async write(nodes: Int32Array, into: Matrix, slots: Int32Array, times?: Float64Array): Promise<void> {
-    const { view, width } = this;
-    const { values } = into;
+    await (this.encoded && !times
+      ? this.encoded.write(nodes, into, slots)
+      : this.writeEncoded(nodes, into, slots, times));
+    if (!this.structure) return;
+    const places = await this.idMapping.read(this.structure, nodes);
+    for (let at = 0; at < slots.length; at++)
+      into.values.set(places.row(at), (slots[at] + 1) * this.width - places.columns);
+  }
+
+  /** The same, without the nodes' places in the graph, for which `into` need have no columns. */
+  async writeEncoded(nodes: Int32Array, into: Matrix, slots: Int32Array, times?: Float64Array): Promise<void> {
+    const { view } = this;
+    const { values, columns: width } = into;
     for (const slot of slots) values.fill(0, slot * width, (slot + 1) * width);
     for (const [index, { type, rows, nodes: local }] of view.byType(nodes).entries()) {
       const { encoder, degrees, start } = this.parts[index];
@@ -175,9 +211,6 @@ export class NodeInputs {
         for (let at = 0; at < rows.length; at++)
           values[offsetOf(at) + encoder.width + each] = encodeNumber(degrees[each], counts[each][at]);
     }
-    if (!this.state.structure) return;
-    const places = await this.idMapping.read(this.state.structure, nodes);
-    for (let at = 0; at < slots.length; at++) values.set(places.row(at), (slots[at] + 1) * width - places.columns);
   }
 
   /** Finds the places in `nodes` of those whose attributes have changed since their time, and gives their rows as of then. */
@@ -202,7 +235,7 @@ export class NodeInputs {
   }
 
   volatile(nodes: Int32Array): Int32Array {
-    return this.state.structure ? this.idMapping.volatile(nodes) : new Int32Array(0);
+    return this.structure ? this.idMapping.volatile(nodes) : new Int32Array(0);
   }
 
   /** Nodes' categories and tokens, as sparse rows. Only those of the scored type have any. */

@@ -1,5 +1,6 @@
-import { concatenate, range } from "../core/arrays.js";
+import { range } from "../core/arrays.js";
 import { GraphkinError, quoted } from "../core/errors.js";
+import { enlarged, largeArray } from "../core/large-arrays.js";
 import {
   type AttributeValue,
   directionsOf,
@@ -178,9 +179,15 @@ export class Graph {
 
   /** Every node of a type that exists. */
   async members(type: string): Promise<Int32Array> {
-    const parts: Int32Array[] = [];
-    for await (const nodes of this.scanNodes(type)) parts.push(nodes);
-    return concatenate(parts);
+    let members = largeArray(Int32Array, this.nodeCount(type));
+    let size = 0;
+    for await (const nodes of this.scanNodes(type)) {
+      // A live graph may have grown since.
+      members = enlarged(members, size + nodes.length);
+      members.set(nodes, size);
+      size += nodes.length;
+    }
+    return members.subarray(0, size);
   }
 
   /** The index of each id, or -1 for one that the graph does not have. */

@@ -1,5 +1,6 @@
-import { concatenate, range } from "../core/arrays.js";
+import { range } from "../core/arrays.js";
 import { badInput, GraphkinError } from "../core/errors.js";
+import { enlarged, largeArray } from "../core/large-arrays.js";
 import { keyOf } from "../core/random.js";
 import { directionsOf, findNamed, MAX_NODES, nodeType, type Relation, relation } from "../core/schema.js";
 import { joinPieces, type Lists, type Moments, momentAt, type Piece } from "../graph-store/edge-lists.js";
@@ -12,6 +13,9 @@ import { Watch } from "../graph-store/watch.js";
 import { CacheBudget } from "./cache-budget.js";
 import { type EdgeMask, hides } from "./edge-mask.js";
 import type { Cut, HopSpec, SampleSpec } from "./sample-spec.js";
+
+/** What 32-bit offsets can count. */
+const MAX_ENTRIES = 2 ** 31 - 1;
 
 /** Which part of a graph a model sees. It is saved with the model. */
 export interface ViewPlan {
@@ -297,16 +301,23 @@ export class GraphView {
     return joinDrawn(nodes.length, await this.draw(nodes, { fanout, stream }, { randomSeed }));
   }
 
-  /** Every node's neighbours, with at most `fanout` in each relation. */
+  /** Every node's neighbours in one list, with at most `fanout` in each relation. */
   async whole(fanout: number, seed: number): Promise<Lists> {
-    const offsets = new Int32Array(this.nodeCount + 1);
-    const parts: Int32Array[] = [];
+    const offsets = largeArray(Int32Array, this.nodeCount + 1);
+    let values = largeArray(Int32Array, Math.min(this.edgeCount, fanout * this.nodeCount, MAX_ENTRIES));
     for (let start = 0; start < this.nodeCount; start += 4096) {
       const lists = await this.neighbors(range(start, Math.min(start + 4096, this.nodeCount)), fanout, seed, -1);
+      const end = offsets[start] + lists.values.length;
+      if (end > MAX_ENTRIES)
+        throw badInput(
+          `This needs every edge in one list, which holds up to ${MAX_ENTRIES} directions of edges.`,
+          "Use fewer edge types.",
+        );
+      values = enlarged(values, end);
+      values.set(lists.values, offsets[start]);
       for (let row = 1; row < lists.offsets.length; row++) offsets[start + row] = offsets[start] + lists.offsets[row];
-      parts.push(lists.values);
     }
-    return { offsets, values: concatenate(parts) };
+    return { offsets, values: values.subarray(0, offsets[this.nodeCount]) };
   }
 
   private copy(cache: number | CacheBudget, cut: Cut): GraphView {

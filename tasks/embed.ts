@@ -10,7 +10,7 @@ import { type Answers, addAnswers, nodeColumnOf } from "./id-rows.js";
 import { capabilityOf, type Model } from "./model.js";
 import type { PredictResult } from "./predict.js";
 import type { TeamOptions } from "./resuming.js";
-import { batchJob, writeShared } from "./shared-table.js";
+import { batchJob, writeShared, writesRows } from "./shared-table.js";
 
 export interface EmbedJob {
   out: string;
@@ -80,7 +80,7 @@ export function embedTable(
       for (const [batch, offset] of batches(nodes, 1024))
         yield (await graph.idsOf(type, batch)).map((id, at) => [id, ...cellsAt(offset + at)]);
     }
-    if (team.isLeader) await writeShared(team, out, [{ name: "id" }, ...columns], rows());
+    if (writesRows(team, out)) await writeShared(team, out, [{ name: "id" }, ...columns], rows());
     return { ...result, rows: nodes.length, withheld: all.length - nodes.length };
   });
 }

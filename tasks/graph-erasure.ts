@@ -4,7 +4,8 @@
  */
 
 import type { GraphDatasetState } from "../gnn/graph-dataset.js";
-import { idBatches, pack } from "../gnn/id-mapping.js";
+import { IdPacker, idBatches } from "../gnn/id-mapping.js";
+import { POSITION_WIDTH } from "../gnn/structure/positions.js";
 import type { Erasures } from "../loaders/erasure/erasures.js";
 import type { Matrix } from "../tensor/matrix.js";
 import type { LookalikeState } from "./lookalike/format.js";
@@ -15,7 +16,7 @@ export class StateEraser {
 
   constructor(readonly erasures: Erasures) {}
 
-  zero(values: Float32Array | Int32Array): boolean {
+  zero(values: Float32Array | Int32Array | Uint8Array): boolean {
     const hadValue = values.some((value) => value !== 0);
     this.isChanged ||= hadValue;
     values.fill(0);
@@ -28,16 +29,16 @@ export class StateEraser {
 
   /** The same list with each erased id made empty, and the places of all that are empty. */
   blankIds(type: string, packed: Uint8Array): { ids: Uint8Array; blanks: number[] } {
-    const chunks: Buffer[] = [];
+    const packer = new IdPacker();
     const blanks: number[] = [];
     let first = 0;
     for (const batch of idBatches(packed)) {
       const kept = batch.map((id) => (this.erasures.hasId(type, id) ? "" : id));
       for (const [at, id] of kept.entries()) if (id === "") blanks.push(first + at);
-      chunks.push(pack(kept));
+      packer.add(kept);
       first += batch.length;
     }
-    const ids = Buffer.concat(chunks);
+    const ids = packer.packed;
     this.isChanged ||= ids.length !== packed.length;
     return { ids, blanks };
   }
@@ -54,6 +55,8 @@ export function eraseFromGraph(eraser: StateEraser, { nodes, inputs }: GraphData
     first += trained.count;
   }
   eraser.zeroRows(inputs.structure, rows);
+  for (const row of rows)
+    if (inputs.positions) eraser.zero(inputs.positions.subarray(row * POSITION_WIDTH, (row + 1) * POSITION_WIDTH));
   return rows;
 }
 

@@ -1,12 +1,13 @@
 /** Adds a model's answers to a table of ids. The file is read more than once, so that only its nodes are in memory. */
-import { concatenate } from "../core/arrays.js";
-import { writeAtomically } from "../core/atomic-file.js";
+
 import { badInput } from "../core/errors.js";
+import { enlarged, largeArray } from "../core/large-arrays.js";
 import type { Graph } from "../graph-store/graph.js";
 import { folded } from "../loaders/tables/column-names.js";
 import { type IdColumn, idColumnOf, nodesOfRows, readIdTable } from "../loaders/tables/id-table.js";
-import { type Cell, type OutputColumn, writeTable } from "../loaders/tables/table-writer.js";
+import type { Cell, OutputColumn } from "../loaders/tables/table-writer.js";
 import type { Team } from "../training/distributed/team.js";
+import { writeShared, writesRows } from "./shared-table.js";
 
 /** The columns to add, and their cells for the rows whose ids the graph has, counted from 0. */
 export interface Answers {
@@ -24,20 +25,30 @@ export const nodeColumnOf = (graph: Graph, type: string): NodeColumn => ({ type,
 
 const namesOf = (columns: readonly OutputColumn[]): string => columns.map(({ name }) => folded(name)).join("\n");
 
+/** The workers take turns at looking up the ids, and so all have the same nodes, even from a store that takes updates. */
 async function readNodes(
   graph: Graph,
   input: string,
   { type, column }: NodeColumn,
+  team: Team,
 ): Promise<[Int32Array, OutputColumn[]]> {
-  const parts: Int32Array[] = [];
+  let nodes = new Int32Array(0);
+  let size = 0;
   let header: OutputColumn[] | undefined;
-  for await (const { columns, rows } of readIdTable(input, column)) {
+  const found = team.map(
+    ({ rows }) => `finding ${rows.length} ids`,
+    readIdTable(input, column),
+    ({ rows }) => nodesOfRows(graph, type, rows),
+  );
+  for await (const [{ columns }, batch] of found) {
     header ??= columns;
     if (namesOf(columns) !== namesOf(header))
       throw badInput(`The files ${input} do not all have the same columns.`, "Score them one at a time.");
-    parts.push(await nodesOfRows(graph, type, rows));
+    nodes = enlarged(nodes, size + batch.length);
+    nodes.set(batch, size);
+    size += batch.length;
   }
-  return [concatenate(parts), header ?? []];
+  return [nodes.subarray(0, size), header ?? []];
 }
 
 /** Writes the rows of `input`, in order, with their answers. `answer` gets all the known rows at once, a list for each column. */
@@ -49,7 +60,7 @@ export async function addAnswers(
   answer: (...nodes: Int32Array[]) => Promise<Answers>,
 ): Promise<{ rows: number; unknown: number }> {
   const read: [Int32Array, OutputColumn[]][] = [];
-  for (const key of keys) read.push(await readNodes(graph, input, key));
+  for (const key of keys) read.push(await readNodes(graph, input, key, team));
   const [[, header]] = read;
   // A list with no header would pass for each of the columns.
   if (header.length < keys.length)
@@ -57,9 +68,14 @@ export async function addAnswers(
       `${input} has one column.`,
       `Give it the columns ${keys.map(({ column }) => column.names[0]).join(" and ")}.`,
     );
-  const lists = await team.fromLeader("the listed nodes", () => read.map(([nodes]) => nodes));
+  const lists = read.map(([nodes]) => nodes);
   const isKnown = (row: number): boolean => lists.every((nodes) => nodes[row] >= 0);
-  const known = lists.map((nodes) => nodes.filter((_, row) => isKnown(row)));
+  const known = lists.map((nodes) => {
+    const kept = largeArray(Int32Array, nodes.length);
+    let size = 0;
+    for (let row = 0; row < nodes.length; row++) if (isKnown(row)) kept[size++] = nodes[row];
+    return kept.subarray(0, size);
+  });
   const { columns, cellsAt } = await answer(...known);
   async function* rows(): AsyncGenerator<Cell[][]> {
     const empty = columns.map(() => null);
@@ -74,6 +90,6 @@ export async function addAnswers(
     if (added.has(folded(column.name))) return { ...column, name: `input_${column.name}` };
     return read.every(([, each]) => each[at].type !== undefined) ? column : { name: column.name };
   });
-  if (team.isLeader) await writeAtomically(out, (draft) => writeTable(draft, [...kept, ...columns], rows()));
+  if (writesRows(team, out)) await writeShared(team, out, [...kept, ...columns], rows());
   return { rows: lists[0].length, unknown: lists[0].length - known[0].length };
 }

@@ -2,7 +2,8 @@
 
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { silent } from "../core/progress.js";
+import { messageOf } from "../core/errors.js";
+import { type Progress, silent } from "../core/progress.js";
 import { onDisk } from "../core/s3/staging.js";
 import type { Graph } from "../graph-store/graph.js";
 import { expandFiles } from "../loaders/tables/files.js";
@@ -14,8 +15,9 @@ import {
 } from "../training/checkpoint.js";
 import { fromFormat1 } from "../training/checkpoint-1.js";
 import { SOLO, type Team } from "../training/distributed/team.js";
+import { Registry } from "../training/registry/registry.js";
 import { RefusedVersion } from "../training/registry/review.js";
-import { Run, type RunState } from "../training/run.js";
+import { Run, type RunState, type SharedInputs } from "../training/run.js";
 import { isModule } from "../training/user-code.js";
 import type { JobOptions } from "./task.js";
 
@@ -68,6 +70,20 @@ async function seeAlike(graph: Graph, team: Team): Promise<void> {
       graph.counts[kind][type] = Math.min(...all.map((counts) => counts[kind][type]));
 }
 
+/** A job can do without them, so a registry that is read-only, full or away does not stop it. */
+function inputsIn(models: string | undefined, progress: Progress): SharedInputs {
+  const began = Date.now();
+  return {
+    find: (key) => Registry.use(models, ({ shared }) => shared.findInput(key)).catch(() => undefined),
+    keep: (key, bytes) =>
+      Registry.use(models, ({ shared }) => shared.keepInput(key, bytes, began)).catch((error: unknown) =>
+        progress.notice(
+          `The nodes' places in the graph were not kept for later jobs: ${messageOf(error, progress.surface)}`,
+        ),
+      ),
+  };
+}
+
 /** Runs `work`, which needs no checkpoints, on every worker. */
 export function shared<T>(graph: Graph, team: Team | undefined, work: (team: Team) => Promise<T>): Promise<T> {
   if (!team || team.size === 1) return work(SOLO);
@@ -115,7 +131,9 @@ export function resumable<T>(
           ? `Resuming from ${file.path}.`
           : `There is no checkpoint to resume at ${file.path}, so this starts afresh.`,
       );
-    const attempt = (from?: RunState): Promise<T> => work(new Run(team, { file, interval, saved: from, progress }));
+    const inputs = inputsIn(options.models, progress);
+    const attempt = (from?: RunState): Promise<T> =>
+      work(new Run(team, { file, interval, saved: from, progress }, inputs));
     // Some differences, such as in features that come from the graph, show only once the job has read its inputs.
     const finish = async (): Promise<void> => {
       if (team.isLeader) await file.remove().catch(() => {});

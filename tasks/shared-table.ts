@@ -11,6 +11,15 @@ import { hashFiles, shared, type TeamOptions } from "./resuming.js";
 import type { JobOptions } from "./task.js";
 import { openVersion, taskNamed } from "./tasks.js";
 
+/** In an output's name, it has each worker write a file of its own. */
+const PART = "{part}";
+
+export const writesRows = (team: Team, out: string): boolean => team.isLeader || out.includes(PART);
+
+/** The name tells how many there are, so that parts from a run with other workers cannot pass for this one's. */
+const pathFor = ({ rank, size }: Team, out: string): string =>
+  out.replaceAll(PART, [rank, size].map((number) => String(number).padStart(5, "0")).join("-of-"));
+
 /** Opens on every worker the version that is live for the leader. Its graph networks then score a shard on each. */
 async function openShared(
   graph: Graph,
@@ -43,19 +52,29 @@ export function batchJob<T>(
   work: (open: OpenVersion, team: Team) => Promise<T>,
 ): Promise<T> {
   return shared(graph, members, async (team) => {
-    if (team.isLeader) await checkOutput(out, inputs);
+    if (writesRows(team, out)) await checkOutput(pathFor(team, out), inputs);
     const open = await openShared(graph, reference, inputs, team, options);
     return work(open, team).finally(() => open.model.close());
   });
 }
 
-/** Writes rows that the workers compute together. The leader writes; the others only take their turns. */
+/** Writes rows that the workers compute together. The leader writes, or else each writes every nth batch to its part. */
 export async function writeShared(
   team: Team,
   out: string,
   columns: OutputColumn[],
   rows: AsyncIterable<Cell[][]>,
 ): Promise<void> {
-  if (team.isLeader) await writeAtomically(out, (draft) => writeTable(draft, columns, rows));
+  async function* own(): AsyncGenerator<Cell[][]> {
+    let turn = 0;
+    for await (const batch of rows) if (turn++ % team.size === team.rank) yield batch;
+  }
+  if (out.includes(PART))
+    await writeAtomically(pathFor(team, out), async (draft) => {
+      await writeTable(draft, columns, own());
+      // No part appears until all are written.
+      await team.meet("the parts", undefined);
+    });
+  else if (team.isLeader) await writeAtomically(out, (draft) => writeTable(draft, columns, rows));
   else for await (const _ of rows);
 }

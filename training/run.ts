@@ -2,10 +2,13 @@
  * One run of a job: who shares it, and how far it has come. Training is deterministic, so a resumed run starts from the
  * top: each stage that had finished returns its remembered result, and the loop that was running takes up its state.
  */
+
 import { badInput, messageOf } from "../core/errors.js";
+import { release } from "../core/large-arrays.js";
 import { type Progress, silent } from "../core/progress.js";
 import { CHECKPOINT_INTERVAL, type CheckpointFile, digest, UnusableCheckpoint } from "./checkpoint.js";
 import { SOLO, type Team } from "./distributed/team.js";
+import { SHARED_BYTES } from "./registry/shared-arrays.js";
 
 /** Something that a loop changes. Its state is plain data, typed arrays and matrices, and need not be a copy. */
 export interface Resumable<State = unknown> {
@@ -31,6 +34,12 @@ export interface Checkpoints {
   progress?: Progress;
 }
 
+/** Where jobs leave what they computed from the whole graph, for one another. */
+export interface SharedInputs {
+  find(key: string): Promise<Uint8Array | undefined>;
+  keep(key: string, bytes: Uint8Array): Promise<void>;
+}
+
 /** By default, writing checkpoints takes no more than one part in this many of the time. */
 const COST = 50;
 
@@ -46,6 +55,7 @@ export class Run {
   constructor(
     readonly team: Team = SOLO,
     private readonly checkpoints?: Checkpoints,
+    private readonly inputs?: SharedInputs,
   ) {
     this.edition = checkpoints?.saved ? (checkpoints.saved.edition ?? 1) : EDITION;
     this.finished = new Map(checkpoints?.saved?.finished);
@@ -73,6 +83,25 @@ export class Run {
   /** A stage that the leader does alone. */
   once<T>(name: string, work: () => Promise<T>): Promise<T> {
     return this.stage(name, () => this.team.fromLeader(name, work));
+  }
+
+  /**
+   * `length` bytes that the workers compute together, unless an earlier job did. They must depend on nothing but `key`, so a
+   * checkpoint need not hold them.
+   */
+  async shared(key: unknown, length: number, compute: () => Promise<Uint8Array>): Promise<Uint8Array> {
+    const { inputs, team } = this;
+    if (!inputs || length < SHARED_BYTES) return compute();
+    const name = digest(key);
+    const found = await team.fromLeader("an earlier job's inputs", () => inputs.find(name));
+    if (found) return found;
+    const bytes = await compute();
+    if (!team.isLeader) return bytes;
+    await inputs.keep(name, bytes);
+    // The stored ones are mapped from their file.
+    const stored = await inputs.find(name);
+    if (stored) release(bytes);
+    return stored ?? bytes;
   }
 
   /** Refuses to go on unless `value` is the same on every worker, and as it was before the checkpoint. */

@@ -45,13 +45,12 @@ void Finalize(napi_env, void*, void* hint) {
 constexpr double kAnySize = 0x1p53;
 
 // Null if its place would then hold more than `limit`.
-napi_value Map(napi_env env, int descriptor, size_t bytes, size_t limit) {
+napi_value Map(napi_env env, int descriptor, size_t bytes, int flags, size_t limit = SIZE_MAX) {
   const Place place = descriptor < 0 ? kMemory : kFile;
   Mapping* mapping;
   {
     const std::lock_guard<std::mutex> held(guard);
     if (totals[place] + bytes > limit) return nullptr;
-    const int flags = place == kMemory ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
     void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, descriptor, 0);
     if (start == MAP_FAILED) throw std::runtime_error(std::strerror(errno));
 #ifdef MADV_HUGEPAGE
@@ -69,7 +68,7 @@ napi_value Map(napi_env env, int descriptor, size_t bytes, size_t limit) {
 
 napi_value MapMemory(Arguments& in) {
   const size_t bytes = in.Size(kAnySize);
-  return Map(in.env(), -1, bytes, in.Size(kAnySize));
+  return Map(in.env(), -1, bytes, MAP_PRIVATE | MAP_ANONYMOUS, in.Size(kAnySize));
 }
 
 napi_value MapScratch(Arguments& in) {
@@ -81,7 +80,12 @@ napi_value MapScratch(Arguments& in) {
   const int problem = ftruncate(descriptor, off_t(bytes)) == 0 ? 0 : errno;
 #endif
   if (problem != 0) throw std::runtime_error(std::strerror(problem));
-  return Map(in.env(), descriptor, bytes, SIZE_MAX);
+  return Map(in.env(), descriptor, bytes, MAP_SHARED);
+}
+
+napi_value MapCopy(Arguments& in) {
+  const int descriptor = int(in.Size());
+  return Map(in.env(), descriptor, in.Size(kAnySize), MAP_PRIVATE | MAP_NORESERVE);
 }
 
 void Unmap(Arguments& in) {
@@ -112,6 +116,7 @@ napi_value MappedBytes(Arguments& in) {
 
 const Exports kExports = {{"mapMemory", Guarded<MapMemory>},
                           {"mapScratch", Guarded<MapScratch>},
+                          {"mapCopy", Guarded<MapCopy>},
                           {"unmap", Guarded<Unmap>},
                           {"mappedBytes", Guarded<MappedBytes>}};
 

@@ -1,4 +1,5 @@
 import { batches } from "../../core/arrays.js";
+import { largeArray, release } from "../../core/large-arrays.js";
 import type { GraphView } from "../../sampling/graph-view.js";
 import { Matrix } from "../../tensor/matrix.js";
 
@@ -24,13 +25,14 @@ export async function pushPageRank(
   { restart, tolerance, fanout, seed, pause }: PushOptions,
 ): Promise<Matrix> {
   const width = groups.length;
-  // These are as long as the graph, but a page that is never touched costs nothing.
-  const settled = new Matrix(view.nodeCount, width);
-  const waiting = new Float32Array(view.nodeCount * width);
-  const totals = new Float32Array(view.nodeCount);
+  // These are as long as the graph. A push that pauses reaches little of it, and a small page that is never touched costs nothing.
+  const zeros: typeof largeArray = pause ? (Kind, length) => new Kind(length) : largeArray;
+  const settled = new Matrix(view.nodeCount, width, zeros(Float32Array, view.nodeCount * width));
+  const waiting = zeros(Float32Array, view.nodeCount * width);
+  const totals = zeros(Float32Array, view.nodeCount);
   /** 0 for a node that has not been reached, and -1 until its degree has been read. */
-  const degrees = new Int32Array(view.nodeCount);
-  const isQueued = new Uint8Array(view.nodeCount);
+  const degrees = zeros(Int32Array, view.nodeCount);
+  const isQueued = zeros(Uint8Array, view.nodeCount);
   const reached: number[] = [];
   let queue: number[] = [];
   for (const [column, starts] of groups.entries()) {
@@ -90,5 +92,6 @@ export async function pushPageRank(
     for (let cell = node * width; cell < (node + 1) * width; cell++)
       settled.values[cell] = (settled.values[cell] + restart * waiting[cell]) / degrees[node];
   }
+  release(waiting, totals, degrees, isQueued);
   return settled;
 }

@@ -1,9 +1,11 @@
 /** A ranking of everyone, screened: who may be chosen today, who is in the control group, and what kept the rest out. */
 import { z } from "zod";
-import { batches, countBelow, maskOf } from "../../core/arrays.js";
+import { countBelow, maskOf } from "../../core/arrays.js";
+import { largeArray } from "../../core/large-arrays.js";
 import { type Bar, Gate } from "./gate.js";
-import { type KeyForm, keyCellsOf } from "./key-cells.js";
-import type { People, Person } from "./people.js";
+import type { KeyForm } from "./key-cells.js";
+import { type Divide, FLAGS, Outcomes } from "./outcomes.js";
+import type { People } from "./people.js";
 import type { Platform } from "./platforms.js";
 import type { Rules } from "./rules.js";
 
@@ -66,11 +68,17 @@ export class Shortlist {
     readonly platform?: Platform,
   ) {}
 
-  static async of(ranked: Int32Array, { people, rules, filter, written }: Screening): Promise<Shortlist> {
+  static async of(
+    ranked: Int32Array,
+    { people, rules, filter, written }: Screening,
+    divide?: Divide,
+  ): Promise<Shortlist> {
     const gate = await Gate.open(people, rules);
-    const meets = filter && maskOf(people.graph.nodeCount(people.type), filter.users);
+    const count = people.graph.nodeCount(people.type);
+    const outcomes = await Outcomes.of(maskOf(count, ranked), people, gate, written, divide);
+    const meets = filter && maskOf(count, filter.users);
     const filtered: Removal = { rule: "filter", name: filter?.where, users: 0 };
-    const barred = new Map(gate.bars.map((bar): [Bar, Removal] => [bar, { ...bar, users: 0 }]));
+    const barred = gate.bars.map((bar): Removal => ({ ...bar, users: 0 }));
     const unreachable: Removal = {
       rule: "unreachable",
       name: written?.keys.map(({ name }) => name).join(" or "),
@@ -78,34 +86,33 @@ export class Shortlist {
     };
     const duplicates: Removal = { rule: "duplicate", users: 0 };
     const held: Shortlist["held"] = { nodes: [], above: [], isComparable: [] };
-    const candidates = new Int32Array(ranked.length);
+    const candidates = largeArray(Int32Array, ranked.length);
     const seeds: number[] = [];
-    const listed = new Set<Person>();
+    const listed = new Uint8Array(written ? count : 0);
     let size = 0;
     let badPhones = 0;
-    for (const [nodes] of batches(ranked, 4096)) {
-      const verdicts = await gate.decide(nodes);
-      const persons = verdicts.map(({ person }) => person);
-      const keys = written && (await keyCellsOf(people, written, nodes, persons));
-      for (const [at, { person, bar, control }] of verdicts.entries()) {
-        const node = nodes[at];
-        if (bar?.rule === "seeds") seeds.push(node);
-        let removal = meets && !meets[node] ? filtered : bar && barred.get(bar);
-        if (!removal && keys) {
-          badPhones += keys[at].badPhones;
-          if (!written.hasIds && keys[at].cells.every((cell) => cell === null)) removal = unreachable;
-          else if (listed.has(person)) removal = duplicates;
-          else if (person.accounts.length > 1) listed.add(person);
-        }
-        if (removal) removal.users++;
-        else if (!control) candidates[size++] = node;
-        else {
-          held.nodes.push(node);
-          held.above.push(size);
-          held.isComparable.push(control.length === 1 && control[0] === node);
-        }
+    for (let at = 0; at < ranked.length; at++) {
+      const node = ranked[at];
+      const place = outcomes.barOf(node);
+      const bar = place < 0 ? undefined : barred[place];
+      if (bar?.rule === "seeds") seeds.push(node);
+      let removal = meets && !meets[node] ? filtered : bar;
+      if (!removal && written) {
+        const person = outcomes.personOf(node);
+        badPhones += outcomes.badPhonesOf(node);
+        if (!written.hasIds && outcomes.has(node, FLAGS.keyless)) removal = unreachable;
+        else if (person >= 0 && listed[person]) removal = duplicates;
+        else if (person >= 0) listed[person] = 1;
+      }
+      if (removal) removal.users++;
+      else if (!outcomes.has(node, FLAGS.control)) candidates[size++] = node;
+      else {
+        held.nodes.push(node);
+        held.above.push(size);
+        held.isComparable.push(outcomes.has(node, FLAGS.comparable));
       }
     }
+    outcomes.release();
     const controlled: Removal = {
       rule: "control",
       name: `${Number(((rules.holdout ?? 0) * 100).toPrecision(6))}%`,
@@ -113,12 +120,12 @@ export class Shortlist {
     };
     const removals = [
       ...(filter ? [filtered] : []),
-      ...barred.values(),
+      ...barred,
       ...[unreachable, duplicates].filter(({ users }) => users > 0),
       ...(rules.holdout ? [controlled] : []),
     ];
     return new Shortlist(
-      candidates.slice(0, size),
+      candidates.subarray(0, size),
       held,
       Int32Array.from(seeds).sort(),
       removals,

@@ -34,6 +34,12 @@ export function eraseFromModels(pass: Pass, models: string): Promise<void> {
         );
       }
     }
+    // The versions have new arrays by now, so this removes those that they had.
+    await pass.visit(
+      "the arrays that models share",
+      undefined,
+      async () => (await registry.shared.sweep(erasures.time)) && "removed",
+    );
     await pass.visit("the records of exported audiences", undefined, async () => {
       const count = await forgetMembers(models, (prints, type) => erasures.hasMember(type, prints));
       return count > 0 && "rewritten";

@@ -119,7 +119,7 @@ export async function* signalsOf(
   pairs: Pairs,
 ): AsyncGenerator<{ signals: Matrix; topology: Topology[]; offset: number }> {
   const { data, target, isSymmetric } = view;
-  const { structure } = data.inputs.state;
+  const { structure } = data.inputs;
   const embedded = await similarities(view, pairs);
   const numbered = inView(view, pairs);
   for (let offset = 0; offset < embedded.length; ) {

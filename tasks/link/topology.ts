@@ -1,8 +1,9 @@
 /** What the graph around a pair says of it. A network that embeds each node apart cannot count what two have in common (Zhang et al., 2021). */
 import { concatenate, range } from "../../core/arrays.js";
 import { directionsOf, type Relation } from "../../core/schema.js";
-import { type GraphDataset, WHOLE_FANOUT } from "../../gnn/graph-dataset.js";
+import type { GraphDataset } from "../../gnn/graph-dataset.js";
 import { countShared } from "../../gnn/structure/neighbor-sets.js";
+import { WHOLE_FANOUT } from "../../gnn/structure/whole-graph.js";
 import type { Lists } from "../../graph-store/edge-lists.js";
 
 /** A two-step walk follows this many edges of each relation at each step. */

@@ -47,7 +47,8 @@ export async function tryAuto(
   cv: CrossValidation,
   settings: NetworkSettings,
 ): Promise<Trial & { candidates: CandidateResult[] }> {
-  const { progress } = cv.data;
+  const { progress, run, inputs, cachesAllRows } = cv.data;
+  if (run.team.size > 1 || !cachesAllRows) await inputs.encodeAll(run.team, progress);
   const learned: [keyof typeof PRIORS, Trial][] = [];
   const simple = [
     ["propagated", tryPropagated],
@@ -56,7 +57,7 @@ export async function tryAuto(
   ] as const;
   for (const [name, attempt] of simple) {
     progress.step("Trying simple models", learned.length, simple.length);
-    learned.push([name, await inOneGo(cv, name, attempt)]);
+    learned.push([name, await inOneGo(cv, name, attempt, { isShared: true })]);
   }
   progress.step("Trying simple models", 1, 1);
   learned.push(["trees", await tryTrees(cv)]);

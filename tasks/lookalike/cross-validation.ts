@@ -34,22 +34,29 @@ export interface Trial {
   finish(): Promise<PartState[]>;
 }
 
-/** A trial that has no rounds to share or to stop between. The leader runs it, and a resumed run only if it must finish it. */
+/**
+ * A trial that has no rounds to stop between. A resumed run repeats it only if it must finish it. The leader runs it alone,
+ * unless it `isShared`: one that divides its own work among the workers. Even so the leader's numbers count, since another kind
+ * of processor may round otherwise.
+ */
 export async function inOneGo(
   cv: CrossValidation,
   name: string,
   attempt: (cv: CrossValidation) => Promise<Trial>,
+  { isShared = false } = {},
 ): Promise<Trial> {
   const { run } = cv.data;
   let trial: Trial | undefined;
-  const tried = await run.once(`trying ${name}`, async () => {
-    trial = await attempt(cv);
-    return { folds: trial.folds, learning: trial.learning };
-  });
-  return {
-    ...tried,
-    finish: () => run.once(`training ${name}`, async () => (trial ?? (await attempt(cv))).finish()),
-  };
+  const stage = <T>(title: string, read: (trial: Trial) => T | Promise<T>): Promise<T> =>
+    run.stage(title, async () => {
+      if (isShared) trial ??= await attempt(cv);
+      return run.team.fromLeader(title, async () => {
+        trial ??= await attempt(cv);
+        return read(trial);
+      });
+    });
+  const tried = await stage(`trying ${name}`, ({ folds, learning }) => ({ folds, learning }));
+  return { ...tried, finish: () => stage(`training ${name}`, (done) => done.finish()) };
 }
 
 export const standingsOf = (folds: readonly FoldScores[]): Standing[] =>
@@ -100,7 +107,11 @@ export class CrossValidation {
     const count = inside.length >= MIN_SEEDS && others >= MIN_OTHERS ? FOLDS : 0;
     this.folds = Array.from({ length: count }, (_, fold) => inside.filter((_, at) => at % FOLDS === fold));
     const size = count > 0 ? Math.min(MAX_REFERENCE, Math.floor(others / 3)) : 0;
-    this.reference = random.choose(concatenate([given.unlabelled, given.negatives]), size).sort();
+    const { unlabelled, negatives: known } = given;
+    this.reference = random
+      .places(others, size)
+      .map((at) => (at < unlabelled.length ? unlabelled[at] : known[at - unlabelled.length]))
+      .sort();
     const rest = (nodes: Int32Array): Int32Array => without(nodes, this.reference, data.count);
     this.allSeeds = concatenate([given.seeds, outside]);
     this.weightOf = seedWeights(this.allSeeds, values);

@@ -1,4 +1,5 @@
 import { concatenate, maskOf, sum } from "../../core/arrays.js";
+import { largeArray } from "../../core/large-arrays.js";
 import type { Random } from "../../core/random.js";
 
 /** What a lookalike model learns from. The three lists have no node in common. */
@@ -26,5 +27,8 @@ export function balanced(positives: Float64Array, others: number): { labels: Flo
 
 export function without(nodes: Int32Array, removed: Int32Array, count: number): Int32Array {
   const isRemoved = maskOf(count, removed);
-  return nodes.filter((node) => !isRemoved[node]);
+  const kept = largeArray(Int32Array, nodes.length);
+  let size = 0;
+  for (let at = 0; at < nodes.length; at++) if (!isRemoved[nodes[at]]) kept[size++] = nodes[at];
+  return kept.subarray(0, size);
 }

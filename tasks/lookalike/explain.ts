@@ -1,4 +1,4 @@
-import { batches, range } from "../../core/arrays.js";
+import { batches } from "../../core/arrays.js";
 import { Random } from "../../core/random.js";
 import { type Attribute, type AttributeKind, type AttributeValue, nodeType } from "../../core/schema.js";
 import { termsOf } from "../../features/terms.js";
@@ -28,7 +28,7 @@ export class Explainer {
   static async of(model: LookalikeModel): Promise<Explainer> {
     const { data } = model;
     const seeds = await model.seeds();
-    const everyone = new Random(data.seed, "explain").choose(range(0, data.count), 2000);
+    const everyone = new Random(data.seed, "explain").places(data.count, 2000);
     const [ofSeeds, ofAll] = await Promise.all(
       [seeds.subarray(0, 10_000), everyone].map((nodes) => data.graph.attributesOf(data.type, nodes)),
     );

@@ -87,11 +87,14 @@ export async function runCampaign(
   const model = await trainer.train(settings);
   try {
     const ranking = await model.rank();
-    return await team.fromLeader("the audience", async () =>
+    const screening = await model.screening();
+    const shortlist = await files.shortlist(ranking, screening, team);
+    return await team.fromLeader("the audience", () =>
       files.publish({
         model,
         ranking,
-        screening: await model.screening(),
+        screening,
+        shortlist,
         top,
         title,
         models,

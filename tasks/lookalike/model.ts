@@ -2,6 +2,7 @@ import { batches } from "../../core/arrays.js";
 import { checkShape, strictKeys } from "../../core/config-file.js";
 import { badInput, quoted } from "../../core/errors.js";
 import { type Progress, silent } from "../../core/progress.js";
+import { sortByScore } from "../../core/radix-sort.js";
 import { GraphDataset, type RuntimeOptions } from "../../gnn/graph-dataset.js";
 import { findPacked, packIds } from "../../gnn/id-mapping.js";
 import type { Graph } from "../../graph-store/graph.js";
@@ -183,7 +184,7 @@ export class LookalikeModel {
     progress.step("Scoring", 0, 1);
     const logits = await this.blend.scoreAll();
     progress.step("Scoring", 1, 1);
-    return { nodes: nodes.sort((a, b) => logits[b] - logits[a] || a - b), logits };
+    return { nodes: sortByScore(nodes, logits), logits };
   }
 
   async saved(): Promise<SavedModel<LookalikeState>> {

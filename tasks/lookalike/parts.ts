@@ -1,6 +1,7 @@
 /** A lookalike model is a weighted sum of parts, each of which gives every user a logit. */
 
-import { batches, range } from "../../core/arrays.js";
+import { range } from "../../core/arrays.js";
+import { release } from "../../core/large-arrays.js";
 import type { Bags } from "../../features/bags.js";
 import type { GraphDataset } from "../../gnn/graph-dataset.js";
 import type { NetworkState } from "../../gnn/network.js";
@@ -19,7 +20,7 @@ export interface FeatureOverrides {
 
 export interface PartScorer {
   score(nodes: Int32Array, overrides?: FeatureOverrides): Promise<Float32Array>;
-  /** For a part that has a faster way to score everyone. */
+  /** For a part that reads neighbours, which the workers then score together. Any other reads a user's own row alone. */
   scoreAll?(): Promise<Float32Array>;
   dispose?(): void;
 }
@@ -41,31 +42,14 @@ function networkPart(data: GraphDataset, workers: Workers, state: NetworkState, 
   };
 }
 
-/** A part that reads nothing but a user's own row, and so needs no more memory than a batch takes. */
-function rowPart(
-  workers: Workers,
-  score: (nodes: Int32Array, overrides?: FeatureOverrides) => Promise<Float32Array>,
-): PartScorer {
-  return {
-    async score(nodes, overrides) {
-      if (overrides) return score(nodes, overrides);
-      const scores = new Matrix(nodes.length, 1);
-      await workers.fill("scores", scores, async (start, end) => {
-        for (const [batch, offset] of batches(nodes.subarray(start, end), BATCH))
-          scores.values.set(await score(batch), start + offset);
-      });
-      return scores.values;
-    },
-  };
-}
-
 function openPart(data: GraphDataset, state: PartState, workers: Workers): PartScorer {
   if (state.kind === "network") return networkPart(data, workers, state.network, state.table);
-  return rowPart(workers, async (nodes, overrides) => {
+  const score: PartScorer["score"] = async (nodes, overrides) => {
     if (state.kind === "constant") return new Float32Array(nodes.length).fill(1);
     if (state.kind === "closeness")
       return (await data.idMapping.read(state.table, nodes)).values.map((value) => Math.log(value + state.floor));
-    const rows = overrides?.rows ?? (await data.rows.read(nodes));
+    const readsRows = state.kind === "trees" || state.dense.length > 0;
+    const rows = overrides?.rows ?? (readsRows ? await data.rows.read(nodes) : new Matrix(0, 0));
     const bags = state.terms.length > 0 ? (overrides?.bags ?? (await data.inputs.bags(nodes))) : undefined;
     if (state.kind === "trees") {
       const extra = state.table
@@ -81,7 +65,8 @@ function openPart(data: GraphDataset, state: PartState, workers: Workers): PartS
           total += state.terms[bags.csr.indexes[at]] * bags.weights.values[at];
       return total;
     });
-  });
+  };
+  return { score };
 }
 
 /** The weighted sum of some parts. */
@@ -91,24 +76,53 @@ export class Blend {
   constructor(
     private readonly data: GraphDataset,
     readonly states: PartState[],
-    workers = ALONE,
+    private readonly workers = ALONE,
   ) {
     this.parts = states.map((state) => openPart(data, state, workers));
   }
 
-  score(nodes: Int32Array, overrides?: FeatureOverrides): Promise<Float32Array> {
-    return this.sum(nodes.length, (part) => part.score(nodes, overrides));
+  async score(nodes: Int32Array, overrides?: FeatureOverrides): Promise<Float32Array> {
+    if (overrides) return this.sum(nodes.length, (part) => part.score(nodes, overrides));
+    return this.inBatches(
+      nodes.length,
+      (part) => part.score(nodes),
+      (start, end) => nodes.subarray(start, end),
+    );
   }
 
   scoreAll(): Promise<Float32Array> {
-    return this.sum(this.data.count, (part) => part.scoreAll?.() ?? part.score(range(0, this.data.count)));
+    return this.inBatches(this.data.count, (part) => part.scoreAll?.(), range);
   }
 
   dispose(): void {
     for (const part of this.parts) part.dispose?.();
   }
 
-  private async sum(count: number, score: (part: PartScorer) => Promise<Float32Array>): Promise<Float32Array> {
+  /** The networks score all the users first. The other parts then take turns at each batch, and so share its cached rows. */
+  private async inBatches(
+    count: number,
+    scoreNetwork: (part: PartScorer) => Promise<Float32Array> | undefined,
+    nodesAt: (start: number, end: number) => Int32Array,
+  ): Promise<Float32Array> {
+    const known = new Map<PartScorer, Float32Array | undefined>();
+    for (const part of this.parts) if (part.scoreAll) known.set(part, await scoreNetwork(part));
+    const totals = new Matrix(count, 1);
+    await this.workers.fill("scores", totals, async (first, last) => {
+      for (let start = first; start < last; start += BATCH) {
+        const end = Math.min(last, start + BATCH);
+        const nodes = nodesAt(start, end);
+        const sums = await this.sum(nodes.length, (part) => known.get(part)?.subarray(start, end) ?? part.score(nodes));
+        totals.values.set(sums, start);
+      }
+    });
+    release(...known.values());
+    return totals.values;
+  }
+
+  private async sum(
+    count: number,
+    score: (part: PartScorer) => Float32Array | Promise<Float32Array>,
+  ): Promise<Float32Array> {
     const totals = new Float32Array(count);
     for (const [at, part] of this.parts.entries()) {
       const scores = await score(part);

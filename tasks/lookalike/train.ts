@@ -12,7 +12,7 @@ import { rowsIn } from "../../loaders/people/lists.js";
 import { People } from "../../loaders/people/people.js";
 import { Run } from "../../training/run.js";
 import { tryAuto } from "./auto.js";
-import { tryCloseness } from "./candidates/closeness.js";
+import { tryPush } from "./candidates/closeness.js";
 import { tryDual } from "./candidates/dual.js";
 import { tryNetwork } from "./candidates/network.js";
 import { tryDeepWalk } from "./candidates/trees.js";
@@ -34,7 +34,7 @@ function tryModel(
   const { model = "auto" } = settings;
   if (plan) return (model === "dual" ? tryDual : tryNetwork)(cv, plan, settings);
   if (model === "auto") return tryAuto(cv, settings);
-  return model === "ppr" ? inOneGo(cv, "closeness", tryCloseness) : tryDeepWalk(cv);
+  return model === "ppr" ? inOneGo(cv, "closeness", tryPush) : tryDeepWalk(cv);
 }
 
 /** Trains lookalike models on one graph. What depends on the graph alone is done once for them all. */
@@ -112,17 +112,21 @@ export class LookalikeTrainer {
 
   /** Models that were trained here stay usable until they are closed themselves. */
   async close(): Promise<void> {
-    for (const result of await Promise.allSettled(this.prepared.values()))
-      if (result.status === "fulfilled") await result.value.close();
+    for (const result of await Promise.allSettled(this.prepared.values())) {
+      if (result.status === "rejected") continue;
+      result.value.endTraining();
+      await result.value.close();
+    }
   }
 
   private prepare(settings: ModelSettings): Promise<TrainingDataset> {
     const levels: Record<string, InputLevel> = { ppr: "none", deepwalk: "attributes" };
     const level = levels[settings.model ?? "auto"] ?? "all";
     const { seed = 0, nodeFeatures, extractors } = settings;
+    const keepsEdges = (settings.model ?? "auto") === "auto";
     const name = JSON.stringify([planView(this.graph, settings), seed, level, nodeFeatures, extractors]);
     return remembered(this.prepared, name, () =>
-      TrainingDataset.fit(this.graph, { ...this.runtime, ...settings }, level),
+      TrainingDataset.fit(this.graph, { ...this.runtime, ...settings, keepsEdges }, level),
     );
   }
 }

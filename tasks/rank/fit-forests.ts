@@ -1,13 +1,14 @@
-import { range } from "../../core/arrays.js";
+import { range, sum } from "../../core/arrays.js";
 import { badInput } from "../../core/errors.js";
 import type { LearningPoint, Progress } from "../../core/progress.js";
 import { Random } from "../../core/random.js";
 import { Matrix } from "../../tensor/matrix.js";
+import type { Shard, Team } from "../../training/distributed/team.js";
 import { drawPairs } from "../../training/pairs.js";
 import { fieldsOf, joined, type Resumable } from "../../training/run.js";
 import { scheduleOf } from "../../training/settings.js";
 import { type Learner, Trainer } from "../../training/trainer.js";
-import { binColumns } from "../../training/trees/bins.js";
+import { binColumns, edgeSample } from "../../training/trees/bins.js";
 import { Booster } from "../../training/trees/boost.js";
 import { addTree, type Forest, predictForest } from "../../training/trees/forest.js";
 import { countOf, type Dataset } from "./dataset.js";
@@ -36,16 +37,14 @@ async function commonestTerms({ spill, train, layout }: Dataset): Promise<number
   return indexes.sort((a, b) => counts[b] - counts[a] || a - b).slice(0, MAX_TERMS);
 }
 
-/** Boosted trees, a forest for each label. Unlike the other models, they hold every row in memory. */
+/** Boosted trees, a forest for each label. Unlike the other models, they hold every row: each worker its shard of them. */
 export async function fitForests(
   data: Dataset,
   settings: RankSettings,
   progress: Progress,
   start?: ForestsState,
 ): Promise<Fitted> {
-  if (data.run.team.size > 1)
-    progress.notice("Trees are grown by the first worker alone. The others share only the encoding of the samples.");
-  const { judged, final, learning } = await data.run.once("trees", () => growForests(data, settings, progress, start));
+  const { judged, final, learning } = await data.run.stage("trees", () => growForests(data, settings, progress, start));
   return { judged: { ...judged, kind: "forests" }, final: { ...final, kind: "forests" }, learning };
 }
 
@@ -65,6 +64,18 @@ function boosting(
   };
 }
 
+/** The rows that one process would find the bins' edges from. */
+function sampleOfAll(team: Team, inputs: Matrix, { start, count }: Shard): Matrix {
+  const parts = team.gather("the sample for bins", edgeSample(inputs, start, count));
+  const sample = new Matrix(sum(parts.map(({ rows }) => rows)), inputs.columns);
+  let end = 0;
+  for (const { values } of parts) {
+    sample.values.set(values, end);
+    end += values.length;
+  }
+  return sample;
+}
+
 async function growForests(
   data: Dataset,
   settings: RankSettings,
@@ -76,12 +87,14 @@ async function growForests(
   const places = new Map(terms.map((index, at) => [index, at]));
   const singles = layout.fields.filter(({ kind }) => kind === "id").length;
   const [rows, columns] = [countOf(data.all), layout.width + singles + terms.length];
-  if (rows * columns > MAX_CELLS)
+  const { team } = run;
+  if (rows * columns > MAX_CELLS * team.size)
     throw badInput(
-      `Trees would hold ${rows} rows of ${columns} columns, and the limit is ${MAX_CELLS} cells.`,
+      `Trees would hold ${rows} rows of ${columns} columns, and the limit is ${MAX_CELLS} cells for each worker.`,
       "Set `negative_rate` or `where`, or use a model that streams, such as wide_deep.",
     );
-  const inputs = new Matrix(rows, columns);
+  const shard = team.shard(rows);
+  const inputs = new Matrix(shard.end - shard.start, columns);
   const [targets, weights, groups] = [
     labels.map(() => new Float32Array(rows)),
     new Float32Array(rows),
@@ -91,16 +104,21 @@ async function growForests(
   let end = 0;
   for (const each of [...data.train, ...data.all.filter((block) => !isTrain.has(block))]) {
     const block = await spill.read(each);
-    inputs.values.set(treeInputs(layout, places, block.samples).values, end * columns);
+    const from = Math.max(end, shard.start);
+    const to = Math.min(end + each.rows, shard.end);
+    if (from < to) {
+      const { values } = treeInputs(layout, places, block.samples);
+      inputs.values.set(values.subarray((from - end) * columns, (to - end) * columns), (from - shard.start) * columns);
+    }
     for (const [at, values] of block.labels.entries()) targets[at].set(values, end);
     weights.set(block.weights, end);
     groups.set(block.groups, end);
     end += each.rows;
   }
-  const binned = binColumns(inputs, [...range(layout.width, layout.width + singles)]);
+  const binned = binColumns(inputs, [...range(layout.width, layout.width + singles)], sampleOfAll(team, inputs, shard));
   const offset = offsetColumn(layout);
   // With one bin, no tree splits on it.
-  if (offset !== undefined) binned[offset] = { bins: new Uint8Array(rows), isCategory: false, edges: [] };
+  if (offset !== undefined) binned[offset] = { bins: new Uint8Array(inputs.rows), isCategory: false, edges: [] };
   // The penalties are in rows, whatever the scale of the weights.
   const scale = rows / weights.reduce((total, weight) => total + weight, 0);
   const validationInputs = validation && treeInputs(layout, places, validation.samples);
@@ -109,7 +127,11 @@ async function growForests(
   const [judged, final]: Forest[][] = [[], []];
   for (const [at, { objective, name }] of labels.entries()) {
     const forest = start?.forests[at] ?? (offset === undefined ? undefined : { base: 0, trees: [] });
-    const earlier = forest && { forest, scores: predictForest(forest, inputs, offset) };
+    const earlier = forest && { forest, scores: new Float32Array(rows) };
+    if (earlier) {
+      earlier.scores.set(predictForest(earlier.forest, inputs, offset), shard.start);
+      team.joinShards("the earlier trees' scores", { values: earlier.scores, rows });
+    }
     const boosterFor = (count: number): [Booster, checkpointState: Resumable] => {
       const random = new Random(settings.seed ?? 0, "pairs");
       const pairs =
@@ -126,6 +148,7 @@ async function growForests(
         { labels: targets[at], weights: weights.map((weight, row) => (row < count ? weight * scale : 0)), pairs },
         options,
         earlier,
+        team,
       );
       return [booster, joined(booster, fieldsOf(random, "counter"))];
     };

@@ -15,7 +15,7 @@ import type { Cell } from "../../loaders/tables/table-writer.js";
 import { Workspace } from "../../loaders/tables/workspace.js";
 import { SOLO, type Team } from "../../training/distributed/team.js";
 import { checkOutput } from "../output.js";
-import { writeShared } from "../shared-table.js";
+import { writeShared, writesRows } from "../shared-table.js";
 import type { JobOptions } from "../task.js";
 import { openVersion } from "../tasks.js";
 import type { RankModel } from "./model.js";
@@ -70,7 +70,7 @@ export function rankTable(model: RankModel, { input, out }: TableFiles, team = S
       const waiting: Cell[][] = [];
       for await (const scores of overSamples(workspace, model, { pattern: input, team }, (part) => model.score(part))) {
         count += scores[0].length;
-        if (!team.isLeader) continue;
+        if (!writesRows(team, out)) continue;
         while (waiting.length < scores[0].length) waiting.push(...((await cells.next()).value as Cell[][]));
         yield waiting
           .splice(0, scores[0].length)

@@ -207,7 +207,8 @@ describe("under MPI", () => {
       2,
       NAMES.map((name) => train(name, "two")),
     );
-    three = work(3, [...["nan", "throws", "tiny"].map((name) => train(name, "three")), ...scoring("shared")]);
+    const parts = { call: ["predictTable", "trees", { input: "clicks.csv", out: "parts/{part}.csv" }], models: "one" };
+    three = work(3, [...["nan", "throws", "tiny"].map((name) => train(name, "three")), ...scoring("shared"), parts]);
   }, 600_000);
 
   test.for(NAMES)("two workers with half the batch each give %s the weights that one does", async (name, context) => {
@@ -250,6 +251,17 @@ describe("under MPI", () => {
     const tables = (out) => readdirSync(join(directory, out)).filter((name) => name.endsWith(".csv"));
     expect(tables("shared")).toHaveLength(8);
     for (const name of tables("alone")) expect(read(`shared/${name}`), name).toBe(read(`alone/${name}`));
+  });
+
+  test("with {part} in the output's name, each worker writes a file, and together they have every row", (context) => {
+    needsMpi(context);
+    const names = readdirSync(join(directory, "parts"));
+    expect(names).toEqual([0, 1, 2].map((rank) => `0000${rank}-of-00003.csv`));
+    const [header, ...rows] = read("alone/trees.csv").trimEnd().split("\n");
+    const parts = names.map((name) => read(`parts/${name}`).trimEnd().split("\n"));
+    expect(parts.map(([first]) => first)).toEqual([header, header, header]);
+    expect(parts.filter(({ length }) => length > 1).length).toBeGreaterThan(1);
+    expect(parts.flatMap((lines) => lines.slice(1)).sort()).toEqual(rows.sort());
   });
 
   test("--workers prints one result, and a worker that is killed ends the job with an error", (context) => {

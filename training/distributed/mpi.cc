@@ -156,8 +156,13 @@ napi_value Sum(napi_env env, napi_value argument) {
 }
 
 napi_value Broadcast(napi_env env, napi_value argument) {
-  Array<uint8_t>(env, argument, napi_uint8_array).InParts([](uint8_t* part, int count) {
-    MPI_Bcast(part, count, MPI_BYTE, 0, MPI_COMM_WORLD);
+  napi_value bytes, rank;
+  int root;
+  Require(napi_get_named_property(env, argument, "bytes", &bytes) == napi_ok && napi_get_named_property(env, argument, "from", &rank) == napi_ok &&
+              napi_get_value_int32(env, rank, &root) == napi_ok,
+          "expected bytes and the rank that has them");
+  Array<uint8_t>(env, bytes, napi_uint8_array).InParts([root](uint8_t* part, int count) {
+    MPI_Bcast(part, count, MPI_BYTE, root, MPI_COMM_WORLD);
   });
   return nullptr;
 }

@@ -13,8 +13,8 @@ export interface Mpi {
   deal(packed: Uint8Array): Buffer;
   /** Adds up the workers' values, in place. */
   sum(values: Float32Array): void;
-  /** Fills the bytes with those of rank 0. */
-  broadcast(bytes: Uint8Array): void;
+  /** Fills the bytes with those of one worker. */
+  broadcast(message: { bytes: Uint8Array; from: number }): void;
   finish(): void;
 }
 

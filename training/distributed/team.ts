@@ -1,10 +1,9 @@
 import { deserialize, serialize } from "node:v8";
 import { type ErrorCode, GraphkinError, messageOf } from "../../core/errors.js";
 import { poll } from "../../core/waiting.js";
-import type { Matrix } from "../../tensor/matrix.js";
 import { loadMpi, type Mpi, pack, unpack } from "./mpi.js";
 import { blankOf, outlineOf } from "./parcel.js";
-import type { Workers } from "./workers.js";
+import type { Rows, Span, Workers } from "./workers.js";
 
 /** One worker's rows of `count`, from `start` up to `end`. */
 export interface Shard {
@@ -59,9 +58,9 @@ export class Team implements Workers {
   }
 
   /** It is empty for some workers where there are fewer rows than workers. */
-  shard(count: number): Shard {
+  shard(count: number, of = this.rank): Shard {
     const edge = (rank: number): number => Math.floor((rank * count) / this.size);
-    return { start: edge(this.place.rank), end: edge(this.place.rank + 1), count };
+    return { start: edge(of), end: edge(of + 1), count };
   }
 
   /** Every worker's value, by rank. Class instances arrive as plain objects. */
@@ -86,10 +85,37 @@ export class Team implements Workers {
     this.mpi?.sum(values);
   }
 
-  async fill(topic: string, output: Matrix, write: (start: number, end: number) => Promise<void>): Promise<void> {
+  /** The sum of the workers' values, added in the order of their ranks. */
+  total(topic: string, values: Float64Array): Float64Array {
+    return this.gather(topic, values).reduce((sums, each) => sums.map((sum, at) => sum + each[at]));
+  }
+
+  /** `values` has `rows` rows, and each worker has written its shard of them. Afterwards each has them all. */
+  joinShards(topic: string, { values, rows }: Rows): void {
+    const spans = Array.from({ length: this.size }, (_, rank) => this.shard(rows, rank));
+    this.share(topic, values, rows, spans);
+  }
+
+  async fill(topic: string, output: Rows, write: (start: number, end: number) => Promise<void>): Promise<void> {
     const { start, end } = this.shard(output.rows);
     await write(start, end);
-    this.sum(topic, output.values);
+    this.joinShards(topic, output);
+  }
+
+  share(
+    topic: string,
+    { buffer, byteOffset, byteLength }: ArrayBufferView,
+    rows: number,
+    spans: readonly Span[],
+  ): void {
+    this.exchange({ topic: `${topic} (${byteLength})` });
+    const rowBytes = byteLength / rows;
+    for (const [from, { start, end }] of spans.entries())
+      if (end > start)
+        this.mpi?.broadcast({
+          bytes: new Uint8Array(buffer, byteOffset + start * rowBytes, (end - start) * rowBytes),
+          from,
+        });
   }
 
   /** Each item with the result of `work` on it, in order. The workers take turns at the items, and all get every result. `topic` tells one item from another. */
@@ -131,7 +157,7 @@ export class Team implements Workers {
     // A worker that has no room for the arrays says so here.
     this.exchange({ topic });
     for (const { buffer, byteOffset, byteLength } of arrays)
-      mpi.broadcast(new Uint8Array(buffer, byteOffset, byteLength));
+      mpi.broadcast({ bytes: new Uint8Array(buffer, byteOffset, byteLength), from: 0 });
     return value as T;
   }
 

@@ -8,9 +8,10 @@ import { copyFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { option, perSurface } from "../../core/controls.js";
-import { choices, GraphkinError, messageOf, quoted } from "../../core/errors.js";
+import { choices, GraphkinError, messageOf, quoted, unlessMissing } from "../../core/errors.js";
 import type { Blobs, Storage } from "../../storage/contract.js";
 import { MODEL_NAME, parseReference } from "./names.js";
+import { SharedArrays } from "./shared-arrays.js";
 import {
   damaged,
   extraFiles,
@@ -19,7 +20,7 @@ import {
   readWeights,
   type StoredModel,
   verify,
-  writeVersion,
+  withVersion,
 } from "./version-files.js";
 
 /** In a history, this number marks a model that servers leave out. */
@@ -57,10 +58,12 @@ const formatNumbers = (numbers: number[]): Buffer => Buffer.from(numbers.map((ea
 
 /** Reads versions. Which of them is live is changed only by `Registry`. */
 export class Catalogue {
+  readonly shared: SharedArrays;
   protected readonly blobs: Blobs;
 
   protected constructor(protected readonly storage: Storage) {
     this.blobs = storage.blobs;
+    this.shared = new SharedArrays(storage, () => this.sharedInUse());
   }
 
   reportOf(name: string, version: number): string {
@@ -133,7 +136,7 @@ export class Catalogue {
 
   load(reference: string): Promise<LoadedModel> {
     const read = async (manifest: Manifest, directory: string): Promise<LoadedModel> => {
-      const state = await readWeights(manifest, directory);
+      const state = await readWeights(manifest, directory, this.shared);
       const base = manifest.base === undefined ? undefined : await this.load(`${manifest.name}@${manifest.base}`);
       return { ...manifest, directory, bases: base ? [...base.bases, base] : [], state };
     };
@@ -152,7 +155,7 @@ export class Catalogue {
       ...manifest,
       directory,
       bases: [],
-      state: await readWeights(manifest, directory),
+      state: await readWeights(manifest, directory, this.shared),
       report: await readFile(join(directory, "report.html"), "utf8"),
     });
     const old = await this.reading(reference, undefined, read, true);
@@ -163,8 +166,8 @@ export class Catalogue {
       const { report, ...model } = revised;
       const writers = { ...model.writers };
       for (const file of extraFiles(files)) writers[file] ??= (path) => copyFileSync(join(directory, file), path);
-      await this.blobs.replace(name, version, (draft) =>
-        writeVersion(draft, { name, version, created }, { ...model, writers }, report),
+      await withVersion(this.shared, { ...model, writers }, report, (write) =>
+        this.blobs.replace(name, version, (draft) => write(draft, { name, version, created })),
       );
       await this.amend(name, "revisions", ([count = 0]) => [count + 1]);
       return true;
@@ -185,7 +188,7 @@ export class Catalogue {
   /** Refuses a version whose files, or those of one that it is built on, are not whole. */
   protected async verified(reference: string): Promise<Manifest> {
     return this.reading(reference, undefined, async (manifest, directory) => {
-      await verify(manifest, directory);
+      await verify(manifest, directory, this.shared);
       if (manifest.base !== undefined) await this.verified(`${manifest.name}@${manifest.base}`);
       return manifest;
     });
@@ -197,6 +200,21 @@ export class Catalogue {
 
   protected amend(name: string, record: "live" | "revisions", change: (numbers: number[]) => number[]): Promise<void> {
     return this.storage.records.amend(`${name}/${record}`, (bytes) => formatNumbers(change(parseNumbers(bytes))));
+  }
+
+  /** Manifests are searched and not parsed, so that a version which is damaged, or of a later release, keeps its arrays too. */
+  private async sharedInUse(): Promise<string[]> {
+    const digests: string[] = [];
+    for (const { name, versions } of await this.list()) {
+      for (const version of versions) {
+        const directory = await this.blobs.fetch(name, version, ["manifest.json"]);
+        const text = await readFile(join(directory, "manifest.json"), "utf8")
+          .catch(unlessMissing)
+          .finally(() => this.blobs.release(directory));
+        for (const [, digest] of text?.matchAll(/"\$shared": "([0-9a-f]{64})"/g) ?? []) digests.push(digest);
+      }
+    }
+    return digests;
   }
 
   /** An erasure may replace the files while they are read, so a failure counts once it has repeated twice with the same manifest. */

@@ -15,7 +15,7 @@ import { checkModelName, parseReference } from "./names.js";
 import { RefusedVersion, type Review, Reviews, reviewOf } from "./review.js";
 import { Shadows } from "./shadows.js";
 import { Uses } from "./uses.js";
-import { type Manifest, type StoredModel, writeVersion } from "./version-files.js";
+import { type Manifest, type StoredModel, withVersion } from "./version-files.js";
 
 export type { LoadedModel, ModelSummary, Revisable, Version } from "./catalogue.js";
 export { checkModelName, parseReference } from "./names.js";
@@ -93,8 +93,10 @@ export class Registry extends Catalogue {
    */
   async save(name: string, model: StoredModel, report: string, gate: Gate | boolean = true): Promise<Version> {
     await this.checkTask(name, model.task);
-    const version = await this.blobs.add(name, (directory, number) =>
-      writeVersion(directory, { name, version: number, created: new Date().toISOString() }, model, report),
+    const version = await withVersion(this.shared, model, report, (write) =>
+      this.blobs.add(name, (directory, number) =>
+        write(directory, { name, version: number, created: new Date().toISOString() }),
+      ),
     );
     const saved = { name, version, report: this.reportOf(name, version) };
     return gate === false ? saved : poll(() => this.admit(saved, model, gate === true ? {} : gate));
@@ -158,8 +160,14 @@ export class Registry extends Catalogue {
       if (version !== undefined) await this.resolve(reference);
       const removed = version === undefined ? summary.versions : [version];
       await this.checkRemoval(summary, removed, options);
-      for (const each of removed) await this.blobs.remove(name, each);
+      let mayShare = false;
+      for (const each of removed) {
+        const manifest = await this.manifestIfWhole(name, each);
+        mayShare ||= !manifest || manifest.shared !== undefined;
+        await this.blobs.remove(name, each);
+      }
       await this.reviews.remove(name, removed);
+      if (mayShare) await this.shared.sweep();
       if (removed.length < summary.versions.length) return removed;
       await this.setUnloaded(name, false);
       await (await import("../../loaders/people/export-record.js")).removeExports(this.address, name);

@@ -30,6 +30,14 @@ function rewrite(value: unknown, path: string[], replace: (part: object, path: s
   );
 }
 
+/** The same for a state, whose other arrays and matrices stay as they are. */
+export const withPartsReplaced = (state: unknown, replace: (part: object) => unknown): unknown =>
+  rewrite(
+    state,
+    [],
+    (part) => replace(part) ?? (part instanceof Matrix || ArrayBuffer.isView(part) ? part : undefined),
+  );
+
 /** Writes the arrays of `state` to `path`, and returns the rest. */
 export async function writeState(path: string, state: unknown): Promise<unknown> {
   const header: Record<string, z.infer<typeof entryShape>> = {};

@@ -13,6 +13,7 @@ import { join } from "node:path";
 import { checkFormat, GraphkinError } from "../../core/errors.js";
 import type { Schema } from "../../core/schema.js";
 import { offersOfFormat1 } from "./offers.js";
+import { digestOfBytes, SHARED_BYTES, type SharedArrays } from "./shared-arrays.js";
 
 /** Format 1 has no `taskFormat` or `offers`, and all that it holds is in its task's first. */
 const MODEL_FORMAT = 2;
@@ -47,7 +48,11 @@ export interface Manifest extends Omit<StoredModel, "writers"> {
   created: string;
   /** The SHA-256 of the weights, and of each file of the task's own. */
   files: Record<string, string>;
+  /** The digests of its arrays that are in shared-arrays.ts. The state names each by `{"$shared": DIGEST}`. */
+  shared?: string[];
 }
+
+type Label = Pick<Manifest, "name" | "version" | "created">;
 
 // It brings in TensorFlow.js, which listing and promoting can do without.
 const stateFile = (): Promise<typeof import("./state-file.js")> => import("./state-file.js");
@@ -60,9 +65,34 @@ async function digestOf(path: string): Promise<string> {
 
 export const extraFiles = (files: Manifest["files"]): string[] => Object.keys(files).filter((file) => file !== WEIGHTS);
 
-export async function writeVersion(
+/** Has `publish` write a version's directory, while its large byte arrays are held among the shared ones. */
+export async function withVersion<T>(
+  arrays: SharedArrays,
+  model: StoredModel,
+  report: string,
+  publish: (write: (directory: string, label: Label) => Promise<void>) => Promise<T>,
+): Promise<T> {
+  const { withPartsReplaced } = await stateFile();
+  const marks = new Map<Uint8Array, { $shared: string }>();
+  const state = withPartsReplaced(model.state, (part) => {
+    if (!(part instanceof Uint8Array) || part.length < SHARED_BYTES) return undefined;
+    marks.set(part, marks.get(part) ?? { $shared: "" });
+    return marks.get(part);
+  });
+  const large = new Map<string, Uint8Array>();
+  for (const [bytes, mark] of marks) {
+    mark.$shared = await digestOfBytes(bytes);
+    large.set(mark.$shared, bytes);
+  }
+  const shared = large.size > 0 ? [...large.keys()] : undefined;
+  return arrays.holding(large, () =>
+    publish((directory, label) => writeVersion(directory, { ...label, shared }, { ...model, state }, report)),
+  );
+}
+
+async function writeVersion(
   directory: string,
-  label: Pick<Manifest, "name" | "version" | "created">,
+  label: Label & Pick<Manifest, "shared">,
   { task, taskFormat, offers, job, schema, metrics, state, base, writers = {} }: StoredModel,
   report: string,
 ): Promise<void> {
@@ -87,13 +117,25 @@ export function parseManifest(what: string, text: string): Manifest {
 export const damaged = (what: string, fault: string): GraphkinError =>
   new GraphkinError("incompatible", `${what} is damaged: ${fault}.`, "Use another version, or train again.");
 
-export async function verify({ files }: Manifest, directory: string): Promise<void> {
+/** Returns the version's shared arrays, by digest. */
+export async function verify(
+  { files, shared = [] }: Manifest,
+  directory: string,
+  arrays: SharedArrays,
+): Promise<Map<unknown, Uint8Array>> {
   for (const [file, digest] of Object.entries(files))
     if ((await digestOf(join(directory, file))) !== digest) throw new Error(`${file} is not the file that was saved`);
+  const found = new Map<unknown, Uint8Array>();
+  for (const digest of shared) found.set(digest, await arrays.read(digest));
+  return found;
 }
 
 /** The version's state, with its arrays in their places. */
-export async function readWeights(manifest: Manifest, directory: string): Promise<unknown> {
-  await verify(manifest, directory);
-  return (await stateFile()).readState(join(directory, WEIGHTS), manifest.state);
+export async function readWeights(manifest: Manifest, directory: string, arrays: SharedArrays): Promise<unknown> {
+  const shared = await verify(manifest, directory, arrays);
+  const { readState, withPartsReplaced } = await stateFile();
+  const state = await readState(join(directory, WEIGHTS), manifest.state);
+  return shared.size === 0
+    ? state
+    : withPartsReplaced(state, (part) => ("$shared" in part ? shared.get(part.$shared) : undefined));
 }

@@ -1,4 +1,5 @@
 import { range } from "../../core/arrays.js";
+import { largeArray } from "../../core/large-arrays.js";
 import { uniformAt } from "../../core/random.js";
 import type { Matrix } from "../../tensor/matrix.js";
 
@@ -36,16 +37,25 @@ function commonest(present: Float32Array): number[] {
     .map(([value]) => value);
 }
 
+/** Those of `inputs` that edges are found from, where these are the rows from `first` on, of `total`. */
+export function edgeSample(inputs: Matrix, first = 0, total = inputs.rows): Matrix {
+  if (total <= EDGE_ROWS) return inputs;
+  return inputs.pickRows(range(0, inputs.rows).filter((row) => uniformAt(0, first + row) * total < EDGE_ROWS));
+}
+
 /** Cuts each column of numbers into bins of about equal counts. `categories` lists the columns that hold codes. */
-export function binColumns(inputs: Matrix, categories: readonly number[] = []): BinnedColumn[] {
+export function binColumns(
+  inputs: Matrix,
+  categories: readonly number[] = [],
+  sample = edgeSample(inputs),
+): BinnedColumn[] {
   const { rows, columns, values } = inputs;
-  const sample =
-    rows > EDGE_ROWS ? inputs.pickRows(range(0, rows).filter((row) => uniformAt(0, row) * rows < EDGE_ROWS)) : inputs;
+  const allBins = largeArray(Uint8Array, rows * columns);
   const binned = Array.from({ length: columns }, (_, column) => {
     const present = sample.column(column).filter((value) => !Number.isNaN(value));
     const isCategory = categories.includes(column);
     return {
-      bins: new Uint8Array(rows),
+      bins: allBins.subarray(column * rows, (column + 1) * rows),
       isCategory,
       edges: isCategory ? commonest(present) : numberEdges(present.sort()),
     };

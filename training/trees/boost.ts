@@ -1,4 +1,5 @@
-import { range } from "../../core/arrays.js";
+import { countBelow, range } from "../../core/arrays.js";
+import { type Shard, SOLO, type Team } from "../distributed/team.js";
 import { sigmoid } from "../metrics.js";
 import type { Pairs } from "../pairs.js";
 import type { Resumable } from "../run.js";
@@ -44,6 +45,8 @@ function lossOf(objective: BoostOptions["objective"], scores: Float64Array, { la
 export class Booster implements Resumable<BoosterState> {
   readonly forest: Forest;
   private readonly histograms: Histograms;
+  private readonly shard: Shard;
+  /** Those of the shard that take part, counted from its start. */
   private readonly rows: Int32Array;
   private pairLoss = 0;
   private readonly scores: Float64Array;
@@ -55,12 +58,17 @@ export class Booster implements Resumable<BoosterState> {
     private readonly options: BoostOptions,
     /** A forest to go on from, and its score for each row. */
     start?: { forest: Forest; scores: Float32Array },
+    /** Each worker's `columns` have its shard of the rows. The targets and scores, a few numbers a row, are of them all. */
+    private readonly team: Team = SOLO,
   ) {
     this.histograms = new Histograms(columns);
     const { labels, weights } = targets;
-    this.rows = range(0, labels.length).filter((row) => weights[row] > 0);
+    const counted = range(0, labels.length).filter((row) => weights[row] > 0);
+    this.shard = team.shard(labels.length);
+    const { start: first, end } = this.shard;
+    this.rows = counted.subarray(countBelow(counted, first), countBelow(counted, end)).map((row) => row - first);
     const total = (of: (row: number) => number): number =>
-      this.rows.reduce((sum, row) => sum + weights[row] * of(row), 0);
+      counted.reduce((sum, row) => sum + weights[row] * of(row), 0);
     const average = total((row) => labels[row]) / total(() => 1);
     const base = { binary: Math.log((average + 1e-9) / (1 - average + 1e-9)), regression: average, pairwise: 0 };
     this.forest = { base: start?.forest.base ?? base[options.objective], trees: [...(start?.forest.trees ?? [])] };
@@ -84,15 +92,21 @@ export class Booster implements Resumable<BoosterState> {
 
   addTree(): TreeNode[] {
     const { rows, scores, derivatives, targets } = this;
+    const { start, end, count } = this.shard;
     const isBinary = this.options.objective === "binary";
     if (targets.pairs) this.derivePairs(targets.pairs());
     for (let at = 0; !targets.pairs && at < rows.length; at++) {
-      const row = rows[at];
+      const row = start + rows[at];
       const predicted = isBinary ? sigmoid(scores[row]) : scores[row];
       derivatives.gradients[row] = targets.weights[row] * (predicted - targets.labels[row]);
       derivatives.curvatures[row] = targets.weights[row] * (isBinary ? predicted * (1 - predicted) : 1);
     }
-    const tree = growTree(this.histograms, rows, derivatives, scores, this.options);
+    const own = {
+      gradients: derivatives.gradients.subarray(start, end),
+      curvatures: derivatives.curvatures.subarray(start, end),
+    };
+    const tree = growTree(this.histograms, rows, own, scores.subarray(start, end), this.options, this.team);
+    this.team.joinShards("the trees' scores", { values: scores, rows: count });
     this.forest.trees.push(tree);
     return tree;
   }

@@ -1,3 +1,4 @@
+import type { Team } from "../distributed/team.js";
 import { type BinnedColumn, MISSING_BIN } from "./bins.js";
 import type { TreeNode } from "./forest.js";
 import { COLUMN_CELLS, type Derivatives, type Histograms } from "./histogram.js";
@@ -87,14 +88,16 @@ function partition(rows: Int32Array, bins: Uint8Array, goesLeft: Uint8Array, spa
   return lefts;
 }
 
-/** Grows one tree on `rows` by Newton steps, and adds its leaves to their scores. */
+/** Grows one tree on `rows` by Newton steps, and adds its leaves to their scores. Each worker has some of the rows, and all grow the same tree. */
 export function growTree(
   histograms: Histograms,
   rows: Int32Array,
   derivatives: Derivatives,
   scores: Float64Array,
   options: GrowOptions,
+  team: Team,
 ): TreeNode[] {
+  const histogramOf = (some: Int32Array): Float64Array => team.total("a histogram", histograms.of(some, derivatives));
   const { columns } = histograms;
   const tree: TreeNode[] = [{ value: 0 }];
   const spare = new Int32Array(rows.length);
@@ -126,18 +129,19 @@ export function growTree(
 
     // Only the smaller side is counted; the other is what remains of its parent.
     const sides = [nodeRows.subarray(0, lefts), nodeRows.subarray(lefts)];
-    const smaller = 2 * lefts <= nodeRows.length ? 0 : 1;
-    const counted = depth + 1 < options.depth ? histograms.of(sides[smaller], derivatives) : undefined;
+    const goesOn = depth + 1 < options.depth;
+    const smaller = goesOn && team.total("a split", Float64Array.of(2 * lefts - nodeRows.length))[0] > 0 ? 1 : 0;
+    const counted = goesOn ? histogramOf(sides[smaller]) : undefined;
     if (counted) for (let cell = 0; cell < counted.length; cell++) histogram[cell] -= counted[cell];
     const sums = [cut.left, [gradient - cut.left[0], curvature - cut.left[1]]];
     for (const side of [0, 1])
       grow(left + side, sides[side], depth + 1, sums[side], side === smaller ? counted : counted && histogram);
   };
-  const sums = [0, 0];
+  const sums = new Float64Array(2);
   for (let at = 0; at < rows.length; at++) {
     sums[0] += derivatives.gradients[rows[at]];
     sums[1] += derivatives.curvatures[rows[at]];
   }
-  grow(0, rows.slice(), 0, sums, histograms.of(rows, derivatives));
+  grow(0, rows.slice(), 0, [...team.total("the gradients", sums)], histogramOf(rows));
   return tree;
 }

@@ -1,3 +1,4 @@
+import { largeArray } from "../../core/large-arrays.js";
 import { type Addon, loadAddon } from "../../tensor/cpu/addon.js";
 import type { BinnedColumn } from "./bins.js";
 
@@ -21,7 +22,7 @@ export class Histograms {
   ) {
     const rows = columns[0]?.bins.length ?? 0;
     const width = columns.length;
-    const all = new Uint8Array(rows * width);
+    const all = largeArray(Uint8Array, rows * width);
     for (let first = 0; first < rows; first += 1024)
       for (const [column, { bins }] of columns.entries())
         for (let row = first, end = Math.min(rows, first + 1024); row < end; row++)

@@ -1,4 +1,5 @@
 /** The files of one audience: its table, its control group, its report and its changes. All appear, whole, or none does. */
+
 import { writeFile } from "node:fs/promises";
 import { z } from "zod";
 import { Drafts } from "../../../core/atomic-file.js";
@@ -7,6 +8,7 @@ import type { People } from "../../../loaders/people/people.js";
 import { type Removal, type Screening, Shortlist, type Size } from "../../../loaders/people/shortlist.js";
 import { formatOf } from "../../../loaders/tables/files.js";
 import { writeTable } from "../../../loaders/tables/table-writer.js";
+import { ALONE } from "../../../training/distributed/workers.js";
 import type { Version } from "../../../training/registry/registry.js";
 import { checkOutput, sibling } from "../../output.js";
 import { verdictOf } from "../evaluation.js";
@@ -56,6 +58,7 @@ export interface Publication {
   model: LookalikeModel;
   ranking: Ranking;
   screening: Screening;
+  shortlist: Shortlist;
   top: Size;
   title?: string;
   models?: string;
@@ -84,11 +87,19 @@ export class AudienceFiles {
     if (since !== undefined) this.earlier = await EarlierAudience.read(since, this.people, this.table);
   }
 
+  /** Every worker calls it, and each screens some of the users. */
+  shortlist({ nodes }: Ranking, screening: Screening, workers = ALONE): Promise<Shortlist> {
+    return Shortlist.of(nodes, { ...screening, written: this.table.written }, (values, rows, write) =>
+      workers.fill("the rules", { values, rows }, write),
+    );
+  }
+
   /** It also returns the chosen nodes. */
   async publish({
     model,
     ranking,
     screening,
+    shortlist,
     top,
     title,
     models,
@@ -97,7 +108,6 @@ export class AudienceFiles {
     const { table, earlier } = this;
     const { evaluation } = model;
     const { out, explain } = this.settings;
-    const shortlist = await Shortlist.of(ranking.nodes, { ...screening, written: table.written });
     const cut = cutAudience(shortlist, top);
     const { chosen, control } = cut;
     for (const note of notesOn(shortlist, top, model.progress.surface)) model.progress.notice(note);

@@ -1,10 +1,12 @@
 /** Logistic regression on a user's inputs and terms, their friends' mean inputs, and their friends' friends'. */
+
 import * as tf from "@tensorflow/tfjs-core";
-import { batches } from "../../../core/arrays.js";
+import { batches, range } from "../../../core/arrays.js";
 import type { NodeEncoder } from "../../../features/node-encoder.js";
 import type { GraphDataset } from "../../../gnn/graph-dataset.js";
 import { edgesInto, targetRows } from "../../../gnn/layers/block.js";
 import { type NetworkPlan, type NetworkState, PLAIN_PLAN } from "../../../gnn/network.js";
+import type { TrainingDataset } from "../../../gnn/training-dataset.js";
 import { layerHops } from "../../../sampling/sample-spec.js";
 import { Matrix } from "../../../tensor/matrix.js";
 import { segmentReduce } from "../../../tensor/operators.js";
@@ -17,12 +19,19 @@ import type { ColumnRun } from "./relevance.js";
 const PLAN: NetworkPlan = { ...PLAIN_PLAN, model: "linear", fanout: [64, 64], hidden: 2 };
 /** Each hop keeps this share of a node's own value, which gives a user with few friends something to stand on. */
 const STAY = 0.3;
+const MAX_BATCH = 2048;
+/** The input cells that a batch should reach at most. */
+const BATCH_CELLS = 2 ** 24;
 
-/** [nodes, 3 × inputs]: x, Px and P²x, where P moves 1 − STAY of the way to the mean of the neighbours. */
-async function propagate(data: GraphDataset, nodes: Int32Array): Promise<Matrix> {
-  const result = new Matrix(nodes.length, 3 * data.inputs.width);
+/** Writes the rows of `result` from `first` on: x, Px and P²x, where P moves 1 − STAY of the way to the mean of the neighbours. */
+async function propagate(data: GraphDataset, nodes: Int32Array, result: Matrix, first: number): Promise<void> {
   const hops = layerHops(PLAN.fanout);
-  const specs = Array.from(batches(nodes, 2048), ([seeds, offset]) => ({ seeds, hops, randomSeed: data.seed, offset }));
+  const { edgeCount, nodeCount } = data.view;
+  // A batch's two hops may reach every node, or so many for each of its own.
+  const reach = (1 + Math.min(PLAN.fanout[0], edgeCount / nodeCount)) * PLAN.fanout[1];
+  const affordable = BATCH_CELLS / data.inputs.width;
+  const size = nodeCount <= affordable ? MAX_BATCH : Math.min(MAX_BATCH, Math.ceil(affordable / reach));
+  const specs = Array.from(batches(nodes, size), ([seeds, offset]) => ({ seeds, hops, randomSeed: data.seed, offset }));
   const move = (self: tf.Tensor2D, neighbors: tf.Tensor2D): tf.Tensor2D =>
     tf.add(tf.mul(self, STAY), tf.mul(neighbors, 1 - STAY));
   for await (const sample of data.loader.sample(specs)) {
@@ -37,35 +46,38 @@ async function propagate(data: GraphDataset, nodes: Int32Array): Promise<Matrix>
         );
       }),
     );
-    result.values.set(await stacked.data<"float32">(), offset * result.columns);
+    result.values.set(await stacked.data<"float32">(), (first + offset) * result.columns);
     stacked.dispose();
   }
-  return result;
 }
 
-/** The same function as a two-layer linear GraphSAGE, which scores everyone without making any wide row. */
+async function propagated(data: TrainingDataset, nodes: Int32Array): Promise<Matrix> {
+  const rows = new Matrix(nodes.length, 3 * data.inputs.width);
+  await data.run.team.fill("the propagated inputs", rows, (start, end) =>
+    propagate(data, nodes.subarray(start, end), rows, start),
+  );
+  return rows;
+}
+
+/** The same function as a two-layer linear GraphSAGE, over a projection, so that scoring everyone moves three numbers along each edge. */
 function asNetwork({ dense, bias }: Omit<LogisticFit, "logits">, inputs: number): NetworkState {
-  const self = new Matrix(inputs, 2);
-  const neighbors = new Matrix(inputs, 2);
-  for (let at = 0; at < inputs; at++) {
-    const [none, one, two] = [0, 1, 2].map((hops) => dense[hops * inputs + at]);
-    // The first column is what a node keeps, and the second what it offers to its neighbours.
-    self.values.set([none + STAY * (one + STAY * two), STAY * two], 2 * at);
-    neighbors.values.set([(1 - STAY) * (one + STAY * two), (1 - STAY) * two], 2 * at);
-  }
+  // A node's weighed inputs as it counts them, as its neighbours do, and as theirs do.
+  const projection = new Matrix(3, inputs, dense).transposed();
   const matrix = (rows: number, ...values: number[]): Matrix =>
     new Matrix(rows, values.length / rows, Float32Array.from(values));
   const weights = {
-    "layer0.own.weight": self,
+    "projection.weight": projection,
+    // The first column is what a node keeps, and the second what it offers to its neighbours.
+    "layer0.own.weight": matrix(3, 1, 0, STAY, 0, STAY * STAY, STAY),
     "layer0.own.bias": matrix(1, 0, 0),
-    "layer0.neighbors.weight": neighbors,
+    "layer0.neighbors.weight": matrix(3, 0, 0, 1 - STAY, 0, (1 - STAY) * STAY, 1 - STAY),
     "layer1.own.weight": matrix(2, 1, 0, 0, 0),
     "layer1.own.bias": matrix(1, 0, 0),
     "layer1.neighbors.weight": matrix(2, 0, 0, 1 - STAY, 0),
     "head.weight": matrix(2, 1, 0),
     "head.bias": matrix(1, bias),
   };
-  return { plan: PLAN, shape: { inputs, outputs: 1, vocabulary: 0 }, weights };
+  return { plan: { ...PLAN, projection: 3 }, shape: { inputs, outputs: 1, vocabulary: 0 }, weights };
 }
 
 /** P²x, as a linear GraphSAGE. */
@@ -105,7 +117,12 @@ export async function tryPropagated(cv: CrossValidation): Promise<Trial> {
     })),
   );
   const bags = inputs.encoder.vocabulary > 0 ? await inputs.bags(cv.table) : undefined;
-  const dense = await propagate(cv.data, cv.table);
+  const { data, table } = cv;
+  // On a small graph the table has most users, and so each campaign would compute much the same rows.
+  const dense =
+    2 * table.length >= data.count
+      ? (await data.once("propagated", () => propagated(data, range(0, data.count)))).pickRows(table)
+      : await propagated(data, table);
   const { folds, learning, fit } = await tryLinear(cv, "propagated", dense, runs, bags);
   const parts: PartState[] = [{ kind: "network", weight: 1, network: asNetwork(fit, width) }];
   if (bags) parts.push({ kind: "own", weight: 1, dense: new Float32Array(0), terms: fit.sparse, bias: 0 });

@@ -1,0 +1,115 @@
+/** Runs a network on every node, a layer at a time, so that each edge is drawn and used once in each. */
+import * as tf from "@tensorflow/tfjs-core";
+import { release } from "../core/large-arrays.js";
+import type { GraphView } from "../sampling/graph-view.js";
+import type { RowSource } from "../sampling/row-source.js";
+import { type HopSpec, layerHops, type Sample, type SampleSpec } from "../sampling/sample-spec.js";
+import { sampleHops } from "../sampling/sampler.js";
+import { Matrix } from "../tensor/matrix.js";
+import { gatherRows } from "../tensor/operators.js";
+import type { Workers } from "../training/distributed/workers.js";
+import { scoring } from "../training/pass.js";
+import type { GraphDataset } from "./graph-dataset.js";
+import type { Network } from "./network.js";
+import { NodeRanges } from "./node-ranges.js";
+import { OwnedRows } from "./owned-rows.js";
+
+const BATCH = 2048;
+
+type Head = (targets: Int32Array, hidden: tf.Tensor2D) => Promise<tf.Tensor2D>;
+
+/** Copies a tensor into `matrix` from row `offset`, and disposes of it. */
+export async function store(tensor: tf.Tensor2D, matrix: Matrix, offset: number): Promise<void> {
+  matrix.values.set(await tensor.data<"float32">(), offset * matrix.columns);
+  tensor.dispose();
+}
+
+/** Each worker computes and keeps the rows of the nodes that it owns, and asks the others for those of their neighbours. */
+export class Layerwise {
+  private readonly view: GraphView;
+  private readonly everyone: NodeRanges;
+
+  constructor(
+    private readonly data: GraphDataset,
+    private readonly network: Network,
+    private readonly inputs: RowSource,
+    private readonly workers: Workers,
+  ) {
+    this.view = data.view.snapshot();
+    this.everyone = new NodeRanges(this.view, workers);
+  }
+
+  /** [count, outputs], for the first nodes of the view. `head` gets some of them, and disposes of their last layer. */
+  async score(count: number, head: Head): Promise<Matrix> {
+    const { network, workers, everyone } = this;
+    const hops = layerHops(network.plan.fanout).reverse();
+    const wanted = new NodeRanges(this.view, workers, count);
+    let below = await this.firstRows();
+    for (let layer = 0; ; layer++) {
+      const isLast = layer === hops.length - 1;
+      const targets = isLast ? wanted : everyone;
+      const output = new Matrix(targets.countOf(), isLast ? network.shape.outputs : network.plan.hidden);
+      await this.apply(layer, hops[layer], targets, below, output, isLast ? head : undefined).finally(() =>
+        below?.dispose(),
+      );
+      if (!isLast) {
+        below = new OwnedRows(everyone, output, this.data.device);
+        continue;
+      }
+      if (workers.size === 1) return output;
+      const whole = new Matrix(count, output.columns);
+      wanted.gather("the scores", output.values, whole.values);
+      release(output.values);
+      return whole;
+    }
+  }
+
+  /** What the first layer reads, made in one pass. Nothing, where the inputs are as cheap to read where they lie. */
+  private async firstRows(): Promise<OwnedRows | undefined> {
+    const { data, network, inputs, everyone, view } = this;
+    const { projection } = network.plan;
+    const isAtHand = inputs !== data.rows || data.inputs.isEncoded || (this.workers.size === 1 && data.cachesAllRows);
+    if (projection === undefined && isAtHand) return undefined;
+    const own = new Matrix(everyone.countOf(), projection ?? network.shape.inputs);
+    for (const [nodes, place] of everyone.batches(BATCH)) {
+      const result = await inputs.use(data.view.renumber(nodes, view), (table, rows) =>
+        tf.tidy(() => network.project(rows ? gatherRows(table, rows) : tf.clone(table))),
+      );
+      await store(result, own, place);
+    }
+    return new OwnedRows(everyone, own, data.device);
+  }
+
+  private async apply(
+    layer: number,
+    hop: HopSpec,
+    targets: NodeRanges,
+    below: OwnedRows | undefined,
+    output: Matrix,
+    head?: Head,
+  ): Promise<void> {
+    const { data, network, view, workers } = this;
+    let place = 0;
+    for await (const { spec, hops } of this.samples(targets, hop)) {
+      const block = await data.loader.blockOf(hops[0], spec, view);
+      const sources = below ? hops[0].sources : data.view.renumber(hops[0].sources, view);
+      const result = await (below ?? this.inputs).use(sources, (table, rows) =>
+        tf.tidy(() => network.propagate(layer, { ...block, rows }, table, scoring)),
+      );
+      await store(head ? await head(data.view.renumber(spec.seeds, view), result) : result, output, place);
+      place += spec.seeds.length;
+    }
+    const turns = Array.from({ length: workers.size }, (_, rank) => Math.ceil(targets.countOf(rank) / BATCH));
+    for (let turn = turns[workers.rank]; turn < Math.max(...turns); turn++) await below?.answer();
+  }
+
+  private async *samples(targets: NodeRanges, hop: HopSpec): AsyncGenerator<Sample> {
+    const { data, network, view } = this;
+    function* specs(): Generator<SampleSpec> {
+      for (const [seeds] of targets.batches(BATCH))
+        yield { seeds, hops: [hop], randomSeed: data.seed, edgeFeatures: network.readsEdges };
+    }
+    if (view === data.view) yield* data.loader.sample(targets.countOf() > BATCH ? specs() : [...specs()]);
+    else for (const spec of specs()) yield { spec, hops: await sampleHops(view, spec) };
+  }
+}

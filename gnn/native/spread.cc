@@ -1,0 +1,83 @@
+// One step of a whole-graph iteration, for a block of nodes. gnn/structure/spread.ts declares it, and has the same in JavaScript.
+#include <algorithm>
+#include <cstring>
+
+#include "../../core/native/exports.h"
+#include "../../core/native/pool.h"
+
+namespace graphkin {
+namespace {
+
+// The step waits on memory and not on arithmetic, so the narrowest vectors do, and every processor gives the same bits.
+typedef float Floats __attribute__((vector_size(16)));
+typedef uint32_t Words __attribute__((vector_size(16)));
+
+constexpr size_t kTaskRows = 64;
+constexpr int32_t kPrefetchAhead = 24;
+
+struct Step {
+  const int32_t *offsets, *indexes;
+  size_t rows, first;
+  const int32_t* source;
+  float regulariser, keep;
+  int32_t* out;
+};
+
+inline Words Load(const int32_t* from) {
+  Words words;
+  std::memcpy(&words, from, sizeof words);
+  return words;
+}
+
+template <size_t kVectors>
+void SpreadRows(const void* context, size_t task) {
+  constexpr size_t kWords = 4 * kVectors;
+  const Step step = *static_cast<const Step*>(context);
+  const int32_t last = step.offsets[step.rows] - 1;
+  for (size_t row = task * kTaskRows; row < std::min(step.rows, (task + 1) * kTaskRows); row++) {
+    const int32_t begin = step.offsets[row], end = step.offsets[row + 1];
+    Floats low[kVectors] = {}, high[kVectors] = {};
+    for (int32_t entry = begin; entry < end; entry++) {
+      const int32_t* ahead = step.source + size_t(step.indexes[std::min(entry + kPrefetchAhead, last)]) * kWords;
+      for (size_t at = 0; at < kWords; at += 16) __builtin_prefetch(ahead + at);
+      const int32_t* from = step.source + size_t(step.indexes[entry]) * kWords;
+#pragma GCC unroll 8
+      for (size_t at = 0; at < kVectors; at++) {
+        const Words words = Load(from + 4 * at);
+        low[at] += Floats(words << 16);
+        high[at] += Floats(words & 0xffff0000);
+      }
+    }
+    const float factor = end > begin ? 1 / (float(end - begin) + step.regulariser) : 0;
+#pragma GCC unroll 8
+    for (size_t at = 0; at < kVectors; at++) {
+      const Words own = Load(step.source + (step.first + row) * kWords + 4 * at);
+      const Words first = Words(low[at] * factor + Floats(own << 16) * step.keep) + 0x8000;
+      const Words second = Words(high[at] * factor + Floats(own & 0xffff0000) * step.keep) + 0x8000;
+      const Words both = (first >> 16) | (second & 0xffff0000);
+      std::memcpy(step.out + row * kWords + 4 * at, &both, sizeof both);
+    }
+  }
+}
+
+void Spread(Arguments& in) {
+  const auto offsets = in.Indexes(), indexes = in.Indexes();
+  const size_t first = in.Size();
+  const auto source = in.Indexes();
+  const size_t words = in.Size();
+  const float regulariser = float(in.Number()), keep = float(in.Number());
+  Require(offsets.length > 0 && offsets.values[0] == 0 && size_t(offsets.values[offsets.length - 1]) == indexes.length &&
+              indexes.length < INT32_MAX - kPrefetchAhead && std::is_sorted(offsets.values, offsets.values + offsets.length),
+          "the offsets do not rise from 0 to the number of entries");
+  const size_t rows = offsets.length - 1, nodes = source.Rows(words);
+  Require(first + rows <= nodes, "the block lies beyond the source");
+  const Step step{offsets.values, in.Below(indexes, nodes), rows, first, source.values, regulariser, keep, in.IndexOutput().Exactly(rows, words)};
+  const auto run = words == 4 ? SpreadRows<1> : words == 8 ? SpreadRows<2> : words == 16 ? SpreadRows<4> : words == 32 ? SpreadRows<8> : nullptr;
+  Require(run != nullptr, "a row has 4, 8, 16 or 32 words");
+  RunTasks((rows + kTaskRows - 1) / kTaskRows, run, &step);
+}
+
+const Exports kExports = {{"spread", Guarded<Spread>}};
+
+}  // namespace
+}  // namespace graphkin
