@@ -15,15 +15,24 @@ import type { Matrix } from "../tensor/matrix.js";
 import { Run } from "../training/run.js";
 import { EdgeInputs } from "./edge-inputs.js";
 import { IdMapping, idMappingShape } from "./id-mapping.js";
+import { InputColumns, type PlannedRows, rowsInPlace } from "./input-columns.js";
 import type { NetworkShape } from "./network.js";
 import type { GraphSettings } from "./network-options.js";
 import { type InputsState, inputsShape, NodeInputs } from "./node-inputs.js";
+import { preload } from "./preload.js";
+
+/** Of the memory for rows, what the caches of `cacheOf` have together. Where there are any, few whole rows are read. */
+const DERIVED_SHARE = 0.75;
+/** Room for nodes to come, so that a full cache is seldom copied. It takes no memory until it is used. */
+const HEADROOM = 1.25;
 
 export interface RuntimeOptions extends DeviceOptions {
   /** The most memory for cached neighbours and input rows together. */
   cacheBytes?: number;
   /** In place of `cacheBytes`: one budget for several models. */
   cacheBudget?: CacheBudget;
+  /** Whether a model of a live graph fills its caches between calls, as a server's does. */
+  preloads?: boolean;
   /** The workers that share the job, and its checkpoints. Without it, this process works alone and writes none. */
   run?: Run;
 }
@@ -34,11 +43,12 @@ export function splitRuntime<Options extends RuntimeOptions>({
   threads,
   cacheBytes,
   cacheBudget,
+  preloads,
   progress = silent,
   run = new Run(),
   ...settings
 }: Options): [RuntimeOptions & { progress: Progress; run: Run }, Omit<Options, keyof RuntimeOptions>] {
-  return [{ device, threads, cacheBytes, cacheBudget, progress, run }, settings];
+  return [{ device, threads, cacheBytes, cacheBudget, preloads, progress, run }, settings];
 }
 
 export type ViewOptions = Partial<
@@ -85,6 +95,10 @@ export class GraphDataset {
   private readonly edgeInputs: EdgeInputs;
   private readonly budget: CacheBudget;
   private readonly leaveBudget: () => void;
+  private readonly preloads: boolean;
+  private readonly derived: FeatureCache[] = [];
+  private readonly preloading: Promise<void>[] = [];
+  private planned?: PlannedRows;
   private owners = 1;
 
   protected constructor(
@@ -93,7 +107,7 @@ export class GraphDataset {
     state: InputsState,
     readonly idMapping: IdMapping,
     readonly device: Device,
-    { cacheBytes, cacheBudget: budget = new CacheBudget(cacheBytes) }: RuntimeOptions,
+    { cacheBytes, cacheBudget: budget = new CacheBudget(cacheBytes), preloads = false }: RuntimeOptions,
   ) {
     const inputs = new NodeInputs(view, state, idMapping, budget);
     const edgeInputs = new EdgeInputs(view.graph.schema, state.edges);
@@ -102,6 +116,7 @@ export class GraphDataset {
     this.edgeInputs = edgeInputs;
     this.rows = rows;
     this.budget = budget;
+    this.preloads = preloads && view.grows;
     this.loader = new DataLoader(
       view,
       { rows, pastRows: (nodes, times) => inputs.pastRows(nodes, times), edgeRows: (edges) => edgeInputs.rows(edges) },
@@ -109,7 +124,7 @@ export class GraphDataset {
     );
     this.leaveBudget = budget.join(() => {
       inputs.trimBags();
-      void rows.resize(budget.bytesFor("rows"));
+      this.shareBudget();
     });
   }
 
@@ -176,6 +191,21 @@ export class GraphDataset {
     return this.loader.cachedView;
   }
 
+  /** The input rows, as the plans of a served network read them. */
+  get plannedRows(): PlannedRows {
+    this.planned ??= this.planRows();
+    return this.planned;
+  }
+
+  /** A cache within this dataset's budget, which lasts as long as the dataset. It is meant for the nodes of `types`. */
+  cacheOf(writer: RowWriter, types: readonly string[] = this.view.types): FeatureCache {
+    const cache = new FeatureCache(writer, Math.ceil(HEADROOM * this.countOf(types)), 0, this.device);
+    this.derived.push(cache);
+    this.shareBudget();
+    this.preload(cache, writer.width, types);
+    return cache;
+  }
+
   /** The rows of a table that was frozen in training, for today's nodes. */
   frozenRows(table: Matrix): FeatureCache {
     const { view, idMapping } = this;
@@ -208,8 +238,43 @@ export class GraphDataset {
   async close(): Promise<void> {
     if (--this.owners > 0) return;
     this.leaveBudget();
+    await Promise.all(this.preloading);
+    for (const cache of [this.rows, ...this.derived]) cache.dispose();
     this.inputs.release();
-    this.rows.dispose();
     await this.loader.close();
+  }
+
+  private countOf(types: readonly string[]): number {
+    return types.reduce((total, type) => total + this.graph.nodeCount(type), 0);
+  }
+
+  private bytesOf(cache: FeatureCache): number {
+    const { length } = this.derived;
+    const share = length === 0 ? 1 : cache === this.rows ? 1 - DERIVED_SHARE : DERIVED_SHARE / length;
+    return share * this.budget.bytesFor("rows");
+  }
+
+  private shareBudget(): void {
+    for (const cache of [this.rows, ...this.derived]) void cache.resize(this.bytesOf(cache));
+  }
+
+  private planRows(): PlannedRows {
+    const { inputs, view, rows } = this;
+    const { structure } = inputs;
+    const width = inputs.width - (structure?.columns ?? 0);
+    if (!structure || width === 0 || structure.columns === 0 || !view.grows || !this.device.sharesMemory) {
+      this.preload(rows, inputs.width, view.types);
+      return rowsInPlace(rows);
+    }
+    const encoded = this.cacheOf({ width, view, write: (...args) => inputs.writeEncoded(...args) });
+    return new InputColumns(encoded, structure, this.idMapping, rows);
+  }
+
+  /** Only where every row fits. Across a network, a slice would keep requests waiting for its round trips. */
+  private preload(cache: FeatureCache, width: number, types: readonly string[]): void {
+    if (!this.preloads || this.graph.records.draw || !this.device.sharesMemory) return;
+    const goesOn = (): boolean => this.owners > 0 && 4 * (width + 2) * this.countOf(types) <= this.bytesOf(cache);
+    // A failure is met again by the next request, which has a caller to tell.
+    this.preloading.push(preload(cache, this.view, types, goesOn).catch(() => {}));
   }
 }

@@ -19,7 +19,7 @@ const BATCH = 2048;
 type Head = (targets: Int32Array, hidden: tf.Tensor2D) => Promise<tf.Tensor2D>;
 
 /** Copies a tensor into `matrix` from row `offset`, and disposes of it. */
-export async function store(tensor: tf.Tensor2D, matrix: Matrix, offset: number): Promise<void> {
+async function store(tensor: tf.Tensor2D, matrix: Matrix, offset: number): Promise<void> {
   matrix.values.set(await tensor.data<"float32">(), offset * matrix.columns);
   tensor.dispose();
 }

@@ -6,11 +6,13 @@ import type { RowSource } from "../sampling/row-source.js";
 import { layerHops, type Sample, type SampleSpec, type Visibility } from "../sampling/sample-spec.js";
 import { Matrix } from "../tensor/matrix.js";
 import { gatherRows } from "../tensor/operators.js";
+import { runPlan } from "../tensor/plan/recorder.js";
 import { ALONE, type Workers } from "../training/distributed/workers.js";
 import { type Pass, scoring } from "../training/pass.js";
 import type { GraphDataset } from "./graph-dataset.js";
+import { rowsInPlace } from "./input-columns.js";
 import { sourceRows } from "./layers/block.js";
-import { Layerwise, store } from "./layerwise.js";
+import { Layerwise } from "./layerwise.js";
 import { Network, type NetworkState } from "./network.js";
 
 const SCORE_BATCH = 512;
@@ -64,7 +66,7 @@ export class NetworkScorer {
         offset: start + offset,
       }));
       for await (const sample of data.loader.sample(specs))
-        await store(await this.run(sample, (apply) => tf.tidy(() => apply(scoring))), logits, sample.spec.offset);
+        logits.values.set((await this.logitsOf(sample)).values, sample.spec.offset * logits.columns);
     });
     return logits.pickRows(places);
   }
@@ -106,6 +108,17 @@ export class NetworkScorer {
       sample,
       ({ blocks, features }) => compute((pass) => this.network.apply(blocks, features, bags, pass)),
       this.inputs,
+    );
+  }
+
+  /** In one plan, which also gathers the inputs. */
+  private async logitsOf({ spec, hops }: Sample): Promise<Matrix> {
+    const { data, network, inputs } = this;
+    const bags = await this.bags(spec.seeds);
+    const [first, ...rest] = (await Promise.all(hops.map((hop) => data.loader.blockOf(hop, spec)))).reverse();
+    const source = inputs === data.rows ? data.plannedRows : rowsInPlace(inputs);
+    return source.use(hops[hops.length - 1].sources, (table, rows) =>
+      runPlan(() => network.apply([{ ...first, rows }, ...rest], table(), bags, scoring)),
     );
   }
 

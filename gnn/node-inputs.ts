@@ -200,6 +200,7 @@ export class NodeInputs {
     const { values, columns: width } = into;
     for (const slot of slots) values.fill(0, slot * width, (slot + 1) * width);
     for (const [index, { type, rows, nodes: local }] of view.byType(nodes).entries()) {
+      if (rows.length === 0) continue;
       const { encoder, degrees, start } = this.parts[index];
       const tooOld = new Set<number>();
       const attributes = await this.attributesOf(type, local, view.timesOf(rows, times), (row) => tooOld.add(row));

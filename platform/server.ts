@@ -67,7 +67,7 @@ export interface RunningServer {
   close(): Promise<void>;
 }
 
-const CACHE_BYTES = 512 * 2 ** 20;
+const CACHE_BYTES = 2 ** 30;
 const INTERVALS = { store: 100, registry: 250, registryInS3: 2000, rules: 250, uses: 1000, fallbacks: 2000 };
 const CLOSING_PATIENCE = 20_000;
 /** How long a server that is stopping waits for its last counts to be written. */
@@ -123,7 +123,7 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
     metrics.storeUp.set(1);
     closers.push(() => store.graph.release());
     const cacheBudget = new CacheBudget(runtime.cacheBytes);
-    const pool = new ModelPool(store, registry, { ...runtime, cacheBudget }, metrics, logger);
+    const pool = new ModelPool(store, registry, { ...runtime, cacheBudget, preloads: true }, metrics, logger);
     const data = resolve(options.data ?? DEFAULT_DATA);
     const given = { ...runtime, threads: options.threads, store: address };
     closers.push(() => pool.close());

@@ -53,22 +53,24 @@ export function toStruct(values: object): Struct {
 }
 
 /** The contract's fields that hold a Struct, or a list of them; and those that hold messages which do. */
-const STRUCTS = ["attributes", "context", "rows", "raw", "encoded"];
-const HOLDERS = ["updates", "debug", "hops", "edges", "neighbors", "items"];
+const STRUCTS = new Set(["attributes", "context", "rows", "raw", "encoded"]);
+const HOLDERS = new Set(["updates", "debug", "hops", "edges", "neighbors", "items"]);
 
-/** A message, with `convert` applied to each Struct in it. */
+/** A message, with `convert` applied to each Struct in it. One that has no such field is not copied. */
 export function mapStructs<T extends object>(message: T, convert: (struct: object) => object): T {
-  const mapped: Record<string, unknown> = { ...(message as object) };
-  for (const name of [...STRUCTS, ...HOLDERS]) {
-    const value = mapped[name];
+  let mapped = message;
+  for (const name in message) {
+    const value: unknown = message[name];
+    if (typeof value !== "object" || !(STRUCTS.has(name) || HOLDERS.has(name))) continue;
     // A request's `items` are ids.
     const each = (inner: unknown): unknown =>
       typeof inner !== "object" || inner === null
         ? inner
-        : STRUCTS.includes(name)
+        : STRUCTS.has(name)
           ? convert(inner)
           : mapStructs(inner, convert);
-    if (value !== undefined) mapped[name] = Array.isArray(value) ? value.map(each) : each(value);
+    if (mapped === message) mapped = { ...message };
+    Reflect.set(mapped, name, Array.isArray(value) ? value.map(each) : each(value));
   }
-  return mapped as T;
+  return mapped;
 }

@@ -1,6 +1,3 @@
-import { setTimeout } from "node:timers/promises";
-import { setFlagsFromString } from "node:v8";
-import { runInNewContext } from "node:vm";
 import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
 import { GraphkinError, hasCode, messageOf } from "../core/errors.js";
@@ -8,8 +5,8 @@ import { Mutex } from "../core/mutex.js";
 import type { Graph } from "../graph-store/graph.js";
 import type { JobOptions } from "../tasks/task.js";
 import { openVersion } from "../tasks/tasks.js";
-import { loadAddon } from "../tensor/cpu/addon.js";
 import { type ModelSummary, parseReference, type Registry } from "../training/registry/registry.js";
+import { freeMemory } from "./free-memory.js";
 import type { LiveStore } from "./live-store.js";
 import type { ServerMetrics } from "./metrics.js";
 import { ServedModel } from "./served-model.js";
@@ -20,18 +17,6 @@ const MAX_PINNED = 2;
 /** A version that was refused is tried again after this, in case the cause has passed. */
 const RETRY_AFTER = 30_000;
 const SHADOW_COUNT_INTERVAL = 1000;
-
-// An index's memory is freed only when its small wrapper is collected, which by itself may take hours.
-setFlagsFromString("--expose-gc");
-const collectGarbage: (options: object) => Promise<void> = runInNewContext("gc");
-
-async function freeMemory(): Promise<void> {
-  await setTimeout(500, undefined, { ref: false });
-  await collectGarbage({ type: "major", execution: "async" });
-  // Buffers are swept on another thread.
-  await setTimeout(500, undefined, { ref: false });
-  loadAddon()?.releaseMemory();
-}
 
 /** The versions that a server has loaded. A new one is loaded and warmed beside the old, and then takes its place. */
 export class ModelPool {

@@ -22,6 +22,8 @@ export class Parameters {
   constructor(
     private readonly seed: number,
     private readonly saved?: Weights,
+    /** For weights that will never be trained: they are read where they are, and not copied. */
+    private readonly isFrozen = false,
   ) {}
 
   /** A matrix that starts uniform within ±`spread`: by default, Glorot's. */
@@ -54,9 +56,9 @@ export class Parameters {
   }
 
   private add(name: string, rows: number, columns: number, spread: number, sparse: boolean): Parameter {
-    const start = new Matrix(rows, columns);
+    const saved = this.saved?.[name];
+    const start = saved && this.isFrozen ? saved : new Matrix(rows, columns);
     if (this.saved) {
-      const saved = this.saved[name];
       if (saved?.rows !== rows || saved.columns !== columns) {
         throw new GraphkinError(
           "incompatible",
@@ -64,7 +66,7 @@ export class Parameters {
           "Use another version, or train again.",
         );
       }
-      start.values.set(saved.values);
+      if (start !== saved) start.values.set(saved.values);
     } else if (spread > 0) {
       const random = new Random(this.seed, name);
       for (let at = 0; at < start.values.length; at++) start.values[at] = spread * (2 * random.uniform() - 1);

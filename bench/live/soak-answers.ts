@@ -32,7 +32,7 @@ export const servedBy = (client: GraphkinClient): Answerer => ({
 /** Loads the shop's models, as a server would. */
 export async function openAnswerer(
   graph: Graph,
-  options: { models: string; cacheBytes?: number },
+  options: { models: string; cacheBytes?: number; preloads?: boolean },
 ): Promise<Answerer & { close(): Promise<unknown> }> {
   const all: Record<string, ServedModel> = {};
   for (const name of [...NODE_SCORERS, RECALLER, RANKER])

@@ -28,15 +28,30 @@ struct Span {
   }
 };
 
+// An argument that was taken from JavaScript earlier, so that any thread can read it. See tape.cc.
+struct Recorded {
+  enum Kind { kMissing, kNumber, kFlag, kArray } kind = kMissing;
+  double number = 0;
+  napi_typedarray_type type = napi_uint8_array;
+  void* data = nullptr;
+  size_t length = 0;
+};
+
 class Arguments {
  public:
+  Arguments(const Recorded* recorded, size_t count) : env_(nullptr), recorded_(recorded), count_(count) {}
+
   Arguments(napi_env env, napi_callback_info info) : env_(env) {
     Require(napi_get_cb_info(env, info, &count_, values_, nullptr, nullptr) == napi_ok, "the arguments cannot be read");
   }
 
-  napi_env env() const { return env_; }
+  napi_env env() const {
+    Require(env_, "this function cannot be recorded");
+    return env_;
+  }
 
   napi_value Next() {
+    Require(env_, "this function cannot be recorded");
     Require(list_ ? napi_get_element(env_, list_, next_, &last_) == napi_ok : next_ < kMost, "an argument cannot be read");
     if (!list_) last_ = values_[next_];
     next_++;
@@ -52,6 +67,7 @@ class Arguments {
   Arguments List() { return Arguments(env_, Next()); }
 
   double Number() {
+    if (!env_) return NextRecorded(Recorded::kNumber, "expected a number").number;
     double value;
     Require(napi_get_value_double(env_, Next(), &value) == napi_ok, "expected a number");
     return value;
@@ -64,6 +80,7 @@ class Arguments {
   }
 
   bool Flag() {
+    if (!env_) return NextRecorded(Recorded::kFlag, "expected true or false").number != 0;
     bool value;
     Require(napi_get_value_bool(env_, Next(), &value) == napi_ok, "expected true or false");
     return value;
@@ -108,8 +125,25 @@ class Arguments {
     count_ = length;
   }
 
+  const Recorded& NextRecorded(Recorded::Kind kind, const char* problem) {
+    Require(next_ < count_ && recorded_[next_].kind == kind, problem);
+    return recorded_[next_++];
+  }
+
+  template <class T>
+  Span<T> Noted(void* data, size_t length) {
+    extents_.push_back({uintptr_t(data), uintptr_t(data) + length * sizeof(T)});
+    return {static_cast<T*>(data), length, true};
+  }
+
   template <class T>
   Span<T> Typed(napi_typedarray_type wanted, bool optional) {
+    if (!env_) {
+      if (optional && (next_ >= count_ || recorded_[next_].kind == Recorded::kMissing)) return next_++, Span<T>{};
+      const Recorded& array = NextRecorded(Recorded::kArray, "expected a typed array");
+      Require(array.type == wanted, "expected another kind of typed array");
+      return Noted<T>(array.data, array.length);
+    }
     const napi_value value = Next();
     napi_valuetype kind;
     if (optional && napi_typeof(env_, value, &kind) == napi_ok && kind == napi_undefined) return {};
@@ -118,11 +152,11 @@ class Arguments {
     void* data;
     Require(napi_get_typedarray_info(env_, value, &type, &length, &data, nullptr, nullptr) == napi_ok && type == wanted,
             wanted == napi_float32_array ? "expected a Float32Array" : wanted == napi_int32_array ? "expected an Int32Array" : "expected another kind of typed array");
-    extents_.push_back({uintptr_t(data), uintptr_t(data) + length * sizeof(T)});
-    return {static_cast<T*>(data), length, true};
+    return Noted<T>(data, length);
   }
 
   napi_env env_;
+  const Recorded* recorded_ = nullptr;
   napi_value values_[kMost], list_ = nullptr, last_ = nullptr;
   size_t count_ = kMost, next_ = 0;
   std::vector<Extent> extents_;

@@ -9,18 +9,27 @@
 
 namespace graphkin {
 
+struct Callable {
+  constexpr Callable(napi_callback callback, void (*replay)(Arguments&) = nullptr) : callback(callback), replay(replay) {}
+
+  napi_callback callback;
+  // For a tape of calls. It is null where the function returns a value.
+  void (*replay)(Arguments&);
+};
+
 struct Export {
   const char* name;
-  napi_callback callback;
+  Callable function;
 };
+
+const std::vector<Export>& AllExports();
 
 struct Exports {
   Exports(std::initializer_list<Export> functions);
 };
 
-// `function` takes `Arguments&`, and returns nothing or a `napi_value`. What it throws becomes a TypeError.
 template <auto function>
-napi_value Guarded(napi_env env, napi_callback_info info) {
+napi_value CallGuarded(napi_env env, napi_callback_info info) {
   try {
     Arguments in(env, info);
     if constexpr (std::is_void_v<decltype(function(in))>) function(in);
@@ -30,5 +39,12 @@ napi_value Guarded(napi_env env, napi_callback_info info) {
   }
   return nullptr;
 }
+
+constexpr auto Replayable(void (*function)(Arguments&)) { return function; }
+constexpr std::nullptr_t Replayable(napi_value (*)(Arguments&)) { return nullptr; }
+
+// `function` takes `Arguments&`, and returns nothing or a `napi_value`. What it throws becomes a TypeError.
+template <auto function>
+constexpr Callable Guarded = {CallGuarded<function>, Replayable(function)};
 
 }  // namespace graphkin

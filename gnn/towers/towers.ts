@@ -52,6 +52,16 @@ export interface NodeTable {
   inputs?: tf.Tensor2D;
 }
 
+/** Where the nodes of a pass start. */
+export interface Starts {
+  /** [nodes, width] */
+  table: tf.Tensor2D;
+  /** The part of that which attributes give. It need have only the roots' rows. */
+  described?: tf.Tensor2D;
+  /** Where it is given, the paths other than the history point into this, and not into `table`. */
+  ends?: tf.Tensor2D;
+}
+
 export interface TowerInputs {
   /** Each root's place among the pass's nodes. */
   roots: Int32Array;
@@ -110,9 +120,10 @@ export class Towers {
     readonly plan: TowersPlan,
     start: number | Weights,
     readonly unseen?: Uint8Array,
+    isFrozen = false,
   ) {
     const { tables, width, history, module } = plan;
-    const parameters = typeof start === "number" ? new Parameters(start) : new Parameters(0, start);
+    const parameters = typeof start === "number" ? new Parameters(start) : new Parameters(0, start, isFrozen);
     this.parameters = parameters;
     this.ids = parameters.table(
       "ids",
@@ -143,6 +154,11 @@ export class Towers {
     this.sides = { user: sideOf("user"), item: sideOf("item") };
   }
 
+  /** Towers that only embed. They share the state's memory, since a copy of a large table would hold up a server. */
+  static frozen({ plan, weights, unseen }: TowersState): Towers {
+    return new Towers(plan, weights, unseen, true);
+  }
+
   /** Adds to the items' id embeddings and biases, before training. */
   startFrom(vectors: Matrix, biases: Matrix): void {
     const add = (table: Parameter, more: Matrix, share: number): void => {
@@ -166,8 +182,7 @@ export class Towers {
     if (this.biases) add(this.biases, biases, 0);
   }
 
-  /** [nodes, width]: where each node starts, and the part of that which its attributes give. */
-  start({ ids, inputs }: NodeTable, pass: Pass): { table: tf.Tensor2D; described?: tf.Tensor2D } {
+  start({ ids, inputs }: NodeTable, pass: Pass): Starts {
     const learned = lookUp(this.ids, ids, pass);
     const described = inputs && this.attributes && tf.mul<tf.Tensor2D>(this.attributes.apply(inputs), 0.3);
     return { table: described ? tf.add(learned, described) : learned, described };
@@ -178,7 +193,7 @@ export class Towers {
     side: Side,
     { roots, hasId, hasAttributes, paths }: TowerInputs,
     { ids }: NodeTable,
-    { table, described }: ReturnType<Towers["start"]>,
+    { table, described, ends = table }: Starts,
     pass: Pass,
     kept?: AttentionTrace,
   ): tf.Tensor2D {
@@ -197,7 +212,7 @@ export class Towers {
     for (const [at, path] of this.sides[side].paths.entries()) {
       const context = at === 0 ? self : tf.add<tf.Tensor2D>(self, vectors[1]);
       const isHistory = isHistoryPath(this.plan, side, this.plan.paths[side][at]);
-      vectors.push(path.apply(paths[at], isHistory ? leading : table, context, kept?.attention[at]));
+      vectors.push(path.apply(paths[at], isHistory ? leading : ends, context, kept?.attention[at]));
     }
     const evidence = evidenceOf([hasId, ...paths.map(({ counts }) => counts)]);
     const { vector, bias = tf.zeros([roots.length, 1]), gates } = this.sides[side].tower(vectors, evidence, pass);

@@ -125,7 +125,7 @@ export class ChannelSet {
     for (const name of ["gnn", "dnn"] as const) {
       if (!networks[name] || sharing) continue;
       const { towers, vectors } = networks[name];
-      const runner = new TowerRunner(data, new Towers(towers.plan, towers.weights, towers.unseen));
+      const runner = new TowerRunner(data, Towers.frozen(towers));
       const channel = new EmbeddingChannel(name, runner, new ItemVectors(vectors, indexes[name]), catalogue);
       all[name] = channel;
       all.dnn ??= new EmbeddingChannel("dnn", runner, channel.vectors, catalogue, WITHHELD.paths);

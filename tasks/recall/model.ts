@@ -6,7 +6,7 @@ import { findNamed, nodeType, type Relation } from "../../core/schema.js";
 import { GraphDataset, type RuntimeOptions } from "../../gnn/graph-dataset.js";
 import { reversed, type Side } from "../../gnn/towers/metapaths.js";
 import type { TowersState } from "../../gnn/towers/towers.js";
-import { VectorIndex } from "../../gnn/towers/vector-index.js";
+import { MAX_EXACT_ITEMS, VectorIndex } from "../../gnn/towers/vector-index.js";
 import type { Graph } from "../../graph-store/graph.js";
 import { type Given, NodeFilter } from "../../graph-store/node-filter.js";
 import type { Visibility } from "../../sampling/sample-spec.js";
@@ -107,7 +107,7 @@ export class RecallModel {
     const indexes: Indexes = {};
     for (const name of INDEXED) {
       const vectors = vectorsOf(state, name);
-      if (vectors && saved.files[`${name}.usearch`])
+      if (vectors && vectors.rows > MAX_EXACT_ITEMS && saved.files[`${name}.usearch`])
         indexes[name] = VectorIndex.load(join(saved.directory, `${name}.usearch`), vectors);
     }
     const data = await GraphDataset.restore(graph, graphState, options);

@@ -9,6 +9,9 @@ const SMALLEST_POOLED = 1024;
 const LARGEST_POOLED = 1 << 24;
 const MAX_IDLE_BYTES = 192 << 20;
 
+/** What a native kernel needs of its backend. In a plan, the values are not there until the plan has run. */
+export type KernelMemory = Pick<CpuBackend, "floats" | "output">;
+
 /** TensorFlow.js's CPU backend, with buffers that are reused: a fresh one costs a page fault for every 4 KiB. */
 export class CpuBackend extends MathBackendCPU {
   /** The idle buffers, the most recently used last. */

@@ -1,9 +1,9 @@
 import type { DeviceKernels } from "../kernel-contract.js";
 import { type Addon, BINARY, UNARY } from "./addon.js";
-import type { CpuBackend } from "./backend.js";
+import type { KernelMemory } from "./backend.js";
 
 /** Graphkin's own kernels, on the addon. */
-export function graphKernels(addon: Addon): DeviceKernels<CpuBackend> {
+export function graphKernels(addon: Addon): DeviceKernels<KernelMemory> {
   return {
     SegmentSum: (cpu, { x }, { csr, mean }) =>
       cpu.output([csr.rows, x.shape[1]], (out) =>

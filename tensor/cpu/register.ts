@@ -8,9 +8,11 @@ import { type Replacement, stockReplacements } from "./stock-kernels.js";
 /** How often each kernel has run as TensorFlow.js's own JavaScript. Tests and the benchmark's profile read it. */
 export const stockKernelCalls = new Map<string, number>();
 
+export const NATIVE_BACKEND = "graphkin-native";
+
 /** Registers a CPU backend, with the addon's kernels if it is given, and returns its name. */
 export function registerCpu(addon: Addon | undefined): string {
-  const backendName = addon ? "graphkin-native" : "graphkin-portable";
+  const backendName = addon ? NATIVE_BACKEND : "graphkin-portable";
   if (tf.findBackendFactory(backendName)) return backendName;
   // A negative priority keeps it from becoming the default of a program that uses TensorFlow.js for other things.
   tf.registerBackend(backendName, () => new CpuBackend(), -1);

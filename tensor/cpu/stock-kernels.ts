@@ -1,26 +1,31 @@
 /** Native versions of the stock kernels that models spend time in. Each returns undefined for a case that it leaves to the stock one. */
 import * as tf from "@tensorflow/tfjs-core";
 import { type Addon, BINARY, UNARY } from "./addon.js";
-import type { CpuBackend } from "./backend.js";
+import type { KernelMemory } from "./backend.js";
 
 type Inputs = Record<string, tf.TensorInfo>;
 export type Replacement = (
-  cpu: CpuBackend,
+  cpu: KernelMemory,
   inputs: Inputs,
   attrs: never,
 ) => tf.TensorInfo | tf.TensorInfo[] | undefined;
 
 const sizeOf = (shape: readonly number[]): number => shape.reduce((size, length) => size * length, 1);
 
-/** A broadcast as rows × columns, where each operand has all or one of each, if there is such a cut. */
-function asMatrices(shape: number[], operands: number[][]): [number, number][] | undefined {
-  const padded = [
-    shape,
-    ...operands.map((each) => [...new Array<number>(shape.length - each.length).fill(1), ...each]),
-  ];
-  for (let cut = 0; cut <= shape.length; cut++) {
-    const sizes = padded.map((each): [number, number] => [sizeOf(each.slice(0, cut)), sizeOf(each.slice(cut))]);
-    if (sizes.every((each) => each.every((size, axis) => size === 1 || size === sizes[0][axis]))) return sizes;
+/** The size of the last `count` axes. */
+function sizeOfLast(shape: readonly number[], count: number): number {
+  let size = 1;
+  for (let axis = Math.max(0, shape.length - count); axis < shape.length; axis++) size *= shape[axis];
+  return size;
+}
+
+/** A broadcast as rows × columns, where each operand has all or one of each, if there is such a cut: those of the result, of `a` and of `b`. */
+function asMatrices(shape: number[], a: number[], b: number[]): number[] | undefined {
+  for (let count = shape.length; count >= 0; count--) {
+    const sizes: number[] = [];
+    for (const each of [shape, a, b])
+      sizes.push(sizeOf(each.slice(0, Math.max(0, each.length - count))), sizeOfLast(each, count));
+    if (sizes.every((size, at) => size === 1 || size === sizes[at % 2])) return sizes;
   }
   return undefined;
 }
@@ -35,17 +40,16 @@ export function stockReplacements(addon: Addon): Record<string, Replacement> {
     (op: number): Replacement =>
     (cpu, { a, b }) => {
       const shape = tf.backend_util.assertAndGetBroadcastShape(a.shape, b.shape);
-      const sizes = asMatrices(shape, [a.shape, b.shape]);
-      return (
-        sizes &&
-        cpu.output(shape, (out) =>
-          addon.binary(op, ...sizes[0], cpu.floats(a), ...sizes[1], cpu.floats(b), ...sizes[2], 0, out),
-        )
+      const sizes = asMatrices(shape, a.shape, b.shape);
+      if (!sizes) return undefined;
+      const [rows, columns, rowsA, columnsA, rowsB, columnsB] = sizes;
+      return cpu.output(shape, (out) =>
+        addon.binary(op, rows, columns, cpu.floats(a), rowsA, columnsA, cpu.floats(b), rowsB, columnsB, 0, out),
       );
     };
 
   /** The part of `x` from `begin`, `length` long, along one axis. */
-  const cut = (cpu: CpuBackend, x: tf.TensorInfo, axis: number, begin: number, length: number): tf.TensorInfo => {
+  const cut = (cpu: KernelMemory, x: tf.TensorInfo, axis: number, begin: number, length: number): tf.TensorInfo => {
     const inner = sizeOf(x.shape.slice(axis + 1));
     return cpu.output(x.shape.with(axis, length), (out) =>
       addon.copy(
@@ -62,7 +66,7 @@ export function stockReplacements(addon: Addon): Record<string, Replacement> {
 
   /** Copies `x` into `out`, whose length along `axis` is `whole`, from `begin`. */
   const paste = (
-    cpu: CpuBackend,
+    cpu: KernelMemory,
     x: tf.TensorInfo,
     axis: number,
     begin: number,

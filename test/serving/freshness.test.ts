@@ -2,7 +2,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { answersOf, differences, freshAnswers, openAnswerer, requestsOf } from "../../bench/live/soak-answers.js";
-import { Churn, loadShop, trainShop } from "../../bench/live/soak-site.js";
+import { Churn, loadShop, NODE_SCORERS, trainShop } from "../../bench/live/soak-site.js";
 import { hasRedis, startRedis, urlOf } from "../../bench/services/redis.js";
 import { Random } from "../../core/random.js";
 import { openLiveGraph } from "../../graph-store/graph.js";
@@ -48,11 +48,11 @@ function interceptReads({ records }) {
 }
 
 /** Models on a live graph, and the things that can happen to them. */
-async function withLiveShop({ store, seed, cacheBytes }, work) {
+async function withLiveShop({ store, seed, ...options }, work) {
   vi.setSystemTime(START);
   const churn = new Churn(SHAPE, new Random(seed, "churn"), 0.05);
   const graph = await openLiveGraph(store);
-  const live = await openAnswerer(graph, { models, cacheBytes });
+  const live = await openAnswerer(graph, { models, ...options });
   const plan = interceptReads(graph);
   const questions = () => ({
     users: [...new Set([...churn.users.passing.slice(-4), "u0", "u6", "u9", "u13", churn.users.any()])],
@@ -74,11 +74,15 @@ async function withLiveShop({ store, seed, cacheBytes }, work) {
   const compare = async () => {
     const asked = questions();
     const served = await answersOf(live, asked);
-    expect(differences(served, await freshAnswers(store, models, asked)).slice(0, 2)).toEqual([]);
+    const fresh = await freshAnswers(store, models, asked);
+    expect(differences(served, fresh).slice(0, 2)).toEqual([]);
+    // A network's answers are the same to the last bit, though only the live graph's come through caches of inner rows.
+    for (const name in fresh)
+      if (NODE_SCORERS.includes(name) || name.includes('"gnn"')) expect(served[name], name).toEqual(fresh[name]);
     return served;
   };
   try {
-    await work({ graph, change, disturb, compare });
+    await work({ graph, live, change, disturb, compare });
   } finally {
     await live.close();
     await graph.close();
@@ -100,6 +104,20 @@ test("when edges expire with no write, served answers change as a fresh process'
       await compare();
     }
     expect((await compare()).sage[0].score).not.toBeCloseTo(before.sage[0].score, 3);
+  });
+});
+
+test("a model that preloads reads every node by itself, and still answers as a fresh process does", async () => {
+  const store = await copyOf(trained, "embedded");
+  await withLiveShop({ store, seed: 1, preloads: true }, async ({ graph, live, change, compare }) => {
+    const reads = vi.spyOn(graph, "attributesOf");
+    await live.score({ model: "tastes", ids: ["u0"] });
+    const usersRead = () => new Set(reads.mock.calls.flatMap(([type, nodes]) => (type === "user" ? [...nodes] : [])));
+    expect(usersRead().size).toBeLessThan(SHAPE.users / 2);
+    await vi.waitFor(() => expect(usersRead().size).toBe(SHAPE.users), 60_000);
+    await compare();
+    await change(100, 200);
+    await compare();
   });
 });
 

@@ -3,6 +3,14 @@ import type { FreshRows } from "../counts/fresh-pairs.js";
 import type { Events } from "../events.js";
 import type { SparseScores } from "./sparse-scores.js";
 
+/** Some slots, in two forms. */
+export interface Among {
+  /** 1 for each of them. Past its end there are none. */
+  mask: Uint8Array;
+  /** Ascending. */
+  slots: Int32Array;
+}
+
 /** What one channel makes of the items, for one user. Items go by their slots in the `Catalogue`. */
 export interface Scores {
   /** Its best items, best first. There are fewer only if it has no more. */

@@ -1,30 +1,24 @@
-import * as tf from "@tensorflow/tfjs-core";
 import { concatenate, countBelow, largest, range } from "../../../core/arrays.js";
 import type { VectorIndex } from "../../../gnn/towers/vector-index.js";
+import { ExactSearch } from "../../../tensor/exact-search.js";
 import { Matrix } from "../../../tensor/matrix.js";
 import { rowProducts } from "../../../tensor/row-products.js";
-import type { Scores } from "./channel.js";
+import type { Among, Scores } from "./channel.js";
 
 /** Past this, a filter has turned down so much that reading every item is the quicker way. */
-const MAX_INDEX_RESULTS = 4096;
-/** A search without an index scores at most this many pairs at a time. */
-const MAX_PRODUCTS = 2 ** 21;
-/** But never fewer queries than this. Validation has no index, and would read a large catalogue once for each query. */
-const MIN_QUERIES = 16;
+export const MAX_INDEX_RESULTS = 4096;
+/** A filter that passes no more items than this has them scored, with no search. */
+const MAX_SCORED = 2048;
 /** The score of an item that came during the request, and has no vector yet. */
 const NO_MATCH = -1e4;
 /** A first search finds this many, besides any that it expects to be barred. */
 export const SEARCH_DEPTH = 100;
 
-const allProducts = (query: Float32Array, vectors: Matrix): Float32Array =>
-  rowProducts(query, vectors, range(0, vectors.rows));
-
 /** A vector for each item: a direction of length 1, and then a bias. */
 export class ItemVectors {
   /** The items whose vectors were computed after training, in the order of their slots. */
   private later: { slots: Int32Array; vectors: Matrix };
-  /** `trained`, with an item in each column. */
-  private transposed?: Matrix;
+  private exact?: Promise<ExactSearch>;
 
   constructor(
     /** For each item's row. */
@@ -92,21 +86,11 @@ export class ItemVectors {
 
   /** For each query, the items by their products with it. Any list of up to its depth is the start of one search. */
   async matching(queries: Matrix, depthOf: (row: number) => number): Promise<Scores[]> {
-    const { trained, index } = this;
-    const firsts: Int32Array[] = [];
-    const size = Math.max(MIN_QUERIES, Math.ceil(MAX_PRODUCTS / trained.rows));
-    for (let start = 0; !index && trained.rows > 0 && start < queries.rows; start += size) {
-      this.transposed ??= trained.transposed();
-      const some = queries.pickRows(range(start, Math.min(queries.rows, start + size)));
-      const items = this.transposed;
-      const scores = tf.tidy(() => tf.matMul<tf.Tensor2D>(some.tensor(), items.tensor()));
-      const products = new Matrix(some.rows, trained.rows, await scores.data<"float32">());
-      for (let row = 0; row < some.rows; row++) firsts.push(largest(products.row(row), depthOf(start + row)));
-      scores.dispose();
-    }
-    return Array.from(range(0, queries.rows), (row) =>
-      this.scoresOf(queries.row(row).slice(), depthOf(row), firsts[row]),
-    );
+    this.exact ??= ExactSearch.of(this.trained);
+    const exact = await this.exact;
+    const depths = range(0, queries.rows).map(depthOf);
+    const firsts = this.index ? [] : await exact.topOfEach(queries, depths);
+    return Array.from(depths, (depth, row) => this.scoresOf(exact, queries.row(row), depth, firsts[row]));
   }
 
   /** By the mean cosine with some vectors. The bias, which stands for popularity, is left out. */
@@ -123,31 +107,36 @@ export class ItemVectors {
   }
 
   /** `best` are the first `depth` trained rows, where they are known. */
-  private scoresOf(query: Float32Array, depth: number, best?: Int32Array): Scores {
-    const { trained, index } = this;
-    let products: Float32Array | undefined;
-    const trainedTop = (count: number): Int32Array => {
+  private scoresOf(exact: ExactSearch, query: Float32Array, depth: number, best?: Int32Array): Scores {
+    const trainedTop = (count: number, among?: Among): Int32Array => {
+      if (among) return exact.top(query, count, among.mask);
       if (best && count === depth) return best;
-      const found = count > MAX_INDEX_RESULTS ? undefined : index?.search(query, count);
+      const found = count > MAX_INDEX_RESULTS ? undefined : this.index?.search(query, count);
       // A short list would say that there are no more.
-      if (found?.length === count) return found;
-      products ??= allProducts(query, trained);
-      return largest(products, count);
+      return found?.length === count ? found : exact.top(query, count);
     };
-    const search = (count: number): Int32Array => {
+    const bestOf = (slots: Int32Array, count: number): Int32Array =>
+      largest(this.productsOf(query, slots), count).map((at) => slots[at]);
+    const search = (count: number, among?: Among): Int32Array => {
       const { slots, vectors } = this.later;
-      if (slots.length === 0) return trainedTop(count);
+      if (among && among.slots.length <= MAX_SCORED)
+        return bestOf(
+          among.slots.filter((slot) => slot < this.trained.rows || this.placeOf(slot) >= 0),
+          count,
+        );
+      if (slots.length === 0) return trainedTop(count, among);
       for (let wanted = count; ; wanted *= 2) {
-        const rows = trainedTop(wanted);
+        const rows = trainedTop(wanted, among);
         const current = rows.filter((row) => this.placeOf(row) < 0);
         if (current.length < count && rows.length === wanted) continue;
-        const found = concatenate([current, largest(allProducts(query, vectors), count).map((at) => slots[at])]);
-        return largest(this.productsOf(query, found), count).map((at) => found[at]);
+        const places = range(0, slots.length).filter((at) => !among || among.mask[slots[at]] === 1);
+        const later = largest(rowProducts(query, vectors, places), count).map((at) => slots[places[at]]);
+        return bestOf(concatenate([current, later]).sort(), count);
       }
     };
     let first: Int32Array | undefined;
-    const top = (count: number): Int32Array => {
-      if (count > depth) return search(count);
+    const top = (count: number, among?: Among): Int32Array => {
+      if (among || count > depth) return search(count, among);
       first ??= search(depth);
       return first.subarray(0, count);
     };

@@ -1,17 +1,20 @@
 import * as tf from "@tensorflow/tfjs-core";
-import { concatenate } from "../../../core/arrays.js";
+import { concatenate, range } from "../../../core/arrays.js";
 import { relation } from "../../../core/schema.js";
 import type { GraphDataset } from "../../../gnn/graph-dataset.js";
 import { historyBlocks } from "../../../gnn/layers/history-attention.js";
 import { pathBlocks } from "../../../gnn/layers/metapath-attention.js";
-import type { AttentionTrace, Towers } from "../../../gnn/towers/towers.js";
+import { type AttentionTrace, isHistoryPath, type TowerInputs, type Towers } from "../../../gnn/towers/towers.js";
 import type { Moments } from "../../../graph-store/edge-lists.js";
 import { numberHop } from "../../../graph-store/hop.js";
+import type { FeatureCache } from "../../../sampling/row-source.js";
 import type { Sample } from "../../../sampling/sample-spec.js";
 import { Matrix } from "../../../tensor/matrix.js";
 import { gatherRows } from "../../../tensor/operators.js";
+import { runPlan } from "../../../tensor/plan/recorder.js";
 import { type Pass, scoring } from "../../../training/pass.js";
 import type { Attended } from "./attention.js";
+import { inputRows, startRows } from "./start-rows.js";
 import { type Draw, type Reads, type Roots, readsOf, type Walk, Walker, WITHHELD } from "./walks.js";
 
 const EMBED_BATCH = 4096;
@@ -39,6 +42,7 @@ export function sliceRoots(roots: Roots, start: number, end: number): Roots {
 /** Feeds the towers from a graph. */
 export class TowerRunner {
   private readonly walker: Walker;
+  private starts?: FeatureCache;
 
   constructor(
     private readonly data: GraphDataset,
@@ -82,9 +86,10 @@ export class TowerRunner {
     const result = new Matrix(all.nodes.length, this.towers.plan.width + 1);
     for (let offset = 0; offset < result.rows; offset += EMBED_BATCH) {
       const walked = await this.walk(sliceRoots(all, offset, offset + EMBED_BATCH));
-      const vectors = await this.feed([walked], (embed) => tf.tidy(() => embed(scoring)[0]));
-      result.values.set(await vectors.data<"float32">(), offset * result.columns);
-      vectors.dispose();
+      const vectors = this.isServed(walked)
+        ? this.embedServed(walked)
+        : this.feed([walked], (embed) => runPlan(() => embed(scoring)[0]));
+      result.values.set((await vectors).values, offset * result.columns);
       if (onReads)
         for (const [row, node] of walked.roots.nodes.entries())
           onReads(node, readsOf(this.data.view, walked.walks, row, node));
@@ -137,18 +142,9 @@ export class TowerRunner {
       end += length;
       return indexes.subarray(end - length, end);
     };
-    const inputs = all.map(({ roots, hasId, walks }) => ({
-      roots: next(roots.nodes.length),
-      hasId,
-      hasAttributes: hasId.map((_, at) => Number(!((roots.withheld?.[at] ?? 0) & WITHHELD.attributes))),
-      paths: walks.map(({ hops }) => {
-        const last = hops[hops.length - 1];
-        const ends = next(last.sources.length);
-        return towers.plan.history && "levels" in last
-          ? historyBlocks(last, ends, table.length)
-          : pathBlocks(hops, ends, table.length);
-      }),
-    }));
+    const inputs = all.map((walked) =>
+      this.inputsOf(walked, next(walked.roots.nodes.length), ({ length }) => [next(length), table.length]),
+    );
     const ids = await this.idRows(table);
     const embedWith = (rows?: () => tf.Tensor2D): T =>
       compute((pass) => {
@@ -183,6 +179,65 @@ export class TowerRunner {
     return ids;
   }
 
+  /** `locate` gives the rows of a path's far end in a table, and that table's length. */
+  private inputsOf(
+    { roots, hasId, walks }: Walked,
+    places: Int32Array,
+    locate: (ends: Int32Array, path: number) => [rows: Int32Array, length: number],
+  ): TowerInputs {
+    return {
+      roots: places,
+      hasId,
+      hasAttributes: hasId.map((_, at) => Number(!((roots.withheld?.[at] ?? 0) & WITHHELD.attributes))),
+      paths: walks.map(({ hops }, at) => {
+        const last = hops[hops.length - 1];
+        const found = locate(last.sources, at);
+        return this.towers.plan.history && "levels" in last
+          ? historyBlocks(last, ...found)
+          : pathBlocks(hops, ...found);
+      }),
+    };
+  }
+
+  /** Towers on a live graph no longer learn. So where no time is given, a node starts as it did in the last pass. */
+  private isServed({ roots, walks }: Walked): boolean {
+    const { view, device } = this.data;
+    const hasTimes = (roots.describedAt ?? roots.visibility?.before) !== undefined || walks.some(hasTime);
+    return view.grows && device.sharesMemory && !hasTimes && walks.length > 0;
+  }
+
+  /** The same as `feed` gives. The paths read their far ends in a cache, and the pass's own table has only the roots and their histories. */
+  private async embedServed(walked: Walked): Promise<Matrix> {
+    const { data, towers, walker } = this;
+    const { side } = walked.roots;
+    const endTypes = walker.paths.user.map(({ steps }) => steps[steps.length - 1].to);
+    this.starts ??= startRows(data, towers, [...new Set(endTypes)], (nodes) => this.idRows(nodes));
+    const seeds = walker.seedsOf(walked.roots);
+    const ends = walked.walks.map(({ hops }) => hops[hops.length - 1].sources);
+    const isNear = (path: number): boolean => isHistoryPath(towers.plan, side, towers.plan.paths[side][path]);
+    const nearNodes = concatenate([seeds, ...ends.filter((_, path) => isNear(path))]);
+    const [ids, rootRows] = await Promise.all([this.idRows(nearNodes), inputRows(data, towers, seeds)]);
+    const all = concatenate(ends);
+    return this.starts.use(all, (cached, slots = range(0, all.length)) => {
+      const nearSlots = new Int32Array(nearNodes.length - seeds.length);
+      let read = 0;
+      let near = 0;
+      const inputs = this.inputsOf(walked, range(0, seeds.length), ({ length }, path) => {
+        read += length;
+        const own = slots.subarray(read - length, read);
+        if (!isNear(path)) return [own, cached.shape[0]];
+        nearSlots.set(own, near);
+        near += length;
+        return [range(seeds.length + near - length, seeds.length + near), nearNodes.length];
+      });
+      return runPlan(() => {
+        const start = towers.start({ ids: ids.subarray(0, seeds.length), inputs: rootRows?.tensor() }, scoring);
+        const table = near > 0 ? tf.concat([start.table, gatherRows(cached, nearSlots)]) : start.table;
+        return towers.embed(side, inputs, { ids }, { table, described: start.described, ends: cached }, scoring);
+      });
+    });
+  }
+
   private async walk(roots: Roots): Promise<Walked> {
     const { walker, data } = this;
     const ids = roots.side === "item" ? await this.idRows(walker.seedsOf(roots)) : undefined;
@@ -209,6 +264,8 @@ export class TowerRunner {
     return inputs.pastRows(nodes, times);
   }
 }
+
+const hasTime = ({ before }: Walk): boolean => before !== undefined;
 
 function idMask({ side, nodes, withheld }: Roots, isKnown: (node: number, at: number) => boolean): Float32Array {
   const mask = new Float32Array(nodes.length);

@@ -1,0 +1,143 @@
+// Runs a tape of calls to the addon's own functions, here or on a thread of Node's pool. core/tape.ts writes it, and has
+// its format. Each function checks its arguments as it does in a call from JavaScript.
+#include <memory>
+#include <string>
+
+#include "exports.h"
+
+namespace graphkin {
+namespace {
+
+// The order matches `Word` in core/tape.ts.
+enum Word { kMissing, kNumber, kFlag, kArray, kFloats, kIndexes, kWordCount };
+
+void Check(napi_status status) { Require(status == napi_ok, "a call to Node failed"); }
+
+class Tape {
+ public:
+  Tape(napi_env env, Span<double> words, napi_value arrays) : words_(words) {
+    uint32_t count;
+    Require(napi_get_array_length(env, arrays, &count) == napi_ok, "expected a list of arrays");
+    arrays_.resize(count, {Recorded::kArray});
+    for (uint32_t at = 0; at < count; at++) {
+      Recorded& array = arrays_[at];
+      napi_value value;
+      Check(napi_get_element(env, arrays, at, &value));
+      Require(napi_get_typedarray_info(env, value, &array.type, &array.length, &array.data, nullptr, nullptr) == napi_ok, "expected a typed array");
+    }
+    arguments_.reserve(words.length / 2);
+    while (next_ < words_.length) {
+      const auto replay = AllExports()[Below(AllExports().size())].function.replay;
+      Require(replay, "this function cannot be recorded");
+      calls_.push_back({replay, arguments_.size(), Below(words_.length)});
+      for (size_t at = 0; at < calls_.back().count; at++) arguments_.push_back(Argument());
+    }
+  }
+
+  void Run() const {
+    for (const Call& call : calls_) {
+      Arguments in(arguments_.data() + call.first, call.count);
+      call.replay(in);
+    }
+  }
+
+ private:
+  struct Call {
+    void (*replay)(Arguments&);
+    size_t first, count;
+  };
+
+  double Number() {
+    Require(next_ < words_.length, "the tape is cut short");
+    return words_.values[next_++];
+  }
+
+  size_t Below(size_t limit) {
+    const double value = Number();
+    Require(value >= 0 && value < double(limit), "the tape has a number that is out of range");
+    return size_t(value);
+  }
+
+  Recorded Argument() {
+    const auto word = Word(Below(kWordCount));
+    if (word == kMissing) return {};
+    if (word == kNumber || word == kFlag) return {word == kNumber ? Recorded::kNumber : Recorded::kFlag, Number()};
+    const Recorded& array = arrays_[Below(arrays_.size())];
+    if (word == kArray) return array;
+    Require(array.type == napi_float32_array, "expected a Float32Array");
+    const size_t start = Below(array.length + 1), length = Below(array.length - start + 1);
+    return {Recorded::kArray, 0, word == kFloats ? napi_float32_array : napi_int32_array, static_cast<float*>(array.data) + start, length};
+  }
+
+  // Read only while the tape is made.
+  const Span<double> words_;
+  size_t next_ = 0;
+  std::vector<Recorded> arrays_, arguments_;
+  std::vector<Call> calls_;
+};
+
+void RunTape(Arguments& in) {
+  const auto words = in.Doubles();
+  Tape(in.env(), words, in.Next()).Run();
+}
+
+struct Job {
+  Tape tape;
+  // Keeps the arrays from being collected.
+  napi_ref arrays = nullptr;
+  napi_deferred done = nullptr;
+  napi_async_work work = nullptr;
+  std::string problem = "";
+
+  static void Work(napi_env, void* data) {
+    Job& job = *static_cast<Job*>(data);
+    try {
+      job.tape.Run();
+    } catch (const std::exception& error) {
+      job.problem = error.what();
+    }
+  }
+
+  static void End(napi_env env, napi_status, void* data) {
+    const std::unique_ptr<Job> job(static_cast<Job*>(data));
+    napi_delete_reference(env, job->arrays);
+    napi_delete_async_work(env, job->work);
+    napi_value value;
+    if (job->problem.empty()) {
+      if (napi_get_undefined(env, &value) == napi_ok) napi_resolve_deferred(env, job->done, value);
+    } else if (napi_create_string_utf8(env, job->problem.c_str(), NAPI_AUTO_LENGTH, &value) == napi_ok && napi_create_type_error(env, nullptr, value, &value) == napi_ok) {
+      napi_reject_deferred(env, job->done, value);
+    }
+  }
+};
+
+napi_value RunTapeOnThread(Arguments& in) {
+  const napi_env env = in.env();
+  const auto words = in.Doubles();
+  const napi_value arrays = in.Next();
+  std::unique_ptr<Job> job(new Job{Tape(env, words, arrays)});
+  napi_value name, promise;
+  Check(napi_create_string_latin1(env, "graphkin:tape", NAPI_AUTO_LENGTH, &name));
+  Check(napi_create_promise(env, &job->done, &promise));
+  Check(napi_create_reference(env, arrays, 1, &job->arrays));
+  Check(napi_create_async_work(env, nullptr, name, Job::Work, Job::End, job.get(), &job->work));
+  Check(napi_queue_async_work(env, job->work));
+  job.release();
+  return promise;
+}
+
+// Every function's name, at the number by which a tape calls it.
+napi_value FunctionNames(Arguments& in) {
+  napi_value names, name;
+  Check(napi_create_array(in.env(), &names));
+  for (uint32_t at = 0; at < AllExports().size(); at++) {
+    Check(napi_create_string_latin1(in.env(), AllExports()[at].name, NAPI_AUTO_LENGTH, &name));
+    Check(napi_set_element(in.env(), names, at, name));
+  }
+  return names;
+}
+
+const Exports kExports = {{"runTape", Guarded<RunTape>}, {"runTapeOnThread", Guarded<RunTapeOnThread>}, {"functionNames", Guarded<FunctionNames>}};
+
+}  // namespace
+}  // namespace graphkin

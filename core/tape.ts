@@ -1,0 +1,112 @@
+/**
+ * Calls to the addon's functions, written down to be run by one native call, here or on a thread. A tape is doubles:
+ *
+ *     call       the function's number; the number of arguments; the arguments
+ *     argument   missing | number VALUE | flag 0 or 1 | array A | floats A START LENGTH | indexes A START LENGTH
+ *
+ * A is a place in the tape's list of typed arrays. `floats` and `indexes` are parts of a Float32Array, so that the many
+ * views of one block of memory cross to native code as numbers.
+ */
+import { requireAddon } from "./addon.js";
+
+/** The order matches native/tape.cc. */
+const Word = { missing: 0, number: 1, flag: 2, array: 3, floats: 4, indexes: 5 };
+
+type TypedArray = Float32Array | Float64Array | Int32Array | Uint8Array;
+export type Argument = TypedArray | number | boolean | undefined;
+
+interface TapeAddon {
+  functionNames(): string[];
+  runTape(words: Float64Array, arrays: TypedArray[]): void;
+  runTapeOnThread(words: Float64Array, arrays: TypedArray[]): Promise<void>;
+}
+
+let loaded: TapeAddon | undefined;
+function tapeAddon(): TapeAddon {
+  loaded ??= requireAddon<TapeAddon>() as TapeAddon;
+  return loaded;
+}
+
+/** A stand-in for the addon, which must have been built. `onCall` gets each call, with the function's number. */
+export function recordingAddon<Functions>(onCall: (number: number, args: Argument[]) => void): Functions {
+  const entries = tapeAddon()
+    .functionNames()
+    .map((name, number) => [name, (...args: Argument[]) => onCall(number, args)]);
+  return Object.fromEntries(entries);
+}
+
+/** Until it has run, nothing else may change the arrays that it was given. After that it is empty, and can be used again. */
+export class Tape {
+  private words = new Float64Array(256);
+  private length = 0;
+  private arrays: TypedArray[] = [];
+  private block?: { buffer: ArrayBufferLike; place: number };
+
+  /** From now on, views of `block`, which starts its buffer, are written as parts of it. */
+  useBlock(block: Float32Array): void {
+    this.block = { buffer: block.buffer, place: this.arrays.push(block) - 1 };
+  }
+
+  add(number: number, args: readonly Argument[]): void {
+    if (this.length + 2 + 4 * args.length > this.words.length) {
+      const longer = new Float64Array(2 * this.words.length + 4 * args.length);
+      longer.set(this.words);
+      this.words = longer;
+    }
+    const { words, block } = this;
+    let at = this.length;
+    words[at++] = number;
+    words[at++] = args.length;
+    for (const value of args) {
+      if (value === undefined) words[at++] = Word.missing;
+      else if (typeof value !== "object") {
+        words[at++] = typeof value === "number" ? Word.number : Word.flag;
+        words[at++] = Number(value);
+      } else if (block && value.buffer === block.buffer) {
+        words[at++] = value instanceof Float32Array ? Word.floats : Word.indexes;
+        words[at++] = block.place;
+        words[at++] = value.byteOffset / 4;
+        words[at++] = value.length;
+      } else {
+        words[at++] = Word.array;
+        words[at++] = this.arrays.push(value) - 1;
+      }
+    }
+    this.length = at;
+  }
+
+  run(): void {
+    if (this.length > 0) tapeAddon().runTape(...this.take());
+  }
+
+  runOnThread(): Promise<void> {
+    return tapeAddon().runTapeOnThread(...this.take());
+  }
+
+  /** Forgets the calls and the block. */
+  clear(): void {
+    this.length = 0;
+    this.arrays = [];
+    this.block = undefined;
+  }
+
+  private take(): [Float64Array, TypedArray[]] {
+    const { words, length, arrays, block } = this;
+    this.clear();
+    if (block) this.useBlock(arrays[block.place] as Float32Array);
+    return [words.subarray(0, length), arrays];
+  }
+}
+
+let writing: Tape | undefined;
+let standIn: unknown;
+
+/** Makes the calls of `work` on a thread. */
+export function onThread<Functions>(work: (addon: Functions) => void): Promise<void> {
+  const tape = new Tape();
+  writing = tape;
+  standIn ??= recordingAddon((number, args) => writing?.add(number, args));
+  work(standIn as Functions);
+  writing = undefined;
+  return tape.runOnThread();
+}
