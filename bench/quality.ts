@@ -137,7 +137,7 @@ async function time(): Promise<void> {
     JSON.stringify(Array.from({ length: 30 }, (_, at) => ({ name: `c${at}`, seeds: files[at % files.length] }))),
   );
   const all = await graphkin("lookalike", "--store", store, "--campaigns", campaigns, "--out", join(WORK, "audiences"));
-  figures.add("lastfm-asia: time for 30 campaigns over that for one", all.seconds / mean(singles), "<", 10);
+  figures.add("lastfm-asia: time for 30 campaigns over that for one", all.seconds / mean(singles), "<=", 8);
 }
 
 async function chance(): Promise<void> {

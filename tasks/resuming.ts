@@ -71,7 +71,7 @@ async function seeAlike(graph: Graph, team: Team): Promise<void> {
 }
 
 /** A job can do without them, so a registry that is read-only, full or away does not stop it. */
-function inputsIn(models: string | undefined, progress: Progress): SharedInputs {
+export function inputsIn(models: string | undefined, progress: Progress): SharedInputs {
   const began = Date.now();
   return {
     find: (key) => Registry.use(models, ({ shared }) => shared.findInput(key)).catch(() => undefined),

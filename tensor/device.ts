@@ -28,10 +28,10 @@ export interface Device {
 /** Batches are small enough that more threads than this only get in one another's way. */
 const MAX_DEFAULT_THREADS = 16;
 
-async function useCpu({
-  threads = Number(process.env.GRAPHKIN_THREADS) || Math.min(availableParallelism(), MAX_DEFAULT_THREADS),
-  progress = silent,
-}: DeviceOptions): Promise<Device> {
+export const defaultThreads = (): number =>
+  Number(process.env.GRAPHKIN_THREADS) || Math.min(availableParallelism(), MAX_DEFAULT_THREADS);
+
+async function useCpu({ threads = defaultThreads(), progress = silent }: DeviceOptions): Promise<Device> {
   const addon = loadAddon();
   addon?.setThreads(threads);
   if (!addon)

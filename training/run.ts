@@ -80,6 +80,11 @@ export class Run {
     return result;
   }
 
+  /** Whether the checkpoint has the result of the next stage of this name. */
+  hasFinished(name: string): boolean {
+    return this.finished.has(`${this.scope.stage}${name} ${(this.scope.uses.get(name) ?? 0) + 1}\n`);
+  }
+
   /** A stage that the leader does alone. */
   once<T>(name: string, work: () => Promise<T>): Promise<T> {
     return this.stage(name, () => this.team.fromLeader(name, work));

@@ -4,19 +4,24 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import { replaceFile } from "../../core/atomic-file.js";
 import { readConfig, strictKeys } from "../../core/config-file.js";
-import { badInput, type ErrorCode, GraphkinError, messageOf } from "../../core/errors.js";
+import { badInput } from "../../core/errors.js";
+import { memoryFor } from "../../core/memory.js";
 import { pathWithin } from "../../core/paths.js";
-import { type Progress, silent } from "../../core/progress.js";
+import { silent } from "../../core/progress.js";
 import { countShared } from "../../gnn/structure/neighbor-sets.js";
 import type { Graph } from "../../graph-store/graph.js";
-import { fileOf, type IdLists } from "../../loaders/people/id-list.js";
+import { filesOf, type IdLists } from "../../loaders/people/id-list.js";
+import { useDevice } from "../../tensor/device.js";
 import { count, html, page, percent, table, verdict } from "../../training/html.js";
 import { checkModelName } from "../../training/registry/registry.js";
 import { fromYaml, inYaml } from "../job-file.js";
-import { checkOutput, sibling } from "../output.js";
+import { sibling } from "../output.js";
 import type { RunOptions } from "../resuming.js";
 import type { LookalikeResult } from "./audience/files.js";
-import { type LookalikeJob, listsIn, lookalikeJobSettings, runCampaign, withTrainer } from "./job.js";
+import { type LookalikeJob, listsIn, lookalikeJobSettings, withTrainer } from "./job.js";
+import { type Campaign, claim, type Failure, failureOf, labelled, runOne } from "./threads/campaign.js";
+import { CampaignThreads, threadsFor } from "./threads/pool.js";
+import type { Ending } from "./threads/thread.js";
 
 const MAX_CAMPAIGNS = 200;
 
@@ -44,7 +49,7 @@ const fileShape = z.preprocess(
 export interface CampaignOutcome {
   name: string;
   result?: LookalikeResult;
-  error?: { code: ErrorCode; message: string };
+  error?: Failure;
   /** For each other campaign, the share of this audience that is also in that one. */
   overlap: Record<string, number>;
 }
@@ -94,6 +99,68 @@ function bothOf(shared?: IdLists, campaignOnly?: IdLists): IdLists | undefined {
   return [shared, campaignOnly].flatMap((lists) => (typeof lists === "string" ? { file: lists } : lists));
 }
 
+const stemOf = (path: string): string => sibling(resolve(path), () => "");
+
+/** How each campaign ended. Each that finishes is a stage of the run, whichever thread it ran on. */
+function runAll(graph: Graph, campaigns: Campaign[], out: string, options: RunOptions): Promise<Ending[]> {
+  const { models, progress = silent } = options;
+  const inputs = campaigns.flatMap(({ job }) => listsIn(job).flatMap(([list]) => filesOf(list)));
+  // A campaign may keep out the audience of an earlier one, and must then wait for it.
+  const isChained = inputs.some(
+    (input) => /[*?[{]/.test(input) || campaigns.some(({ job }) => resolve(input).startsWith(`${stemOf(job.out)}.`)),
+  );
+  const threads = isChained ? 1 : threadsFor(graph, campaigns.length, options);
+  const cacheBytes = (options.cacheBytes ?? memoryFor("caches")) / threads;
+  let current: string | undefined;
+  const own = {
+    ...options,
+    cacheBytes,
+    threads: threads > 1 ? 1 : options.threads,
+    progress: labelled(progress, () => current),
+  };
+  const settings = campaigns.map(({ name, job }) => ({ ...job, campaign: name }));
+  return withTrainer(graph, { out, settings }, own, async (trainer, run) => {
+    const stages = campaigns.map(({ name }) => `campaign ${name}`);
+    const isResumed = stages.map((stage) => run.hasFinished(stage));
+    const claims = new Int32Array(new SharedArrayBuffer(4 * campaigns.length));
+    claims.set(isResumed.map(Number));
+    const setup = { address: graph.store.address, pin: graph.pin, campaigns, inputs, claims, cacheBytes, models };
+    const others = new CampaignThreads(threads - 1, { ...setup, surface: progress.surface }, progress);
+    const endings: Ending[] = [];
+    const record = (at: number, ending: Ending): void => {
+      endings[at] = ending;
+      if ("failure" in ending) progress.notice(`${campaigns[at].name}: ${ending.failure.message}`);
+    };
+    const recordOthers = async (): Promise<void> => {
+      for (const [at, ending] of others.take()) {
+        if ("finished" in ending) await run.stage(stages[at], async () => ending.finished);
+        record(at, ending);
+      }
+    };
+    try {
+      for (const [at, campaign] of campaigns.entries()) {
+        if (!isResumed[at] && !claim(claims, at)) continue;
+        current = campaign.name;
+        const ending = await run
+          .stage(stages[at], () => run.team.together(() => runOne(trainer, campaign, inputs, models)))
+          .then(
+            (finished): Ending => ({ finished }),
+            (error: unknown): Ending => ({ failure: failureOf(error, progress) }),
+          );
+        record(at, ending);
+        await recordOthers();
+      }
+    } finally {
+      await others.close();
+      // The number of threads for kernels is the whole process's.
+      if (threads > 1) await useDevice(options);
+    }
+    await recordOthers();
+    for (const at of campaigns.keys()) if (!endings[at]) record(at, others.lost);
+    return endings;
+  });
+}
+
 /** Runs the campaigns in a YAML file. `shared` gives their default settings, and `out`, the directory to write to. */
 export async function runCampaigns(
   graph: Graph,
@@ -124,9 +191,7 @@ export async function runCampaigns(
   const summary = pathWithin(out, "summary.html");
   const taken = new Set([resolve(out, "summary").toLowerCase()]);
   for (const { name, job } of campaigns) {
-    const claims = [`name ${name}`, resolve(job.out).replace(/(\.\w+)?(\.gz)?$/i, "")].map((claim) =>
-      claim.toLowerCase(),
-    );
+    const claims = [`name ${name}`, stemOf(job.out)].map((claim) => claim.toLowerCase());
     if (claims.some((claim) => taken.has(claim)))
       throw badInput(
         `${path}: the campaign ${name} would overwrite the files of another, or the summary.`,
@@ -134,46 +199,22 @@ export async function runCampaigns(
       );
     for (const claim of claims) taken.add(claim);
   }
-  const inputs = campaigns.flatMap(({ job }) => listsIn(job).map(([list]) => fileOf(list)));
-
-  const progress = options.progress ?? silent;
-  let prefix = "";
-  const named: Progress = {
-    surface: progress.surface,
-    learned: (curve, point) => progress.learned?.(`${prefix}${curve}`, point),
-    step: (stage, done, total) => progress.step(`${prefix}${stage}`, done, total),
-    notice: (message) => progress.notice(`${prefix}${message}`),
-  };
-  const settings = campaigns.map(({ name, job }) => ({ ...job, campaign: name }));
-  return withTrainer(graph, { out, settings }, { ...options, progress: named }, async (trainer, run) => {
-    const outcomes: CampaignOutcome[] = [];
-    const audiences = new Map<CampaignOutcome, Int32Array>();
-    for (const { name, job } of campaigns) {
-      prefix = `${name}: `;
-      const outcome: CampaignOutcome = { name, overlap: {} };
-      outcomes.push(outcome);
-      try {
-        const [result, chosen] = await run.stage(`campaign ${name}`, () =>
-          run.team.together(async () => {
-            if (run.team.isLeader) await checkOutput(job.out, inputs);
-            return runCampaign(trainer, job, options.models, `Lookalike audience: ${name}`);
-          }),
-        );
-        outcome.result = result;
-        audiences.set(outcome, chosen.toSorted());
-      } catch (error) {
-        outcome.error = {
-          code: error instanceof GraphkinError ? error.code : "failed",
-          message: messageOf(error, progress.surface),
-        };
-        named.notice(outcome.error.message);
-      }
-    }
-    for (const [outcome, mine] of audiences) {
-      for (const [other, theirs] of audiences)
-        if (other !== outcome) outcome.overlap[other.name] = countShared(mine, theirs) / mine.length;
-    }
-    if (run.team.isLeader) await replaceFile(summary, summaryPage(outcomes));
-    return { summary, campaigns: outcomes };
-  });
+  const endings = await runAll(graph, campaigns, out, options);
+  const outcomes: CampaignOutcome[] = [];
+  const audiences = new Map<CampaignOutcome, Int32Array>();
+  for (const [at, ending] of endings.entries()) {
+    const { name } = campaigns[at];
+    const outcome: CampaignOutcome =
+      "failure" in ending
+        ? { name, overlap: {}, error: ending.failure }
+        : { name, overlap: {}, result: ending.finished[0] };
+    outcomes.push(outcome);
+    if ("finished" in ending) audiences.set(outcome, ending.finished[1].toSorted());
+  }
+  for (const [outcome, mine] of audiences) {
+    for (const [other, theirs] of audiences)
+      if (other !== outcome) outcome.overlap[other.name] = countShared(mine, theirs) / mine.length;
+  }
+  if (options.team?.isLeader ?? true) await replaceFile(summary, summaryPage(outcomes));
+  return { summary, campaigns: outcomes };
 }

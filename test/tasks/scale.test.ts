@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterEach, expect, test, vi } from "vitest";
@@ -6,7 +6,7 @@ import { range } from "../../core/arrays.js";
 import { largeArrayBytes } from "../../core/large-arrays.js";
 import { writeSocialGraph } from "../../examples/social-graph.js";
 import { GraphWriter } from "../../graph-store/updates/writer.js";
-import { erasePeople, loadModel, runJob, trainLookalike } from "../../index.js";
+import { erasePeople, loadModel, runCampaigns, runJob, trainLookalike } from "../../index.js";
 import { Registry } from "../../training/registry/registry.js";
 import { csv, folder, opening, reading } from "../fixtures.js";
 
@@ -91,4 +91,47 @@ test("jobs and versions share the nodes' places and ids, until an edge changes, 
   expect(arrays()).toHaveLength(2);
   writeFileSync(arrays()[0], "damaged");
   await expect(load("b")).rejects.toThrow(/Version 1 of b is damaged: an array that it shares/);
+});
+
+test("campaigns get the same audiences on several threads, and one that reads another's waits for it", async () => {
+  const campaigns = Array.from(range(0, 12), (at) => ({
+    name: `c${at}`,
+    seeds: at % 4 === 3 ? ["stranger"] : Array.from(range(0, 8), (each) => `u${7 * at + each}`),
+    model: "ppr",
+    top: 20,
+  }));
+  const chained = [
+    { ...campaigns[0], name: "first" },
+    { ...campaigns[0], exclude: "chain/first.csv" },
+    ...campaigns.slice(1, 7),
+  ];
+  const directory = folder({ "many.yaml": campaigns, "chained.yaml": chained });
+  await writeSocialGraph(directory, 200);
+  const graph = await opening(join(directory, "graph.yaml"));
+  const run = async (file, out, threads, step = () => {}) => {
+    const notices = [];
+    const options = {
+      threads,
+      models: join(directory, "models"),
+      progress: { step, notice: (text) => notices.push(text) },
+    };
+    const result = await runCampaigns(graph, join(directory, file), { out: join(directory, out) }, options);
+    const ends = result.campaigns.map(({ result: done, ...rest }) => ({
+      ...rest,
+      rows: done && readFileSync(done.audience, "utf8"),
+    }));
+    return { ends, notices: notices.sort() };
+  };
+  const alone = await run("many.yaml", "alone", 1);
+  expect(alone.ends.filter(({ error }) => error).map(({ name }) => name)).toEqual(["c3", "c7", "c11"]);
+  // This thread holds its first campaign until another has written one, however long that takes to start.
+  const deadline = Date.now() + 240_000;
+  const awaitOthers = () => {
+    while (!existsSync(join(directory, "shared", "c5.csv")) && Date.now() < deadline)
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20);
+  };
+  expect(await run("many.yaml", "shared", 2, awaitOthers)).toEqual(alone);
+  expect(Date.now()).toBeLessThan(deadline);
+  const { ends } = await run("chained.yaml", "chain", 2);
+  expect([ends[1].error, ends[1].overlap.first]).toEqual([undefined, 0]);
 });
