@@ -9,6 +9,7 @@ import {
   momentAt,
   type OpenNodes,
 } from "./edge-lists.js";
+import { ListPlaces } from "./list-places.js";
 import { BLOCK_EDGES } from "./part-codec.js";
 import { edgeTable } from "./tables.js";
 import { Watch } from "./watch.js";
@@ -29,6 +30,9 @@ interface Fill {
 }
 
 const FILL_BATCH = 4096;
+const LEAST_BYTES = 600;
+/** Enough for every node, however the table's size is rounded. */
+const BYTES_PER_PLACE = 36;
 /** A list that takes more of the cache than this would keep out too many others. */
 const LARGEST_SHARE = 1 / 16;
 /** Starting afresh is not worth it for fewer outdated edges than this, unless they fill the cache. */
@@ -40,8 +44,6 @@ const MIN_WASTE = 1 << 16;
  * Positions mean what they mean in the store, so a draw is the same whether or not its node is here.
  */
 export class NeighborCache {
-  /** For each node: where its neighbours start in the arena (0 if they are not there), and how many there are (-1 for too many). */
-  private places: Int32Array;
   /** These only ever gain entries, so a list stays where it is for a call that has found it. */
   private arena: Int32Array;
   private weights?: Float64Array;
@@ -54,43 +56,43 @@ export class NeighborCache {
   constructor(
     private readonly adjacency: Adjacency,
     feed: ChangeFeed,
-    { nodes, edges }: Pick<CacheSize, "nodes" | "edges">,
+    /** A list's start is in the arena, and its length is -1 where it is too long. */
+    private readonly places: ListPlaces,
     /** The most edges that it holds. */
     private readonly capacity: number,
     /** A list is read whole to be cached, and none longer than this is. */
     private readonly longest: number,
   ) {
-    const length = Math.min(edges, capacity) + 1;
-    this.places = new Int32Array(2 * nodes);
-    this.arena = new Int32Array(length);
-    if (adjacency.relation.edge.weighted) this.weights = new Float64Array(length);
-    if (adjacency.relation.edge.timed) this.times = new Float64Array(length);
+    this.arena = new Int32Array(1);
+    if (adjacency.relation.edge.weighted) this.weights = new Float64Array(1);
+    if (adjacency.relation.edge.timed) this.times = new Float64Array(1);
     this.watch = new Watch(feed, (changed) => {
       if (!changed) {
         this.wasted = this.used;
-        this.places.fill(0);
+        this.places.clear();
       }
       if (changed?.table === edgeTable(adjacency.relation)) for (const node of changed.nodes) this.forget(node);
     });
   }
 
-  /** Makes a cache of at most `bytes`, unless the table of places alone would take over half of that. */
+  /** Makes a cache of at most `bytes`, unless they are too few for any use. */
   static within(
     { bytes, nodes, edges, isLive }: CacheSize,
     adjacency: Adjacency,
     feed: ChangeFeed,
   ): NeighborCache | undefined {
-    if (16 * nodes > bytes) return undefined;
+    if (bytes < LEAST_BYTES) return undefined;
+    const placeBytes = Math.min(bytes / 3, isLive ? bytes : BYTES_PER_PLACE * nodes);
     const { weighted, timed } = adjacency.relation.edge;
     const capacity = Math.min(
-      Math.floor((bytes - 8 * nodes) / (4 + 8 * (Number(weighted) + Number(timed)))),
+      Math.floor((bytes - placeBytes) / (4 + 8 * (Number(weighted) + Number(timed)))),
       isLive ? 2 ** 30 : Math.min(edges, 2 ** 30),
     );
     // A request cannot wait for a long list to be read.
     return new NeighborCache(
       adjacency,
       feed,
-      { nodes, edges },
+      new ListPlaces(placeBytes),
       capacity,
       isLive ? BLOCK_EDGES : Math.max(1 << 16, capacity * LARGEST_SHARE),
     );
@@ -106,8 +108,8 @@ export class NeighborCache {
   degrees(nodes: Int32Array): Int32Array | undefined {
     const { places } = this;
     this.watch.catchUp();
-    const isKnown = this.adjacency.relation.edge.ttl === undefined && nodes.every((node) => places[2 * node] > 0);
-    return isKnown ? nodes.map((node) => places[2 * node + 1]) : undefined;
+    const isKnown = this.adjacency.relation.edge.ttl === undefined && nodes.every((node) => places.startOf(node) > 0);
+    return isKnown ? nodes.map((node) => places.lengthOf(node)) : undefined;
   }
 
   async open(nodes: Int32Array, now: number, before?: Moments, ahead?: Ahead): Promise<OpenNodes> {
@@ -117,13 +119,13 @@ export class NeighborCache {
     const bases = new Int32Array(nodes.length);
     let absent: number[] = [];
     const look = (row: number): void => {
-      bases[row] = this.places[2 * nodes[row]] ?? 0;
-      ends[row] = this.places[2 * nodes[row] + 1] ?? 0;
+      bases[row] = this.places.startOf(nodes[row]);
+      ends[row] = this.places.lengthOf(nodes[row]);
     };
     for (let row = 0; row < nodes.length; row++) look(row);
     for (let row = 0; row < nodes.length; row++) if (bases[row] === 0) absent.push(row);
     // A node that is known to have a long list is not tried again.
-    if (absent.some((row) => ends[row] === 0) && this.used <= 0.999 * this.capacity) {
+    if (absent.some((row) => ends[row] === 0) && this.used <= 0.999 * this.capacity && this.places.room > 0) {
       for (let at = 0; at < absent.length; at += FILL_BATCH) {
         const some = Int32Array.from(new Set(absent.slice(at, at + FILL_BATCH).map((row) => nodes[row])));
         await this.watch.fill(
@@ -214,18 +216,14 @@ export class NeighborCache {
     this.weights?.set(weights ?? [], first);
     this.times?.set(times ?? [], first);
     for (const [row, node] of nodes.entries()) {
-      this.places = grown(this.places, 2 * node + 2);
       this.forget(node);
-      if (isLong[row]) this.places[2 * node + 1] = -1;
-      if (!isRead[row]) continue;
-      this.places[2 * node] = first + offsets[row];
-      this.places[2 * node + 1] = offsets[row + 1] - offsets[row];
+      if (isLong[row]) this.places.set(node, 0, -1);
+      if (isRead[row]) this.places.set(node, first + offsets[row], offsets[row + 1] - offsets[row]);
     }
   }
 
   private forget(node: number): void {
-    this.wasted += Math.max(0, this.places[2 * node + 1] ?? 0);
-    this.places[2 * node] = 0;
-    this.places[2 * node + 1] = 0;
+    this.wasted += Math.max(0, this.places.lengthOf(node));
+    this.places.set(node, 0, 0);
   }
 }

@@ -3,6 +3,8 @@ import { range } from "../../core/arrays.js";
 import { relation } from "../../core/schema.js";
 import { Adjacency } from "../../graph-store/adjacency.js";
 import { numberHop } from "../../graph-store/hop.js";
+import { ListPlaces } from "../../graph-store/list-places.js";
+import { NeighborCache } from "../../graph-store/neighbor-cache.js";
 import { NeighborSampler, STRATEGIES } from "../../graph-store/neighbor-sampler.js";
 import { sampleSubgraph } from "../../graph-store/queries.js";
 import { GraphView } from "../../sampling/graph-view.js";
@@ -150,6 +152,23 @@ test("a hop numbers its targets first, and then its other sources as they appear
     [0, 3, 5],
     [2, 1, 3, 3, 0],
   ]);
+});
+
+test("a small cache on a huge graph still keeps what it is asked for", async () => {
+  const adjacency = notInPlace(graph).adjacency(relation(graph.schema, "^saw"));
+  const size = { bytes: 100_000, nodes: 2e9, edges: 1e10, isLive: false };
+  const cache = NeighborCache.within(size, adjacency, graph.changes);
+  const items = Int32Array.of(0, 4, 69_999);
+  await cache.open(items, 0);
+  expect([...cache.degrees(items)]).toEqual([2, 2, 1]);
+});
+
+test("the cache's table holds nodes of any number, until it is full", () => {
+  const places = new ListPlaces(12 * 1024);
+  const nodes = range(0, 1000).map((at) => at * 2_000_003);
+  for (const [at, node] of nodes.entries()) places.set(node, at + 1, at);
+  expect(nodes.map((node) => places.startOf(node))).toEqual(nodes.map((_, at) => (at < 716 ? at + 1 : 0)));
+  expect([places.room, places.lengthOf(nodes[700])]).toEqual([0, 700]);
 });
 
 test("a draw is the same alone or in a batch, with any cache, and on a worker", async () => {
