@@ -10,6 +10,7 @@ import { TrainingDataset } from "../../gnn/training-dataset.js";
 import { openGraph } from "../../graph-store/graph.js";
 import type { DeviceName } from "../../tensor/device.js";
 import { classLoss } from "../../training/losses.js";
+import { privateMiB } from "../command.js";
 import { median, seconds } from "../figures.js";
 import { type Measured, readArray, SETTINGS } from "./workload.js";
 
@@ -23,6 +24,7 @@ const { values: given } = parseArgs({
     epochs: text,
     cache: text,
     extras: { type: "boolean" },
+    growth: { type: "boolean" },
   },
 });
 const directory = given.directory ?? ".";
@@ -65,10 +67,10 @@ async function profile(): Promise<Record<string, number>> {
     spent[stage] = (spent[stage] ?? 0) + milliseconds / steps;
   };
   const stageOf = (name: string): string =>
-    /MatMul/.test(name)
+    /MatMul|Affine/.test(name)
       ? "matrix products"
-      : /Segment|Spmm|Edge|Gather/.test(name)
-        ? "sparse operators"
+      : /Segment|Spmm|Edge|Gather|Attend/.test(name)
+        ? "sparse operators and attention"
         : "other kernels";
   for (const kernel of tf.getKernelsForBackend(tf.getBackend())) {
     const { kernelFunc, kernelName } = kernel;
@@ -81,27 +83,32 @@ async function profile(): Promise<Record<string, number>> {
   }
   const total = await seconds(() => learner.train(epoch()));
   add(
-    "the rest: row lookup, TensorFlow.js, waiting for samples",
+    "the rest: sampling, row lookup, TensorFlow.js",
     1000 * total - steps * Object.values(spent).reduce((sum, each) => sum + each, 0),
   );
   return { ...spent };
 }
 
 const epochs: number[] = [];
-for (let left = Number(given.epochs); left > 0; left--) epochs.push(await seconds(() => learner.train(epoch())));
+const sizes: number[] = [];
+for (let left = Number(given.epochs); left > 0; left--) {
+  epochs.push(await seconds(() => learner.train(epoch())));
+  sizes.push(await privateMiB(process));
+}
 const settled = process.memoryUsage.rss();
-const peakMiB = process.resourceUsage().maxRSS / 1024;
 const predicted = (await learner.score(test)).argmax();
 const measured: Measured = {
   firstEpoch: epochs[0],
   epoch: median(epochs.slice(1)),
-  peakMiB,
+  privateMiB: Math.max(...sizes),
   accuracy: mean(predicted.map((each, at) => Number(each === labels[test[at]]))),
 };
 
-if (given.extras) {
+if (given.growth) {
   for (let done = 0; done < 1000; done += steps) await learner.train(epoch());
   measured.growth = process.memoryUsage.rss() / settled;
+}
+if (given.extras) {
   measured.scoring = median([
     await seconds(() => learner.scoreAll()),
     await seconds(() => learner.scoreAll()),

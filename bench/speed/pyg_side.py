@@ -4,7 +4,7 @@ Without --settings, it times a few batches under each documented setting and pri
 """
 import argparse
 import json
-import resource
+import re
 import statistics
 import time
 import warnings
@@ -23,7 +23,8 @@ warnings.filterwarnings("ignore")
 parser = argparse.ArgumentParser()
 for option in ("directory", "model", "device", "threads", "epochs", "settings"):
     parser.add_argument(f"--{option}")
-parser.add_argument("--extras", action="store_true")
+for flag in ("extras", "blocks"):
+    parser.add_argument(f"--{flag}", action="store_true")
 args = parser.parse_args()
 assert torch_geometric.typing.WITH_PYG_LIB, "pyg-lib is missing, and PyG would sample slowly"
 torch.manual_seed(0)
@@ -56,6 +57,11 @@ class Network(torch.nn.Module):
         self.head = torch.nn.Linear(hidden, spec["classes"])
 
     def forward(self, batch):
+        if args.blocks:
+            h = batch.x
+            for layer, (edges, targets) in zip(self.layers, batch.blocks):
+                h = self.activation(layer((h, h[:targets]), edges))
+            return self.head(h)
         h, edges = batch.x, edges_of(batch)
         for at, layer in enumerate(self.layers):
             h, edges, _ = trim_to_layer(at, batch.num_sampled_nodes, batch.num_sampled_edges, h, edges)
@@ -72,7 +78,38 @@ def apply(layer, h, edges):
     return layer(h if torch.is_tensor(edges) else (h, h[: edges.size(0)]), edges)
 
 
+class Blocks(torch.utils.data.Dataset):
+    """What an expert would write: pyg-lib's sample, cut into a bipartite block for each layer."""
+
+    def __init__(self, layout):
+        self.layout, self.neighbors = layout, integers("neighbors")
+
+    def __getitems__(self, seeds):
+        from pyg_lib.sampler import neighbor_sample
+        from torch_sparse import SparseTensor
+
+        seeds = torch.tensor(seeds)
+        sample = neighbor_sample(offsets, self.neighbors, seeds, spec["fanout"], csc=True, return_edge_id=False)
+        sources, targets, nodes, _, nodes_by_hop, edges_by_hop = sample
+        blocks = []
+        for hops in range(len(edges_by_hop), 0, -1):
+            used, size = sum(edges_by_hop[:hops]), (sum(nodes_by_hop[:hops]), sum(nodes_by_hop[: hops + 1]))
+            if self.layout == "sparse matrix":
+                edges = SparseTensor(row=targets[:used], col=sources[:used], sparse_sizes=size, is_sorted=True, trust_data=True)
+            else:
+                edges = torch.stack([sources[:used], targets[:used]])
+            blocks.append((edges, size[0]))
+        return BlockBatch(x=x.index_select(0, nodes), y=labels[seeds], blocks=blocks, batch_size=len(seeds))
+
+
+class BlockBatch(argparse.Namespace):
+    def to(self, _):
+        return self
+
+
 def graph_as(layout):
+    if args.blocks:
+        return Blocks(layout)
     data = Data(x=x, y=labels, num_nodes=count)
     if layout == "sparse matrix":
         from torch_sparse import SparseTensor
@@ -84,6 +121,11 @@ def graph_as(layout):
 
 
 def loader_for(data, nodes, workers=0, fanout=spec["fanout"], size=spec["batch"], shuffle=False):
+    if args.blocks:
+        order = torch.utils.data.SubsetRandomSampler(nodes.tolist()) if shuffle else nodes.tolist()
+        return torch.utils.data.DataLoader(
+            data, size, sampler=order, collate_fn=lambda batch: batch, num_workers=workers, persistent_workers=workers > 0
+        )
     return NeighborLoader(
         data, fanout, input_nodes=nodes, batch_size=size, shuffle=shuffle, is_sorted=True,
         num_workers=workers, persistent_workers=workers > 0, filter_per_worker=device.type == "cpu" if workers else None,
@@ -119,8 +161,8 @@ def fastest_settings():
     for layout in ("edge index", "sparse matrix"):
         data = graph_as(layout)
         for workers in sorted({0, 1, int(args.threads) // 2}):
-            _, epoch = trainer(data, train[: 16 * spec["batch"]], workers)
-            times[f"{layout}, loader workers: {workers}"] = min(timed(epoch) for _ in range(3))
+            _, epoch = trainer(data, train[: 12 * spec["batch"]], workers)
+            times[f"{layout}, loader workers: {workers}"] = min(timed(epoch) for _ in range(2))
     return min(times, key=times.get)
 
 
@@ -151,13 +193,15 @@ def measure():
     layout, workers = args.settings.split(", loader workers: ")
     data = graph_as(layout)
     network, epoch = trainer(data, train, int(workers))
-    epochs = [timed(epoch) for _ in range(int(args.epochs))]
-    # A loader worker's own memory is not counted, in PyG's favour.
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    epochs, sizes = [], []
+    for _ in range(int(args.epochs)):
+        epochs.append(timed(epoch))
+        # A loader worker's own memory is not counted, in PyG's favour.
+        sizes.append(int(re.search(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024)
     with torch.no_grad():
         predicted = torch.cat([network(batch.to(device)).argmax(1).cpu() for batch in loader_for(data, test)])
     accuracy = (predicted == labels[test]).float().mean().item()
-    measured = dict(firstEpoch=epochs[0], epoch=statistics.median(epochs[1:]), peakMiB=peak, accuracy=accuracy, settings=args.settings)
+    measured = dict(firstEpoch=epochs[0], epoch=statistics.median(epochs[1:]), privateMiB=max(sizes), accuracy=accuracy, settings=args.settings)
     if args.extras:
         neighbors = integers("neighbors")
         measured["scoring"] = min(timed(lambda: score_all(network, data)) for _ in range(2))

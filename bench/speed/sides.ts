@@ -11,25 +11,34 @@ export interface Trial {
   threads: number;
   /** The first warms up, and is reported apart. */
   epochs: number;
-  /** Also measures scoring, sampling and memory over 1,000 steps. */
+  /** Also measures scoring and sampling. */
   extras?: boolean;
+  /** Graphkin's: its cache in bytes, and whether it also measures memory over 1,000 steps. */
+  cache?: number;
+  growth?: boolean;
+  /** PyG's: each layer gets a block that is cut by hand from pyg-lib's sample, in the place of a loader's batch. */
+  blocks?: boolean;
 }
 
-const argumentsOf = ({ extras, ...trial }: Trial & { cache?: number }): string[] => [
-  ...Object.entries(trial).flatMap(([name, value]) => [`--${name}`, String(value)]),
-  ...(extras ? ["--extras"] : []),
-];
+const argumentsOf = (trial: Trial): string[] =>
+  Object.entries(trial).flatMap(([name, value]) =>
+    typeof value !== "boolean" ? [`--${name}`, String(value)] : value ? [`--${name}`] : [],
+  );
 
-export async function measureGraphkin(trial: Trial & { cache?: number }): Promise<Measured> {
+export async function measureGraphkin(trial: Trial): Promise<Measured> {
   log(`Graphkin, ${trial.model}`);
   return JSON.parse(
     (await run(process.execPath, [join(ROOT, "dist/bench/speed/graphkin-side.js"), ...argumentsOf(trial)])).output,
   );
 }
 
-export async function measurePyg(python: string, trial: Trial): Promise<Measured> {
-  // These pin an old kernel in some environments, and would slow PyG down.
+/** These pin an old kernel in some environments, and would slow a peer down. */
+export function dropBlasPins(): void {
   for (const name of ["OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"]) delete process.env[name];
+}
+
+export async function measurePyg(python: string, trial: Trial): Promise<Measured> {
+  dropBlasPins();
   const ask = async <T>(...more: string[]): Promise<T> =>
     JSON.parse(
       (

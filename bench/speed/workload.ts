@@ -20,7 +20,8 @@ export interface Measured {
   firstEpoch: number;
   epoch: number;
   accuracy: number;
-  peakMiB: number;
+  /** The most memory other than mapped files, at the end of an epoch. */
+  privateMiB: number;
   scoring?: number;
   sampling?: number;
   /** PyG's fastest settings. */
