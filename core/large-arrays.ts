@@ -1,13 +1,13 @@
 /** Typed arrays that grow with the data. They are private memory within the budget, and mapped scratch files beyond it. */
 
 import { randomUUID } from "node:crypto";
-import { closeSync, openSync, unlinkSync } from "node:fs";
+import { closeSync, openSync, statfsSync, unlinkSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { requireAddon } from "./addon.js";
 import { GraphkinError, messageOf } from "./errors.js";
-import { memoryFor } from "./memory.js";
+import { MACHINE_BYTES, memoryFor } from "./memory.js";
 
 interface Mappings {
   /** Zeros, or undefined if they would take the total of all threads past `limit`. */
@@ -69,6 +69,19 @@ export function coldArray<Values>(Kind: ArrayKind<Values>, length: number): Valu
   const limit = Math.floor(COLD.share * memoryFor("arrays"));
   if (!addon || bytes <= Math.min(COLD.smallBytes, limit)) return new Kind(length);
   return new Kind(addon.mapMemory(bytes, limit) ?? mapScratch(addon, bytes));
+}
+
+/** Zeros in a scratch file, for work that can do without: nothing, where they would take over half of the free disk, or of the machine's memory. */
+export function spareScratch<Values>(Kind: ArrayKind<Values>, length: number): Values | undefined {
+  const bytes = length * Kind.BYTES_PER_ELEMENT;
+  try {
+    const { bavail, bsize } = statfsSync(tmpdir());
+    return addon && 2 * bytes <= Math.min(bavail * bsize, MACHINE_BYTES)
+      ? new Kind(mapScratch(addon, bytes))
+      : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 /** Frees what `largeArray` gave. No view of the same buffer may be used afterwards. */

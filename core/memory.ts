@@ -19,7 +19,7 @@ const USES = {
   tables: { share: 0.3, least: 200 * MIB, most: 900e6 },
 };
 
-const MACHINE_BYTES = Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
+export const MACHINE_BYTES = Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
 
 /** What the job may hold on this machine. The environment carries it, so that it reaches threads and child processes. */
 function machineBudget(): number {

@@ -11,8 +11,8 @@ import { keysOf } from "../core/text-keys.js";
 import { sumByKey } from "../features/key-kernels.js";
 import type { KeyedRows } from "../features/keyed-rows.js";
 import { Csr } from "../tensor/csr.js";
-import { GPU_BACKEND } from "../tensor/kernel-contract.js";
 import { Matrix } from "../tensor/matrix.js";
+import { PausedPass } from "../tensor/paused-pass.js";
 import { scoring } from "../training/pass.js";
 import { type Gradients, type SparseRows, sparsePlanShape } from "../training/sparse/contract.js";
 import { COUNTS, type KeyedBatch, KeyedStore } from "./keyed-store.js";
@@ -117,21 +117,22 @@ export class KeyedNetwork {
   }
 
   private async deepStep(rows: KeyedRows, pulled: SparseRows, loss: Loss, vectors: Float32Array): Promise<Step> {
-    // WebGPU cannot be read in the middle of a pass, so there a first pass gives the margins.
-    const isGpu = tf.getBackend() === GPU_BACKEND;
-    const margins = isGpu ? await this.margins(rows, pulled) : new Float32Array(rows.count);
-    const byMargin = new Float32Array(rows.count);
-    const grads = tf.tidy(() => {
-      const leaves = this.leaves(rows, pulled);
-      const forward = (): tf.Tensor => {
-        const output = this.apply(rows, pulled, leaves);
-        if (!isGpu) margins.set(output.dataSync());
-        byMargin.set(loss.gradients(margins));
-        return output;
-      };
-      // No device reads a tensor's array before its first use, so the forward pass can still fill it.
-      return tf.engine().gradients(forward, leaves, new Matrix(rows.count, 1, byMargin).tensor()).grads;
-    });
+    const leaves = tf.tidy(() => this.leaves(rows, pulled));
+    let paused: PausedPass | undefined;
+    let margins: Float32Array;
+    let byMargin: Float32Array;
+    let grads: tf.Tensor[];
+    try {
+      const pass = new PausedPass(() => [this.apply(rows, pulled, leaves)]);
+      paused = pass;
+      margins = (await pass.outputs[0].data<"float32">()).slice();
+      byMargin = loss.gradients(margins).slice();
+      const slopes = new Matrix(rows.count, 1, byMargin);
+      grads = tf.tidy(() => tf.engine().gradients(() => pass.resume()[0], leaves, slopes.tensor()).grads);
+    } finally {
+      paused?.dispose();
+      tf.dispose(leaves);
+    }
     const [byEmbedding, ...byLayer] = await Promise.all(grads.map((each) => each.data<"float32">()));
     const keys = rows.fields.length;
     const { width } = this.plan.sparse;

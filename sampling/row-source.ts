@@ -1,8 +1,10 @@
-import type * as tf from "@tensorflow/tfjs-core";
+import * as tf from "@tensorflow/tfjs-core";
 import { batches, grown, range } from "../core/arrays.js";
+import { spareScratch } from "../core/large-arrays.js";
 import { Mutex } from "../core/mutex.js";
 import type { Watch } from "../graph-store/watch.js";
 import type { Device } from "../tensor/device.js";
+import { hasKernel, runKernel } from "../tensor/kernel-contract.js";
 import { Matrix } from "../tensor/matrix.js";
 import type { GraphView } from "./graph-view.js";
 
@@ -25,7 +27,8 @@ export class MatrixRows implements RowSource {
 
   async use<T>(rows: Int32Array, compute: (table: tf.Tensor2D, rows: Int32Array | undefined) => T): Promise<T> {
     const { matrix, device } = this;
-    if (device.sharesMemory || (!this.mayChange && matrix.values.byteLength <= device.maxTensorBytes)) {
+    const mayStay = matrix.values.byteLength <= device.maxTensorBytes && (!this.mayChange || hasKernel("PutRows"));
+    if (device.sharesMemory || mayStay) {
       this.resident ??= matrix.tensor();
       return compute(this.resident, rows);
     }
@@ -35,6 +38,15 @@ export class MatrixRows implements RowSource {
     } finally {
       table.dispose();
     }
+  }
+
+  /** Some distinct rows of the matrix have changed. A device with memory of its own is sent just those, if it can take them. */
+  update(rows: Int32Array): void {
+    const { resident: table, matrix, device } = this;
+    if (!table || device.sharesMemory) return;
+    if (hasKernel("PutRows"))
+      tf.tidy(() => runKernel("PutRows", { table, values: matrix.pickRows(rows).tensor() }, { rows }));
+    else this.dispose();
   }
 
   dispose(): void {
@@ -52,6 +64,7 @@ export interface RowWriter {
   volatile?(nodes: Int32Array): Int32Array;
 }
 
+const MAX_FLOATS = 2 ** 31;
 const WRITE_BATCH = 4096;
 const PAGE_BITS = 16;
 const IN_PAGE = (1 << PAGE_BITS) - 1;
@@ -73,7 +86,11 @@ class SlotTable {
   }
 }
 
-/** Rows that are computed on first use and kept within a budget. When it is full, a row that has been idle makes way. */
+/**
+ * Rows that are computed on first use and kept within a budget. When it is full, a row that has been idle makes way. But
+ * over a fixed set of nodes, whose rows every epoch asks for again, it first tries to move to a scratch file that holds them
+ * all. The system keeps what it can of that in memory, and takes it back at need.
+ */
 export class FeatureCache implements RowSource {
   private matrix = new Matrix(0, 0);
   private rows: MatrixRows;
@@ -86,6 +103,7 @@ export class FeatureCache implements RowSource {
   /** The most slots that there may be. */
   private limit = 0;
   private holdsAll = false;
+  private scratch: "untried" | "refused" | "in use" = "untried";
   private taken = 0;
   /** Slots below `taken` that have no node. */
   private readonly free: number[] = [];
@@ -108,6 +126,7 @@ export class FeatureCache implements RowSource {
     return this.inTurn(async () => {
       // A device with memory of its own gets the whole table once, rather than some of it at every step.
       if (this.batch === 0 && this.holdsAll && !this.device.sharesMemory) await this.claim(range(0, this.limit));
+      if (this.taken + nodes.length > this.limit) this.tryScratch();
       if (nodes.length <= this.limit) {
         const slots = await this.claim(nodes);
         return this.rows.use(slots, compute);
@@ -127,9 +146,9 @@ export class FeatureCache implements RowSource {
     });
   }
 
-  /** The memory of the rows that it holds. */
+  /** The private memory of the rows that it holds. */
   get bytes(): number {
-    return this.taken * this.bytesPerRow;
+    return this.scratch === "in use" ? 0 : this.taken * this.bytesPerRow;
   }
 
   /** Changes its budget. */
@@ -145,9 +164,22 @@ export class FeatureCache implements RowSource {
     return 4 * this.writer.width + 8;
   }
 
+  private tryScratch(): void {
+    const { nodeCount, writer, limit } = this;
+    const isFixed = writer.view?.grows === false && this.device.sharesMemory;
+    if (this.scratch !== "untried" || this.holdsAll || limit === 0 || !isFixed) return;
+    const values = nodeCount * writer.width <= MAX_FLOATS && spareScratch(Float32Array, nodeCount * writer.width);
+    this.scratch = values ? "in use" : "refused";
+    if (!values) return;
+    this.limit = nodeCount;
+    this.holdsAll = true;
+    this.allocate(nodeCount, new Matrix(nodeCount, writer.width, values));
+  }
+
   private fitInto(bytes: number): void {
+    if (this.scratch === "in use") return;
     const grows = this.writer.view?.grows === true;
-    const affordable = Math.floor(Math.min(bytes / this.bytesPerRow, 2 ** 31 / this.writer.width));
+    const affordable = Math.floor(Math.min(bytes / this.bytesPerRow, MAX_FLOATS / this.writer.width));
     const capacity = Math.min(this.nodeCount, affordable);
     this.limit = grows ? affordable : capacity;
     this.holdsAll = !grows && capacity === this.nodeCount;
@@ -209,8 +241,7 @@ export class FeatureCache implements RowSource {
     await this.write(missing, this.matrix, taken);
     for (const slot of taken) this.isStale[slot] = 0;
     if (this.writer.volatile) this.outdate(this.writer.volatile(missing));
-    // A device with memory of its own has an outdated copy.
-    if (!this.device.sharesMemory) this.rows.dispose();
+    this.rows.update(taken);
     for (let at = 0; at < nodes.length; at++) if (found[at] < 0) found[at] = slots.get(nodes[at]);
     return found;
   }
@@ -238,8 +269,7 @@ export class FeatureCache implements RowSource {
     }
   }
 
-  private allocate(capacity: number): void {
-    const matrix = new Matrix(capacity, this.writer.width);
+  private allocate(capacity: number, matrix = new Matrix(capacity, this.writer.width)): void {
     matrix.values.set(this.matrix.values.subarray(0, this.taken * matrix.columns));
     this.matrix = matrix;
     this.rows.dispose();

@@ -6,6 +6,36 @@ import { Csr } from "./csr.js";
 import { defineGradient, runKernel } from "./kernel-contract.js";
 import { inverseDegrees } from "./portable.js";
 
+defineGradient("Affine", { inputs: ["x", "weight"], output: false }, (grad, [x, weight]) => ({
+  x: () => tf.matMul(grad, weight, false, true),
+  weight: () => tf.matMul(x, grad, true, false),
+  bias: () => tf.sum(grad, 0, true),
+  plus: () => tf.clone(grad),
+}));
+
+const ATTENDED = ["x", "weight", "scorer", "targetScores", "kept"] as const;
+
+defineGradient(
+  "Attend",
+  { inputs: [...ATTENDED], output: false },
+  (grad, [x, weight, scorer, targetScores, kept], { csr }) => {
+    const inputs = { x, weight, scorer, targetScores, kept, grad };
+    const [ofWeight, ofScorer, ofTargets, edgeWeights, ofScores] = runKernel("AttendGrad", inputs, { csr });
+    return {
+      weight: () => ofWeight,
+      scorer: () => ofScorer,
+      targetScores: () => ofTargets,
+      x() {
+        const { csr: bySource, order } = csr.transposed;
+        const ofValues = runKernel("Spmm", { x: grad, weights: edgeWeights }, { csr: bySource, order });
+        const entriesBySource = new Csr(bySource.offsets, order, csr.entries);
+        const ofSources = runKernel("SegmentSum", { x: ofScores }, { csr: entriesBySource, mean: false });
+        return tf.add(tf.matMul(ofValues, weight, false, true), tf.matMul(ofSources, scorer, false, true));
+      },
+    };
+  },
+);
+
 // Given the transposed matrix, each of these products is its own gradient.
 defineGradient("SegmentSum", { inputs: [], output: false }, (grad, _, { csr, mean }) => ({
   x: () =>

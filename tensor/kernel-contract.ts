@@ -16,8 +16,29 @@ export interface AdamStep {
   decay: number;
 }
 
+/** Attention over the rows of `x`, which are [columns, inputs]. */
+export interface Attention<T> {
+  x: T;
+  /** [inputs, heads × width]: a source's values are x·weight. */
+  weight: T;
+  /** [inputs, heads]: its scores are x·scorer. */
+  scorer: T;
+  /** [rows, heads] */
+  targetScores: T;
+  /** [entries, heads]: what dropout multiplies each attention weight by. It has no gradient. */
+  kept?: T;
+}
+
 /** For each kernel: its tensors, and then its other arguments. */
 export interface Contract<T> {
+  /** (x·weight + bias) + plus, with the bits of those three steps. */
+  Affine: [{ x: T; weight: T; bias?: T; plus?: T }, Record<string, never>];
+  /** `projectedAttention` in operators.ts. Without dropout, `kept` is empty. */
+  Attend: [Required<Attention<T>>, { csr: Csr }];
+  /** Five outputs: the gradients of `weight`, `scorer` and `targetScores`; and each entry's attention weights, and the gradient of its scores. */
+  AttendGrad: [Required<Attention<T>> & { grad: T }, { csr: Csr }];
+  /** Writes `values` over some distinct rows of `table`, in place, and returns no tensor. */
+  PutRows: [{ table: T; values: T }, { rows: Int32Array }];
   /** Row r is the sum or mean of `x[column]` over its entries. */
   SegmentSum: [{ x: T }, { csr: Csr; mean: boolean }];
   /** Row r is the sum of `weights[order[entry], head] * x[column]` over its entries. */
@@ -47,7 +68,7 @@ export type DeviceKernels<Backend> = {
     backend: Backend,
     inputs: Contract<tf.TensorInfo>[Name][0],
     options: Contract<never>[Name][1],
-  ) => tf.TensorInfo | [];
+  ) => tf.TensorInfo | tf.TensorInfo[];
 };
 
 export const registeredName = (name: string): string => `Graphkin${name}`;
@@ -68,9 +89,10 @@ export function runKernel<Name extends KernelName>(
   name: Name,
   inputs: Contract<tf.Tensor2D>[Name][0],
   options: Contract<never>[Name][1],
-): tf.Tensor2D {
-  const given = Object.fromEntries(Object.entries(inputs).filter(([, tensor]) => tensor !== undefined));
-  return tf.engine().runKernel(registeredName(name), given, options as unknown as tf.NamedAttrMap) as tf.Tensor2D;
+): Name extends "AttendGrad" ? tf.Tensor2D[] : tf.Tensor2D {
+  const given: tf.NamedTensorMap = {};
+  for (const [key, tensor] of Object.entries(inputs)) if (tensor) given[key] = tensor;
+  return tf.engine().runKernel(registeredName(name), given, options as unknown as tf.NamedAttrMap) as never;
 }
 
 /** Gives a kernel its gradient: for each input, a function that is called only if that input's gradient is needed. */

@@ -2,7 +2,7 @@
 import * as tf from "@tensorflow/tfjs-core";
 import type { Csr } from "./csr.js";
 import "./gradients.js";
-import { type ActivationKind, hasKernel, runKernel } from "./kernel-contract.js";
+import { type ActivationKind, type Attention, hasKernel, runKernel } from "./kernel-contract.js";
 import * as portable from "./portable.js";
 
 export type Reduction = "sum" | "mean" | "max" | "min";
@@ -10,6 +10,15 @@ export type Reduction = "sum" | "mean" | "max" | "min";
 function checkRows(what: string, tensor: tf.Tensor2D, rows: number): void {
   if (tensor.rank !== 2 || tensor.shape[0] !== rows)
     throw new TypeError(`${what} has the shape [${tensor.shape}], and needs ${rows} rows.`);
+}
+
+/** (x·weight + bias) + plus. `bias` is one row, and `plus` has the shape of the result. */
+export function affine(x: tf.Tensor2D, weight: tf.Tensor2D, bias?: tf.Tensor2D, plus?: tf.Tensor2D): tf.Tensor2D {
+  if (x.rank === 2 && x.shape[1] === weight.shape[0] && hasKernel("Affine"))
+    return runKernel("Affine", { x, weight, bias, plus }, {});
+  let sum = tf.matMul<tf.Tensor2D>(x, weight);
+  for (const term of [bias, plus]) if (term) sum = tf.add(sum, term);
+  return sum;
 }
 
 /** [rows.length, width]: the chosen rows of `x`. */
@@ -73,6 +82,24 @@ export function attention(
 ): tf.Tensor2D {
   const logits = leakyRelu(tf.add(gatherRows(sourceScores, csr.indexes), gatherRows(targetScores, csr.entryRows)), 0.2);
   return spmm(csr, values, thin(edgeSoftmax(csr, logits)));
+}
+
+/** `attention` over the values x·weight, with the source scores x·scorer. With `rows`, column c stands for `x[rows[c]]`. */
+export function projectedAttention(csr: Csr, inputs: Attention<tf.Tensor2D>, rows?: Int32Array): tf.Tensor2D {
+  const { x, weight, scorer, targetScores, kept } = inputs;
+  if (hasKernel("Attend")) {
+    const edges = rows ? csr.renamed(rows, x.shape[0]) : csr;
+    checkRows("x", x, edges.columns);
+    return runKernel(
+      "Attend",
+      { x, weight, scorer, targetScores, kept: kept ?? tf.tensor2d([], [0, 1]) },
+      { csr: edges },
+    );
+  }
+  const sources = rows ? gatherRows(x, rows) : x;
+  const values = tf.matMul<tf.Tensor2D>(sources, weight);
+  const sourceScores = tf.matMul<tf.Tensor2D>(sources, scorer);
+  return attention(csr, { values, sourceScores, targetScores }, kept && ((weights) => tf.mul(weights, kept)));
 }
 
 /**

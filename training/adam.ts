@@ -1,7 +1,8 @@
 import * as tf from "@tensorflow/tfjs-core";
 import { keyOf } from "../core/random.js";
-import { type AdamStep, GPU_BACKEND, hasKernel, runKernel } from "../tensor/kernel-contract.js";
+import { type AdamStep, hasKernel, runKernel } from "../tensor/kernel-contract.js";
 import { Matrix } from "../tensor/matrix.js";
+import { PausedPass } from "../tensor/paused-pass.js";
 import * as portable from "../tensor/portable.js";
 import { allReduce, type Gradient, standIn, wholeOutput } from "./distributed/all-reduce.js";
 import type { Shard, Team } from "./distributed/team.js";
@@ -60,7 +61,8 @@ export class Adam implements Resumable<AdamState> {
   /** Takes one step down `loss`. Nothing is read back from the device; the caller disposes of the loss that it gets. */
   step(loss: (pass: Pass) => tf.Scalar): tf.Scalar {
     return tf.tidy(() => {
-      const [value, gradients] = this.differentiate(loss);
+      const used: UsedRows[] = [];
+      const [value, gradients] = this.differentiate(() => loss(this.nextPass(used)), used);
       this.apply(gradients);
       return value;
     });
@@ -69,23 +71,24 @@ export class Adam implements Resumable<AdamState> {
   /** The step that one process would take on the whole batch, up to rounding. Every worker ends with the same weights. */
   async distributedStep(team: Team, { shards, forward, loss }: SharedBatch): Promise<tf.Scalar> {
     if (team.size === 1) return this.step((pass) => loss(forward(pass)));
-    const wholeOf = (local: tf.Tensor2D, at: number, values: Float32Array): Matrix =>
-      wholeOutput(team, shards[at], values, local.shape[1]);
-    const wholes: Matrix[] = [];
-    // WebGPU cannot be read in the middle of a pass, so there a first pass gives the outputs.
-    if (tf.getBackend() === GPU_BACKEND) {
-      const outputs = tf.tidy(() => forward(this.nextPass(() => {})));
-      for (const [at, local] of outputs.entries()) wholes.push(wholeOf(local, at, await local.data<"float32">()));
-      tf.dispose(outputs);
-    }
-    const joined = (local: tf.Tensor2D, at: number): tf.Tensor2D =>
-      standIn(team, shards[at], local, wholes[at] ?? wholeOf(local, at, local.dataSync<"float32">()));
+    const used: UsedRows[] = [];
+    const paused = new PausedPass(() => forward(this.nextPass(used)));
     let gradients: Gradient[] = [];
-    const [value, ...kept] = tf.tidy(() => {
-      const found = this.differentiate((pass) => loss(forward(pass).map(joined)), tf.scalar(1 / team.size));
-      gradients = found[1];
-      return [found[0], ...gradients.map(({ values }) => values)];
-    });
+    let tensors: tf.Tensor[];
+    try {
+      const wholes: Matrix[] = [];
+      for (const [at, local] of paused.outputs.entries())
+        wholes.push(wholeOutput(team, shards[at], await local.data<"float32">(), local.shape[1]));
+      const joined = (local: tf.Tensor2D, at: number): tf.Tensor2D => standIn(team, shards[at], local, wholes[at]);
+      tensors = tf.tidy(() => {
+        const found = this.differentiate(() => loss(paused.resume().map(joined)), used, tf.scalar(1 / team.size));
+        gradients = found[1];
+        return [found[0], ...gradients.map(({ values }) => values)];
+      });
+    } finally {
+      paused.dispose();
+    }
+    const [value, ...kept] = tensors;
     await allReduce(team, this.parameters.all, gradients, (sums) => this.apply(sums)).finally(() => tf.dispose(kept));
     return value as tf.Scalar;
   }
@@ -111,22 +114,28 @@ export class Adam implements Resumable<AdamState> {
     tf.dispose([...this.moments.values()]);
   }
 
-  private nextPass(onRows: (used: UsedRows) => void): Pass {
-    return trainingPass(keyOf(this.options.seed ?? 0, "dropout", this.steps + 1), onRows);
+  /** It adds to `used` the rows that it reads of embedding tables. */
+  private nextPass(used: UsedRows[]): Pass {
+    return trainingPass(keyOf(this.options.seed ?? 0, "dropout", this.steps + 1), (rows) => used.push(rows));
   }
 
-  private differentiate(loss: (pass: Pass) => tf.Scalar, scale?: tf.Scalar): [tf.Scalar, Gradient[]] {
+  /** `used` is whole once `loss` has run. */
+  private differentiate(loss: () => tf.Scalar, used: readonly UsedRows[], scale?: tf.Scalar): [tf.Scalar, Gradient[]] {
     const targets: [Parameter, Int32Array?][] = this.parameters.all
       .filter(({ sparse }) => !sparse)
       .map((each) => [each]);
     // The engine refuses an empty list of leaves, but reads it only after the forward pass, which may so add to it.
     const leaves = [tf.zeros<tf.Rank.R2>([1, 1]), ...targets.map(([{ value }]) => value)];
-    const pass = this.nextPass(({ table, rows, values }) => {
-      targets.push([table, rows]);
-      leaves.push(values);
-    });
+    const forward = (): tf.Scalar => {
+      const value = loss();
+      for (const { table, rows, values } of used) {
+        targets.push([table, rows]);
+        leaves.push(values);
+      }
+      return value;
+    };
     // A shard may use no weight at all, which the engine would take for a mistake.
-    const { value, grads } = tf.engine().gradients(() => loss(pass), leaves, scale, scale !== undefined);
+    const { value, grads } = tf.engine().gradients(forward, leaves, scale, scale !== undefined);
     const gradients = targets.map(([parameter, rows], at) => ({
       parameter,
       rows,

@@ -1,4 +1,5 @@
-import * as tf from "@tensorflow/tfjs-core";
+import type * as tf from "@tensorflow/tfjs-core";
+import { affine } from "../tensor/operators.js";
 import type { Parameter, Parameters } from "./parameters.js";
 
 /** y = x·W + b. */
@@ -12,7 +13,11 @@ export class Dense {
   }
 
   apply(x: tf.Tensor2D): tf.Tensor2D {
-    const product = tf.matMul<tf.Tensor2D>(x, this.weight.value);
-    return this.bias ? tf.add(product, this.bias.value) : product;
+    return affine(x, this.weight.value, this.bias?.value);
+  }
+
+  /** `apply(x)` + `other`, in one pass. */
+  applyAdding(x: tf.Tensor2D, other: tf.Tensor2D): tf.Tensor2D {
+    return affine(x, this.weight.value, this.bias?.value, other);
   }
 }

@@ -52,6 +52,8 @@ export function operatorCases({
     [csr.entries, heads],
   ];
   const labels = Int32Array.from({ length: rows }, () => random.below(width));
+  const inputs = share + 1;
+  const picks = Int32Array.from({ length: columns }, () => random.below(columns));
   return {
     ...Object.fromEntries(
       (["sum", "mean", "max", "min"] as const).map((kind): [string, OperatorCase] => [
@@ -67,6 +69,28 @@ export function operatorCases({
       [sources, [columns, heads], [rows, heads]],
       (values, sourceScores, targetScores) => operators.attention(csr, { values, sourceScores, targetScores }),
     ],
+    ...Object.fromEntries(
+      [false, true].map((drops): [string, OperatorCase] => [
+        `projectedAttention${drops ? ", thinned" : ""}`,
+        [
+          [
+            [columns, inputs],
+            [inputs, width],
+            [inputs, heads],
+            [rows, heads],
+          ],
+          (x, weight, scorer, targetScores) => {
+            const kept = drops ? operators.dropout(tf.ones(edges), 0.3, 5) : undefined;
+            return operators.projectedAttention(
+              csr,
+              { x, weight, scorer, targetScores, kept },
+              drops ? picks : undefined,
+            );
+          },
+        ],
+      ]),
+    ),
+    affine: [[targets, [width, columns], [1, columns], [rows, columns]], operators.affine],
     dropout: [[targets], (x) => operators.dropout(x, 0.3, -77)],
     relu: [[targets], operators.relu],
     elu: [[targets], operators.elu],

@@ -1,9 +1,9 @@
 import * as tf from "@tensorflow/tfjs-core";
-import { attention } from "../../tensor/operators.js";
+import { projectedAttention } from "../../tensor/operators.js";
 import { Dense } from "../../training/dense.js";
 import type { Parameter, Parameters } from "../../training/parameters.js";
 import type { Pass } from "../../training/pass.js";
-import { type Block, type GraphLayer, sourceRows, targetRows, thinAttention } from "./block.js";
+import { type Block, type GraphLayer, targetRows, thinAttention } from "./block.js";
 
 export interface GatOptions {
   inputs: number;
@@ -38,16 +38,17 @@ export class GatLayer implements GraphLayer {
   }
 
   apply(block: Block, table: tf.Tensor2D, pass: Pass): tf.Tensor2D {
-    const sources = sourceRows(block, table);
+    const { heads, attentionDropout } = this.options;
     const targets = targetRows(block, table);
+    const drops = pass.isTraining && attentionDropout > 0;
     const inputs = {
-      values: this.values.apply(sources),
-      sourceScores: tf.matMul<tf.Tensor2D>(sources, this.scorer(this.source)),
+      x: table,
+      weight: this.values.weight.value,
+      scorer: this.scorer(this.source),
       targetScores: tf.matMul<tf.Tensor2D>(targets, this.scorer(this.target)),
+      kept: drops ? thinAttention(block, tf.ones([block.edges.entries, heads]), attentionDropout, pass) : undefined,
     };
-    const thin = (weights: tf.Tensor2D): tf.Tensor2D =>
-      thinAttention(block, weights, this.options.attentionDropout, pass);
-    return tf.add(this.self.apply(targets), attention(block.edges, inputs, thin));
+    return this.self.applyAdding(targets, projectedAttention(block.edges, inputs, block.rows));
   }
 
   /** [inputs, heads]: aᵏ·Wᵏ, multiplied out first, so that no score needs a projected row. */

@@ -1,4 +1,4 @@
-import * as tf from "@tensorflow/tfjs-core";
+import type * as tf from "@tensorflow/tfjs-core";
 import type { Csr } from "../../tensor/csr.js";
 import { segmentReduce } from "../../tensor/operators.js";
 import { Dense } from "../../training/dense.js";
@@ -40,6 +40,6 @@ export class SageLayer implements GraphLayer {
 
   apply(block: Block, sources: tf.Tensor2D): tf.Tensor2D {
     const neighbors = this.neighbors.apply(this.aggregate(edgesInto(block, sources), sources));
-    return this.self ? tf.add(this.self.apply(targetRows(block, sources)), neighbors) : neighbors;
+    return this.self ? this.self.applyAdding(targetRows(block, sources), neighbors) : neighbors;
   }
 }

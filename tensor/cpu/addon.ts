@@ -17,6 +17,17 @@ export const BINARY = ["Add", "Sub", "Multiply", "RealDiv", "leakyRelu", "elu"] 
 
 type Floats = Float32Array;
 type Sparse = [offsets: Int32Array, indexes: Int32Array];
+export type AttentionArguments = [
+  ...Sparse,
+  x: Floats,
+  weight: Floats,
+  scorer: Floats,
+  targetScores: Floats,
+  kept: Floats | undefined,
+  inputs: number,
+  heads: number,
+  share: number,
+];
 type Operand = [values: Floats, rows: number, columns: number];
 
 /** The functions of native/addon.cc. Each writes to its last argument, and throws on a wrong shape or index. */
@@ -37,6 +48,19 @@ export interface Addon {
     transposeB: boolean,
     out: Floats,
   ): void;
+  affine(
+    x: Floats,
+    weight: Floats,
+    bias: Floats | undefined,
+    plus: Floats | undefined,
+    m: number,
+    n: number,
+    k: number,
+    out: Floats,
+  ): void;
+  attend(...args: [...AttentionArguments, out: Floats]): void;
+  /** It writes to its last five arguments, which are the outputs of the kernel `AttendGrad`. */
+  attendGrad(...args: [...AttentionArguments, grad: Floats, ...outs: Floats[]]): void;
   spmm(
     ...args: [
       ...Sparse,
@@ -123,9 +147,12 @@ export interface Addon {
     separator: number,
     roles: Int32Array,
     width: number,
+    count: number,
     keys: Int32Array,
+    numbers: Float64Array,
     labels: Floats,
     ends: Int32Array,
+    points: Int32Array,
   ): void;
   wantHugePages(words: Int32Array): void;
   dropout(x: Floats, names: Int32Array | undefined, key: number, threshold: number, scale: number, out: Floats): void;

@@ -1,10 +1,62 @@
-import type { DeviceKernels } from "../kernel-contract.js";
-import { type Addon, BINARY, UNARY } from "./addon.js";
+import type { TensorInfo } from "@tensorflow/tfjs-core";
+import type { Csr } from "../csr.js";
+import type { Attention, DeviceKernels } from "../kernel-contract.js";
+import { type Addon, type AttentionArguments, BINARY, UNARY } from "./addon.js";
 import type { KernelMemory } from "./backend.js";
+
+function attentionArguments(
+  cpu: KernelMemory,
+  { x, weight, scorer, targetScores, kept }: Attention<TensorInfo>,
+  { offsets, indexes }: Csr,
+): AttentionArguments {
+  const [inputs, heads] = scorer.shape;
+  return [
+    offsets,
+    indexes,
+    cpu.floats(x),
+    cpu.floats(weight),
+    cpu.floats(scorer),
+    cpu.floats(targetScores),
+    kept?.shape[0] ? cpu.floats(kept) : undefined,
+    inputs,
+    heads,
+    weight.shape[1] / heads,
+  ];
+}
 
 /** Graphkin's own kernels, on the addon. */
 export function graphKernels(addon: Addon): DeviceKernels<KernelMemory> {
   return {
+    Affine(cpu, { x, weight, bias, plus }) {
+      const [m, k] = x.shape;
+      const n = weight.shape[1];
+      return cpu.output([m, n], (out) =>
+        addon.affine(
+          cpu.floats(x),
+          cpu.floats(weight),
+          bias && cpu.floats(bias),
+          plus && cpu.floats(plus),
+          m,
+          n,
+          k,
+          out,
+        ),
+      );
+    },
+    Attend: (cpu, inputs, { csr }) =>
+      cpu.output([csr.rows, inputs.weight.shape[1]], (out) =>
+        addon.attend(...attentionArguments(cpu, inputs, csr), out),
+      ),
+    AttendGrad(cpu, inputs, { csr }) {
+      const { weight, scorer, targetScores, grad } = inputs;
+      const edges = [csr.entries, scorer.shape[1]];
+      const outs: Float32Array[] = [];
+      const outputs = [weight.shape, scorer.shape, targetScores.shape, edges, edges].map((shape) =>
+        cpu.output(shape, (out) => outs.push(out)),
+      );
+      addon.attendGrad(...attentionArguments(cpu, inputs, csr), cpu.floats(grad), ...outs);
+      return outputs;
+    },
     SegmentSum: (cpu, { x }, { csr, mean }) =>
       cpu.output([csr.rows, x.shape[1]], (out) =>
         addon.spmm(csr.offsets, csr.indexes, undefined, undefined, cpu.floats(x), x.shape[1], 1, mean, out),

@@ -7,6 +7,7 @@ import { DeviceErrors, tooLarge } from "./errors.js";
 const WORKGROUP = 64;
 /** Larger buffers are made too seldom to be worth holding on to. */
 const LARGEST_POOLED = 64 << 20;
+const MAX_INDEX_BYTES = 256 << 20;
 
 export interface Shader {
   /** Names the code, for the cache of compiled pipelines. */
@@ -36,6 +37,8 @@ export class GpuBackend extends WebGPUBackend {
   private readonly errors: DeviceErrors;
   /** The tables that no one buffer can hold. */
   private readonly shards = new Map<object, TableShard[]>();
+  private readonly indexes = new Map<Int32Array, tf.TensorInfo>();
+  private indexBytes = 0;
 
   constructor(
     device: GPUDevice,
@@ -128,9 +131,7 @@ export class GpuBackend extends WebGPUBackend {
     const shape = Array.isArray(output) ? output : output.shape;
     const count = threads ?? tf.util.sizeFromShape(shape);
     const given = Object.entries(inputs).flatMap(([name, input]) => (input ? [{ name, input }] : []));
-    const tensors = given.map(({ input }) =>
-      input instanceof Int32Array ? this.makeTensorInfo([input.length], "int32", input) : input,
-    );
+    const tensors = given.map(({ input }) => (input instanceof Int32Array ? this.uploaded(input) : input));
     const wholes = { ...integers, threads: count };
     const uniforms = [
       ...Object.entries(wholes).map(([name, value]) => ({ name, type: "int32", data: [value | 0] })),
@@ -153,11 +154,32 @@ export class GpuBackend extends WebGPUBackend {
       uniforms,
       Array.isArray(output) ? undefined : output,
     );
-    for (const [at, { input }] of given.entries())
-      if (input instanceof Int32Array) this.disposeData(tensors[at].dataId);
+    if (tf.engine().state.scopeStack.length === 0 || this.indexBytes > MAX_INDEX_BYTES) this.forgetIndexes();
     // A read leaves a copy on the host, which a change in place has now outdated.
     if (!Array.isArray(output)) Object.assign(this.tensorMap.get(output.dataId), { values: null });
     return result;
+  }
+
+  /**
+   * Indexes go to the device once for all the kernels of a step, forwards and backwards: they stay until the outermost
+   * `tidy` ends, or until they pass a bound.
+   */
+  private uploaded(values: Int32Array): tf.TensorInfo {
+    const known = this.indexes.get(values);
+    if (known) return known;
+    // A scope disposes of whatever it tracks.
+    const ending = { dispose: () => this.forgetIndexes() } as tf.Tensor;
+    if (this.indexes.size === 0) tf.engine().state.scopeStack[0]?.track.push(ending);
+    const tensor = this.makeTensorInfo([values.length], "int32", values);
+    this.indexes.set(values, tensor);
+    this.indexBytes += values.byteLength;
+    return tensor;
+  }
+
+  private forgetIndexes(): void {
+    for (const { dataId } of this.indexes.values()) this.disposeData(dataId);
+    this.indexes.clear();
+    this.indexBytes = 0;
   }
 
   /** A power of two, so that the shards of a table of half the width start at the same rows. */

@@ -58,6 +58,16 @@ export const gpuKernels: DeviceKernels<GpuBackend> = {
     return output as TensorInfo;
   },
 
+  PutRows(gpu, { table, values }, { rows }) {
+    const width = table.shape[1];
+    const code = `${CELL} result[rows[row] * uniforms.width + at] = given[index];`;
+    gpu.run(
+      { key: "put", code, inputs: { given: values, rows }, integers: { width }, threads: rows.length * width },
+      table,
+    );
+    return [];
+  },
+
   EdgeDot(gpu, { targets, sources }, { csr, heads }) {
     const code = `let entry = index / uniforms.heads; let first = (index % uniforms.heads) * uniforms.share; var total = 0.0;
       for (var at = first; at < first + uniforms.share; at++) { total += targets[owners[entry] * uniforms.width + at] * sources[${SOURCE}]; }

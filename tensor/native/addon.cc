@@ -44,6 +44,34 @@ void Matmul(Arguments& in) {
   Run().matmul(left, right, in.Output().Exactly(m, n), m, n, k);
 }
 
+void Affine(Arguments& in) {
+  const auto x = in.Floats(), weight = in.Floats(), bias = in.Floats(true), plus = in.Floats(true);
+  const size_t m = in.Size(), n = in.Size(), k = in.Size();
+  Run().affine({x.Exactly(m, k), k, 1}, {weight.Exactly(k, n), n, 1}, bias.Exactly(n), plus.Exactly(m, n), in.Output().Exactly(m, n), m, n, k);
+}
+
+Attention AttentionArguments(Arguments& in) {
+  const SparseArgument matrix(in);
+  const auto x = in.Floats(), weight = in.Floats(), scorer = in.Floats(), target_scores = in.Floats(), kept = in.Floats(true);
+  const size_t inputs = in.Size(), heads = in.Size(), share = in.Size();
+  Require(heads > 0 && share > 0, "the heads must share the width evenly");
+  return {matrix.Over(x.Rows(inputs)), x.values, weight.Exactly(inputs, heads, share), scorer.Exactly(inputs, heads),
+          target_scores.Exactly(matrix.rows, heads), kept.Exactly(matrix.entries, heads), inputs, heads, share};
+}
+
+void Attend(Arguments& in) {
+  const Attention given = AttentionArguments(in);
+  Run().attend(given, in.Output().Exactly(given.csr.rows, given.heads, given.share));
+}
+
+void AttendGrad(Arguments& in) {
+  const Attention given = AttentionArguments(in);
+  const size_t rows = given.csr.rows, entries = given.csr.offsets[rows], heads = given.heads;
+  const float* grad = in.Floats().Exactly(rows, heads, given.share);
+  Run().attend_grad(given, grad, {in.Output().Exactly(given.inputs, heads, given.share), in.Output().Exactly(given.inputs, heads),
+                                  in.Output().Exactly(rows, heads), in.Output().Exactly(entries, heads), in.Output().Exactly(entries, heads)});
+}
+
 void Spmm(Arguments& in) {
   const SparseArgument matrix(in);
   const auto weights = in.Floats(true);
@@ -191,6 +219,7 @@ const Exports kExports = {
     {"setThreads", Guarded<Threads>}, {"releaseMemory", Guarded<ReleaseMemory>},
     {"instructionSets", Guarded<InstructionSets>}, {"setInstructionSet", Guarded<InstructionSet>},
     {"matmul", Guarded<Matmul>}, {"spmm", Guarded<Spmm>}, {"edgeDot", Guarded<EdgeDot>},
+    {"affine", Guarded<Affine>}, {"attend", Guarded<Attend>}, {"attendGrad", Guarded<AttendGrad>},
     {"edgeSoftmax", Guarded<EdgeSoftmax>}, {"edgeSoftmaxGrad", Guarded<EdgeSoftmaxGrad>}, {"maskedSoftmax", Guarded<MaskedSoftmax>},
     {"extreme", Guarded<Extreme>}, {"matchSum", Guarded<MatchSum>},
     {"unary", Guarded<MapUnary>}, {"binary", Guarded<MapBinary>}, {"sum", Guarded<Sum>}, {"copy", Guarded<Copy>},

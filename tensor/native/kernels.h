@@ -28,6 +28,18 @@ struct EdgeWeights {
   size_t heads;
 };
 
+// `Attention` in kernel-contract.ts. A head has `share` of the outputs, and `kept` may be null.
+struct Attention {
+  Csr csr;
+  const float *x, *weight, *scorer, *target_scores, *kept;
+  size_t inputs, heads, share;
+};
+
+// The edges' are [entries, heads]: the weights that they had, and the gradients of their sources' scores.
+struct AttentionGradients {
+  float *weight, *scorer, *target_scores, *edge_weights, *edge_scores;
+};
+
 // The step size and epsilon come corrected for bias.
 struct AdamStep {
   float rate, beta1, beta2, epsilon, decay;
@@ -40,6 +52,9 @@ enum class Binary { kAdd, kSub, kMul, kDiv, kLeakyReluGrad, kEluGrad, kCount };
 struct Kernels {
   const char* name;
   void (*matmul)(Strided a, Strided b, float* out, size_t m, size_t n, size_t k);
+  void (*affine)(Strided a, Strided b, const float* bias, const float* plus, float* out, size_t m, size_t n, size_t k);
+  void (*attend)(const Attention& in, float* out);
+  void (*attend_grad)(const Attention& in, const float* grad, const AttentionGradients& out);
   void (*spmm)(Csr csr, EdgeWeights weights, const float* x, float* out, size_t width, bool mean);
   void (*edge_dot)(Csr csr, const float* targets, const float* sources, float* out, size_t width, size_t heads);
   void (*edge_softmax)(Csr csr, const float* logits, float* out, size_t heads);

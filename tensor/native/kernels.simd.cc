@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #if defined(__AVX2__)
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #define QUOTE(name) #name
@@ -17,9 +19,18 @@ namespace {
 #include "dense.h"
 #include "matmul.h"
 #include "sparse.h"
+
+#include "attention.h"
+
+// Every 64-bit ARM processor has NEON, so there it is the baseline.
+#if defined(__aarch64__)
+constexpr const char* kName = "neon";
+#else
+constexpr const char* kName = NAME_OF(ISA);
+#endif
 }  // namespace
 
-const Kernels kKernels = {NAME_OF(ISA), Matmul, Spmm, EdgeDot, EdgeSoftmax, EdgeSoftmaxGrad, MaskedSoftmax, Extreme, MatchSum,
+const Kernels kKernels = {kName, Matmul, Affine, Attend, AttendGrad, Spmm, EdgeDot, EdgeSoftmax, EdgeSoftmaxGrad, MaskedSoftmax, Extreme, MatchSum,
                           MapUnary, MapBinary, Sum, Copy, Dropout, Adam, Histogram};
 
 }  // namespace ISA

@@ -1,40 +1,77 @@
-// out = a b. A tile of kTileRows x 2 vectors stays in registers while it runs along k, and b is packed into panels
+// out = a b. A tile of kTileRows x kTileVectors vectors stays in registers while it runs along k, and b is packed into panels
 // that are read in order. Each element is summed in the order of k, so a row's result does not depend on its batch.
 
-constexpr size_t kTileRows = kLanes == 16 ? 12 : 6;
-constexpr size_t kTileColumns = 2 * kLanes;
+// AVX-512 and NEON have 32 registers, and the others 16.
+#if defined(__aarch64__)
+constexpr size_t kTileRows = 6, kTileVectors = 4;
+#else
+constexpr size_t kTileRows = kLanes == 16 ? 12 : 6, kTileVectors = 2;
+#endif
+constexpr size_t kTileColumns = kTileVectors * kLanes;
 constexpr size_t kBlockRows = 384, kBlockColumns = 128, kBlockDepth = 256;
 // A weight gradient is small and deep. It is cut along k, into this many parts at most, to give the threads work.
 constexpr size_t kMaxParts = 16;
 
-template <size_t kVectors>
-INLINE void Tile(Strided a, size_t rows, const float* panel, size_t depth, float* out, size_t stride, size_t columns, bool add) {
-  Vec sums[kTileRows][kVectors];
-  const float* from[kTileRows];
+// Where a product goes. With `adds`, it is added to what is there. Then `bias`, a row, and `plus`, which lies as the
+// product does, are added in turn.
+struct Product {
+  float* values;
+  size_t stride;
+  bool adds = false;
+  const float *bias = nullptr, *plus = nullptr;
+
+  Product From(size_t row, size_t column) const {
+    return {values + row * stride + column, stride, adds, bias ? bias + column : nullptr, plus ? plus + row * stride + column : nullptr};
+  }
+};
+
+template <size_t kRows, size_t kVectors>
+INLINE void Tile(Strided a, size_t rows, const float* b, size_t b_row, size_t depth, Product out, size_t columns) {
+  if constexpr (kVectors > 1) {
+    if (columns <= (kVectors - 1) * kLanes) return Tile<kRows, kVectors - 1>(a, rows, b, b_row, depth, out, columns);
+  }
+  Vec sums[kRows][kVectors];
+  const float* from[kRows];
 #pragma GCC unroll 12
-  for (size_t row = 0; row < kTileRows; row++) {
+  for (size_t row = 0; row < kRows; row++) {
     // Rows past the end repeat the last one, and are not stored.
     from[row] = a.values + Min(row, rows - 1) * a.row;
+#pragma GCC unroll 4
     for (size_t part = 0; part < kVectors; part++) sums[row][part] = Vec{};
   }
 #pragma GCC unroll 2
-  for (size_t k = 0, at = 0; k < depth; k++, at += a.column, panel += kTileColumns) {
-    Vec b[kVectors];
-    for (size_t part = 0; part < kVectors; part++) b[part] = Load(panel + part * kLanes);
+  for (size_t k = 0, at = 0; k < depth; k++, at += a.column, b += b_row) {
+    Vec across[kVectors];
+#pragma GCC unroll 4
+    for (size_t part = 0; part < kVectors; part++) across[part] = Load(b + part * kLanes);
 #pragma GCC unroll 12
-    for (size_t row = 0; row < kTileRows; row++) {
+    for (size_t row = 0; row < kRows; row++) {
       const Vec value = Splat(from[row][at]);
-      for (size_t part = 0; part < kVectors; part++) sums[row][part] += value * b[part];
+#pragma GCC unroll 4
+      for (size_t part = 0; part < kVectors; part++) sums[row][part] += value * across[part];
     }
   }
 #pragma GCC unroll 12
-  for (size_t row = 0; row < kTileRows; row++) {
+  for (size_t row = 0; row < kRows; row++) {
     if (row >= rows) break;
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (size_t part = 0; part < kVectors; part++) {
-      float* to = out + row * stride + part * kLanes;
-      const size_t count = columns - part * kLanes;
-      Store(to, add ? sums[row][part] + Load(to, count) : sums[row][part], count);
+      float* to = out.values + row * out.stride + part * kLanes;
+      const size_t count = part + 1 < kVectors ? kLanes : columns - part * kLanes;
+      Store(to, out.adds ? sums[row][part] + Load(to, count) : sums[row][part], count);
+    }
+  }
+}
+
+// Adds the bias and the other term to rows that are still in the cache.
+void Finish(Product out, size_t rows, size_t columns) {
+  for (size_t row = 0; row < rows && (out.bias || out.plus); row++) {
+    for (size_t column = 0; column < columns; column += kLanes) {
+      const size_t at = row * out.stride + column, count = columns - column;
+      Vec value = Load(out.values + at, count);
+      if (out.bias) value += Load(out.bias + column, count);
+      if (out.plus) value += Load(out.plus + at, count);
+      Store(out.values + at, value, count);
     }
   }
 }
@@ -55,28 +92,56 @@ void PackPanels(Strided b, size_t depth, size_t columns, float* panels) {
   }
 }
 
-void MultiplyBlock(Strided a, Strided b, float* out, size_t stride, size_t rows, size_t columns, size_t depth) {
-  alignas(64) float panels[kBlockDepth * kBlockColumns];
-  // Each step along a transposed `a` is a new cache line, so fewer steps are taken at a time.
-  const size_t block = a.column == 1 ? kBlockDepth : 64;
-  for (size_t start = 0; start < depth; start += block) {
-    const size_t length = Min(block, depth - start);
-    PackPanels({b.values + start * b.row, b.row, b.column}, length, columns, panels);
-    for (size_t row = 0; row < rows; row += kTileRows) {
-      const Strided tile{a.values + row * a.row + start * a.column, a.row, a.column};
-      for (size_t column = 0; column < columns; column += kTileColumns) {
-        float* to = out + row * stride + column;
-        const size_t left = columns - column;
-        if (left > kLanes) Tile<2>(tile, rows - row, panels + column * length, length, to, stride, left, start > 0);
-        else Tile<1>(tile, rows - row, panels + column * length, length, to, stride, left, start > 0);
+// At most kBlockColumns by kBlockDepth of b.
+__attribute__((noinline)) void MultiplyPacked(Strided a, Strided b, Product out, size_t rows, size_t columns, size_t depth) {
+  constexpr size_t kPackedRow = (kTileRows + kLanes - 1) / kLanes * kLanes;
+  alignas(64) float panels[kBlockDepth * kBlockColumns], packed[kBlockDepth * kPackedRow];
+  PackPanels(b, depth, columns, panels);
+  for (size_t row = 0; row < rows; row += kTileRows) {
+    Strided tile{a.values + row * a.row, a.row, a.column};
+    // Each step along a transposed `a` is a new cache line, and those lines would evict one another.
+    if (a.row == 1 && a.column > kPackedRow && columns > kTileColumns) {
+      for (size_t k = 0; k < depth; k++) {
+        for (size_t at = 0; at < kPackedRow && row + at < rows; at += kLanes) Store(packed + k * kPackedRow + at, Load(tile.values + k * a.column + at, rows - row - at));
       }
+      tile = {packed, 1, kPackedRow};
+    }
+    for (size_t column = 0; column < columns; column += kTileColumns) {
+      Tile<kTileRows, kTileVectors>(tile, rows - row, panels + column * depth, kTileColumns, depth, out.From(row, column), columns - column);
+    }
+    Finish(out.From(row, 0), Min(kTileRows, rows - row), columns);
+  }
+}
+
+// For so few rows that packing b would cost more than the product. `columns` are a whole number of vectors.
+__attribute__((noinline)) void MultiplyFew(Strided a, Strided b, Product out, size_t rows, size_t columns, size_t depth) {
+  for (size_t row = 0; row < rows; row += 2) {
+    for (size_t column = 0; column < columns; column += 4 * kLanes) {
+      Tile<2, 4>({a.values + row * a.row, a.row, a.column}, rows - row, b.values + column, b.row, depth, out.From(row, column), columns - column);
+    }
+  }
+  Finish(out, rows, columns);
+}
+
+// A product of any size, on this thread. `depth` is not 0.
+void Multiply(Strided a, Strided b, Product out, size_t rows, size_t columns, size_t depth) {
+  for (size_t column = 0; column < columns; column += kBlockColumns) {
+    const size_t width = Min(kBlockColumns, columns - column);
+    const auto multiply = rows <= 6 && b.column == 1 && width % kLanes == 0 ? MultiplyFew : MultiplyPacked;
+    for (size_t start = 0; start < depth; start += kBlockDepth) {
+      Product part = out.From(0, column);
+      part.adds |= start > 0;
+      if (start + kBlockDepth < depth) part.bias = part.plus = nullptr;
+      multiply({a.values + start * a.column, a.row, a.column}, {b.values + start * b.row + column * b.column, b.row, b.column}, part, rows, width,
+               Min(kBlockDepth, depth - start));
     }
   }
 }
 
-void Matmul(Strided a, Strided b, float* out, size_t m, size_t n, size_t k) {
+void Affine(Strided a, Strided b, const float* bias, const float* plus, float* out, size_t m, size_t n, size_t k) {
   if (m == 0 || n == 0) return;
-  if (k == 0) return void(__builtin_memset(out, 0, m * n * sizeof(float)));
+  const Product whole{out, n, false, bias, plus};
+  if (k == 0) return __builtin_memset(out, 0, m * n * sizeof(float)), Finish(whole, m, n);
   const size_t block_rows = a.column == 1 && m < 4 * kBlockRows ? kBlockRows / 4 : kBlockRows;
   const size_t down = CeilDiv(m, block_rows), across = CeilDiv(n, kBlockColumns);
   size_t parts = a.column == 1 || down * across >= kMaxParts ? 1 : Min(kMaxParts, CeilDiv(k, 256));
@@ -86,12 +151,12 @@ void Matmul(Strided a, Strided b, float* out, size_t m, size_t n, size_t k) {
     for (size_t task = begin; task < end; task++) {
       const size_t column = task % across * kBlockColumns, row = task / across % down * block_rows, part = task / across / down;
       const size_t from = k * part / parts, to = k * (part + 1) / parts;
-      MultiplyBlock({a.values + row * a.row + from * a.column, a.row, a.column},
-                    {b.values + from * b.row + column * b.column, b.row, b.column},
-                    (partial ? partial + part * m * n : out) + row * n + column, n,
-                    Min(block_rows, m - row), Min(kBlockColumns, n - column), to - from);
+      Multiply({a.values + row * a.row + from * a.column, a.row, a.column}, {b.values + from * b.row + column * b.column, b.row, b.column},
+               (partial ? Product{partial + part * m * n, n} : whole).From(row, column), Min(block_rows, m - row), Min(kBlockColumns, n - column), to - from);
     }
   });
-  if (partial) Sum(partial, out, 1, parts, m * n);
+  if (partial) Sum(partial, out, 1, parts, m * n), Finish(whole, m, n);
   free(partial);
 }
+
+void Matmul(Strided a, Strided b, float* out, size_t m, size_t n, size_t k) { Affine(a, b, nullptr, nullptr, out, m, n, k); }

@@ -29,6 +29,10 @@ INLINE Vec Load(const float* from, size_t count) {
   return _mm512_maskz_loadu_ps(__mmask16((1u << count) - 1), from);
 #elif defined(__AVX2__) && LANES == 8
   return _mm256_maskload_ps(from, __m256i(IntVec{0, 1, 2, 3, 4, 5, 6, 7} < int32_t(count)));
+#elif defined(__aarch64__)
+  if (count < 2) return count == 0 ? Vec{} : vld1q_lane_f32(from, Vec{}, 0);
+  const Vec pair = vcombine_f32(vld1_f32(from), vdup_n_f32(0));
+  return count == 2 ? pair : vld1q_lane_f32(from + 2, pair, 2);
 #else
   Vec value{};
   for (size_t lane = 0; lane < count; lane++) value[lane] = from[lane];
@@ -50,16 +54,28 @@ INLINE void Store(float* to, Vec value, size_t count) {
 
 INLINE Vec Select(IntVec mask, Vec yes, Vec no) { return Vec((IntVec(yes) & mask) | (IntVec(no) & ~mask)); }
 
+// Adds the upper half to the lower, until one lane is left.
 INLINE float Total(Vec value) {
+#if defined(__aarch64__)
+  return vaddv_f32(vadd_f32(vget_low_f32(value), vget_high_f32(value)));
+#elif defined(__AVX2__) && LANES == 8
+  const __m128 four = _mm256_castps256_ps128(value) + _mm256_extractf128_ps(value, 1), two = four + _mm_movehl_ps(four, four);
+  return two[0] + two[1];
+#else
   for (size_t half = kLanes / 2; half > 0; half /= 2) {
     for (size_t lane = 0; lane < half; lane++) value[lane] += value[lane + half];
   }
   return value[0];
+#endif
 }
 
 INLINE Vec Sqrt(Vec value) {
+#if defined(__aarch64__)
+  return vsqrtq_f32(value);
+#else
   for (size_t lane = 0; lane < kLanes; lane++) value[lane] = __builtin_sqrtf(value[lane]);
   return value;
+#endif
 }
 
 // exp(x) = 2^n exp(r) with |r| <= ln(2) / 2, and a Taylor polynomial for exp(r). The relative error is about 2e-7.

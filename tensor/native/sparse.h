@@ -29,6 +29,14 @@ INLINE void SumRows(Csr csr, int32_t begin, int32_t end, EdgeWeights weights, co
   for (size_t part = 0; part < kVectors; part++) Store(out + part * kLanes, sums[part] * scale, part + 1 < kVectors ? kLanes : last);
 }
 
+// The same for the columns from `at` up to `stop`.
+INLINE void SumColumns(Csr csr, int32_t begin, int32_t end, EdgeWeights weights, const float* x, size_t width, float scale, float* out, size_t at, size_t stop) {
+  for (; at + 8 * kLanes <= stop; at += 8 * kLanes) SumRows<8>(csr, begin, end, weights, x + at, width, scale, out + at, kLanes);
+  for (; at + 4 * kLanes <= stop; at += 4 * kLanes) SumRows<4>(csr, begin, end, weights, x + at, width, scale, out + at, kLanes);
+  for (; at + 2 * kLanes <= stop; at += 2 * kLanes) SumRows<2>(csr, begin, end, weights, x + at, width, scale, out + at, kLanes);
+  for (; at < stop; at += kLanes) SumRows<1>(csr, begin, end, weights, x + at, width, scale, out + at, stop - at);
+}
+
 // out[r] = the sum over r's entries of weight * x[column], where each head weighs its own share of the width.
 void Spmm(Csr csr, EdgeWeights weights, const float* x, float* out, size_t width, bool mean) {
   const size_t share = width / weights.heads;
@@ -40,13 +48,7 @@ void Spmm(Csr csr, EdgeWeights weights, const float* x, float* out, size_t width
     }
     for (size_t head = 0; head < weights.heads; head++) {
       const EdgeWeights own{weights.values ? weights.values + head : nullptr, weights.order, weights.heads};
-      size_t at = head * share;
-      const size_t stop = at + share;
-      float* to = out + row * width;
-      for (; at + 8 * kLanes <= stop; at += 8 * kLanes) SumRows<8>(csr, begin, end, own, x + at, width, scale, to + at, kLanes);
-      for (; at + 4 * kLanes <= stop; at += 4 * kLanes) SumRows<4>(csr, begin, end, own, x + at, width, scale, to + at, kLanes);
-      for (; at + 2 * kLanes <= stop; at += 2 * kLanes) SumRows<2>(csr, begin, end, own, x + at, width, scale, to + at, kLanes);
-      for (; at < stop; at += kLanes) SumRows<1>(csr, begin, end, own, x + at, width, scale, to + at, stop - at);
+      SumColumns(csr, begin, end, own, x, width, scale, out + row * width, head * share, (head + 1) * share);
     }
   });
 }

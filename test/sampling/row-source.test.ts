@@ -42,6 +42,24 @@ test("a cache of any size gives each node its own row, even to calls that overla
   );
 });
 
+test("over a fixed set of nodes, a cache that is too small writes each row once, and keeps them out of private memory", async () => {
+  const written = [];
+  const write = async (nodes, into, slots) => {
+    written.push(...nodes);
+    for (const [at, slot] of slots.entries()) into.row(slot).set([nodes[at], -1]);
+  };
+  const view = { grows: false, watch: () => undefined };
+  const cache = new FeatureCache({ width: 2, write, view }, 100, 16 * 30, await useDevice());
+  for (let step = 0; step < 40; step++) {
+    const nodes = range(0, 10).map((at) => (37 * (10 * step + at)) % 100);
+    const { values } = await cache.use(nodes, (table, rows) => Matrix.of(() => gatherRows(table, rows)));
+    expect([...values]).toEqual([...nodes].flatMap((node) => [node, -1]));
+    if (step === 20) await cache.resize(16 * 10);
+  }
+  expect([written.length, cache.bytes]).toEqual([100, 0]);
+  cache.dispose();
+});
+
 test("a fill that fails halfway leaves no node with another's row", async () => {
   const device = await useDevice();
   const step = fc.record({ nodes: fc.array(fc.nat(7), { minLength: 1, maxLength: 4 }), fails: fc.boolean() });

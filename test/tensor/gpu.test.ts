@@ -42,6 +42,25 @@ test("every operator, gradient and layer on the GPU equals the CPU's", (context)
   expect(bufferGrowth).toBeLessThan(1.5);
 });
 
+test("a step uploads each index once and runs forwards once, and a stale row uploads only itself", (context) => {
+  needsGpu(context);
+  const script = fileURLToPath(new URL("../../dist/bench/gpu/traffic.js", import.meta.url));
+  const { stdout, stderr } = spawnSync(process.execPath, [script], {
+    encoding: "utf8",
+    env: { ...process.env, ...driver },
+  });
+  expect(stdout, stderr).not.toBe("");
+  const { indexUploads, gapToOneWorker, ...counts } = JSON.parse(stdout);
+  expect(indexUploads).toBeGreaterThan(6);
+  expect(gapToOneWorker).toBeLessThan(1e-5);
+  expect(counts).toEqual({
+    repeatedIndexUploads: 0,
+    forwardPasses: 1,
+    leaked: 0,
+    staleRow: { numbers: 2, rows: [6, 0, 7, 1, 8, 0] },
+  });
+});
+
 test.for([
   [
     "a command that the device refuses",

@@ -14,6 +14,7 @@ import { portable as keyLoops } from "../../features/key-kernels.js";
 import { loadAddon } from "../../tensor/cpu/addon.js";
 import { useDevice } from "../../tensor/device.js";
 import { Matrix } from "../../tensor/matrix.js";
+import { affine } from "../../tensor/operators.js";
 import { KeyTable } from "../../training/sparse/key-table.js";
 import { Histograms } from "../../training/trees/histogram.js";
 import { needs } from "../fixtures.js";
@@ -26,7 +27,7 @@ const portables = new Map();
 
 test("the addon is built", (context) => {
   needs(context, addon !== undefined, "a C++ compiler");
-  expect(addon.instructionSets()[0]).toBe("baseline");
+  expect(addon.instructionSets()[0]).toBe(process.arch === "arm64" ? "neon" : "baseline");
 });
 
 describe.each(addon?.instructionSets().map((name, at) => [name, at]) ?? [])("%s", (_, instructionSet) => {
@@ -75,16 +76,24 @@ describe.each(addon?.instructionSets().map((name, at) => [name, at]) ?? [])("%s"
     }
   });
 
-  test("a row of a product has the same bits in any batch", async () => {
-    await useNative();
-    const [a, b] = randomValues([
-      [2000, 300],
-      [300, 37],
-    ]);
-    const product = (rows) => Matrix.of(() => tf.matMul(rows.tensor(), tf.tensor2d(b, [300, 37])));
-    const all = new Matrix(2000, 300, a);
-    expect((await product(all.pickRows([1234]))).values).toEqual((await product(all)).row(1234));
-  });
+  test.each([37, 48])(
+    "a row of a product with %i columns has the same bits in any batch, fused or not",
+    async (width) => {
+      await useNative();
+      const [a, b, bias] = randomValues([
+        [2000, 300],
+        [300, width],
+        [1, width],
+      ]);
+      const terms = (rows) => [rows.tensor(), tf.tensor2d(b, [300, width]), tf.tensor2d(bias, [1, width])];
+      const inSteps = (x, weight, row) => tf.add(tf.matMul(x, weight), row);
+      const all = new Matrix(2000, 300, a);
+      const expected = await Matrix.of(() => inSteps(...terms(all)));
+      for (const rows of [[1234], [7, 1999, 0], [1, 2, 3, 4, 5, 6, 7]])
+        for (const product of [inSteps, affine])
+          expect(await Matrix.of(() => product(...terms(all.pickRows(rows))))).toEqual(expected.pickRows(rows));
+    },
+  );
 
   test("curves are finite, or rightly infinite, at the extremes", async () => {
     await useNative();
@@ -119,6 +128,9 @@ describe.runIf(addon)("a wrong argument", () => {
   const [f, i] = [(length) => new Float32Array(length), (...values) => Int32Array.of(...values)];
   const calls = () => ({
     matmul: [f(6), f(12), 2, 4, 3, false, false, f(8)],
+    affine: [f(6), f(12), f(4), f(8), 2, 4, 3, f(8)],
+    attend: [i(0, 1, 3), i(0, 2, 1), f(9), f(12), f(6), f(4), f(6), 3, 2, 2, f(8)],
+    attendGrad: [i(0, 1, 3), i(0, 2, 1), f(9), f(12), f(6), f(4), f(6), 3, 2, 2, f(8), f(12), f(6), f(4), f(6), f(6)],
     spmm: [i(0, 1, 3), i(0, 2, 1), f(6), i(2, 1, 0), f(12), 4, 2, false, f(8)],
     edgeDot: [i(0, 1, 3), i(0, 2, 1), f(8), f(12), 4, 2, f(6)],
     edgeSoftmax: [i(0, 1, 3), i(0, 2, 1), f(6), 2, f(6)],
@@ -136,7 +148,18 @@ describe.runIf(addon)("a wrong argument", () => {
     sumByKey: [i(0, 1, 3), i(0, 2, 1), f(3), f(2), f(2), f(3), f(3), f(3)],
     findKeys: [new Int32Array(8), 4, 1, i(1, 2), i(0), i(0)],
     stepFtrl: [i(2), f(1), f(1), f(1), 0, 0, 1, 1, 1, 0, 0, new Int32Array(10)],
-    hashLines: [new Uint8Array(Buffer.from("a,1\n".padEnd(20))), 44, i(0, -2), 1, i(0, 0), f(1), i(0)],
+    hashLines: [
+      new Uint8Array(Buffer.from("a,1\n".padEnd(20))),
+      44,
+      i(0, -2),
+      1,
+      1,
+      i(0, 0),
+      new Float64Array(1),
+      f(1),
+      i(0),
+      i(0, 0),
+    ],
     adam: [f(4), i(2, 0), 2, 0.1, 0.9, 0.9, 1e-8, 0, f(6), f(12)],
   });
 
@@ -145,6 +168,9 @@ describe.runIf(addon)("a wrong argument", () => {
     ["spmm", 1, i(0, -1, 1), /out of range/],
     ["spmm", 0, i(0, 4, 3), /offsets must rise/],
     ["spmm", 3, i(0, 1, 3), /out of range/],
+    ["attend", 1, i(0, 3, 1), /out of range/],
+    ["attendGrad", 15, f(5), /length/],
+    ["affine", 3, f(4), /length/],
     ["matmul", 7, f(7), /length/],
     ["matmul", 0, new Float64Array(6), /Float32Array/],
     ["matmul", 2, -1, /whole number/],
@@ -257,37 +283,60 @@ test("the loops over keys give what their definitions give, and refuse what does
   expect(() => native.findKeys(ints(8, 1), 4, 2, ints(2), ints(1), ints(1))).toThrow(TypeError);
 });
 
+/** What the addon makes of some lines of four cells: a key, the label, another key or a number, and one that is not read. */
+function readLines(text, third) {
+  const [keys, numbers, labels] = [new Int32Array(24), new Float64Array(6), new Float32Array(6)];
+  const [ends, points] = [new Int32Array(6), new Int32Array(2)];
+  const bytes = Uint8Array.from([...Buffer.from(text), ...Buffer.alloc(16, ",")]);
+  addon.hashLines(bytes, 44, Int32Array.of(1, -2, third, -1), 2, 1, keys, numbers, labels, ends, points);
+  return { count: ends.filter(Boolean).length, keys, numbers, labels, points };
+}
+
 test("plain lines give the keys of their cells, and the first other line stops them", () => {
+  const bare = fc.oneof(fc.stringMatching(/^[a-c0-1 ._-]{0,20}$/), fc.constantFrom("0", "1"));
+  const odd = fc.constantFrom("é", 'a"', '"a""b"', '"a"b', "\t", "a,b", '"a\nb"');
   const cell = fc.oneof(
-    fc.stringMatching(/^[a-c0-1 ._-]{0,20}$/),
-    fc.constantFrom("0", "1"),
-    fc.constantFrom("é", '"', "\t", "a,b"),
+    { weight: 4, arbitrary: bare },
+    { weight: 3, arbitrary: bare.map((text) => `"${text.replace("_", ",")}"`) },
+    odd,
   );
-  const label = fc.oneof({ weight: 9, arbitrary: fc.constantFrom("0", "1") }, cell);
+  const label = fc.oneof({ weight: 9, arbitrary: fc.constantFrom("0", "1", '"1"') }, cell);
   const line = fc.tuple(fc.stringMatching(/^[a-z0-9.]{0,30}$/), label, cell, cell, fc.constantFrom("\n", "\r\n"));
+  const textOf = (each) => each.replaceAll('"', "").trim();
   const isPlain = ([a, label, b, unread]) =>
-    /^[01]$/.test(label) && ![a, b].some((each) => /\..*0$/.test(each)) && !/[é"\t,]/.test(b + unread);
+    [label, b, unread].every((each) => /^([^é"\t,]*|"[^"\n]*")$/.test(each)) &&
+    /^[01]$/.test(textOf(label)) &&
+    ![a, b].some((each) => /\..*0$/.test(textOf(each)));
   fc.assert(
     fc.property(fc.array(line, { maxLength: 6 }), (lines) => {
       const text = `${lines.map((cells) => `${cells.slice(0, 4)}${cells[4]}`).join("")}half,1`;
-      const [keys, labels, ends] = [new Int32Array(24), new Float32Array(6), new Int32Array(6)];
-      loadAddon().hashLines(
-        Uint8Array.from([...Buffer.from(text), ...Buffer.alloc(16, ",")]),
-        44,
-        Int32Array.of(1, -2, 0, -1),
-        2,
-        keys,
-        labels,
-        ends,
-      );
-      const plain = lines.slice(
-        0,
-        lines.concat([[]]).findIndex((cells) => !isPlain(cells)),
-      );
-      expect(ends.filter(Boolean).length).toBe(plain.length);
-      expect(keys.subarray(0, 4 * plain.length)).toEqual(keysOf(plain.flatMap(([a, , b]) => [b, a])));
-      expect([...labels.subarray(0, plain.length)]).toEqual(plain.map((cells) => Number(cells[1])));
+      const { count, keys, labels } = readLines(text, 0);
+      const plain = lines.slice(0, [...lines.map(isPlain), false].indexOf(false));
+      expect(count).toBe(plain.length);
+      expect(keys.subarray(0, 4 * count)).toEqual(keysOf(plain.flatMap(([a, , b]) => [textOf(b), a])));
+      expect([...labels.subarray(0, count)]).toEqual(plain.map((cells) => Number(textOf(cells[1]))));
     }),
     { numRuns: 500 },
   );
+});
+
+test("a plain line's number is the one that JavaScript reads, and any other spelling stops it", () => {
+  const read = (cell) => readLines(`a,1,${cell},\n`, -3);
+  const written = fc.oneof(
+    fc.double({ noNaN: true, noDefaultInfinity: true }).map(String),
+    fc.stringMatching(/^-?[0-9]{1,12}(\.[0-9]{1,9})?$/),
+  );
+  fc.assert(
+    fc.property(written, (cell) => void expect(read(cell)).toMatchObject({ count: 1, numbers: { 0: Number(cell) } })),
+    { numRuns: 500 },
+  );
+  expect(read("").numbers[0]).toBeNaN();
+  const others = ['"1,5"', "1_000", "0x10", "1e999", "1e", "nan", "-", "1.", "5%", "1 000"];
+  expect(others.map((cell) => read(cell).count)).toEqual(others.map(() => 0));
+  expect(["1.234", "0.234", "1.23", "1234"].map((cell) => read(cell).points.join())).toEqual([
+    "1,0",
+    "0,1",
+    "0,1",
+    "0,0",
+  ]);
 });

@@ -225,14 +225,17 @@ describe("one pass over files", () => {
     ).toEqual(all[0]);
   });
 
-  test("a large log of ids teaches the same when it is plain, when it turns odd halfway, and when it is never plain", async () => {
-    const text = tableOf(log(24_000)).trimEnd();
-    const quoted = (from) => text.slice(0, from) + text.slice(from).replace(/,(v\w+)/, ',"$1"');
-    const sites = [text, quoted(800_000), quoted(0)].map((own) => streamSite({}, { "1.csv": own }));
+  test("a large log of ids and numbers teaches the same when it is plain, quoted, odd halfway, and never plain", async () => {
+    const priced = (rows) => rows.map((row, at) => ({ ...row, price: at % 9 ? (at % 977) / 8 + row.label : "" }));
+    const text = tableOf(priced(log(22_000))).trimEnd();
+    // A space that does not break is trimmed too, and only the parser takes it.
+    const odd = (from) => text.slice(0, from) + text.slice(from).replace(/,(v\w+)/, ",$1\u00a0");
+    const quoted = text.replace(/,(v\w+)/g, ',"$1"');
+    const sites = [text, quoted, odd(800_000), odd(0)].map((own) => streamSite({}, { "1.csv": own }));
     expect(text.length).toBeGreaterThan(2 ** 20);
     const all = [];
-    for (const site of sites) all.push([(await site.run()).metrics.rows, await site.scores(FUTURE)]);
-    expect(all).toEqual(sites.map(() => [24_000, all[2][1]]));
+    for (const site of sites) all.push([(await site.run()).metrics.rows, await site.scores(priced(FUTURE))]);
+    expect(all).toEqual(sites.map(() => [22_000, all[3][1]]));
   });
 
   test("a later run reads only the new partitions, exports only the keys that changed, and ends where one run would", async () => {

@@ -6,6 +6,8 @@ import { loadAddon } from "../../../../tensor/cpu/addon.js";
 export interface Block {
   bytes: Uint8Array;
   hashes: Int32Array;
+  /** NaN for an empty cell. */
+  numbers: Float64Array;
   labels: Float32Array;
   /** Where each line ends among `bytes`. */
   ends: Int32Array;
@@ -15,7 +17,11 @@ export interface Order {
   path: string;
   separator: number;
   roles: Int32Array;
+  /** How many keys a row has, and how many numbers. */
   width: number;
+  numberCount: number;
+  /** Whether the job says that the point is the decimal mark. */
+  isPointGiven: boolean;
   blocks: Block[];
 }
 
@@ -30,7 +36,7 @@ export interface Report {
 const SLACK = 16;
 const NEWLINE = 10;
 
-const { path, separator, roles, width, blocks } = workerData as Order;
+const { path, separator, roles, width, numberCount, isPointGiven, blocks } = workerData as Order;
 const addon = loadAddon();
 const file = openSync(path, "r");
 const { size } = fstatSync(file);
@@ -38,12 +44,19 @@ const { size } = fstatSync(file);
 readSync(file, blocks[0].bytes, { position: 0 });
 let position = blocks[0].bytes.indexOf(NEWLINE) + 1;
 
+const points = new Int32Array(2);
+let isPointDecimal = isPointGiven;
+
 parentPort?.on("message", (block: number) => {
-  const { bytes, hashes, labels, ends } = blocks[block];
+  const { bytes, hashes, numbers, labels, ends } = blocks[block];
   let length = readSync(file, bytes, { length: bytes.length - SLACK - 1, position });
   if (length > 0 && position + length === size && bytes[length - 1] !== NEWLINE) bytes[length++] = NEWLINE;
-  addon?.hashLines(bytes.subarray(0, length + SLACK), separator, roles, width, hashes, labels, ends.fill(0));
-  const count = ends.findLastIndex((end) => end > 0) + 1;
+  const text = bytes.subarray(0, length + SLACK);
+  addon?.hashLines(text, separator, roles, width, numberCount, hashes, numbers, labels, ends.fill(0), points);
+  const [doubts, proofs] = points;
+  isPointDecimal ||= proofs > 0;
+  // Until another number shows what 1.234 means, only the parser, which surveys the whole file, can tell.
+  const count = doubts > 0 && !isPointDecimal ? 0 : ends.findLastIndex((end) => end > 0) + 1;
   position += ends[count - 1] ?? 0;
   parentPort?.postMessage({ block, count, isLast: position >= size } satisfies Report);
 });

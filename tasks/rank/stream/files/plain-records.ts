@@ -1,11 +1,12 @@
 /**
- * A log of nothing but ids and a label of 0 or 1 is the largest kind, and a parser would take longer over it than learning
+ * A log of ids, numbers and a label of 0 or 1 is the largest kind, and a parser would take longer over it than learning
  * does. So its lines go straight to keys, on another thread, for as long as they are plain.
  */
 import { on } from "node:events";
 import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
 import { onDisk } from "../../../../core/s3/staging.js";
+import type { RawValue } from "../../../../features/extractors/extractor.js";
 import { findColumn } from "../../../../loaders/tables/column-names.js";
 import { dialectOf } from "../../../../loaders/tables/dialect.js";
 import { formatOf, isGzip } from "../../../../loaders/tables/files.js";
@@ -24,15 +25,26 @@ const BLOCK_KEYS = 1 << 17;
 const BLOCKS = 3;
 const UNREAD = -1;
 const LABEL = -2;
+const FIRST_NUMBER = -3;
 
-function blockOf(rows: number, width: number): Block {
+function blockOf(rows: number, width: number, numberCount: number): Block {
   const shared = (bytes: number): SharedArrayBuffer => new SharedArrayBuffer(bytes);
   return {
     bytes: new Uint8Array(shared(BLOCK_BYTES)),
     hashes: new Int32Array(shared(8 * rows * width)),
+    numbers: new Float64Array(shared(8 * rows * numberCount)),
     labels: new Float32Array(shared(4 * rows)),
     ends: new Int32Array(shared(4 * rows)),
   };
+}
+
+/** The cells of a line whose quotes only wrap cells. */
+function cellsOf(line: string, separator: string): string[] {
+  const parts = line.replace(/\r?\n$/, "").split('"');
+  return parts
+    .map((part, at) => (at % 2 === 0 ? part.replaceAll(separator, "\n") : part))
+    .join("")
+    .split("\n");
 }
 
 /** It gives "end" if it has read the whole file. `hashed` are the columns that nothing needs as text. */
@@ -44,9 +56,12 @@ export async function* plainRecords(
 ): AsyncGenerator<Records | "end"> {
   const { given, state } = inputs;
   const width = plainColumns.length;
+  const numeric = [...given.keys()].filter((at) => given[at].kind === "number" && !plainColumns.includes(at));
   const isPlainJob =
-    hashed.length === given.length &&
-    width === given.length &&
+    !inputs.usesGraph &&
+    hashed.length + numeric.length === given.length &&
+    width === hashed.length &&
+    (numeric.length === 0 || state.reading.decimal !== ",") &&
     label?.objective === "binary" &&
     state.roles.weight === undefined &&
     state.reading.where === undefined &&
@@ -64,34 +79,52 @@ export async function* plainRecords(
   if (source !== onDisk(path) || grid?.skip !== 1 || grid.separator.length > 1) return;
   const { separator } = grid;
   const columns = names.map((name) => findColumn(header, name, path));
+  if (new Set(columns).size < columns.length || header.some((name) => /[\r\n]/.test(name))) return;
   const roles = new Int32Array(header.length).fill(UNREAD);
   for (const [place, at] of plainColumns.entries()) roles[columns[at]] = place;
+  for (const [place, at] of numeric.entries()) roles[columns[at]] = FIRST_NUMBER - place;
   roles[columns[given.length]] = LABEL;
-  const rows = Math.ceil(BLOCK_KEYS / width);
-  const blocks = Array.from({ length: BLOCKS }, () => blockOf(rows, width));
+  const rows = Math.ceil(BLOCK_KEYS / given.length);
+  const blocks = Array.from({ length: BLOCKS }, () => blockOf(rows, width, numeric.length));
   const usual = {
-    rows: new Array(rows).fill([]),
+    rows: Array.from({ length: rows }, () =>
+      new Array<number | null>(numeric.length > 0 ? given.length : 0).fill(null),
+    ),
     weights: new Float32Array(rows).fill(1),
     groups: new Int32Array(rows),
   };
   const worker = new Worker(createRequire(import.meta.url).resolve("#line-worker"), {
-    workerData: { path: source, separator: separator.charCodeAt(0), roles, width, blocks } satisfies Order,
+    workerData: {
+      path: source,
+      separator: separator.charCodeAt(0),
+      roles,
+      width,
+      numberCount: numeric.length,
+      isPointGiven: state.reading.decimal === ".",
+      blocks,
+    } satisfies Order,
   });
   try {
     for (const at of blocks.keys()) worker.postMessage(at);
     for await (const [{ block, count, isLast }] of on(worker, "message") as AsyncIterable<[Report]>) {
       if (count === 0) return isLast ? yield "end" : undefined;
-      const { bytes, hashes, labels, ends } = blocks[block];
-      const wholeRow = (at: number): (string | null)[] => {
-        const cells = Buffer.from(bytes.subarray(ends[at - 1] ?? 0, ends[at]))
-          .toString()
-          .split(separator);
-        return given.map((_, place) => cells[columns[place]].trim() || null);
+      const { bytes, hashes, numbers, labels, ends } = blocks[block];
+      const wholeRow = (at: number): RawValue[] => {
+        const cells = cellsOf(Buffer.from(bytes.subarray(ends[at - 1] ?? 0, ends[at])).toString(), separator);
+        return given.map((_, place) => {
+          const text = cells[columns[place]].trim() || null;
+          return text !== null && numeric.includes(place) ? Number(text) : text;
+        });
       };
       yield {
         count,
         faults: new Map(),
-        read: async () => ({ chunk: { ...usual, hashes, labels, wholeRow }, placeOf: (at) => at }),
+        async read() {
+          for (let row = 0, next = 0; row < count; row++)
+            for (let place = 0; place < numeric.length; place++, next++)
+              usual.rows[row][numeric[place]] = Number.isNaN(numbers[next]) ? null : numbers[next];
+          return { chunk: { ...usual, hashes, labels, wholeRow }, placeOf: (at) => at };
+        },
         describe: (at) => ({ place: { record: at + 1 }, sample: wholeRow(at) }),
       };
       worker.postMessage(block);
