@@ -20,6 +20,7 @@ import { COMMUNITIES, powerLawGraph } from "./power-law.js";
 import { adult, rankMemory, structures } from "./rank/quality.js";
 import { treeSpeed } from "./rank/trees.js";
 import { recallAblations, recallIndex, recallQuality } from "./recall.js";
+import { denseCatalogue } from "./recall-dense.js";
 import { LOG_SECTIONS } from "./recall-logs.js";
 import { valueGains } from "./value.js";
 
@@ -244,6 +245,7 @@ for (const [section, measure] of Object.entries({
   large,
   exclusions,
   index: recallIndex,
+  "dense-catalogue": denseCatalogue,
   "feed-context": feedContext,
   structures,
   trees: treeSpeed,
