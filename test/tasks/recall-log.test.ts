@@ -1,26 +1,29 @@
 /** A log that is longer than its parts and its sample, and than memory. */
+import { spawnSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { deserialize } from "node:v8";
 import { afterEach, beforeAll, expect, test, vi } from "vitest";
 import { range, sum } from "../../core/arrays.js";
 import { largeArrayBytes } from "../../core/large-arrays.js";
 import { silent } from "../../core/progress.js";
 import { Random } from "../../core/random.js";
-import { GraphView } from "../../sampling/graph-view.js";
-import { behaviorsOf } from "../../tasks/recall/behaviors.js";
 import { neighborCounts } from "../../tasks/recall/counts/pair-counting.js";
-import { survey } from "../../tasks/recall/counts/survey.js";
-import { tally } from "../../tasks/recall/counts/tally.js";
-import { EventLog, LOG_SIZES } from "../../tasks/recall/event-log.js";
+import { LOG_SIZES } from "../../tasks/recall/event-log.js";
 import { degreeOf, eventsOf } from "../../tasks/recall/events.js";
-import { Splitter } from "../../tasks/recall/split.js";
 import { trainRecall } from "../../tasks/recall/train.js";
 import { digest } from "../../training/checkpoint.js";
-import { csv, graphOf, largestGap } from "../fixtures.js";
+import { csv, folder, graphOf, largestGap, needs } from "../fixtures.js";
+import { countAll, withLog } from "./recall-counts.js";
 
 const USERS = 7000;
 const ITEMS = 120;
 const USUAL = { ...LOG_SIZES };
 const SHORT = { range: 3000, sample: 8000 };
-const TARGET = { buy: 3, view: 1 };
+const MPIRUN = "--allow-run-as-root --oversubscribe --bind-to none --mca mpi_yield_when_idle 1 -n".split(" ");
+const hasMpi = ["mpirun", "mpicxx"].every((program) => spawnSync(program, ["--version"]).status === 0);
+const store = join(folder(), "store");
 
 let graph;
 beforeAll(async () => {
@@ -41,6 +44,7 @@ beforeAll(async () => {
   graph = await graphOf(
     { nodes: { user: {}, item: {} }, edges: { buy: { ...edge("buy"), weight: "weight" }, view: edge("view") } },
     { "buy.csv": table((user) => 2 + (user % 5)), "view.csv": table((user) => user % 2) },
+    store,
   );
 });
 
@@ -49,38 +53,41 @@ afterEach(() => {
   vi.unstubAllEnvs();
 });
 
-function withLog(sizes, work) {
-  Object.assign(LOG_SIZES, USUAL, sizes);
-  const view = new GraphView(graph, { node: "user", edges: ["buy", "view"], strategy: "uniform" });
-  return EventLog.use(view, behaviorsOf(graph.schema, { target: TARGET }), 0, {}, work);
+function expectSameCounts(found, expected) {
+  for (const name of ["sample", "survey", "arrivals"]) expect(digest(found[name])).toBe(digest(expected[name]));
+  expect(found.counts.stored).toEqual(expected.counts.stored);
+  for (const name of ["degrees", "ages", "breadth"])
+    expect(largestGap(found.counts[name], expected.counts[name])).toBeLessThan(1e-3);
+  expect(largestGap(found.counts.trending.counts, expected.counts.trending.counts)).toBeLessThan(1e-3);
+  for (const name of ["cooccurrence", "transitions"]) {
+    expect(found[name].offsets).toEqual(expected[name].offsets);
+    expect(largestGap(found[name].values, expected[name].values)).toBeLessThan(1e-5);
+  }
 }
 
 test("a log in several parts has the events, counts and pairs of one in a single part", async () => {
-  const count = async (log) => {
-    const sample = await log.sample();
-    const [{ train, keeps }] = new Splitter(sample, { behaviors: log.behaviors, seed: 0 }).folds();
-    const options = { names: ["cooccurrence", "transitions"], keeps, sample: train, horizon: 0, progress: silent };
-    const parts = [];
-    for await (const first of log.map("", (part) => part.first)) parts.push(first);
-    return { parts, sample, survey: await survey(log, Date.now()), ...(await tally(log, options)) };
-  };
-  const whole = await withLog({}, count);
-  const parted = await withLog({ range: SHORT.range }, count);
-  expect([whole.parts.length, parted.parts.length]).toEqual([1, 4]);
-  for (const name of ["sample", "survey", "arrivals"]) expect(digest(parted[name])).toBe(digest(whole[name]));
-  for (const name of ["degrees", "ages", "breadth"])
-    expect(largestGap(parted.counts[name], whole.counts[name])).toBeLessThan(1e-3);
-  expect(largestGap(parted.counts.trending.counts, whole.counts.trending.counts)).toBeLessThan(1e-3);
-  for (const name of ["cooccurrence", "transitions"]) {
-    expect(parted[name].offsets).toEqual(whole[name].offsets);
-    expect(largestGap(parted[name].values, whole[name].values)).toBeLessThan(1e-5);
-  }
+  const whole = await withLog(graph, USUAL, countAll);
+  const parted = await withLog(graph, { range: SHORT.range }, countAll);
+  expect([whole.readHere.length, parted.readHere.length]).toEqual([1, 4]);
+  expectSameCounts(parted, whole);
+});
+
+test("workers each hold some ranges of users, and end with the counts and pairs of one process", async (context) => {
+  needs(context, hasMpi, "Open MPI");
+  const out = join(folder(), "counts");
+  const program = fileURLToPath(new URL("recall-counts.js", import.meta.url));
+  const words = [...MPIRUN, 3, process.execPath, program, store, JSON.stringify(SHORT), out];
+  const { status, stderr } = spawnSync("mpirun", words, { encoding: "utf8", timeout: 170_000 });
+  expect(status, stderr).toBe(0);
+  const last = deserialize(readFileSync(out));
+  expect(last.readHere).toEqual([4096]);
+  expectSameCounts(last, await withLog(graph, SHORT, countAll));
 });
 
 test("a sample has every event of about its share of the users, and of those that are asked for", async () => {
-  const all = await withLog({}, (log) => log.sample());
+  const all = await withLog(graph, USUAL, (log) => log.sample());
   const asked = [3, 4, 5, 6999];
-  const sample = await withLog(SHORT, (log) => log.sample(asked));
+  const sample = await withLog(graph, SHORT, (log) => log.sample(asked));
   const users = range(0, USERS).filter((user) => degreeOf(sample, user) > 0);
   expect(sample.items.length / SHORT.sample).toBeCloseTo(1, 1);
   expect(sample.share).toBe(sample.items.length / all.items.length);
