@@ -14,10 +14,23 @@ const built = {
   },
 };
 
-export default defineConfig({
+/** `npm run test:quick`: some tests of each layer, none of which needs a server, a browser or MPI. */
+const QUICK = [
+  "{core,gnn,sampling}/*",
+  "features/{encoder,extractors,profile}",
+  "tensor/operators",
+  "training/{checkpoint,learners,saved-format,trainer}",
+  "graph-store/{codecs,graph}",
+  "loaders/{apply,bad-input,cell-values,people}",
+  "tasks/{label-kind,outside,recall-parts,relevance,report}",
+  "tasks/rank/{joiner,xgboost}",
+  "serving/{files,rules}",
+];
+
+export default defineConfig(({ mode }) => ({
   plugins: [built],
   test: {
-    include: ["test/**/*.test.ts"],
+    include: (mode === "quick" ? QUICK : ["**/*"]).map((files) => `test/${files}.test.ts`),
     server: { deps: { external: [/\/dist\//] } },
     // Many tests wait on servers, so two cores take three files. Kernels that also had threads would only spin.
     maxWorkers: 3,
@@ -30,4 +43,4 @@ export default defineConfig({
     testTimeout: 180_000,
     hookTimeout: 180_000,
   },
-});
+}));

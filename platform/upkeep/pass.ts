@@ -1,3 +1,4 @@
+/** One pass of erasure over the places outside the store. Every step is safe to repeat, and to kill. */
 import { messageOf, systemCode } from "../../core/errors.js";
 import type { Erasures } from "../../loaders/erasure/erasures.js";
 
