@@ -68,7 +68,15 @@ export interface RunningServer {
 }
 
 const CACHE_BYTES = 2 ** 30;
-const INTERVALS = { store: 100, registry: 250, registryInS3: 2000, rules: 250, uses: 1000, fallbacks: 2000 };
+const INTERVALS = {
+  store: 100,
+  registry: 250,
+  registryInS3: 2000,
+  rules: 250,
+  uses: 1000,
+  backlog: 1000,
+  fallbacks: 2000,
+};
 const CLOSING_PATIENCE = 20_000;
 /** How long a server that is stopping waits for its last counts to be written. */
 const CLOSING_WRITE = 5000;
@@ -137,6 +145,7 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
       config,
       haveHistory: (edge, arrivals) => store.withGraph((graph) => haveHistory(graph, edge, arrivals)),
       unlessDown: (work) => store.unlessDown(work),
+      backlog: sceneParts.backlog,
       onFeedback: (all) => handlers.loop.add(all),
       metrics: metrics.registry,
       logger,
@@ -167,6 +176,7 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
       if (store.isUp)
         await store.unlessDown(() => Promise.all([sceneParts.scenes.refresh(), sceneParts.explored.flush()]));
     });
+    every(INTERVALS.backlog, async () => store.isUp && handlers.loop.catchUp());
     every(INTERVALS.fallbacks, async () => store.isUp && pool.renewFallbacks());
     const { upkeep = {}, params, checkpoints, isWorker = false } = options;
     const places = { store: address, models, params, checkpoints, data };

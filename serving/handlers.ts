@@ -6,6 +6,7 @@ import { instantLookalike } from "../tasks/lookalike/instant.js";
 import { Admission } from "./admission.js";
 import { type AudienceOrder, streamAudience } from "./audience.js";
 import type { LiveStore } from "./live-store.js";
+import { tooMuchWaiting } from "./loop/backlog.js";
 import { FeedbackLoop } from "./loop/feedback-loop.js";
 import type { Reply, Versioned } from "./messages.js";
 import type { ModelPool } from "./model-pool.js";
@@ -125,7 +126,7 @@ export class Handlers {
   }
 
   async feedback(request: Request<"feedback">): Promise<Reply<"feedback">> {
-    await this.loop.add([request]);
+    if (!(await this.loop.add([request]))) throw tooMuchWaiting();
     return this.traffic.feedback(request);
   }
 

@@ -7,6 +7,7 @@ import { ServedStore } from "../storage/served/served-store.js";
 import type { ModelSummary, Registry } from "../training/registry/registry.js";
 import type { CheckedConfig, Scene } from "./config.js";
 import type { Sources } from "./list-request.js";
+import { Backlog } from "./loop/backlog.js";
 import { ExploreCounts } from "./loop/explore-counts.js";
 import { UserHistories } from "./loop/user-histories.js";
 import type { ServerMetrics } from "./metrics.js";
@@ -19,6 +20,7 @@ export interface SceneParts extends Sources {
   pool: ModelPool;
   metrics: ServerMetrics;
   served: ServedStore;
+  backlog: Backlog;
   scenes: Scenes;
   pipeline: Pipeline;
   calls: ModelCalls;
@@ -43,7 +45,7 @@ export async function openSceneParts(
       calls.close();
       await Promise.all([served.close(), storage.close()]);
     };
-    return { ...sources, pool, metrics, served, scenes, pipeline, calls, close };
+    return { ...sources, pool, metrics, served, backlog: new Backlog(served, store), scenes, pipeline, calls, close };
   } catch (error) {
     await storage.close();
     throw error;

@@ -1,15 +1,12 @@
 import { coalesced } from "../../core/coalesce.js";
-import { within } from "../../core/waiting.js";
 import { type Letter, MAX_SENT_BYTES, type Producer, sizeOf } from "../../loaders/kafka/producer.js";
 
 const MAX_WAITING_BYTES = 32 * 2 ** 20;
-const PATIENCE = 2000;
 
 /** Messages on their way to one topic. While Kafka is away they wait, up to a limit, and later ones are dropped. */
 export class Outbox {
   private readonly waiting: Letter[] = [];
   private bytes = 0;
-  private isAway = false;
   /** A message leaves only once the brokers have it, so a failure may send it twice. */
   readonly flush = coalesced(() => this.send());
 
@@ -29,16 +26,8 @@ export class Outbox {
     }
   }
 
-  /** Ends once the brokers have what was added, or at once while they are away. */
-  async sent(): Promise<void> {
-    if (this.isAway) return;
-    const sending = this.flush().then(() => true);
-    this.isAway = !(await within(PATIENCE, sending).catch(() => false));
-  }
-
   private send(): Promise<void> {
     return this.producer.send(this.topic, [...this.waiting], (sent) => {
-      this.isAway = false;
       for (const letter of this.waiting.splice(0, sent.length)) this.bytes -= sizeOf(letter);
     });
   }

@@ -5,7 +5,9 @@ import { loginOf } from "../../loaders/kafka/login.js";
 import { Producer } from "../../loaders/kafka/producer.js";
 import { optionsOf } from "../../loaders/kafka/settings.js";
 import type { CheckedConfig } from "../../serving/config.js";
+import type { Backlog } from "../../serving/loop/backlog.js";
 import type { Experiments } from "./experiments.js";
+import { FeedbackCopier } from "./feedback-copier.js";
 import { type FeedbackTopic, readFeedback } from "./feedback-topic.js";
 import { Outbox } from "./outbox.js";
 
@@ -15,6 +17,7 @@ const READ_INTERVAL = 1000;
 interface Surroundings extends Pick<FeedbackTopic, "onFeedback"> {
   store?: string;
   experiments: Experiments;
+  backlog: Backlog;
   metrics: Registry;
   dropped: Counter<"from">;
   logger?: Logger;
@@ -23,27 +26,26 @@ interface Surroundings extends Pick<FeedbackTopic, "onFeedback"> {
 /** A server's topics. It connects in the background, and goes on trying for as long as Kafka is away. */
 export class Topics {
   readonly requests?: Outbox;
-  readonly feedback?: Outbox;
+  readonly feedback?: FeedbackCopier;
   private readonly producer: Producer;
   private readonly stopping = new AbortController();
   private readonly reading?: Promise<void>;
 
   constructor(
     settings: NonNullable<CheckedConfig["kafka"]>,
-    { store, experiments, onFeedback, metrics, dropped, logger }: Surroundings,
+    { store, experiments, backlog, onFeedback, metrics, dropped, logger }: Surroundings,
   ) {
     const { group, requests, feedback } = settings;
     const { signal } = this.stopping;
     const login = loginOf(optionsOf(settings));
     this.producer = new Producer(login);
-    const outboxOf = (topic: string): Outbox => {
-      const outbox = new Outbox(this.producer, topic, () => dropped.inc({ from: topic }));
-      void repeat(SEND_INTERVAL, outbox.flush, signal, logger?.child({ topic }));
-      return outbox;
-    };
-    if (requests !== undefined) this.requests = outboxOf(requests);
+    if (requests !== undefined) {
+      this.requests = new Outbox(this.producer, requests, () => dropped.inc({ from: requests }));
+      void repeat(SEND_INTERVAL, this.requests.flush, signal, logger?.child({ topic: requests }));
+    }
     if (feedback === undefined) return;
-    this.feedback = outboxOf(feedback);
+    this.feedback = new FeedbackCopier(this.producer, feedback, backlog);
+    void repeat(READ_INTERVAL, this.feedback.catchUp, signal, logger?.child({ topic: feedback }));
     const read = new Counter({
       name: "graphkin_feedback_messages_total",
       help: "Messages of the feedback topic: accepted, malformed, deleted or lost.",
@@ -63,7 +65,7 @@ export class Topics {
   /** Sends what is waiting. */
   async close(): Promise<void> {
     this.stopping.abort();
-    const sends = Promise.all([this.requests?.flush(), this.feedback?.flush()]);
-    await Promise.all([this.reading, sends.finally(() => this.producer.close())]);
+    const sending = this.requests?.flush() ?? Promise.resolve();
+    await Promise.all([this.reading, sending.finally(() => this.producer.close())]);
   }
 }

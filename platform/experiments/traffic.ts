@@ -3,9 +3,9 @@
 import type { Logger } from "pino";
 import { Counter, type Registry } from "prom-client";
 import { messageOf } from "../../core/errors.js";
-import { formatTime } from "../../core/time.js";
 import { repeat, within } from "../../core/waiting.js";
 import type { CheckedConfig } from "../../serving/config.js";
+import type { Backlog } from "../../serving/loop/backlog.js";
 import type { Reply } from "../../serving/messages.js";
 import type { Request } from "../../serving/requests.js";
 import type { ScoredRows, TrafficHooks, Treatment } from "../../serving/traffic.js";
@@ -24,8 +24,9 @@ export interface TrafficOptions {
   haveHistory: HistoryLookup;
   /** Fails the work as soon as the store is known to be down. */
   unlessDown(work: () => Promise<void>): Promise<void>;
-  /** Gets the feedback that comes from Kafka, before its offsets are committed. */
-  onFeedback(all: Request<"feedback">[]): Promise<void>;
+  backlog: Backlog;
+  /** Gets the feedback that comes from Kafka, before its offsets are committed. False says that some found no room. */
+  onFeedback(all: Request<"feedback">[]): Promise<boolean>;
   metrics: Registry;
   logger?: Logger;
 }
@@ -47,13 +48,14 @@ export class Traffic implements TrafficHooks {
     config: { kafka },
     haveHistory,
     unlessDown,
+    backlog,
     onFeedback,
     metrics,
     logger,
   }: TrafficOptions): Promise<Traffic> {
     const dropped = new Counter({
       name: "graphkin_records_dropped_total",
-      help: "Records left out of the experiments or a topic, because too many were waiting.",
+      help: "Records left out of the experiments, the scenes or a topic, because too many were waiting.",
       labelNames: ["from"],
       registers: [metrics],
     });
@@ -64,7 +66,10 @@ export class Traffic implements TrafficHooks {
         traffic.topics = new (await import("./topics.js")).Topics(kafka, {
           store,
           experiments,
-          onFeedback,
+          backlog,
+          async onFeedback(all) {
+            if (!(await onFeedback(all))) dropped.inc({ from: "scenes" });
+          },
           metrics,
           dropped,
           logger,
@@ -104,9 +109,7 @@ export class Traffic implements TrafficHooks {
   }
 
   async feedback(feedback: Request<"feedback">): Promise<Reply<"feedback">> {
-    const outbox = this.topics?.feedback;
-    outbox?.add(feedback.user, { ...feedback, time: formatTime(feedback.time ?? Date.now()) });
-    await Promise.all([this.experiments.keepFeedback(feedback, this.unlessDown), outbox?.sent()]);
+    await Promise.all([this.experiments.keepFeedback(feedback, this.unlessDown), this.topics?.feedback?.add(feedback)]);
     return this.experiments.attribute(feedback);
   }
 

@@ -5,12 +5,14 @@ import { within } from "../../core/waiting.js";
 import { erasedIndexes } from "../../graph-store/updates/claims.js";
 import type { UpdateInput } from "../../loaders/updates/parser.js";
 import type { ServedStore } from "../../storage/served/served-store.js";
+import type { RecallModel } from "../../tasks/recall/model.js";
 import type { Scene } from "../config.js";
 import type { Outcome, Sources } from "../list-request.js";
 import type { ServerMetrics } from "../metrics.js";
 import type { ModelPool } from "../model-pool.js";
 import type { Request } from "../requests.js";
 import type { Scenes } from "../scenes.js";
+import type { Backlog } from "./backlog.js";
 import { eventOf, updateOf } from "./events.js";
 import { KeptLists } from "./kept-lists.js";
 import { newNonce, type Receipt, receiptOf, sceneKeyOf, tagOf } from "./receipt.js";
@@ -21,6 +23,7 @@ const PATIENCE = 5000;
 
 export interface LoopParts extends Sources {
   served: ServedStore;
+  backlog: Backlog;
   pool: ModelPool;
   scenes: Scenes;
   metrics: ServerMetrics;
@@ -38,6 +41,8 @@ export interface Serving {
   request: Request<"recommend">;
   outcome: Outcome;
 }
+
+const queueOf = (sceneKey: string): string => `scene ${sceneKey}`;
 
 export class FeedbackLoop {
   private readonly lists: KeptLists;
@@ -66,25 +71,53 @@ export class FeedbackLoop {
     return id + tagOf(scene.name, nonce, place);
   }
 
-  /** When it returns, all of it is stored. It is safe to repeat. Feedback that names no such request is passed over. */
-  async add(all: readonly Request<"feedback">[]): Promise<void> {
-    const ours = all.flatMap((feedback) => {
+  /**
+   * When it returns true, all of it is stored. It is safe to repeat. Feedback that names no such request is passed over.
+   * That of a scene which this server cannot serve waits for one that can, and false says that too much waits already.
+   */
+  async add(all: readonly Request<"feedback">[]): Promise<boolean> {
+    const queues = new Map<string, Request<"feedback">[]>();
+    for (const feedback of all) {
       const receipt = receiptOf(feedback.request);
-      return receipt ? { feedback, receipt } : [];
+      const queue = receipt && queueOf(receipt.sceneKey);
+      if (queue) queues.get(queue)?.push(feedback) ?? queues.set(queue, [feedback]);
+    }
+    for (const [queue, some] of queues) {
+      const isTaken = await this.withScene(queue, (scene, model) => this.take(scene, model, some));
+      if (!isTaken && !(await this.parts.backlog.add(queue, some))) return false;
+    }
+    return true;
+  }
+
+  /** Takes the feedback that waits for the scenes which this server can serve. */
+  async catchUp(): Promise<void> {
+    const { store, backlog } = this.parts;
+    for (const queue of await store.unlessDown(() => backlog.queues()))
+      await this.withScene(queue, (scene, model) => backlog.drain(queue, (all) => this.take(scene, model, all)));
+  }
+
+  /** False, if this server lacks the scene or its model. */
+  private withScene(queue: string, work: (scene: Scene, model: RecallModel) => Promise<void>): Promise<boolean> {
+    const { store, scenes, pool } = this.parts;
+    return store.unlessDown(async () => {
+      const name = scenes.names.find((each) => queueOf(sceneKeyOf(each)) === queue);
+      if (name === undefined) return false;
+      const scene = await scenes.named(name);
+      const shared = await pool.acquire(scene.recall[0].model).catch((error: unknown) => {
+        if (!hasCode(error, "not-found", "incompatible")) throw error;
+      });
+      if (!shared) return false;
+      return shared.releasing(async ({ open: { model } }) => {
+        if (model.retriever) await work(scene, model.retriever);
+        return model.retriever !== undefined;
+      });
     });
-    if (ours.length === 0) return;
-    const { store, pool, scenes } = this.parts;
-    await store.unlessDown(async () => {
-      const nameOf = ({ sceneKey }: Receipt): string | undefined =>
-        scenes.names.find((name) => sceneKeyOf(name) === sceneKey);
-      // Another server may have loaded a new feed first.
-      if (ours.some(({ receipt }) => nameOf(receipt) === undefined)) await pool.sync();
-      const updates = await Promise.all(
-        ours.map(({ feedback, receipt }) => this.addOne(nameOf(receipt), feedback, receipt)),
-      );
-      const edges = updates.filter((update) => update !== undefined);
-      if (edges.length > 0) await this.writeEdges(edges);
-    });
+  }
+
+  private async take(scene: Scene, model: RecallModel, all: readonly Request<"feedback">[]): Promise<void> {
+    const updates = await Promise.all(all.map((feedback) => this.takeOne(scene, model, feedback)));
+    const edges = updates.filter((update) => update !== undefined);
+    if (edges.length > 0) await this.writeEdges(edges);
   }
 
   /** While a write is overdue, as behind a stopped process's lock, no other reply waits to queue behind it. */
@@ -140,27 +173,18 @@ export class FeedbackLoop {
   }
 
   /** Returns the edge to write, if there is one. */
-  private async addOne(name: string | undefined, feedback: Request<"feedback">, { tag, nonce, place }: Receipt) {
-    const { scenes, pool, histories, explored } = this.parts;
-    if (name === undefined) return undefined;
-    const scene = await scenes.named(name);
-    // A model that has been removed must not hold up the feedback of other scenes behind it in a topic.
-    const shared = await pool.acquire(scene.recall[0].model).catch((error: unknown) => {
-      if (!hasCode(error, "not-found", "incompatible")) throw error;
-    });
-    return shared?.releasing(async (served) => {
-      const model = served.open.model.retriever;
-      if (!model) return undefined;
-      const { user } = feedback;
-      const visitor = { scene: name, user, types: { user: model.target.from, item: model.target.to } };
-      if (await this.isErased(visitor)) return undefined;
-      const given = eventOf(scene, model, feedback);
-      const { time, rewardsExploring } = await histories.addEvent(visitor, nonce, given);
-      const event = { ...given, time };
-      if (rewardsExploring) explored.add(name, visitor.types, event.item, "click");
-      if (place !== undefined) await this.lists.addEvent({ scene: name, place, tag, user }, event);
-      return updateOf(model, user, event);
-    });
+  private async takeOne(scene: Scene, model: RecallModel, feedback: Request<"feedback">) {
+    const { histories, explored } = this.parts;
+    const { tag, nonce, place } = receiptOf(feedback.request) as Receipt;
+    const { user } = feedback;
+    const visitor = { scene: scene.name, user, types: { user: model.target.from, item: model.target.to } };
+    if (await this.isErased(visitor)) return undefined;
+    const given = eventOf(scene, model, feedback);
+    const { time, rewardsExploring } = await histories.addEvent(visitor, nonce, given);
+    const event = { ...given, time };
+    if (rewardsExploring) explored.add(scene.name, visitor.types, event.item, "click");
+    if (place !== undefined) await this.lists.addEvent({ scene: scene.name, place, tag, user }, event);
+    return updateOf(model, user, event);
   }
 
   /** One that the graph refuses would be refused for ever, so it must not hold up the others. */

@@ -5,6 +5,8 @@
  *     rings   a scene                           where its next list goes
  *     users   a scene and a user                what they were shown, and the feedback that has been counted
  *     arms    a scene                           how its explored items have done
+ *     waiting a queue and an event              feedback that has not been delivered yet
+ *     queues  nothing                           the queues in which some waits
  *     sweeps  nothing                           when the expired records were last deleted
  *
  * Times are milliseconds since 1970.
@@ -74,11 +76,30 @@ export interface UserHistory {
 /** An item's showings in a place for exploring, and the clicks on them; and the times of the first and the last. */
 export type Arm = [item: string, shows: number, clicks: number, first: number, last: number];
 
+export interface WaitingFeedback {
+  queue: string;
+  /** The node types that its ids may be of. */
+  types: { users: string[]; items: string[] };
+  feedback: { request: string; user: string; item: string; event: string; value: number; time: number };
+}
+
+export interface FeedbackQueue extends Expiring {
+  name: string;
+  /** It changes with each addition. */
+  stamp: string;
+  /** About how many wait. */
+  count: number;
+  /** Until this time, some process is delivering them. */
+  claimed: number;
+}
+
 export interface ServedRecords {
   lists: Expiring & Typed & ServedList;
   rings: Expiring & Ring;
   users: Expiring & Typed & UserHistory;
   arms: Expiring & Typed & { arms: Arm[]; writes: string[] };
+  waiting: Expiring & WaitingFeedback;
+  queues: Expiring & { queues: FeedbackQueue[] };
   sweeps: Expiring;
 }
 

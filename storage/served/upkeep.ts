@@ -2,7 +2,7 @@
 import type { ServedRecords, TableName, Typed } from "./records.js";
 import { type Change, recordKey, type ServedStore } from "./served-store.js";
 
-const TABLES = ["lists", "rings", "users", "arms"] as const;
+const TABLES = ["lists", "rings", "users", "arms", "waiting", "queues"] as const;
 const SWEEP = recordKey();
 const SWEEP_INTERVAL = 6 * 36e5;
 
@@ -68,9 +68,16 @@ export async function eraseServed(served: ServedStore, isErased: IsErased): Prom
     const left = record.arms.filter(([item]) => remains(record, item));
     return left.length === record.arms.length ? record : { ...record, arms: left };
   });
+  const waiting = await rewrite(served, "waiting", (record) => {
+    const { types, feedback } = record;
+    const namesErased =
+      types.users.some((type) => isErased(type, feedback.user)) ||
+      types.items.some((type) => isErased(type, feedback.item));
+    return namesErased ? undefined : record;
+  });
   // Even with nothing found: an overwritten record, or one that a killed pass deleted, may still be in a file.
   await served.purge();
-  return lists + users + arms > 0;
+  return lists + users + arms + waiting > 0;
 }
 
 /** Of two records with one key, that which expires later is kept. */

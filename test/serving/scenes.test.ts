@@ -383,6 +383,40 @@ describe.each(["embedded", "redis"])("two servers on one %s store", (kind) => {
     expect(idsOf(await clients[1].recommend({ scene: "kept", user, top: 100 }))).not.toContain(first);
   });
 
+  test("keep feedback that reaches a server without its scene or its model, until one has them; but none of an erased user", async () => {
+    const shared = { store: addressOf(), models: site.models };
+    await loadShop(shared.store);
+    const start = (more) => servingSite({ ...shared, ...more }, { config: { scenes }, upkeep: false, ...more });
+    const first = await start();
+    const users = ["person-7", "person-8", "person-9"];
+    const replies = await Promise.all(users.map((user) => first.client.recommend({ scene: "kept", user, top: 1 })));
+    await first.server.close();
+    const time = "2026-02-01T00:00:00.000Z";
+    const clicks = replies.map(({ request, items }, at) => ({ request, user: users[at], item: items[0].id, time }));
+    const lacking = [await start({ config: {} }), await start({ models: folder() })];
+    for (const [at, click] of [...clicks, clicks[0]].entries()) await lacking[at % 2].client.feedback(click);
+    await Promise.all(lacking.map(({ server }) => server.close()));
+    const waiting = () =>
+      ServedStore.use(shared.store, async (served) => {
+        const found = [];
+        for await (const page of served.scan("waiting")) found.push(...page.map(([, { feedback }]) => feedback.user));
+        return found.sort();
+      });
+    expect(await waiting()).toEqual(users);
+    await erasePeople([users[2]], { ...shared, models: folder(), data: folder(), checkpoints: folder() });
+    expect(await waiting()).toEqual(users.slice(0, 2));
+
+    const { client } = await start();
+    await expect.poll(waiting, { timeout: 60_000 }).toEqual([]);
+    for (const { user, item } of clicks.slice(0, 2)) {
+      const { neighbors } = await client.neighbors({ node: `user:${user}`, edge: "buy" });
+      expect(neighbors.filter(({ id }) => id === item)).toMatchObject([
+        { weight: 1, time: expect.stringMatching(/^2026-02-01/) },
+      ]);
+    }
+    expect((await keptIn(shared.store, "kept")).map(({ events }) => events.length)).toEqual([1, 1]);
+  });
+
   test("keep no more lists than the scene's limit between them, and a copy of the store has those", async () => {
     const { clients, store } = await started();
     await Promise.all(USERS.slice(0, 10).map(({ id }, at) => clients[at % 2].recommend({ scene: "few", user: id })));

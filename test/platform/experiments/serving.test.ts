@@ -185,7 +185,7 @@ test("workers share an experiment, and write what they hold when they are stoppe
 });
 
 test("with no broker there, replies and feedback go on, and are counted", async () => {
-  const kafka = { brokers: `127.0.0.1:${await freePort()}`, requests: "served", feedback: "feedback" };
+  const kafka = { brokers: `127.0.0.1:${await freePort()}`, requests: "served", feedback: "unsent" };
   await api("start", { name: "alone", scene: "alone", variants: VARIANTS });
   const server = await serve({ ...site, port: 0, grpcPort: 0, config: { scenes, kafka } });
   const own = callers(server).client;
@@ -199,6 +199,34 @@ test("with no broker there, replies and feedback go on, and are counted", async 
 
 describe("with Kafka", () => {
   const brokers = servingKafka();
+
+  test("feedback that came while the brokers were away reaches its topic, though its server has gone", async () => {
+    const start = (port) =>
+      serve({ ...site, port: 0, grpcPort: 0, config: { kafka: { brokers: `127.0.0.1:${port}`, feedback: "late" } } });
+    const first = await start(await freePort());
+    const clicks = USERS.map((user) => ({
+      request: "r",
+      user,
+      item: "r1",
+      event: "click",
+      value: 1,
+      time: "2026-01-05T10:00:00Z",
+    }));
+    const own = callers(first).client;
+    await Promise.all(clicks.map((click) => own.feedback(click)));
+    await first.close();
+    const second = await start(brokers[0].port);
+    const kafka = kafkaClient(loginOf({ brokers: [`127.0.0.1:${brokers[0].port}`] }));
+    const consumer = kafka.consumer({ groupId: "late", maxWaitTimeInMs: 50 });
+    onTestFinished(() => Promise.all([second.close(), consumer.disconnect()]));
+    await consumer.connect();
+    await until("the topic", () => consumer.subscribe({ topic: "late", fromBeginning: true }).then(() => true), 60);
+    const seen = new Map();
+    await consumer.run({
+      eachMessage: async ({ message }) => void seen.set(`${message.key}`, JSON.parse(message.value)),
+    });
+    await expect.poll(() => USERS.map((user) => seen.get(user)), { timeout: 60_000 }).toEqual(clicks);
+  });
 
   test("served items are logged with their features, and feedback counts once, whichever way it comes", async () => {
     const address = [`127.0.0.1:${brokers[0].port}`];
