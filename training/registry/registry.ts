@@ -28,6 +28,8 @@ export interface Gate {
   compare?(live: number): Promise<Comparison[]>;
   /** The version that the new one continues. If that is no longer live, the new one is refused, so that a rollback holds. */
   continues?: number;
+  /** Why its own task refuses it, in a sentence. It is then saved with that verdict, even as a first version. */
+  refusal?: string;
 }
 
 export interface ChangeOptions {
@@ -89,7 +91,7 @@ export class Registry extends Catalogue {
 
   /**
    * Saves the next version of `name`, and makes it live unless `gate` is false. If the gate or a scene stands in the way,
-   * it stays saved, and this throws a `RefusedVersion`. A version that replaces none always goes live.
+   * it stays saved, and this throws a `RefusedVersion`. A version that replaces none is compared with nothing.
    */
   async save(name: string, model: StoredModel, report: string, gate: Gate | boolean = true): Promise<Version> {
     await this.checkTask(name, model.task);
@@ -208,7 +210,8 @@ export class Registry extends Catalogue {
     const { live } = await this.summary(name);
     const isOvertaken = gate.continues !== undefined && gate.continues !== live;
     let review: Review | undefined;
-    if (isOvertaken)
+    if (gate.refusal !== undefined) review = { isRefused: true, text: gate.refusal };
+    else if (isOvertaken)
       review = { isRefused: true, text: `It continues version ${gate.continues}, which is no longer live.` };
     else if (gate.compare && live !== undefined) review = reviewOf(await gate.compare(live), live);
     return this.changing(name, {}, async (summary) => {

@@ -40,6 +40,13 @@ export interface ExportOptions {
   progress: Progress;
 }
 
+interface Offer {
+  evaluation: RankEvaluation;
+  recent: readonly RawValue[][];
+  /** Why the stream's own gate refuses it. */
+  refusal?: string;
+}
+
 /** A server reads a version's whole chain, so after this many a new one starts. */
 const LONGEST_CHAIN = 20;
 /** After a refusal, fewer samples than this are all kept, since a weak signal may only need more. */
@@ -92,17 +99,15 @@ export class Exporter {
         heldBack: { rows, split: "future", labels: [result], importance: [] },
         stream: { ...counts, progressiveAuc: progressiveAuc(this.journal.statistics) },
       };
-      if (refusal !== undefined) {
-        exports.falls += Number(hasFallen ?? false);
-        await save(rows > PLENTY ? scored.length >> 1 : 0);
-        return { outcome: "rejected", verdict: `Refused, since ${refusal}. ${rankVerdict(evaluation)}` };
-      }
       const outcome = await Registry.use(this.options.models, (registry) =>
-        this.promote(registry, lock, evaluation, recent),
+        this.export(registry, lock, { evaluation, recent, refusal }),
       );
-      if (outcome instanceof RefusedVersion) {
-        await save(0);
-        return { outcome: "rejected", verdict: outcome.problem, version: outcome.saved.version };
+      if (outcome === undefined || outcome instanceof RefusedVersion) {
+        exports.falls += Number(hasFallen ?? false);
+        await save(refusal !== undefined && rows > PLENTY ? scored.length >> 1 : 0);
+        const verdict =
+          refusal === undefined ? outcome?.problem : `Refused, since ${refusal}. ${rankVerdict(evaluation)}`;
+        return { outcome: "rejected", verdict: verdict as string, version: outcome?.saved.version };
       }
       Object.assign(exports, { merit, falls: 0 });
       this.challenge = undefined;
@@ -127,24 +132,27 @@ export class Exporter {
     return { compare };
   }
 
-  private async promote(
+  /** Nothing, if it is refused and has no parameters worth saving. */
+  private async export(
     registry: Registry,
     { exports, save }: ExportLock,
-    evaluation: RankEvaluation,
-    recent: readonly RawValue[][],
-  ): Promise<Version | RefusedVersion> {
+    { evaluation, recent, refusal }: Offer,
+  ): Promise<Version | RefusedVersion | undefined> {
     const [{ name, settings, schema }, { inputs, label, stream }] = [this.options, this.plan];
-    const base = await this.baseOf(registry, exports);
+    // A refused version is soon removed, so it stands outside every chain.
+    const base = refusal === undefined ? await this.baseOf(registry, exports) : undefined;
     // Taking the changes forgets them, so whatever fails from here on, the next version must be whole.
     exports.base = undefined;
     await save(0);
     const changes = await this.store.takeChanges(base === undefined);
-    if (!isSound(changes.rows))
+    if (!isSound(changes.rows)) {
+      if (refusal !== undefined) return undefined;
       throw new GraphkinError(
         "failed",
         "The parameters are not all numbers, and were not exported.",
         "Lower `rate`, and start afresh under another name.",
       );
+    }
     const profiles = recent.length > 0 ? profileColumns(inputs, recent) : undefined;
     const state: RankState = {
       inputs: { ...inputs, plan: { ...inputs.plan, profiles } },
@@ -160,17 +168,38 @@ export class Exporter {
         name,
         toStore(rankFormat, { task: "rank", job: settings, schema, metrics, state, base }),
         rankReport({ evaluation: metrics }, `Model ${name}`),
-        await this.gateOf(exports),
+        refusal === undefined
+          ? await this.gateOf(exports)
+          : { refusal: `The stream's gate refused it, since ${refusal}.` },
       )
       .catch(keepRefusal);
-    const saved = outcome instanceof RefusedVersion ? outcome.saved : outcome;
-    const { created } = await registry.manifest(`${name}@${saved.version}`);
-    exports.base = { version: saved.version, created };
-    exports.chains.push([...(base === undefined ? [] : (exports.chains.pop() ?? [])), saved.version]);
-    while (exports.chains.slice(1).flat().length >= this.options.keep)
-      for (const version of exports.chains.shift()?.reverse() ?? [])
-        await registry.remove(`${name}@${version}`).catch(() => {});
+    await this.dropRefused(registry, exports);
+    if (outcome instanceof RefusedVersion) exports.refused = outcome.saved.version;
+    else await this.extendChains(registry, exports, outcome.version, base);
     return outcome;
+  }
+
+  /** Only the latest refused version is kept. One that has been made live by hand ages out as promoted ones do. */
+  private async dropRefused(registry: Registry, exports: Exports): Promise<void> {
+    const { name } = this.options;
+    const { refused } = exports;
+    if (refused === undefined) return;
+    exports.refused = undefined;
+    const summary = await registry.summary(name);
+    if (!summary.versions.includes(refused)) return;
+    const isInUse = refused === summary.live || refused === (await registry.previous(summary));
+    const isGone = !isInUse && (await registry.remove(`${name}@${refused}`).catch(() => false));
+    if (!isGone) exports.chains.push([refused]);
+  }
+
+  private async extendChains(registry: Registry, exports: Exports, version: number, base?: number): Promise<void> {
+    const { name, keep } = this.options;
+    const { created } = await registry.manifest(`${name}@${version}`);
+    exports.base = { version, created };
+    exports.chains.push([...(base === undefined ? [] : (exports.chains.pop() ?? [])), version]);
+    while (exports.chains.slice(1).flat().length >= keep)
+      for (const old of exports.chains.shift()?.reverse() ?? [])
+        await registry.remove(`${name}@${old}`).catch(() => {});
   }
 
   /** The version to build on, if this registry still has that very one. */

@@ -26,6 +26,8 @@ export interface Exports {
   base?: { version: number; created: string };
   /** The versions that this run has made and kept. Each list starts with a whole one. */
   chains: number[][];
+  /** The version of the last round, if that was refused. */
+  refused?: number;
   merit?: number;
   /** The version of another job that it was last found clearly worse than, and on how many samples. */
   lost?: { version: number; rows: number; comparisons: Comparison[] };

@@ -289,16 +289,32 @@ describe("one pass over files", () => {
     const error = await failure(site.run({ interval: 0, onRound: ({ outcome }) => rounds.push(outcome) }));
     expect(error.message).toMatch(/^Refused.*Version 2 stays live/s);
     expect([rounds.length > 25, rounds.includes("promoted"), (await site.summary()).live]).toEqual([true, false, live]);
+    const refused = live + rounds.filter((outcome) => outcome === "rejected").length + 1;
+    expect([(await site.summary()).versions, error.message]).toEqual([
+      [1, 2, refused],
+      expect.stringContaining(`promote ctr@${refused}`),
+    ]);
+    expect(await site.auc(changed)).toBeGreaterThan(0.69);
   });
 
   test("a job's own limits gate it too, and old chains of versions are removed whole", async () => {
     const site = streamSite({ gate: { auc: 0.99 }, batch: 512 }, { "1.csv": tableOf(log(3000)) });
     expect((await failure(site.run())).message).toMatch(/AUC is below 0.99.*No version is live/s);
+    await Registry.use(site.models, async (registry) => {
+      expect((await registry.reviews.of("ctr"))[1]).toEqual({
+        isRefused: true,
+        text: expect.stringMatching(/AUC is below/),
+      });
+      await registry.promote("ctr@1");
+    });
+    expect(await site.auc(FUTURE)).toBeGreaterThan(0.55);
     site.write({ gate: {} });
     site.add("2.csv", tableOf(log(16_000, { seed: 1 })));
     await site.run({ interval: 0, keep: 2 }).catch(() => {});
     const { versions } = await site.summary();
-    expect([versions[0], (await site.manifest("ctr@21")).base]).toEqual([21, undefined]);
+    expect(versions[0]).toBeGreaterThan(20);
+    expect(versions.length).toBeLessThanOrEqual(22);
+    expect((await site.manifest(`ctr@${versions[0]}`)).base).toBeUndefined();
     expect(await site.auc(FUTURE)).toBeGreaterThan(0.7);
   });
 
