@@ -1,7 +1,8 @@
 /** The feed sections of `bench:quality`, by the protocol in docs/quality.md. */
 import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { mean, sum } from "../core/arrays.js";
+import { mean, range, sum } from "../core/arrays.js";
+import { Random } from "../core/random.js";
 import { GRAPH_YAML, VideoSite } from "../examples/video-site.js";
 import { type Graph, openGraph } from "../graph-store/graph.js";
 import { loadGraph } from "../loaders/graph/load.js";
@@ -23,8 +24,13 @@ interface FeedSet {
   k: number;
   tests: string[];
   hasLatest: boolean;
-  /** The test file, and the users of it, that come nearest to what the report asks; and whether that is the same. */
-  alike: { test: string; group: Group | "all"; isSame: boolean };
+  /** The test file, and the users of it, that are asked what the report asks. */
+  alike: {
+    test: string;
+    group: Group | "all";
+    /** The share of a user's events that the graph lacks, and so the report cannot count, but this file has. */
+    withheld?: number;
+  };
 }
 
 const SETS: Record<string, FeedSet> = {
@@ -33,7 +39,7 @@ const SETS: Record<string, FeedSet> = {
     k: 10,
     tests: ["test"],
     hasLatest: true,
-    alike: { test: "test", group: "all", isSame: true },
+    alike: { test: "test", group: "all" },
   },
   "lastfm-2k": {
     target: "listen",
@@ -41,14 +47,14 @@ const SETS: Record<string, FeedSet> = {
     tests: ["test-warm", "test-cold"],
     hasLatest: false,
     // A held-out user of the graph lacks the fifth of their plays that is in test-warm.csv, and a cold test user lacks none.
-    alike: { test: "test-cold", group: "cold", isSame: false },
+    alike: { test: "test-cold", group: "cold", withheld: 0.2 },
   },
   "movielens-future": {
     target: "buy",
     k: 10,
     tests: ["test"],
     hasLatest: true,
-    alike: { test: "test", group: "short", isSame: true },
+    alike: { test: "test", group: "short" },
   },
 };
 
@@ -71,6 +77,20 @@ function gainsOf(lists: Recommendation[][], truth: Truth, k: number): number[] {
       gainOf(lists[at].slice(0, k).flatMap(({ id }, rank) => (wanted.includes(id) ? [rank] : []))) /
       gainOf([...wanted.keys()]),
   );
+}
+
+/** Each user's NDCG@20 where a random share of what they took counts as a miss, as a mean over draws. */
+function thinnedGains(lists: Recommendation[][], truth: Truth, share = 0): number[] {
+  const random = new Random("withheld");
+  const thinned = (wanted: string[]): string[] =>
+    Array.from(
+      random.choose(range(0, wanted.length), wanted.length - Math.floor(share * wanted.length)),
+      (at) => wanted[at],
+    );
+  const draws = Array.from({ length: share > 0 ? 50 : 1 }, () =>
+    gainsOf(lists, new Map([...truth].map(([user, wanted]) => [user, thinned(wanted)])), 20),
+  );
+  return lists.map((_, at) => mean(draws.map((gains) => gains[at])));
 }
 
 /** Trains and saves a feed, applies any later events, and gives `use` the version as a server would load it. */
@@ -117,7 +137,7 @@ function measureSet(figures: Figures, name: string, { target, k, tests, hasLates
         if (test !== alike.test || !result) continue;
         const nodes = await graph.indexesOf(retriever.target.from, users);
         const histories = await retriever.withEvidence(nodes.filter((node) => node >= 0));
-        const measured = gainsOf(ranked, truth, 20).filter(
+        const measured = thinnedGains(ranked, truth, alike.withheld).filter(
           (_, at) => alike.group === "all" || groupOf((histories.get(nodes[at]) ?? NO_HISTORY).events) === alike.group,
         );
         const isRanked = evaluation.isKept && !evaluation.skipped.some((group) => group === alike.group);
@@ -128,7 +148,7 @@ function measureSet(figures: Figures, name: string, { target, k, tests, hasLates
         figures.add(
           `${label}, the gap, beside its interval`,
           Math.abs(mean(measured) - reported.mean),
-          alike.isSame ? "<=" : undefined,
+          "<=",
           1.96 * reported.error,
         );
       }

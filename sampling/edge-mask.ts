@@ -39,3 +39,15 @@ export function edgeMask(edge: string, src: ArrayLike<number>, dst: ArrayLike<nu
 export function hides({ pairs, hasEvery }: EdgeMask, src: number, dst: number): boolean {
   return pairs[slotOf(pairs, src, dst)] !== 0 || (hasEvery && pairs[slotOf(pairs, src, EVERY)] !== 0);
 }
+
+/** The part of a mask that `keeps` chooses. */
+export function maskWhere({ edge, pairs }: EdgeMask, keeps: (src: number, dst: number) => boolean): EdgeMask {
+  const src: number[] = [];
+  const dst: number[] = [];
+  for (let slot = 0; slot < pairs.length; slot += 2) {
+    if (pairs[slot] === 0 || !keeps(pairs[slot] - 1, pairs[slot + 1])) continue;
+    src.push(pairs[slot] - 1);
+    dst.push(pairs[slot + 1]);
+  }
+  return edgeMask(edge, src, dst);
+}

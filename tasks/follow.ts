@@ -6,6 +6,7 @@ import { pause } from "../core/waiting.js";
 import { openGraph } from "../graph-store/graph.js";
 import { Registry } from "../training/registry/registry.js";
 import { RefusedVersion } from "../training/registry/review.js";
+import { readPart } from "../training/registry/saved-format.js";
 import type { Model } from "./model.js";
 import { saveVersion } from "./promotion.js";
 import { openVersion, taskNamed } from "./tasks.js";
@@ -26,9 +27,14 @@ async function runRound(
   const graph = await openGraph(store);
   const opened: Model[] = [];
   try {
-    const version = await Registry.use(models, async (registry) => {
+    const { version, passedOver } = await Registry.use(models, async (registry) => {
       await registry.checkTask(name, task);
-      return (await registry.summary(name)).live;
+      const { live, versions } = await registry.summary(name);
+      const newest = versions.at(-1);
+      const metricsOf = async (): Promise<object> =>
+        readPart(taskNamed(task).format, "metrics", await registry.manifest(`${name}@${newest}`));
+      // One that is damaged says nothing of what has been tried.
+      return { version: live, passedOver: newest === live ? undefined : await metricsOf().catch(() => undefined) };
     });
     if (version === undefined) {
       const first = await runJob(graph, path, { ...runtime, models, seed });
@@ -36,7 +42,7 @@ async function runRound(
     }
     const live = await openVersion(graph, `${name}@${version}`, { ...runtime, models });
     opened.push(live.model);
-    const continued = await taskNamed(task).continueTraining?.(live.model, runtime);
+    const continued = await taskNamed(task).continueTraining?.(live.model, runtime, passedOver);
     const { model: next, comparisons, verdict = "" } = continued ?? {};
     if (!next) return { outcome: "waiting", verdict };
     opened.push(next);

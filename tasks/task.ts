@@ -41,8 +41,15 @@ export interface Task<Trained extends Model = Model, Saved extends Contents = Co
   scoresTogether?: boolean;
   fit(graph: Graph, settings: object, options: RuntimeOptions, models?: string, name?: string): Promise<Trained>;
   load(graph: Graph, saved: Loaded<Saved>, options: JobOptions): Promise<Trained>;
-  /** One round of `train --follow`: it learns from what the graph has gained since `live` was trained. */
-  continueTraining?(live: Trained, options: RuntimeOptions): Promise<Continuation<Trained>>;
+  /**
+   * One round of `train --follow`: it learns from what the graph has gained since `live` was trained. `passedOver` are the
+   * metrics of the newest version, if that was refused or rolled back, so that the same work is not done again.
+   */
+  continueTraining?(
+    live: Trained,
+    options: RuntimeOptions,
+    passedOver?: Saved["metrics"],
+  ): Promise<Continuation<Trained>>;
   /**
    * The gate's evidence: the model beside its trivial baseline, and beside the live version on held-out rows that are newer
    * than that version's. It is judged as it was before any final refit. If it is clearly worse in any, it does not go live.

@@ -26,6 +26,11 @@ export interface RankerJob {
   runtime: RuntimeOptions;
 }
 
+export interface Fitted {
+  ranker: FeedRanker;
+  baseline: Baseline;
+}
+
 function cellOf(value: unknown): Cell {
   if (typeof value === "number") return Number.isFinite(value) ? value : null;
   if (value === undefined || value === null) return null;
@@ -61,7 +66,7 @@ export const instructive = (samples: readonly Sample[]): Sample[] =>
 export async function fitRanker(
   { recall, signals, context: logged, runtime }: RankerJob,
   samples: readonly Sample[],
-): Promise<{ ranker: FeedRanker; baseline: Baseline }> {
+): Promise<Fitted> {
   const { target, data } = recall;
   const baseline = logged ? fitPositions(samples) : LISTWISE;
   const context = (logged ?? []).map(({ name }) => name);

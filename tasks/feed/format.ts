@@ -22,10 +22,13 @@ const rankerPlan = z.object({
 });
 export type RankerPlan = z.output<typeof rankerPlan>;
 
+const storedRanker = z.object({ plan: rankerPlan, model: nestedShape });
+export type StoredRanker = z.output<typeof storedRanker>;
+
 const state = z.object({
   recall: nestedShape,
   depth: z.int(),
-  ranker: z.object({ plan: rankerPlan, model: nestedShape }).optional(),
+  ranker: storedRanker.optional(),
 });
 
 /** Each figure is a mean over users, with its standard error. `lead` is the paired difference. */
@@ -54,6 +57,8 @@ export type Judgement = z.output<typeof judgement>;
 
 const metrics = judgement.extend({
   recallVerdict: z.string(),
+  /** As recall's. */
+  trainedUpTo: z.number(),
   /** When the ranker was last tried: the numbers of events and of logged lists, and the time of the latest list, or 0. */
   tried: z.object({ events: z.int(), lists: z.int(), latestList: z.number() }),
 });

@@ -1,38 +1,125 @@
-/** The gate's evidence for a feed: recall's own, and its order of the same candidates beside the live ranker's. */
+/**
+ * The gate's evidence for a feed: its whole pipeline beside the live one's, on what came after all that either learned from.
+ * A ranker is asked the question that it was trained for. One that learned from logged lists needs their context, so it is
+ * judged on those, and the events then judge what recall finds.
+ */
+import { hasCode } from "../../core/errors.js";
+import { silent } from "../../core/progress.js";
+import type { Cut } from "../../sampling/sample-spec.js";
 import { type Comparison, comparePaired } from "../../training/registry/comparison.js";
-import { compareRecall } from "../recall/gate.js";
-import { K } from "../recall/validation.js";
+import { answerAlike, compareOnEvents, learnedUntil, MEASURE, recallBaseline, whileFrozen } from "../recall/gate.js";
+import type { RecallModel } from "../recall/model.js";
+import { refit } from "../recall/refit.js";
+import { MIN_USERS } from "../recall/split.js";
+import { trainRecall } from "../recall/train.js";
 import type { LiveVersion } from "../task.js";
-import { outcomesOf, scoredBy } from "./judge.js";
+import { hidingPairs, type Question } from "./holdout.js";
+import { outcomesOf, type Scored, scoredBy } from "./judge.js";
+import { type LoggedList, questionsOf } from "./logged-lists.js";
 import type { FeedModel } from "./model.js";
+import { rankingBy } from "./ordering.js";
+import { FeedRanker } from "./ranker.js";
+import { readLogged } from "./read-logged.js";
+import { SampleMaker } from "./samples.js";
 
-async function compareRankers(
-  { judged = [], evaluation, retriever }: FeedModel,
-  rival: FeedModel,
-): Promise<Comparison[]> {
-  if (!rival.ranker || rival.retriever.target.name !== retriever.target.name) return [];
-  const seenUntil = Math.max(rival.evaluation.tried.latestList, rival.retriever.state.counts.horizon);
-  const later = judged.filter(({ list: { time = 0 } }) => time > seenUntil);
-  const { isKept, skipped, propensities } = evaluation;
-  const served = later.map((each) =>
-    isKept && !skipped.includes(each.list.group) ? each : { ...each, scores: each.list.logOdds },
-  );
-  const ours = outcomesOf(served, propensities);
-  const theirs = outcomesOf(await scoredBy(rival.ranker, later), propensities);
-  return comparePaired({
-    against: "live",
-    measure: `ranker's NDCG@${K}`,
-    unit: "lists",
-    candidate: ours.map(({ ndcg }) => ndcg[1]),
-    rival: theirs.map(({ ndcg }) => ndcg[1]),
-    clusters: ours.map(({ user }) => user),
+const MOST_LISTS = 4000;
+const NO_SIGNALS = { blank: [], cold: [], warm: [] };
+
+const readsLists = ({ ranks, evaluation }: FeedModel): boolean => ranks && evaluation.source !== "events";
+
+/** The time up to which the ranker that was judged has learned. Where other users judged it, that is all its samples. */
+function rankedUntil({ ranks, evaluation: { source, judgedFrom, tried } }: FeedModel): number {
+  return ranks ? (judgedFrom ?? (source === "events" ? 0 : tried.latestList + 1)) : 0;
+}
+
+/** The new job's lists; or if it reads none that are late enough, those that the live version's job would read now. */
+async function listsFrom(start: number, model: FeedModel, rival: FeedModel): Promise<LoggedList[]> {
+  for (const { settings } of [model, rival]) {
+    const reading = readLogged(model.data.graph, settings, { name: rival.name, until: Date.now(), progress: silent });
+    // The live version's file may have been moved since.
+    const logged = await reading.catch((error: unknown) => {
+      if (!hasCode(error, "bad-input", "not-found")) throw error;
+    });
+    const later = logged?.lists.filter(({ time = 0 }) => time >= start) ?? [];
+    if (new Set(later.map(({ user }) => user)).size >= MIN_USERS) return later;
+  }
+  return [];
+}
+
+/** The new recall, as it would be without what the cut hides. */
+function recallBefore(recall: RecallModel, cut: Cut): Promise<RecallModel | undefined> {
+  const { lastFold, settings, data } = recall;
+  if (lastFold) return refit(recall, { towers: lastFold.towers, steps: lastFold.steps, cut });
+  const before = cut.before === undefined ? settings.before : new Date(cut.before);
+  return trainRecall(data.graph, { ...settings, before, hiddenEdges: cut.hidden, liveCounts: false });
+}
+
+function answersOf(
+  recall: RecallModel,
+  ranker: FeedRanker | undefined,
+  questions: Question[],
+  cut: Cut,
+): Promise<Scored[]> {
+  return whileFrozen(recall, async (set) => {
+    const options = { cut, set, depth: 0, signals: ranker?.plan.signals ?? NO_SIGNALS };
+    return scoredBy(ranker, await new SampleMaker(recall, options).make(questions, silent));
   });
 }
 
-export async function compareFeed(model: FeedModel, live: LiveVersion<FeedModel>): Promise<Comparison[]> {
-  const ofRecall = await compareRecall(model.retriever, {
-    compareOn: (graph, work) => live.compareOn(graph, ({ retriever }, created) => work(retriever, created)),
+async function compareOnLists(
+  model: FeedModel,
+  ranker: FeedRanker | undefined,
+  rival: FeedModel,
+): Promise<Comparison[]> {
+  const { retriever } = model;
+  const isTimed = retriever.target.edge.timed;
+  const before = isTimed ? Math.max(retriever.lastFold?.before ?? 0, learnedUntil(rival.retriever)) : undefined;
+  const start = Math.max(before ?? 0, rival.evaluation.tried.latestList + 1, rankedUntil(model));
+  const questions = (await questionsOf(retriever, await listsFrom(start, model, rival))).slice(-MOST_LISTS);
+  if (questions.length === 0) return [];
+  const cut = hidingPairs(retriever, { before }, questions);
+  const earlier = await recallBefore(retriever, cut);
+  if (!earlier) return [];
+  const ours = await answersOf(earlier, ranker, questions, cut).finally(() => earlier.close());
+  const theirs = await answersOf(rival.retriever, rival.ranker, questions, cut);
+  // Each model leaves out the items that it could not have known, so the live one's scores are put on the new one's lists.
+  const aligned = ours.map((sample, row) => {
+    const { list, scores } = theirs[row];
+    return {
+      ...sample,
+      scores: Array.from(sample.list.items, (item) => scores[list.items.indexOf(item)] ?? -Infinity),
+    };
   });
-  if (!model.judged) return ofRecall;
-  return [...ofRecall, ...(await live.compareOn(model.data.graph, (rival) => compareRankers(model, rival)))];
+  const { propensities } = (readsLists(model) ? model : rival).evaluation;
+  const [candidate, live] = [ours, aligned].map((scored) => outcomesOf(scored, propensities));
+  return comparePaired({
+    against: "live",
+    measure: MEASURE,
+    unit: "logged lists",
+    candidate: candidate.map(({ ndcg }) => ndcg[1]),
+    rival: live.map(({ ndcg }) => ndcg[1]),
+    clusters: candidate.map(({ user }) => user),
+  });
+}
+
+async function compareWith(model: FeedModel, rival: FeedModel): Promise<Comparison[]> {
+  const { retriever, judgedRanker, depth } = model;
+  if (!answerAlike(retriever, rival.retriever)) return [];
+  const ranker = judgedRanker && (await FeedRanker.restore(retriever.data.graph, judgedRanker));
+  try {
+    if (readsLists(model) || readsLists(rival))
+      return [...(await compareOnEvents(retriever, rival.retriever)), ...(await compareOnLists(model, ranker, rival))];
+    return await compareOnEvents(retriever, rival.retriever, {
+      candidate: ranker && rankingBy(ranker, depth),
+      rival: rival.ranker && rankingBy(rival.ranker, rival.depth),
+      until: rankedUntil(model),
+    });
+  } finally {
+    await ranker?.model.close();
+  }
+}
+
+export async function compareFeed(model: FeedModel, live: LiveVersion<FeedModel>): Promise<Comparison[]> {
+  const direct = model.isFresh ? await live.compareOn(model.data.graph, (rival) => compareWith(model, rival)) : [];
+  return [...recallBaseline(model.retriever.evaluation), ...direct];
 }

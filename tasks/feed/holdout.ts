@@ -28,7 +28,7 @@ export interface Holdout {
   cut: Cut;
   learned: Question[];
   judged: Question[];
-  /** Where the judged ones are the latest: the time from which they come. */
+  /** Where the judged ones are the latest: the time from which they come. Otherwise the two are halves of the users. */
   judgedFrom?: number;
 }
 
@@ -42,14 +42,19 @@ const DAY = 864e5;
 
 const quantile = (sorted: Float64Array, share: number): number => sorted[Math.floor(share * sorted.length)];
 
-function byUsers(questions: Question[], share: number, seed: number): Pick<Holdout, "learned" | "judged"> {
+function byUsers(questions: Question[], seed: number): Pick<Holdout, "learned" | "judged"> {
   const key = keyOf(seed, "judged users");
-  const isJudged = ({ user }: Question): boolean => uniformAt(key, user) < share;
+  const isJudged = ({ user }: Question): boolean => uniformAt(key, user) < 0.5;
   return { learned: questions.filter((each) => !isJudged(each)), judged: questions.filter(isJudged) };
 }
 
 /** Also hides the questions' pairs in the edge types between users and items that the cut's time does not cover. */
-function hidingPairs({ data, target }: RecallModel, cut: Cut, questions: Question[], except: string[] = []): Cut {
+export function hidingPairs(
+  { data, target }: RecallModel,
+  cut: Cut,
+  questions: Question[],
+  except: string[] = [],
+): Cut {
   const steps = ownEdgeTypes(data.graph.schema, target, cut.before !== undefined);
   const pairs = questions.map(({ user, shown, wanted }) => ({ user, items: [...(shown?.items ?? wanted)] }));
   const known = pairs.filter(({ user }) => user >= 0);
@@ -86,7 +91,7 @@ export function eventHoldout(model: RecallModel, all: Interactions): Holdout {
   });
   if (!periods) {
     const { cut, queries } = splitter.atRandom();
-    return { cut: hidingPairs(model, cut, queries, edgeNames(behaviors)), ...byUsers(queries, 0.5, data.seed) };
+    return { cut: hidingPairs(model, cut, queries, edgeNames(behaviors)), ...byUsers(queries, data.seed) };
   }
   const [before, judgedFrom] = periods;
   const learned = splitter.byTime(before, judgedFrom).queries.slice(0, MAX_QUESTIONS);
@@ -125,7 +130,7 @@ export function listHoldout(model: RecallModel, all: Interactions, lists: Questi
   const cut = hidingPairs(model, { before: isInTime ? start : undefined }, chosen);
   const times = timesOf(chosen);
   const judgedFrom = quantile(times, 1 - JUDGED_LISTS);
-  if (!(countBelow(times, judgedFrom) > chosen.length / 3)) return { cut, ...byUsers(chosen, JUDGED_LISTS, seed) };
+  if (!(countBelow(times, judgedFrom) > chosen.length / 3)) return { cut, ...byUsers(chosen, seed) };
   const isJudged = ({ time = Number.NEGATIVE_INFINITY }: Question): boolean => time >= judgedFrom;
   return { cut, learned: chosen.filter((each) => !isJudged(each)), judged: chosen.filter(isJudged), judgedFrom };
 }

@@ -72,12 +72,16 @@ function listOutcomes(samples: readonly Scored[], propensities: readonly number[
 export const outcomesOf = (scored: readonly Scored[], propensities: readonly number[]): Outcome[] =>
   scored[0]?.positions ? listOutcomes(scored, propensities) : scored.map(eventOutcome);
 
-export async function scoredBy(ranker: FeedRanker, samples: readonly Sample[], progress = silent): Promise<Scored[]> {
+export async function scoredBy(
+  ranker: FeedRanker | undefined,
+  samples: readonly Sample[],
+  progress = silent,
+): Promise<Scored[]> {
   const scored: Scored[] = [];
   for (const sample of samples) {
     // With no hit among the candidates, their order changes nothing.
     const matters = sample.positions || sample.labels.includes(1);
-    const ranking = matters ? await ranker.rank(sample.list) : undefined;
+    const ranking = matters ? await ranker?.rank(sample.list) : undefined;
     scored.push({ ...sample, scores: ranking?.scores ?? sample.list.logOdds });
     progress.step("Judging the feed", scored.length, samples.length);
   }

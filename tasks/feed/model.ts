@@ -1,27 +1,22 @@
-import { largest } from "../../core/arrays.js";
 import type { GraphDataset, RuntimeOptions } from "../../gnn/graph-dataset.js";
 import type { Graph } from "../../graph-store/graph.js";
 import { nest, readNested } from "../../training/registry/nested.js";
 import type { SavedModel } from "../../training/registry/registry.js";
 import type { Loaded } from "../../training/registry/saved-format.js";
 import type { Embedder } from "../embedder.js";
-import { rankFormat, type SavedRanker } from "../rank/format.js";
-import { Inputs } from "../rank/inputs.js";
-import { RankModel } from "../rank/model.js";
 import type { Slate } from "../recall/channel-set.js";
-import { choose } from "../recall/choosing.js";
 import { recallFormat } from "../recall/migrations.js";
 import { RecallModel, type Recommendation } from "../recall/model.js";
-import { describe, describeByIndex } from "./candidate-list.js";
+import { describe } from "./candidate-list.js";
 import type { Candidates, Feed, FeedOptions } from "./feed.js";
-import type { FeedEvaluation, SavedFeed } from "./format.js";
-import type { Scored } from "./judge.js";
+import type { FeedEvaluation, SavedFeed, StoredRanker } from "./format.js";
 import type { FeedSettings } from "./options.js";
+import { orderSlate } from "./ordering.js";
 import { FeedRanker } from "./ranker.js";
 
 type OwnState = Omit<SavedFeed["state"], "recall">;
 
-type Parts = Pick<FeedModel, "state" | "settings" | "evaluation" | "name" | "judged">;
+type Parts = Pick<FeedModel, "state" | "settings" | "evaluation" | "name" | "isFresh" | "judgedRanker">;
 
 export class FeedModel implements Feed {
   readonly state: OwnState;
@@ -29,8 +24,9 @@ export class FeedModel implements Feed {
   readonly evaluation: FeedEvaluation;
   /** That under which servers keep its lists. */
   readonly name?: string;
-  /** Only just after training: the samples that judged the ranker, for the gate. */
-  readonly judged?: Scored[];
+  /** Only a model that has just been trained can be judged as it was before its final refit; with this ranker, if any. */
+  readonly isFresh?: boolean;
+  readonly judgedRanker?: StoredRanker;
 
   private constructor(
     readonly retriever: RecallModel,
@@ -41,25 +37,14 @@ export class FeedModel implements Feed {
     this.settings = parts.settings;
     this.evaluation = parts.evaluation;
     this.name = parts.name;
-    this.judged = parts.judged;
+    this.isFresh = parts.isFresh;
+    this.judgedRanker = parts.judgedRanker;
   }
 
   /** It takes over `recall`, and closes it with itself. */
   static async open(recall: RecallModel, parts: Parts, runtime: RuntimeOptions): Promise<FeedModel> {
     const { ranker } = parts.state;
-    if (!ranker) return new FeedModel(recall, undefined, parts);
-    const { graph } = recall.data;
-    const {
-      state,
-      job: settings,
-      metrics: evaluation,
-    } = readNested<SavedRanker>(rankFormat, "the feed's ranker", ranker.model);
-    const model = await RankModel.open(graph, await Inputs.open(graph, state.inputs, runtime), {
-      state,
-      settings,
-      evaluation,
-    });
-    return new FeedModel(recall, new FeedRanker(model, ranker.plan), parts);
+    return new FeedModel(recall, ranker && (await FeedRanker.restore(recall.data.graph, ranker, runtime)), parts);
   }
 
   static async restore(graph: Graph, saved: Loaded<SavedFeed>, options: RuntimeOptions): Promise<FeedModel> {
@@ -118,13 +103,8 @@ export class FeedModel implements Feed {
     return answers;
   }
 
-  async order(slate: Slate, top: number, time?: number): Promise<Int32Array> {
-    const { retriever, ranker } = this;
-    const [chosen] = await choose(retriever.state, [slate], undefined, Math.max(top, this.depth));
-    const items = Int32Array.from(chosen, ({ slot }) => retriever.set.catalogue.itemOf(slot));
-    const offer = { slate, user: slate.asker.user, time, items, scores: chosen.map(({ score }) => score) };
-    const ranking = await ranker?.rank(await describeByIndex(retriever, ranker.plan.signals, offer));
-    return ranking ? largest(ranking.scores, top).map((at) => items[at]) : items.subarray(0, top);
+  order(slate: Slate, top: number, time?: number): Promise<Int32Array> {
+    return orderSlate(this.retriever, this.ranker, slate, { depth: this.depth, top, time });
   }
 
   /** Each user's best items, with no scene's rules. */

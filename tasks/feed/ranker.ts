@@ -1,9 +1,14 @@
 /** A feed's ranker: boosted trees that correct recall's log odds. */
 import { largest } from "../../core/arrays.js";
+import type { RuntimeOptions } from "../../gnn/graph-dataset.js";
+import type { Graph } from "../../graph-store/graph.js";
 import { findColumn, hasColumn } from "../../loaders/tables/column-names.js";
-import type { Prediction, RankModel } from "../rank/model.js";
+import { nest, readNested } from "../../training/registry/nested.js";
+import { rankFormat, type SavedRanker } from "../rank/format.js";
+import { Inputs } from "../rank/inputs.js";
+import { type Prediction, RankModel } from "../rank/model.js";
 import type { CandidateList } from "./candidate-list.js";
-import type { RankerPlan } from "./format.js";
+import type { RankerPlan, StoredRanker } from "./format.js";
 
 /** The columns of its samples that have roles. No context column has such a name. */
 export const ROLES = { user: "feed.user", item: "feed.item", time: "feed.time", offset: "feed.offset" };
@@ -25,6 +30,23 @@ export class FeedRanker {
     readonly model: RankModel,
     readonly plan: RankerPlan,
   ) {}
+
+  static async restore(graph: Graph, { plan, model }: StoredRanker, runtime: RuntimeOptions = {}): Promise<FeedRanker> {
+    const {
+      state,
+      job: settings,
+      metrics: evaluation,
+    } = readNested<SavedRanker>(rankFormat, "the feed's ranker", model);
+    const inputs = await Inputs.open(graph, state.inputs, runtime);
+    return new FeedRanker(await RankModel.open(graph, inputs, { state, settings, evaluation }), plan);
+  }
+
+  stored(skipped: RankerPlan["skipped"]): StoredRanker {
+    const { settings, evaluation, state } = this.model;
+    // The table of samples is gone.
+    const model = nest(rankFormat, { job: { ...settings, samples: undefined }, metrics: evaluation, state });
+    return { plan: { ...this.plan, skipped }, model };
+  }
 
   /** Nothing, for a user who gets recall's order. */
   async rank(list: CandidateList, debug?: boolean): Promise<Prediction | undefined> {

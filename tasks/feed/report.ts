@@ -32,7 +32,7 @@ function method({ source, lists, learnedFrom, judgedFrom }: Judgement): string {
   return [
     `A second recall model was trained ${learnedFrom === undefined ? "without the samples' edges" : `on the events before ${formatTime(learnedFrom)}`}.`,
     `The ranker learned from ${count(lists)} ${source === "events" ? "of its lists, and what each user did next" : "logged lists"}.`,
-    `Both were then judged on ${judgedFrom === undefined ? "other users" : `what came from ${formatTime(judgedFrom)} on`}.`,
+    `Both were then judged on ${judgedFrom === undefined ? "other users, with each half of them in turn" : `what came from ${formatTime(judgedFrom)} on`}.`,
     source !== "events" &&
       "Each logged list was reordered, and a click counts for more where its position is seldom looked at.",
     "Intervals are of 95%, over users. What is served has learned from everything.",

@@ -1,7 +1,10 @@
 /** Asks a recall model about moments that it has not seen, as a server would have asked it then. */
 import { range } from "../../core/arrays.js";
 import type { Progress } from "../../core/progress.js";
+import { relation } from "../../core/schema.js";
+import { type EdgeMask, EVERY, maskWhere } from "../../sampling/edge-mask.js";
 import type { Cut } from "../../sampling/sample-spec.js";
+import type { ChannelSet } from "../recall/channel-set.js";
 import { channelsFor, choose } from "../recall/choosing.js";
 import { type History, NO_HISTORY, readHistories, withSession } from "../recall/histories.js";
 import type { RecallModel } from "../recall/model.js";
@@ -21,12 +24,13 @@ export interface Sample {
 
 export interface SampleOptions {
   cut: Cut;
+  /** The model's channels, which know nothing that the cut hides. */
+  set: ChannelSet;
   depth: number;
   signals: RankerPlan["signals"];
 }
 
 export class SampleMaker {
-  /** `model` was trained with the cut, and has not been refreshed since. */
   constructor(
     private readonly model: RecallModel,
     private readonly options: SampleOptions,
@@ -43,8 +47,8 @@ export class SampleMaker {
 
   private async ask(questions: Question[]): Promise<Sample[]> {
     const { model } = this;
-    const { cut, depth, signals } = this.options;
-    const { state, set } = model;
+    const { set, depth, signals } = this.options;
+    const { state } = model;
     const histories = await this.historiesOf(questions);
     const users = Int32Array.from(await Promise.all(questions.map((each, row) => this.askerOf(each, histories[row]))));
     const logged = await Promise.all(questions.map((each) => this.knownOf(each)));
@@ -52,7 +56,7 @@ export class SampleMaker {
       {
         users,
         histories,
-        visibility: visibilityOf(questions, cut),
+        visibility: visibilityOf(questions, this.cutFor(questions)),
         channels: channelsFor(state, undefined),
         depth: Math.max(depth, state.depth),
         also: logged.map((shown) => set.catalogue.slotsOf(shown?.items ?? new Int32Array(0))),
@@ -75,6 +79,22 @@ export class SampleMaker {
       samples.push({ question, list, labels, positions: logged[row]?.positions });
     }
     return samples;
+  }
+
+  /** Only these users' held-out edges stay hidden. A server sees all that their friends have, even what it has not learned from. */
+  private cutFor(questions: Question[]): Cut {
+    const { data, target } = this.model;
+    const { before, hidden } = this.options.cut;
+    const users = new Set(questions.map(({ user }) => user));
+    const ofUsers = (mask: EdgeMask): EdgeMask => {
+      const { from, to } = relation(data.graph.schema, mask.edge);
+      return maskWhere(
+        mask,
+        (src, dst) =>
+          (from === target.from && users.has(src)) || (to === target.from && (dst === EVERY || users.has(dst))),
+      );
+    };
+    return { before, hidden: hidden?.map(ofUsers) };
   }
 
   private timeOf({ time }: Question): number | undefined {

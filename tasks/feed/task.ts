@@ -7,7 +7,6 @@ import { recallReads } from "../recall/reads.js";
 import { recallTask } from "../recall/task.js";
 import type { Task } from "../task.js";
 import { feedFormat, type SavedFeed } from "./format.js";
-import { compareFeed } from "./gate.js";
 import { FeedModel } from "./model.js";
 import { type FeedSettings, feedSettings } from "./options.js";
 import { feedReport, feedVerdict } from "./report.js";
@@ -24,8 +23,8 @@ export const feedTask: Task<FeedModel, SavedFeed> = {
     const ranker = state.ranker && readNested<SavedRanker>(rankFormat, "the feed's ranker", state.ranker.model);
     return [...recallReads(recall, schema), ...(ranker ? rankerReads(ranker, schema) : [])];
   },
-  continueTraining: async (live, options) => (await import("./continuation.js")).continueFeed(live, options),
-  compare: compareFeed,
+  continueTraining: async (...round) => (await import("./continuation.js")).continueFeed(...round),
+  compare: async (model, live) => (await import("./gate.js")).compareFeed(model, live),
   verdict: ({ evaluation }) => feedVerdict(evaluation),
   report: feedReport,
   async erase(eraser, state, files) {

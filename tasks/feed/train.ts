@@ -2,43 +2,28 @@ import { sum } from "../../core/arrays.js";
 import { checkShape, strictKeys } from "../../core/config-file.js";
 import { badInput } from "../../core/errors.js";
 import { absolutePath } from "../../core/paths.js";
-import { type Progress, silent } from "../../core/progress.js";
+import { silent } from "../../core/progress.js";
 import { parseTime } from "../../core/time.js";
 import { type RuntimeOptions, splitRuntime } from "../../gnn/graph-dataset.js";
 import type { Graph } from "../../graph-store/graph.js";
 import { GraphView } from "../../sampling/graph-view.js";
-import { behaviorsOf, edgeNames } from "../recall/behaviors.js";
+
+import { edgeNames } from "../recall/behaviors.js";
 import { readSample } from "../recall/event-log.js";
+
 import type { RecallModel } from "../recall/model.js";
 import { trainRecall } from "../recall/train.js";
 import { recallVerdict } from "../recall/verdict.js";
 import { eventHoldout, listHoldout } from "./holdout.js";
-import { readImpressions } from "./impressions.js";
-import type { Scored } from "./judge.js";
 import { type Logged, questionsOf } from "./logged-lists.js";
 import { FeedModel } from "./model.js";
 import { type FeedSettings, feedSettings, recallPart } from "./options.js";
-import { readServed } from "./served-lists.js";
+import { readLogged } from "./read-logged.js";
 import { isEnough, type Trial, tryRanker } from "./trial.js";
 
 export interface FeedRuntime extends RuntimeOptions {
   /** The name under which servers have kept the lists that they served. */
   name?: string;
-}
-
-/** `until` is when the job began, so that a resumed run reads the same lists. */
-export async function readLogged(
-  graph: Graph,
-  settings: FeedSettings,
-  { name, until, progress }: { name?: string; until: number; progress: Progress },
-): Promise<Logged> {
-  const { impressions } = settings;
-  const { target } = behaviorsOf(graph.schema, settings);
-  if (impressions)
-    return readImpressions(target, typeof impressions === "string" ? { file: impressions } : impressions, progress);
-  return impressions === false || name === undefined
-    ? { lists: [], context: [] }
-    : readServed(graph, target.from, name, until);
 }
 
 /** `--follow` reads the file again, perhaps from another directory. */
@@ -103,14 +88,11 @@ export async function trainFeed(graph: Graph, options: FeedSettings & FeedRuntim
       samples.holdout.cut.before,
       samples.holdout.learned.length,
     ]);
-    let judged: Scored[] | undefined;
-    const onJudged = (scored: Scored[]): void => {
-      judged = scored;
-    };
-    const { judgement, ranker } = await tryRanker({ ...samples, recall, depth, runtime, onJudged });
+    const { judgement, ranker, judgedRanker } = await tryRanker({ ...samples, recall, depth, runtime });
     const evaluation = {
       ...judgement,
       recallVerdict: recallVerdict(recall.evaluation),
+      trainedUpTo: recall.evaluation.trainedUpTo,
       tried: {
         events: storedEvents(recall),
         lists: logged.lists.length,
@@ -119,7 +101,7 @@ export async function trainFeed(graph: Graph, options: FeedSettings & FeedRuntim
     };
     return await FeedModel.open(
       recall,
-      { state: { depth, ranker }, settings: withWholePath(settings), evaluation, name, judged },
+      { state: { depth, ranker }, settings: withWholePath(settings), evaluation, name, judgedRanker, isFresh: true },
       runtime,
     );
   } catch (error) {

@@ -3,16 +3,14 @@ import { sum } from "../../core/arrays.js";
 import { asideOf, silent } from "../../core/progress.js";
 import type { Column } from "../../features/feature-set.js";
 import type { RuntimeOptions } from "../../gnn/graph-dataset.js";
-import { type Nested, nest } from "../../training/registry/nested.js";
 import type { Run } from "../../training/run.js";
-import { rankFormat } from "../rank/format.js";
 import type { RecallModel } from "../recall/model.js";
 import { Z_95 } from "../recall/scorecard.js";
 import { GROUPS, MIN_USERS } from "../recall/split.js";
 import { trainRecall } from "../recall/train.js";
 import { sharedSignals } from "./candidate-list.js";
-import { fitRanker, instructive, type RankerJob } from "./fit-ranker.js";
-import type { Judgement, RankerPlan } from "./format.js";
+import { type Fitted, fitRanker, instructive } from "./fit-ranker.js";
+import type { Judgement, StoredRanker } from "./format.js";
 import type { Holdout } from "./holdout.js";
 import { outcomesOf, resultsOf, type Scored, scoredBy } from "./judge.js";
 import { type Sample, SampleMaker } from "./samples.js";
@@ -25,12 +23,13 @@ export interface Trial {
   context?: Column[];
   depth: number;
   runtime: RuntimeOptions & { run: Run };
-  onJudged(scored: Scored[]): void;
 }
 
 export interface Tried {
   judgement: Judgement;
-  ranker?: { plan: RankerPlan; model: Nested };
+  /** Where it is kept: as it is served, and as it was judged, before it learned from the judged samples too. */
+  ranker?: StoredRanker;
+  judgedRanker?: StoredRanker;
 }
 
 const LEAST_HITS = 50;
@@ -42,6 +41,9 @@ export function isEnough({ learned, judged }: Holdout): boolean {
   const users = new Set(judged.filter(({ wanted }) => wanted.length > 0).map(({ user }) => user));
   return hits >= LEAST_HITS && misses && users.size >= MIN_USERS;
 }
+
+const teachesEnough = (samples: Sample[]): boolean =>
+  sum(instructive(samples).map(({ labels }) => sum(labels))) >= LEAST_HITS;
 
 const untried = ({ source, holdout }: Trial): Judgement => ({
   source,
@@ -56,10 +58,8 @@ const untried = ({ source, holdout }: Trial): Judgement => ({
   learning: [],
 });
 
-async function judge(trial: Trial, job: RankerJob, learned: Sample[], judged: Sample[]): Promise<Judgement> {
-  const { ranker, baseline } = await fitRanker(job, learned);
-  const scored = await scoredBy(ranker, judged, job.runtime.progress).finally(() => ranker.model.close());
-  trial.onJudged(scored);
+/** `ranker` is one of those that gave the scores. */
+function judge(trial: Trial, { ranker, baseline }: Fitted, scored: Scored[]): Judgement {
   const { propensities } = baseline;
   const results = resultsOf(outcomesOf(scored, propensities));
   const lead = results.all?.ndcg.lead;
@@ -80,24 +80,31 @@ async function tryAfter(earlier: RecallModel, trial: Trial): Promise<Tried> {
   const { recall, holdout, depth, context } = trial;
   const { run: _, ...runtime } = trial.runtime;
   const signals = sharedSignals(earlier, recall);
-  const maker = new SampleMaker(earlier, { cut: holdout.cut, depth, signals });
+  const maker = new SampleMaker(earlier, { cut: holdout.cut, set: earlier.set, depth, signals });
   const asked = await maker.make([...holdout.learned, ...holdout.judged], runtime.progress ?? silent);
   // Where only the earlier model had too few users to fit its blend on, the ranker would mend a fault that the served one lacks.
   const unlike = GROUPS.filter(
     (group) => !context && recall.evaluation.validation[group] && !earlier.evaluation.validation[group],
   );
   const alike = (some: Sample[]): Sample[] => some.filter(({ list }) => !unlike.includes(list.group));
-  const learned = instructive(alike(asked.slice(0, holdout.learned.length)));
-  if (sum(learned.map(({ labels }) => sum(labels))) < LEAST_HITS) return { judgement: untried(trial) };
+  const learned = alike(asked.slice(0, holdout.learned.length));
+  const judged = alike(asked.slice(holdout.learned.length));
+  if (!teachesEnough(learned)) return { judgement: untried(trial) };
   const job = { recall, signals, context, runtime };
-  const judgement = await judge(trial, job, learned, alike(asked.slice(holdout.learned.length)));
+  const tryOn = async (some: Sample[], others: Sample[]): Promise<Fitted & { scored: Scored[] }> => {
+    const fitted = await fitRanker(job, instructive(some));
+    const scored = await scoredBy(fitted.ranker, others, runtime.progress).finally(() => fitted.ranker.model.close());
+    return { ...fitted, scored };
+  };
+  const first = await tryOn(learned, judged);
+  // Neither half of the users comes first, so each judges the other's ranker, and the figures are of them all.
+  const second = holdout.judgedFrom === undefined && teachesEnough(judged) ? await tryOn(judged, learned) : undefined;
+  const judgement = judge(trial, first, [...first.scored, ...(second?.scored ?? [])]);
   judgement.skipped.push(...unlike);
   if (!judgement.isKept) return { judgement };
-  const { model, plan } = (await fitRanker(job, instructive(alike(asked)))).ranker;
-  await model.close();
-  // The table of samples is gone.
-  const saved = { job: { ...model.settings, samples: undefined }, metrics: model.evaluation, state: model.state };
-  return { judgement, ranker: { plan: { ...plan, skipped: judgement.skipped }, model: nest(rankFormat, saved) } };
+  const { ranker } = await fitRanker(job, instructive(alike(asked)));
+  await ranker.model.close();
+  return { judgement, ranker: ranker.stored(judgement.skipped), judgedRanker: first.ranker.stored(judgement.skipped) };
 }
 
 /** Every worker shares in recall, and the leader grows the trees. */

@@ -1,3 +1,4 @@
+import type { Cut } from "../../sampling/sample-spec.js";
 import { ChannelSet } from "./channel-set.js";
 import { EmbeddingChannel } from "./channels/embedding.js";
 import type { RecallModel } from "./model.js";
@@ -16,4 +17,19 @@ export async function asTrained({ data, behaviors, state, set: live, indexes }: 
     embedder.vectors.admit(catalogue.slotsOf(nodes), vectors, new Int32Array(0));
   }
   return set;
+}
+
+/**
+ * The model's channels as they would be served if the hidden edges had not come. A server embeds a new item from its latest
+ * users, who are just those that a test asks about, so the model's own vectors of such items are replaced.
+ */
+export async function withoutEdges(model: RecallModel, visibility: Pick<Cut, "hidden">): Promise<ChannelSet> {
+  await model.refresh();
+  const { network, catalogue } = model.set;
+  if (network && network.vectors.laterSlots.length > 0) {
+    const slots = network.vectors.laterSlots;
+    const vectors = await network.runner.embed({ side: "item", nodes: catalogue.itemsOf(slots), visibility });
+    network.vectors.admit(slots, vectors, new Int32Array(0));
+  }
+  return model.set.without(visibility);
 }

@@ -4,11 +4,13 @@ import type { RuntimeOptions } from "../../gnn/graph-dataset.js";
 import { readLog } from "../../graph-store/updates/change-log.js";
 import type { EdgeUpdate } from "../../graph-store/updates/update.js";
 import { edgeMask } from "../../sampling/edge-mask.js";
-import { comparePaired, isClearlyWorse } from "../../training/registry/comparison.js";
+import { Matrix } from "../../tensor/matrix.js";
+import { type Comparison, comparePaired, isClearlyWorse } from "../../training/registry/comparison.js";
 import type { Continuation } from "../task.js";
+import { withoutEdges } from "./as-trained.js";
 import { edgeNames } from "./behaviors.js";
-import { gainsOf, MEASURE } from "./gate.js";
-import type { RecallModel } from "./model.js";
+import { gainsOf, type Listing, MEASURE } from "./gate.js";
+import { RecallModel } from "./model.js";
 import { refit } from "./refit.js";
 import { recallVerdict } from "./verdict.js";
 
@@ -26,6 +28,11 @@ interface NewEvent {
   arrived: number;
 }
 
+interface Round extends Pick<Listing, "ranking"> {
+  /** Events that arrived before this time went into a version that is not live. On those alone, a round would make it again. */
+  triedUpTo?: number;
+}
+
 /** The target edges that were upserted since a model's training data, in order of arrival. */
 async function eventsSince({ data, target, evaluation }: RecallModel): Promise<NewEvent[]> {
   let events: NewEvent[] = [];
@@ -38,10 +45,32 @@ async function eventsSince({ data, target, evaluation }: RecallModel): Promise<N
   return events;
 }
 
+/**
+ * The blend has learned what each band of the graph filter is worth, and a burst gives the bands other directions, which it
+ * may then read the wrong way round. This is `model`, which it takes over, with the directions that the blend knows.
+ */
+async function withBasisOf(live: RecallModel, known: Matrix, model: RecallModel): Promise<RecallModel> {
+  const { data, state, indexes, settings, evaluation } = model;
+  const basis = new Matrix(state.items.count, known.columns);
+  for (let item = 0; item < basis.rows; item++) {
+    const row = live.set.catalogue.rowOf(item);
+    if (row >= 0) basis.row(item).set(known.row(row));
+  }
+  const next = await RecallModel.open(data, { ...state, basis }, indexes, settings, evaluation);
+  model.set.dispose();
+  return next;
+}
+
 /** Trains on from `live`, on its graph. Both are then asked as they would be served, but for the events that are asked about. */
-export async function continueRecall(live: RecallModel, options: RuntimeOptions): Promise<Continuation<RecallModel>> {
+export async function continueRecall(
+  live: RecallModel,
+  options: RuntimeOptions,
+  { triedUpTo = 0, ranking }: Round = {},
+): Promise<Continuation<RecallModel>> {
   const { target, behaviors } = live;
   const events = await eventsSince(live);
+  if ((events.at(-1)?.arrived ?? triedUpTo) < triedUpTo)
+    return { verdict: "No event has come since the last version was tried." };
   const graph = live.data.graph.snapshot();
   const users = await graph.indexesOf(
     target.from,
@@ -61,19 +90,27 @@ export async function continueRecall(live: RecallModel, options: RuntimeOptions)
   const cut = { hidden: edgeNames(behaviors).map((name) => edgeMask(name, tested[0], tested[1])) };
   const steps = Math.max(STEPS.least, Math.min(STEPS.most, Math.ceil(usable.length / STEPS.events)));
   const focus = Int32Array.from(new Set(usable.map((at) => users[at])));
-  const model = await refit(live, { cut, steps, graph, focus }, options);
+  let model = await refit(live, { cut, steps, graph, focus }, options);
   if (!model) return tooFew;
   try {
-    await Promise.all([model.refresh(), live.refresh()]);
-    const set = await model.set.without(cut);
-    const candidate = await gainsOf(model, set, wanted, cut);
-    const before = await gainsOf(live, await live.set.without(cut), wanted, cut);
-    const popular = await gainsOf(model, set, wanted, cut, { popularity: 1 });
-    const paired = { measure: MEASURE, unit: "users' events", candidate };
-    const comparisons = [
-      ...comparePaired({ ...paired, against: "live", rival: before }),
-      ...comparePaired({ ...paired, against: "popularity", rival: popular }),
-    ];
+    const before = await gainsOf(live, await withoutEdges(live, cut), wanted, cut, { ranking });
+    const judge = async (next: RecallModel): Promise<{ candidate: number[]; comparisons: Comparison[] }> => {
+      const set = await withoutEdges(next, cut);
+      const candidate = await gainsOf(next, set, wanted, cut, { ranking });
+      const popular = await gainsOf(next, set, wanted, cut, { quotas: { popularity: 1 } });
+      const paired = { measure: MEASURE, unit: "users' events", candidate };
+      const comparisons = [
+        ...comparePaired({ ...paired, against: "live", rival: before }),
+        ...comparePaired({ ...paired, against: "popularity", rival: popular }),
+      ];
+      return { candidate, comparisons };
+    };
+    let judged = await judge(model);
+    if (live.state.basis && judged.comparisons.some(isClearlyWorse)) {
+      model = await withBasisOf(live, live.state.basis, model);
+      judged = await judge(model);
+    }
+    const { candidate, comparisons } = judged;
     // The events that judged it are in the graph for the next round, and must not judge that one too.
     model.evaluation.trainedUpTo = events[events.length - 1].arrived + 1;
     model.evaluation.continued = { events: test.length, ndcg: mean(candidate), before: mean(before) };

@@ -7,13 +7,14 @@ import { ndcg } from "../../training/metrics.js";
 import { type Comparison, comparePaired } from "../../training/registry/comparison.js";
 import type { LiveVersion } from "../task.js";
 import { asTrained } from "./as-trained.js";
-import type { ChannelSet } from "./channel-set.js";
+import type { ChannelSet, Slate } from "./channel-set.js";
 import { channelsFor, choose } from "./choosing.js";
 import { readSample } from "./event-log.js";
 import { eventsOf } from "./events.js";
 import type { RecallEvaluation } from "./format.js";
 import { readHistories } from "./histories.js";
 import type { RecallModel } from "./model.js";
+import type { RecallSettings } from "./options.js";
 import { refit } from "./refit.js";
 import { K, USER_BATCH } from "./validation.js";
 import { BASELINE_NAMES } from "./verdict.js";
@@ -26,25 +27,38 @@ const NEXT = 10;
 /** By user, the items that they went on to have. */
 export type Wanted = ReadonlyMap<number, readonly number[]>;
 
+/** A feed's ranker: how many candidates it orders, and its best `K` items of a slate. */
+export interface Ranking {
+  depth: number;
+  order(model: RecallModel, slate: Slate, time?: number): Promise<Int32Array>;
+}
+
+/** How lists are made, where that is not by the model's own blend or quotas. */
+export interface Listing {
+  quotas?: RecallSettings["quotas"];
+  ranking?: Ranking;
+}
+
 /** Each user's NDCG, with the graph as `visibility` shows it. */
 export async function gainsOf(
   model: RecallModel,
   set: ChannelSet,
   wanted: Wanted,
   visibility: Cut,
-  quotas = model.settings.quotas,
+  { quotas = model.settings.quotas, ranking }: Listing = {},
 ): Promise<number[]> {
   const { state, data, behaviors } = model;
   const { limits } = await model.limitsOf({});
+  const depth = Math.max(state.depth, ranking?.depth ?? 0);
   const gains: number[] = [];
   for (const [users] of batches(Int32Array.from(wanted.keys()), USER_BATCH)) {
     const histories = await readHistories(data.cachedView, behaviors, users, visibility);
     const channels = channelsFor(state, quotas);
-    const slates = await set.slates({ users, histories, visibility, channels, depth: state.depth }, limits);
-    for (const [at, chosen] of (await choose(state, slates, quotas, K)).entries()) {
-      const items = chosen.map(({ slot }) => set.catalogue.itemOf(slot));
-      gains.push(ndcg(items, wanted.get(users[at]) ?? [], K));
-    }
+    const slates = await set.slates({ users, histories, visibility, channels, depth }, limits);
+    const lists = ranking
+      ? await Promise.all(slates.map((slate) => ranking.order(model, slate, visibility.before)))
+      : (await choose(state, slates, quotas, K)).map((chosen) => chosen.map(({ slot }) => set.catalogue.itemOf(slot)));
+    gains.push(...lists.map((items, at) => ndcg(items, wanted.get(users[at]) ?? [], K)));
   }
   return gains;
 }
@@ -86,29 +100,50 @@ async function wantedFrom({ data, behaviors, state, settings }: RecallModel, sta
   return wanted;
 }
 
-async function frozenGains(model: RecallModel, wanted: Wanted, before: number): Promise<number[]> {
+/** Runs `work` on a model's channels with no live counts, so that they know nothing of the events that judge them. */
+export async function whileFrozen<T>(model: RecallModel, work: (set: ChannelSet) => Promise<T>): Promise<T> {
   await model.refresh();
   const set = await asTrained(model);
-  return gainsOf(model, set, wanted, { before }).finally(() => set.dispose());
+  return work(set).finally(() => set.dispose());
+}
+
+export const answerAlike = (model: RecallModel, rival: RecallModel): boolean => rulesOf(model) === rulesOf(rival);
+
+/** The time up to which a version has learned from events. The first format has no horizon. */
+export const learnedUntil = ({ state, evaluation }: RecallModel): number =>
+  state.counts.horizon || evaluation.trainedUpTo;
+
+/** For the candidate and its rival, where a feed ranks their lists; and the time up to which either ranker has learned. */
+export interface Rankings {
+  candidate?: Ranking;
+  rival?: Ranking;
+  until?: number;
 }
 
 /**
  * The new version's last fold stops some way back, and the live one may have learned from later events than those. So that
  * neither is the staler, the fold is first brought up to where the live one's events end. Both are then asked about the rest.
  */
-export async function compareRecall(model: RecallModel, live: LiveVersion<RecallModel>): Promise<Comparison[]> {
+export async function compareOnEvents(
+  model: RecallModel,
+  rival: RecallModel,
+  rankings: Rankings = {},
+): Promise<Comparison[]> {
   const { lastFold } = model;
-  const baseline = recallBaseline(model.evaluation);
-  if (!lastFold) return baseline;
-  const direct = await live.compareOn(model.data.graph, async (rival) => {
-    const before = Math.max(lastFold.before, rival.state.counts.horizon || rival.evaluation.trainedUpTo);
-    if (before >= model.state.counts.horizon || rulesOf(rival) !== rulesOf(model)) return [];
-    const wanted = await wantedFrom(model, before);
-    const earlier = await refit(model, { towers: lastFold.towers, steps: lastFold.steps, cut: { before } });
-    if (!earlier) return [];
-    const candidate = await frozenGains(earlier, wanted, before).finally(() => earlier.close());
-    const gains = await frozenGains(rival, wanted, before);
-    return comparePaired({ against: "live", measure: MEASURE, unit: "users' events", candidate, rival: gains });
-  });
-  return [...baseline, ...direct];
+  if (!lastFold || !answerAlike(model, rival)) return [];
+  const before = Math.max(lastFold.before, learnedUntil(rival), rankings.until ?? 0);
+  if (before >= model.state.counts.horizon) return [];
+  const wanted = await wantedFrom(model, before);
+  const earlier = await refit(model, { towers: lastFold.towers, steps: lastFold.steps, cut: { before } });
+  if (!earlier) return [];
+  const gainsBy = (recall: RecallModel, ranking: Ranking | undefined): Promise<number[]> =>
+    whileFrozen(recall, (set) => gainsOf(recall, set, wanted, { before }, { ranking }));
+  const candidate = await gainsBy(earlier, rankings.candidate).finally(() => earlier.close());
+  const gains = await gainsBy(rival, rankings.rival);
+  return comparePaired({ against: "live", measure: MEASURE, unit: "users' events", candidate, rival: gains });
+}
+
+export async function compareRecall(model: RecallModel, live: LiveVersion<RecallModel>): Promise<Comparison[]> {
+  const direct = model.lastFold ? await live.compareOn(model.data.graph, (rival) => compareOnEvents(model, rival)) : [];
+  return [...recallBaseline(model.evaluation), ...direct];
 }

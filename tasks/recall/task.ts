@@ -20,7 +20,8 @@ export const recallTask: Task<RecallModel, SavedRecall> = {
   format: recallFormat,
   fit: (graph, settings, options) => trainRecall(graph, { ...(settings as RecallSettings), ...options }),
   load: RecallModel.restore,
-  continueTraining: continueRecall,
+  continueTraining: (live, options, passedOver) =>
+    continueRecall(live, options, { triedUpTo: passedOver?.trainedUpTo }),
   compare: compareRecall,
   reads: recallReads,
   verdict: ({ evaluation }) => recallVerdict(evaluation),

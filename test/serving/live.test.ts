@@ -219,11 +219,6 @@ test("while the store is down, recall gives popular items marked as degraded, an
 
 test("--follow waits for events, learns from them, and makes live only what is no worse", async () => {
   const site = copyOfSite();
-  // With live counts, the live version would know of new rooms as soon as its continuation does.
-  await using(site, "rooms", (model) => {
-    model.settings.liveCounts = false;
-    return saveModel(model, "rooms", site);
-  });
   const round = async () => {
     const [stop, rounds] = [new AbortController(), []];
     await followJob(site.job, { ...site, signal: stop.signal, onRound: (each) => stop.abort(rounds.push(each)) });
@@ -248,8 +243,8 @@ test("--follow waits for events, learns from them, and makes live only what is n
   );
   const { outcome, version, verdict } = await round();
   const { live } = await Registry.use(site.models, (registry) => registry.summary("rooms"));
-  expect({ outcome, version, live }, verdict).toEqual({ outcome: "promoted", version: 3, live: 3 });
-  const { continued } = JSON.parse(readFileSync(join(site.models, "rooms/v3/manifest.json"), "utf8")).metrics;
+  expect({ outcome, version, live }, verdict).toEqual({ outcome: "promoted", version: 2, live: 2 });
+  const { continued } = JSON.parse(readFileSync(join(site.models, "rooms/v2/manifest.json"), "utf8")).metrics;
   expect(continued.ndcg).toBeGreaterThanOrEqual(continued.before);
   const [popular, near] = await using(site, "rooms", async (model) => [
     await model.popular({ top: 5 }),
@@ -277,7 +272,8 @@ test("--follow waits for events, learns from them, and makes live only what is n
   );
   const worse = await round();
   const after = await Registry.use(site.models, (registry) => registry.summary("rooms"));
-  expect([worse.outcome, after.live], worse.verdict).toEqual(["rejected", 3]);
+  expect([worse.outcome, after.live], worse.verdict).toEqual(["rejected", 2]);
+  expect((await round()).outcome).toBe("waiting");
 });
 
 describe("as one command", () => {
