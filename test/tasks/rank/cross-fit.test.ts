@@ -1,11 +1,12 @@
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { mean } from "../../../core/arrays.js";
 import { Random } from "../../../core/random.js";
-import { saveModel, trainRecall } from "../../../index.js";
+import { runJob, saveModel, trainRecall } from "../../../index.js";
 import { rotationOnto, UnseenEmbeddings } from "../../../tasks/rank/unseen-embeddings.js";
 import { auc } from "../../../training/metrics.js";
 import { csv, failure, folder, graphOf } from "../../fixtures.js";
-import { ranker, resultOf } from "./fixtures.js";
+import { ranker, resultOf, tableOf } from "./fixtures.js";
 
 const models = folder();
 const TOWERS = { target: "visit", channels: ["dnn"], quotas: { dnn: 1 }, hidden: 16, rounds: 1 };
@@ -64,6 +65,23 @@ test.each([
     const early = rows.map(({ item: _, ...row }, at) => ({ ...row, time: timeOf(at - 10_000) }));
     const refused = await failure(ranker(early, { features: [`user.embedding.${name}`], models }, graph));
     expect(refused.message).toMatch(/too few events came before them/);
+
+    // A stream cannot train again, so only the samples that come after the model's events get its match.
+    const stream = (samples) => {
+      const job = {
+        task: "rank",
+        name: "stream",
+        stream: true,
+        samples: "*.csv",
+        features: [`match.${name}`],
+        batch: 64,
+      };
+      const directory = folder({ "job.yaml": job, "1.csv": tableOf(samples) });
+      return runJob(graph, join(directory, "job.yaml"), { models, checkpoints: folder() });
+    };
+    expect((await failure(stream(rows))).message).toMatch(/no better than chance/);
+    const later = await stream(rows.map((row, at) => ({ ...row, time: timeOf(10_000 + at) })));
+    expect(later.metrics.heldBack.labels[0].auc).toBeGreaterThan(0.6);
   } else {
     const other = await trainRecall(graph, { ...TOWERS, seed: 1 });
     const items = Int32Array.from({ length: 100 }, (_, at) => at);
