@@ -145,6 +145,7 @@ function measureSet(figures: Figures, name: string, { target, k, tests, hasLates
         const label = `feed, ${name}, ${alike.group} users: NDCG@20`;
         figures.add(`${label} as reported`, reported.mean);
         figures.add(`${label} on the test file`, mean(measured));
+        figures.add(`${label} on the test file, its own interval`, 1.96 * errorOf(measured));
         figures.add(
           `${label}, the gap, beside its interval`,
           Math.abs(mean(measured) - reported.mean),
