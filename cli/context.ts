@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { closing } from "../core/closing.js";
 import { badInput } from "../core/errors.js";
 import { RESERVED_BYTES } from "../core/memory.js";
 import type { Graph } from "../graph-store/graph.js";
@@ -80,8 +81,7 @@ export class Context {
 
   /** `openAnyGraph` gives an empty graph where none has been loaded. */
   async withGraph<T>(work: (graph: Graph) => Promise<T>, open: "openGraph" | "openAnyGraph" = "openGraph"): Promise<T> {
-    const graph = await (await import("../graph-store/graph.js"))[open](this.options.store);
-    return work(graph).finally(() => graph.close());
+    return closing((await import("../graph-store/graph.js"))[open](this.options.store), work);
   }
 
   withAnyGraph<T>(work: (graph: Graph) => Promise<T>): Promise<T> {

@@ -36,6 +36,12 @@ export function mean(values: ArrayLike<number>): number {
   return sum(values) / values.length;
 }
 
+/** The standard deviation of these values themselves. */
+export function deviation(values: ArrayLike<number>): number {
+  const centre = mean(values);
+  return Math.sqrt(mean(Float64Array.from(values, (value) => (value - centre) ** 2)));
+}
+
 /** The Euclidean norm. */
 export function lengthOf(vector: Float32Array): number {
   let squares = 0;
@@ -112,4 +118,14 @@ export function grown<Values extends Uint8Array | Uint32Array | Int32Array | Flo
   const longer = new Kind(Math.max(length, Math.ceil(1.5 * values.length)));
   longer.set(values);
   return longer;
+}
+
+/** `Map.groupBy`, which Node 20 lacks. Groups, and the items in each, are in the order in which they came. */
+export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    groups.get(key)?.push(item) ?? groups.set(key, [item]);
+  }
+  return groups;
 }

@@ -7,6 +7,8 @@ import { bring, onDisk } from "./s3/staging.js";
 /** A name as files and the wire spell it: `sampleWhere` is `sample_where`. */
 export const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 
+export const camelCase = (key: string): string => key.replace(/_(\w)/g, (_, letter: string) => letter.toUpperCase());
+
 /** An object whose unknown keys are errors that name the nearest known key. */
 export function strictKeys<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   return z.strictObject(shape, {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { mean } from "../core/arrays.js";
+import { deviation, mean } from "../core/arrays.js";
 
 /** A rising curve through (inputs[i], outputs[i]), flat beyond its ends. */
 export const numberEncodingShape = z.object({
@@ -50,11 +50,11 @@ export function fitNumber(present: ArrayLike<number>): NumberEncoding {
   }
   const scores = sorted.map((value) => encodeNumber(encoding, value));
   const centre = mean(scores);
-  const deviation = Math.sqrt(mean(scores.map((score) => (score - centre) ** 2))) || 1;
+  const spread = deviation(scores) || 1;
   return {
     ...encoding,
     outputs: encoding.outputs.map((score) =>
-      Math.max(-2 * WIDEST_SCORE, Math.min(2 * WIDEST_SCORE, (score - centre) / deviation)),
+      Math.max(-2 * WIDEST_SCORE, Math.min(2 * WIDEST_SCORE, (score - centre) / spread)),
     ),
   };
 }

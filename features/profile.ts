@@ -3,7 +3,7 @@
  * a blank copy, so it stays the same size, two copies add up, and nothing that a request held is kept.
  */
 import { z } from "zod";
-import { countBelow, sum } from "../core/arrays.js";
+import { countBelow, lengthOf, sum } from "../core/arrays.js";
 import { figureShape } from "../core/shapes.js";
 import { commonTerms } from "./common-terms.js";
 import { asList, asText, type ColumnKind, type RawValue } from "./extractors/extractor.js";
@@ -53,9 +53,7 @@ function amountOf(measure: Measure, value: NonNullable<RawValue>): number {
   if (measure === "number") return value as number;
   if (measure === "size") return asList(value).length;
   if (measure === "words") return wordsOf(String(value)).length;
-  let squares = 0;
-  for (const each of value as Float32Array) squares += each * each;
-  return Math.sqrt(squares);
+  return lengthOf(value as Float32Array);
 }
 
 function termsOf(value: RawValue): string[] {

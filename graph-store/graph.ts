@@ -1,4 +1,5 @@
 import { range } from "../core/arrays.js";
+import { closingOnFailure } from "../core/closing.js";
 import { GraphkinError, quoted } from "../core/errors.js";
 import { enlarged, largeArray } from "../core/large-arrays.js";
 import {
@@ -62,14 +63,11 @@ export class Graph {
       await records.close();
       if (ownsStore) await store.close();
     };
-    try {
+    return closingOnFailure(records, async () => {
       const [position, meta] = await Promise.all([records.log.last(), readMeta(records)]);
       const counts = await readCounts(records, meta);
       return new Graph(store, records, meta, counts, new Follower(records, meta, position), close);
-    } catch (error) {
-      await records.close();
-      throw error;
-    }
+    });
   }
 
   /** Whether its counts rise as nodes are added, at each `refresh`. */
@@ -346,13 +344,9 @@ async function openReader(
   address: string | undefined,
   generationOf: (store: Store) => Promise<string | undefined>,
 ): Promise<Graph> {
-  const store = await Store.at(address);
-  try {
-    return await Graph.open(store, "reader", await generationOf(store), true);
-  } catch (error) {
-    await store.close();
-    throw error;
-  }
+  return closingOnFailure(Store.at(address), async (store) =>
+    Graph.open(store, "reader", await generationOf(store), true),
+  );
 }
 
 /** Opens the live graph or, where none has been loaded, an empty one. It is for models that may not need a graph. */

@@ -3,6 +3,7 @@
 import cluster, { type Worker } from "node:cluster";
 import type { Logger } from "pino";
 import { AggregatorRegistry, type Registry } from "prom-client";
+import { closingOnFailure } from "../core/closing.js";
 import { GraphkinError } from "../core/errors.js";
 import { sharedBy } from "../core/memory.js";
 import { retry } from "../core/waiting.js";
@@ -53,15 +54,12 @@ export async function superviseWorkers(
       [...workers].map((worker) => new Promise((resolve) => worker.once("exit", resolve).process.kill("SIGTERM"))),
     );
   };
-  try {
+  return closingOnFailure({ close }, async () => {
     // The first starts alone, so that a mistake is said once.
     const ports = await start();
     await Promise.all(Array.from({ length: count - 1 }, start));
     return { ...ports, close };
-  } catch (error) {
-    await close();
-    throw error;
-  }
+  });
 }
 
 /** In a worker: tells the first process that it is ready. */

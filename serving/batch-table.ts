@@ -1,5 +1,6 @@
 /** A scene's lists for a file of users, as a table. */
 import { writeAtomically } from "../core/atomic-file.js";
+import { closing } from "../core/closing.js";
 import { type Progress, silent } from "../core/progress.js";
 import { type Cell, writeTable } from "../loaders/tables/table-writer.js";
 import { checkOutput } from "../tasks/output.js";
@@ -27,8 +28,7 @@ export async function recommendTable(
   { progress = silent, ...options }: SceneOptions & { progress?: Progress } = {},
 ): Promise<RecallResult> {
   await checkOutput(out, [users, exclude, options.config]);
-  const scenes = await openScenes(options);
-  try {
+  return closing(openScenes(options), async (scenes) => {
     const { graph, target, model: name, version } = await scenes.sourceOf(scene);
     const excluded = await readExcluded(graph, target.to, exclude, progress);
     const { ids, unknown } = await readUsers(graph, target.from, users, progress);
@@ -50,7 +50,5 @@ export async function recommendTable(
     }
     await writeAtomically(out, (draft) => writeTable(draft, [{ name: "user" }, { name: "item" }, ...RANKED], lists()));
     return { out, name, version, rows, unknown };
-  } finally {
-    await scenes.close();
-  }
+  });
 }

@@ -1,4 +1,6 @@
 /** A server's lists with no server: the same scenes, rules and models. It records nothing, and is in no experiment. */
+
+import { Closers, closingOnFailure } from "../core/closing.js";
 import { checkShape } from "../core/config-file.js";
 import { badInput, GraphkinError } from "../core/errors.js";
 import type { Relation } from "../core/schema.js";
@@ -52,26 +54,15 @@ export async function openScenes({
   ...options
 }: SceneOptions = {}): Promise<OpenScenes> {
   const config = await configOf(given);
-  const closers: (() => Promise<unknown>)[] = [];
-  const close = async (): Promise<void> => {
-    for (const each of closers.splice(0).reverse()) await each();
-  };
-  try {
-    const registry = await Registry.open(options.models);
-    closers.push(() => registry.close());
+  return closingOnFailure(new Closers(), async (closers) => {
+    const registry = closers.add(await Registry.open(options.models));
     const store = await LiveStore.open(address, () => {});
-    closers.push(() => store.graph.release());
+    closers.add({ close: () => store.graph.release() });
     store.graph.value.mustExist();
     const metrics = new ServerMetrics();
-    const pool = new ModelPool(
-      store,
-      registry,
-      { cacheBudget: new CacheBudget(options.cacheBytes), ...options },
-      metrics,
-    );
-    closers.push(() => pool.close());
-    const parts = await openSceneParts({ store, pool, metrics }, config, address);
-    closers.push(() => parts.close());
+    const runtime = { cacheBudget: new CacheBudget(options.cacheBytes), ...options };
+    const pool = closers.add(new ModelPool(store, registry, runtime, metrics));
+    const parts = closers.add(await openSceneParts({ store, pool, metrics }, config, address));
     const stages = parts.calls.stagesFor({ isCancelled: () => false });
     const scenes = new Map<string, Promise<Scene>>();
     const sceneNamed = (name: string): Promise<Scene> => {
@@ -95,9 +86,6 @@ export async function openScenes({
         "Run it again once both answer.",
       );
     };
-    return { recommend, sourceOf, close };
-  } catch (error) {
-    await close();
-    throw error;
-  }
+    return { recommend, sourceOf, close: () => closers.close() };
+  });
 }

@@ -1,5 +1,6 @@
 /** All that making lists takes, opened once: for a server, and for a batch. */
 import type { Logger } from "pino";
+import { closingOnFailure } from "../core/closing.js";
 import { messageOf } from "../core/errors.js";
 import { DEFAULT_STORE } from "../graph-store/store.js";
 import { openStorage } from "../storage/open.js";
@@ -33,8 +34,7 @@ export async function openSceneParts(
   config: CheckedConfig,
   address: string = DEFAULT_STORE,
 ): Promise<SceneParts> {
-  const storage = await openStorage(address, "records");
-  try {
+  return closingOnFailure(openStorage(address, "records"), async (storage) => {
     const scenes = new Scenes(config.scenes, pool, storage.records);
     await scenes.refresh();
     const calls = new ModelCalls(store, pool, metrics, config.models);
@@ -46,10 +46,7 @@ export async function openSceneParts(
       await Promise.all([served.close(), storage.close()]);
     };
     return { ...sources, pool, metrics, served, backlog: new Backlog(served, store), scenes, pipeline, calls, close };
-  } catch (error) {
-    await storage.close();
-    throw error;
-  }
+  });
 }
 
 /** Whether the registry has a model of the scene that cannot be loaded now, as one that is unloaded or damaged. */

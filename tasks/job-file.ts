@@ -1,6 +1,6 @@
 import { dirname, resolve } from "node:path";
 import type { z } from "zod";
-import { snakeCase } from "../core/config-file.js";
+import { camelCase, snakeCase } from "../core/config-file.js";
 import { pathWithin } from "../core/paths.js";
 import { isFolder } from "../features/extractors/sentence.js";
 import { isTableName, type ListFile } from "../loaders/people/id-list.js";
@@ -46,10 +46,5 @@ export function fromYaml(values: object, path: string): Record<string, unknown> 
     });
   };
   const entries = Object.entries(values).filter(([, value]) => value !== undefined);
-  return Object.fromEntries(
-    entries.map(([name, value]) => [
-      name.replace(/_(\w)/g, (_, letter: string) => letter.toUpperCase()),
-      located(name, value),
-    ]),
-  );
+  return Object.fromEntries(entries.map(([name, value]) => [camelCase(name), located(name, value)]));
 }

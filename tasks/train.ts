@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { z } from "zod";
+import { closing } from "../core/closing.js";
 import { readConfig, strictKeys } from "../core/config-file.js";
 import { option } from "../core/controls.js";
 import { badInput } from "../core/errors.js";
@@ -49,9 +50,9 @@ export async function runJob(graph: Graph, path: string, options: TrainOptions =
     if (!task.standsAlone) graph.mustExist();
     // A registry that cannot be reached, or a name that is taken, is said before the training, not after it.
     if (run.team.isLeader) await Registry.use(models, (registry) => registry.checkTask(name, taskName));
-    const model = await task.fit(graph, job, { device, threads, cacheBytes, progress, run }, models, name);
-    try {
-      return await run.team.fromLeader("saving", async () => {
+    const fitting = task.fit(graph, job, { device, threads, cacheBytes, progress, run }, models, name);
+    return closing(fitting, (model) =>
+      run.team.fromLeader("saving", async () => {
         const outcome = await saveModel(model, name, { models, cacheBytes, progress, gate }).catch(keepRefusal);
         const version = outcome instanceof RefusedVersion ? outcome.saved : outcome;
         if (typeof tensorboard === "string")
@@ -61,9 +62,7 @@ export async function runJob(graph: Graph, path: string, options: TrainOptions =
           );
         if (outcome instanceof RefusedVersion) throw outcome;
         return { ...version, task: taskName, verdict: task.verdict(model), metrics: model.evaluation };
-      });
-    } finally {
-      await model.close();
-    }
+      }),
+    );
   });
 }

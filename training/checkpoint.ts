@@ -9,6 +9,7 @@ import { appendFile, open, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { deserialize, serialize } from "node:v8";
 import { removeDrafts, writeAtomically } from "../core/atomic-file.js";
+import { closing } from "../core/closing.js";
 import { option } from "../core/controls.js";
 import { checkFormat, type ErrorCode, GraphkinError, messageOf, systemCode } from "../core/errors.js";
 import { readState, writeState } from "./registry/state-file.js";
@@ -59,15 +60,12 @@ export function digest(value: unknown): string {
 type Digests = Record<string, string>;
 
 async function readTail(path: string): Promise<{ format: number; fingerprint: Digests; rest: unknown }> {
-  const file = await open(path);
-  try {
+  return closing(open(path), async (file) => {
     const { size } = await file.stat();
     const length = (await file.read(Buffer.alloc(4), 0, 4, Math.max(0, size - 4))).buffer.readUInt32LE();
     if (length + 4 > size) throw new Error("it is cut short");
     return deserialize((await file.read(Buffer.alloc(length), 0, length, size - 4 - length)).buffer);
-  } finally {
-    await file.close();
-  }
+  });
 }
 
 function writeCheckpoint(path: string, fingerprint: Digests, state: unknown): Promise<void> {

@@ -1,4 +1,4 @@
-import { mean } from "../core/arrays.js";
+import { deviation, mean } from "../core/arrays.js";
 
 function countBelow(sorted: Float64Array, value: number, orEqual: boolean): number {
   let low = 0;
@@ -55,8 +55,7 @@ export function aucSignificance(value: number, positives: number, negatives: num
 
 /** Whether paired gains, one for each example, have a mean above twice its standard error. */
 export function isClearGain(gains: readonly number[]): boolean {
-  const gain = mean(gains);
-  return gain > 2 * Math.sqrt(mean(gains.map((each) => (each - gain) ** 2)) / Math.max(0, gains.length - 1));
+  return mean(gains) > (2 * deviation(gains)) / Math.sqrt(Math.max(0, gains.length - 1));
 }
 
 export const sigmoid = (logit: number): number => 1 / (1 + Math.exp(-logit));

@@ -1,6 +1,6 @@
 /** Extractors that read numbers. */
 import { z } from "zod";
-import { countBelow, mean } from "../../core/arrays.js";
+import { countBelow, deviation, mean } from "../../core/arrays.js";
 import { badInput, quoted } from "../../core/errors.js";
 import { encodeNumber, fitNumber, type NumberEncoding } from "../number-encoder.js";
 import { asList, asNumber, type BuiltFeature, type Entries, extractor, type RawValue } from "./extractor.js";
@@ -39,8 +39,7 @@ export const scale = extractor({
     const sorted = sortedOf(values);
     if (method === "rank" || sorted.length === 0) return fitNumber(sorted);
     if (method === "minmax") return [sorted[0], sorted[sorted.length - 1] - sorted[0] || 1];
-    const centre = mean(sorted);
-    return [centre, Math.sqrt(mean(sorted.map((value) => (value - centre) ** 2))) || 1];
+    return [mean(sorted), deviation(sorted) || 1];
   },
   build: (_, state) =>
     mapping((value) => (Array.isArray(state) ? (value - state[0]) / state[1] : encodeNumber(state, value))),

@@ -1,5 +1,6 @@
 /** Verifies heads against blocks, each direction against the other, and the counts. Writers may be at work meanwhile. */
 import { setTimeout } from "node:timers/promises";
+import { closing } from "../../core/closing.js";
 import { quoted } from "../../core/errors.js";
 import { type Progress, silent } from "../../core/progress.js";
 import { mix } from "../../core/random.js";
@@ -217,15 +218,12 @@ export function checkStore(
   { repair = false, progress = silent }: { repair?: boolean; progress?: Progress } = {},
 ): Promise<CheckResult> {
   return Store.use(address, async (store) => {
-    const graph = await Graph.open(store, "writer");
-    try {
+    return closing(Graph.open(store, "writer"), async (graph) => {
       await graph.records.verify?.();
       const checker = new Checker(graph, repair, progress);
       for (const edge of graph.schema.edges) await checker.check(edge);
       await graph.records.confirm();
       return checker.result;
-    } finally {
-      await graph.close();
-    }
+    });
   });
 }

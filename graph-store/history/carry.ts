@@ -1,5 +1,5 @@
 /** Carries attributes' history over a reload, by id. A value that the files change holds from the time of their snapshot. */
-import { sum } from "../../core/arrays.js";
+import { groupBy, sum } from "../../core/arrays.js";
 import type { Progress } from "../../core/progress.js";
 import type { AttributeValue, NodeType } from "../../core/schema.js";
 import { formatTime } from "../../core/time.js";
@@ -27,14 +27,7 @@ interface Past {
   history: Entry[];
 }
 
-function byNode(entries: readonly Entry[]): Map<number, Entry[]> {
-  const groups = new Map<number, Entry[]>();
-  for (const entry of entries) {
-    const node = entry.key.readUInt32BE();
-    groups.get(node)?.push(entry) ?? groups.set(node, [entry]);
-  }
-  return groups;
-}
+const byNode = (entries: readonly Entry[]): Map<number, Entry[]> => groupBy(entries, ({ key }) => key.readUInt32BE());
 
 /** A history with its chunks taken back in, from a node's records in the order of their keys. */
 function wholeHistory([head, ...chunks]: readonly Entry[]): History {

@@ -1,5 +1,6 @@
 /** What a store needs done from time to time. Each step does only what is due, and writers carry on meanwhile. */
 import { setImmediate } from "node:timers/promises";
+import { closing } from "../../core/closing.js";
 import { silent } from "../../core/progress.js";
 import { directionsOf } from "../../core/schema.js";
 import { Graph } from "../graph.js";
@@ -16,10 +17,8 @@ const DAY = 86_400_000;
 /** Sweeps take at most a tenth of the time. */
 const REST = 9;
 
-async function using<T>(store: Store, generation: string | undefined, work: (graph: Graph) => Promise<T>): Promise<T> {
-  const graph = await Graph.open(store, "writer", generation);
-  return work(graph).finally(() => graph.close());
-}
+const using = <T>(store: Store, generation: string | undefined, work: (graph: Graph) => Promise<T>): Promise<T> =>
+  closing(Graph.open(store, "writer", generation), work);
 
 /** A quarter of the shortest time for which anything is kept, so that little is kept for longer. */
 function sweepInterval(meta: GraphMeta): number {

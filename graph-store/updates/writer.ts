@@ -1,3 +1,4 @@
+import { closingOnFailure } from "../../core/closing.js";
 import { Mutex } from "../../core/mutex.js";
 import { poll } from "../../core/waiting.js";
 import { Graph } from "../graph.js";
@@ -27,13 +28,10 @@ export class GraphWriter {
   ) {}
 
   static async open(address?: string, beforeErase?: BeforeErase): Promise<GraphWriter> {
-    const store = await Store.at(address);
-    try {
-      return new GraphWriter(store, await Graph.open(store, "writer"), beforeErase);
-    } catch (error) {
-      await store.close();
-      throw error;
-    }
+    return closingOnFailure(
+      Store.at(address),
+      async (store) => new GraphWriter(store, await Graph.open(store, "writer"), beforeErase),
+    );
   }
 
   /** When it returns, readers see the updates. A power cut, or on Redis a failover, can still lose them. */

@@ -1,4 +1,6 @@
 /** How a group's leader shares out partitions. */
+
+import { groupBy } from "../../core/arrays.js";
 import type { TopicPartition } from "./requests.js";
 
 export interface Subscription {
@@ -15,10 +17,8 @@ export function assign(
   isAligned: boolean,
 ): Map<string, TopicPartition[]> {
   const shares = new Map(members.map(({ memberId }) => [memberId, [] as TopicPartition[]]));
-  for (const team of new Set(members.map((member) => member.team))) {
-    const teammates = members
-      .filter((member) => member.team === team)
-      .sort((a, b) => (a.memberId < b.memberId ? -1 : 1));
+  const inOrder = members.toSorted((a, b) => (a.memberId < b.memberId ? -1 : 1));
+  for (const teammates of groupBy(inOrder, ({ team }) => team).values()) {
     let dealt = 0;
     for (const topic of new Set(teammates.flatMap(({ topics }) => topics).sort())) {
       const readers = teammates.filter(({ topics }) => topics.includes(topic));

@@ -1,4 +1,6 @@
 /** A cluster's brokers, and which of them leads each partition. A connection that fails is dropped, and made again when needed. */
+
+import { groupBy } from "../../core/arrays.js";
 import { choices, GraphkinError, quoted } from "../../core/errors.js";
 import { Connection, errorOfCode } from "./client.js";
 import { explained, isRefusal, typeOf } from "./failures.js";
@@ -100,13 +102,7 @@ export class Cluster {
 
   /** A leader of -1 is none. */
   byLeader<Item extends TopicPartition>(items: readonly Item[]): Map<number, Item[]> {
-    const groups = new Map<number, Item[]>();
-    for (const item of items) {
-      const leader = this.leaders.get(item.topic)?.[item.partition] ?? -1;
-      if (!groups.has(leader)) groups.set(leader, []);
-      groups.get(leader)?.push(item);
-    }
-    return groups;
+    return groupBy(items, ({ topic, partition }) => this.leaders.get(topic)?.[partition] ?? -1);
   }
 
   addressOf(broker: number): string {

@@ -4,10 +4,11 @@
  */
 
 import { createHash } from "node:crypto";
-import { setImmediate, setTimeout } from "node:timers/promises";
+import { setImmediate } from "node:timers/promises";
 import type { Logger } from "pino";
+import { closingOnFailure } from "../../core/closing.js";
 import { GraphkinError, hasCode } from "../../core/errors.js";
-import { retry } from "../../core/waiting.js";
+import { pause, retry } from "../../core/waiting.js";
 import { Cluster } from "./cluster.js";
 import { MessageDecoder } from "./decoder.js";
 import { explained, isDenied, isRefusal, Troubles, typeOf } from "./failures.js";
@@ -59,7 +60,7 @@ export class Consumer {
   private readonly refreshing: NodeJS.Timeout;
   private readonly producer: Producer;
   private reading?: { fetcher: Fetcher; partitions: Partition[]; lacksSchemas?: Fetched[] };
-  private wake = (): void => {};
+  private waking = new AbortController();
 
   private constructor(
     login: Login,
@@ -76,7 +77,7 @@ export class Consumer {
     this.decoder = new MessageDecoder(registry, settingOf(login.options, "schemaRegistry"));
     this.producer = new Producer(login);
     this.troubles = new Troubles(({ problem }) => {
-      if (this.troubles.failure) this.wake();
+      if (this.troubles.failure) this.waking.abort();
       // A new cluster makes the topic of its groups when the first one joins.
       else logger?.[this.membership.share ? "warn" : "debug"]({ reason: problem }, "trying again");
     });
@@ -87,8 +88,7 @@ export class Consumer {
   /** It fails within seconds if the cluster, a topic or the registry cannot be used. */
   static async open(login: Login, options: ConsumerOptions): Promise<Consumer> {
     const { topics, deadLetter, mayCreate, signal } = options;
-    const cluster = new Cluster(login);
-    try {
+    return closingOnFailure(new Cluster(login), async (cluster) => {
       const registry = await SchemaRegistry.open(login);
       const findTopics = async (): Promise<void> => {
         const [missing] = await cluster.refresh(topics, mayCreate);
@@ -109,10 +109,7 @@ export class Consumer {
           throw new GraphkinError(code, problem, `Make it yourself, or name another with ${setting}.`);
         });
       return new Consumer(login, cluster, registry, options);
-    } catch (error) {
-      cluster.close();
-      throw error;
-    }
+    });
   }
 
   /** Why it cannot go on: Kafka refuses it, or has stayed away. Lesser troubles only delay it. */
@@ -137,7 +134,7 @@ export class Consumer {
   rewind(): void {
     this.reading?.fetcher.stop();
     this.reading = undefined;
-    this.wake();
+    this.waking.abort();
   }
 
   /**
@@ -170,9 +167,9 @@ export class Consumer {
         return { ...each, end, read: offset > end ? first : Math.max(offset, Math.min(seen, first)) };
       });
     });
-    if (!partitions) await setTimeout(RETRY_WAIT);
+    if (!partitions) await pause(RETRY_WAIT);
     if (!partitions || share !== membership.share) return undefined;
-    const listener = { onArrival: () => this.wake(), onLostPlace: () => this.rewind() };
+    const listener = { onArrival: () => this.waking.abort(), onLostPlace: () => this.rewind() };
     this.reading = { partitions, fetcher: new Fetcher(cluster, partitions, troubles, listener) };
     return partitions;
   }
@@ -229,13 +226,8 @@ export class Consumer {
     this.cluster.close();
   }
 
-  private sleep(time: number): Promise<void> {
-    return new Promise((resolve) => {
-      const timer = globalThis.setTimeout(resolve, time);
-      this.wake = () => {
-        clearTimeout(timer);
-        resolve();
-      };
-    });
+  private sleep(time: number): Promise<boolean> {
+    this.waking = new AbortController();
+    return pause(time, this.waking.signal);
   }
 }

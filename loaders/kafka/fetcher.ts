@@ -1,8 +1,4 @@
-/**
- * Reads some partitions ahead of their consumer. Each broker has one fetch under way, which it answers as soon as it
- * has anything, and the next is sent before the answer is handed on. What waits here is still bytes.
- */
-import { setTimeout } from "node:timers/promises";
+import { pause } from "../../core/waiting.js";
 import { errorOfCode } from "./client.js";
 import type { Cluster } from "./cluster.js";
 import { type Troubles, typeOf } from "./failures.js";
@@ -164,7 +160,7 @@ export class Fetcher {
     } catch (error) {
       if (this.isStopped) return;
       troubles.report(`the topic ${topics.join(" or ")}`, error, `broker ${leader}`);
-      await setTimeout(RETRY_WAIT);
+      await pause(RETRY_WAIT);
       await cluster.refresh(topics).catch(() => {});
     }
     this.busy.delete(leader);

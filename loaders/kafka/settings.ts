@@ -1,7 +1,7 @@
 /** How to reach a Kafka cluster, as options and as the keys of a `kafka:` section. It loads no client. */
 import { resolve } from "node:path";
 import { z } from "zod";
-import { snakeCase } from "../../core/config-file.js";
+import { camelCase, snakeCase } from "../../core/config-file.js";
 import { fileKey, serverOption } from "../../core/controls.js";
 
 export const SASL_MECHANISMS = ["plain", "scram-sha-256", "scram-sha-512", "oauthbearer"] as const;
@@ -63,17 +63,7 @@ export function withPathsFrom<Keys extends ConnectionKeys>(base: string, keys: K
   return resolved;
 }
 
-export const optionsOf = (keys: ConnectionKeys): KafkaOptions => ({
-  brokers: keys.brokers,
-  tls: keys.tls,
-  tlsCa: keys.tls_ca,
-  tlsClientCert: keys.tls_client_cert,
-  tlsClientKey: keys.tls_client_key,
-  sasl: keys.sasl,
-  oauthUrl: keys.oauth_url,
-  oauthTokenFile: keys.oauth_token_file,
-  oauthScope: keys.oauth_scope,
-  oauthExtensions: keys.oauth_extensions,
-  schemaRegistry: keys.schema_registry,
-  isFromFile: true,
-});
+export function optionsOf(keys: ConnectionKeys): KafkaOptions {
+  const named = Object.keys(connectionKeys).map((key) => [camelCase(key), keys[key as keyof ConnectionKeys]]);
+  return { ...Object.fromEntries(named), isFromFile: true };
+}

@@ -1,3 +1,4 @@
+import { groupBy } from "../../core/arrays.js";
 import { messageOf } from "../../core/errors.js";
 import { onDisk } from "../../core/s3/staging.js";
 import { findColumn, folded } from "./column-names.js";
@@ -67,9 +68,7 @@ export async function openJsonLines(workspace: Workspace, path: string, encoding
     },
   );
   const nameOf = (key: JsonKey): string => key.path.join(".");
-  const spellings = new Map<string, JsonKey[]>();
-  for (const key of keys) spellings.set(folded(nameOf(key)), [...(spellings.get(folded(nameOf(key))) ?? []), key]);
-  const columns = [...spellings.values()];
+  const columns = [...groupBy(keys, (key) => folded(nameOf(key))).values()];
   const names = columns.map(([first]) => nameOf(first));
   const header = columns.flatMap((each) => each.find((key) => key.path.length === 1)?.path ?? []);
   const parents = new Set(keys.map((key) => folded(key.path.slice(0, -1).join("."))));

@@ -1,5 +1,7 @@
 /** DuckDB keeps a vector of 2,048 values for each term of a query, and a table may have 1,000 columns. */
 
+import { groupBy } from "../../core/arrays.js";
+
 /** From this many columns that are read alike, one expression reads them all. */
 const LEAST_SHARED = 16;
 /** A shorter expression has too few terms to matter. */
@@ -14,11 +16,7 @@ export const overCell = (sql: string, column: number): string =>
  * a FROM clause with any WHERE.
  */
 export function wideSelect(values: readonly string[], others: readonly string[], rows: string): string {
-  const groups = new Map<string, number[]>();
-  for (const [at, value] of values.entries()) {
-    const shared = overCell(value, at);
-    groups.set(shared, [...(groups.get(shared) ?? []), at]);
-  }
+  const groups = groupBy(values.keys(), (at) => overCell(values[at], at));
   const inner = [...others];
   const outer = values.map((_, at) => `f${at}`);
   for (const [shared, places] of groups) {

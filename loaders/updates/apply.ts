@@ -1,3 +1,4 @@
+import { closing } from "../../core/closing.js";
 import { checkShape } from "../../core/config-file.js";
 import { option } from "../../core/controls.js";
 import { badInput, GraphkinError } from "../../core/errors.js";
@@ -99,6 +100,5 @@ export async function applyUpdates(
   { store, ...options }: ApplyOptions = {},
 ): Promise<ApplyResult> {
   checkShape(dialectKeys.encoding, options.encoding, () => option("encoding"));
-  const writer = await openWriter(store);
-  return applyWith(writer, updates, options).finally(() => writer.close());
+  return closing(openWriter(store), (writer) => applyWith(writer, updates, options));
 }

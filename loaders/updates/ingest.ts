@@ -4,12 +4,13 @@
  * reading starts again from the marks that have survived, and a replay is harmless.
  */
 
-import { setTimeout } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { Registry } from "prom-client";
+import { closing } from "../../core/closing.js";
 import { perSurface, serverOption } from "../../core/controls.js";
 import { badInput, GraphkinError, hasCode, messageOf } from "../../core/errors.js";
 import { giveWay } from "../../core/thread.js";
+import { pause, poll } from "../../core/waiting.js";
 import { DEFAULT_STORE } from "../../graph-store/store.js";
 import { storeId } from "../../graph-store/store-id.js";
 import type { GraphMeta } from "../../graph-store/tables.js";
@@ -93,21 +94,22 @@ class Ingest {
   }
 
   async run(): Promise<void> {
-    const { consumer, options } = this;
-    for (;;) {
-      if (consumer.failure) throw consumer.failure;
-      try {
-        if (await this.step()) return;
-      } catch (error) {
-        await this.checkpointing;
-        this.fault = undefined;
-        if (!hasCode(error, "unavailable") || options.signal?.aborted) throw error;
-        options.logger?.warn({ reason: messageOf(error) }, "rewinding to the offsets that have survived");
-        this.metrics.rewinds.inc();
-        consumer.rewind();
-        await setTimeout(RETRY_WAIT);
-      }
-    }
+    await poll(() => {
+      if (this.consumer.failure) throw this.consumer.failure;
+      return this.step().catch((error: unknown) => this.recover(error));
+    });
+  }
+
+  private async recover(error: unknown): Promise<false> {
+    const { logger, signal } = this.options;
+    await this.checkpointing;
+    this.fault = undefined;
+    if (!hasCode(error, "unavailable") || signal?.aborted) throw error;
+    logger?.warn({ reason: messageOf(error) }, "rewinding to the offsets that have survived");
+    this.metrics.rewinds.inc();
+    this.consumer.rewind();
+    await pause(RETRY_WAIT);
+    return false;
   }
 
   /** Returns whether it is time to stop. */
@@ -179,7 +181,7 @@ class Ingest {
       metrics.updates.inc({ outcome: name }, amount);
     }
     this.paidUntil = Math.max(this.paidUntil, start - BURST) + (1000 * updates.length) / options.rate;
-    if (this.paidUntil > performance.now()) await setTimeout(this.paidUntil - performance.now());
+    if (this.paidUntil > performance.now()) await pause(this.paidUntil - performance.now());
   }
 
   /** False, if a load has changed how messages are read, so that those in hand were read wrongly. */
@@ -238,8 +240,7 @@ export function giveWayToReaders(store = DEFAULT_STORE): void {
 /** Consumes updates from Kafka until `signal` stops it or, with `once`, until it has caught up. */
 export async function ingest(options: IngestOptions): Promise<IngestResult> {
   const login = loginOf(options);
-  const writer = await openWriter(options.store);
-  try {
+  return closing(openWriter(options.store), async (writer) => {
     const { sessionTimeout = 30_000, rate = DEFAULT_RATE, logger } = options;
     const topics = [...new Set(options.topics ?? new UpdateParser(writer.graph.meta).topics)];
     if (topics.length === 0)
@@ -264,7 +265,5 @@ export async function ingest(options: IngestOptions): Promise<IngestResult> {
     });
     await running.run().finally(() => consumer.close());
     return running.result;
-  } finally {
-    await writer.close();
-  }
+  });
 }

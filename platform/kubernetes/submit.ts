@@ -1,4 +1,5 @@
 import type { V1PersistentVolumeClaim, V1Secret } from "@kubernetes/client-node";
+import { closingOnFailure } from "../../core/closing.js";
 import { option, perSurface } from "../../core/controls.js";
 import { badInput, hasCode } from "../../core/errors.js";
 import { removeJob } from "./cancel.js";
@@ -78,12 +79,9 @@ export async function submitJob(cluster: Cluster, plan: Plan): Promise<Submitted
   const { apiVersion, kind, metadata } = await cluster.create(workload);
   // They go when the workload does, whoever removes it.
   const ownerReferences = [{ apiVersion, kind, name: plan.name, uid: metadata.uid ?? "" }];
-  try {
+  await closingOnFailure({ close: () => cluster.remove(workload, plan.name) }, async () => {
     for (const manifest of others)
       await cluster.create({ ...manifest, metadata: { ...manifest.metadata, ownerReferences } });
-  } catch (error) {
-    await cluster.remove(workload, plan.name);
-    throw error;
-  }
+  });
   return { name: plan.name, kind, namespace: cluster.namespace, notices };
 }

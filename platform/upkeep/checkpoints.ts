@@ -2,6 +2,7 @@
 import { open, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { namesIn, removeDrafts } from "../../core/atomic-file.js";
+import { closing } from "../../core/closing.js";
 import type { Erasures } from "../../loaders/erasure/erasures.js";
 import { mentionsErased } from "../../loaders/erasure/quotations.js";
 import { rawLines } from "../../loaders/erasure/table-rewrite.js";
@@ -44,10 +45,9 @@ async function removeIfOutdated({ graph, time }: Erasures, path: string): Promis
 
 /** Each line is overwritten with spaces where it lies, since jobs may be adding to the file. */
 async function blankDeadLetters(erasures: Erasures, path: string): Promise<"rewritten" | false> {
-  const file = await open(path, "r+");
   let position = 0;
   let isChanged = false;
-  try {
+  return closing(open(path, "r+"), async (file) => {
     for await (const lines of rawLines(path)) {
       for (const line of lines) {
         const text = Buffer.from(line, "latin1").toString().trim();
@@ -62,9 +62,7 @@ async function blankDeadLetters(erasures: Erasures, path: string): Promise<"rewr
     }
     await file.sync();
     return isChanged && "rewritten";
-  } finally {
-    await file.close();
-  }
+  });
 }
 
 export async function eraseFromCheckpoints(pass: Pass, directory: string): Promise<void> {

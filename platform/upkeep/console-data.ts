@@ -3,6 +3,7 @@
 import { readFile, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { namesIn, removeDrafts, replaceFile } from "../../core/atomic-file.js";
+import { closing } from "../../core/closing.js";
 import type { Erasures } from "../../loaders/erasure/erasures.js";
 import { peopleType } from "../../loaders/erasure/people-type.js";
 import { redactJson, redactPage } from "../../loaders/erasure/quotations.js";
@@ -103,12 +104,9 @@ async function eraseFromKept(pass: Pass, data: ConsoleData): Promise<void> {
 
 /** `directory` is a server's `--data`. */
 export async function eraseFromData(pass: Pass, directory: string): Promise<void> {
-  const data = await openConsoleData({ store: pass.erasures.graph.store.address, data: directory });
-  try {
+  await closing(openConsoleData({ store: pass.erasures.graph.store.address, data: directory }), async (data) => {
     await pass.visit(`the files in ${directory}`, undefined, () => adoptOldData(directory, data).then(() => false));
     await data.sweep();
     await eraseFromKept(pass, data);
-  } finally {
-    await data.close();
-  }
+  });
 }

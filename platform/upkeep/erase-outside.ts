@@ -1,3 +1,4 @@
+import { closing } from "../../core/closing.js";
 import { Graph } from "../../graph-store/graph.js";
 import { Store } from "../../graph-store/store.js";
 import { Erasures } from "../../loaders/erasure/erasures.js";
@@ -56,14 +57,11 @@ export function eraseOutside(places: Places, clean: readonly string[] = []): Pro
     if (!(await store.pointer())) return nothing;
     // A failure here must not keep anyone from being erased. The pass meets its cause again, and reports it.
     const sweep = await ServedStore.use(store.address, sweepServed).catch(() => undefined);
-    const graph = await Graph.open(store, "writer");
-    try {
+    return closing(Graph.open(store, "writer"), async (graph) => {
       const pass = new Pass(await Erasures.read(graph), clean);
       if (pass.erasures.isEmpty) return nothing;
       await withLease(store.engine.leases, "erasure", () => runPass(pass, places, sweep));
       return pass.result;
-    } finally {
-      await graph.close();
-    }
+    });
   });
 }

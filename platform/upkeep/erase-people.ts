@@ -1,5 +1,6 @@
 /** Erases the people of a list everywhere, and waits until that is done. */
 
+import { closing } from "../../core/closing.js";
 import { checkShape } from "../../core/config-file.js";
 import { option } from "../../core/controls.js";
 import { type Progress, silent } from "../../core/progress.js";
@@ -60,29 +61,22 @@ function outOfReach({ store = DEFAULT_STORE, models = "", params }: Places): str
 }
 
 /** A load keeps the graph that it replaced, which may have people and keys that the live one has not. */
-async function withGraphs<T>(address: string, work: (graphs: Graph[]) => Promise<T>): Promise<T> {
-  const graphs = [await openGraph(address)];
-  try {
-    const [{ store }] = graphs;
-    const previous = (await store.pointer())?.previous;
-    if (previous) graphs.push(await Graph.open(store, "writer", previous.generation));
-    return await work(graphs);
-  } finally {
-    for (const graph of graphs.reverse()) await graph.close();
-  }
+function withGraphs<T>(address: string, work: (graphs: Graph[]) => Promise<T>): Promise<T> {
+  return closing(openGraph(address), async (live) => {
+    const previous = (await live.store.pointer())?.previous;
+    if (!previous) return work([live]);
+    return closing(Graph.open(live.store, "writer", previous.generation), (earlier) => work([live, earlier]));
+  });
 }
 
 async function eraseInStore(address: string, type: string, ids: string[], progress: Progress): Promise<void> {
-  const writer = await openWriter(address);
-  try {
+  await closing(openWriter(address), async (writer) => {
     for (let first = 0; first < ids.length; first += BATCH) {
       const batch = ids.slice(first, first + BATCH);
       await writer.writeDurably(batch.map((id) => ({ op: "erase", node: type, id, time: Date.now() })));
       progress.step("Erasing", first + batch.length, ids.length);
     }
-  } finally {
-    await writer.close();
-  }
+  });
 }
 
 async function finishErasure(

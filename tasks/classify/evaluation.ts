@@ -1,5 +1,5 @@
 /** Compares a model with two baselines on the validation labels, and calibrates its probabilities there. */
-import { mean } from "../../core/arrays.js";
+import { deviation, mean } from "../../core/arrays.js";
 import type { GraphDataset } from "../../gnn/graph-dataset.js";
 import type { Matrix } from "../../tensor/matrix.js";
 import { softmaxRow } from "../../training/losses.js";
@@ -58,8 +58,7 @@ export async function evaluate(
     classes: byClass(output.classes, predicted, labels),
   };
   if (output.objective !== "regression") return validation;
-  const center = mean(labels.flat());
-  const variance = mean(labels.map(([value]) => (value - center) ** 2));
+  const variance = deviation(labels.flat()) ** 2;
   const r2 = variance > 0 ? 1 - mean(errors) / variance : undefined;
   return { ...validation, mae: output.scale * mean(errors.map(Math.sqrt)), r2 };
 }

@@ -1,5 +1,5 @@
 /** Turns labels as they are written into what a network learns. */
-import { mean, range } from "../../core/arrays.js";
+import { deviation, mean, range } from "../../core/arrays.js";
 import { fileKey } from "../../core/controls.js";
 import { badInput, quoted } from "../../core/errors.js";
 import type { Random } from "../../core/random.js";
@@ -81,7 +81,7 @@ async function encodeNumbers(files: readonly LabelFile[], options: LabelOptions)
   const values = [...found[0].values()].flat();
   if (values.every((value) => value === values[0])) throw allAlike(files[0].rows[0].text);
   const center = mean(values);
-  const scale = Math.sqrt(mean(values.map((value) => (value - center) ** 2)));
+  const scale = deviation(values);
   const output: Output = { objective: "regression", classes: [], center, scale };
   return [output, found.map((each) => encoded(each, (value) => (value - center) / scale))];
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { concatenate, range } from "../../core/arrays.js";
+import { Closers, closing, closingOnFailure } from "../../core/closing.js";
 import { checkShape, strictKeys } from "../../core/config-file.js";
 import { badInput } from "../../core/errors.js";
 import type { Progress } from "../../core/progress.js";
@@ -112,18 +113,15 @@ export async function trainClassifier(source: Graph, options: ClassifySettings &
   const hasAttributes = nodeType(graph.schema, planView(graph, settings).node).attributes.length > 0;
   const levels: InputLevel[] = hasAttributes ? ["attributes"] : [];
   if (!hasAttributes || validation.nodes.length > 0) levels.push("all");
-  const models: Classifier[] = [];
-  try {
+  return closing(new Closers(), async (closers) => {
+    const models: Classifier[] = [];
     for (const level of levels) {
-      const data = await TrainingDataset.fit(graph, { ...settings, ...runtime }, level);
-      const model = fitModel(data, problem, settings);
-      models.push(await model.catch((error: unknown) => data.close().then(() => Promise.reject(error))));
+      const data = TrainingDataset.fit(graph, { ...settings, ...runtime }, level);
+      models.push(closers.add(await closingOnFailure(data, (fitted) => fitModel(fitted, problem, settings))));
     }
     const best = await models.reduce((a, b) => (meritOf(b) > meritOf(a) ? b : a)).following(source);
     best.state.labelled = concatenate([train.nodes, validation.nodes]);
     best.holdout = { train, validation };
     return best;
-  } finally {
-    await Promise.all(models.map((model) => model.close()));
-  }
+  });
 }

@@ -3,6 +3,7 @@
 import * as tf from "@tensorflow/tfjs-core";
 import { z } from "zod";
 import { batches } from "../../core/arrays.js";
+import { closingOnFailure } from "../../core/closing.js";
 import { checkShape, readText, strictKeys } from "../../core/config-file.js";
 import { badInput } from "../../core/errors.js";
 import { type LearningPoint, learningShape } from "../../core/progress.js";
@@ -90,13 +91,9 @@ export class CustomModel {
     { job, metrics, state }: SavedCustom,
     options: RuntimeOptions,
   ): Promise<CustomModel> {
-    const data = await GraphDataset.restore(graph, state.graph, options);
-    try {
-      return Object.assign(new CustomModel(data, state.code, job, state.weights), { evaluation: metrics });
-    } catch (error) {
-      await data.close();
-      throw error;
-    }
+    return closingOnFailure(GraphDataset.restore(graph, state.graph, options), (data) =>
+      Object.assign(new CustomModel(data, state.code, job, state.weights), { evaluation: metrics }),
+    );
   }
 
   get loader(): DataLoader {

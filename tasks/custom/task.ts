@@ -1,3 +1,4 @@
+import { closingOnFailure } from "../../core/closing.js";
 import { badInput } from "../../core/errors.js";
 import type { RuntimeOptions } from "../../gnn/graph-dataset.js";
 import type { Graph } from "../../graph-store/graph.js";
@@ -12,17 +13,13 @@ import { CustomModel, type CustomSettings, customFormat, customSettings, type Sa
 async function fit(graph: Graph, settings: object, options: RuntimeOptions): Promise<CustomModel> {
   if ((options.run?.team.size ?? 1) > 1)
     throw badInput("A custom model's loop is its own, so workers cannot share it.", "Run the job with one worker.");
-  const model = await CustomModel.create(graph, { ...(settings as CustomSettings), ...options });
-  try {
+  return closingOnFailure(CustomModel.create(graph, { ...(settings as CustomSettings), ...options }), async (model) => {
     const { train } = exportsOf(model.code);
     if (typeof train !== "function")
       throw badInput("The module exports no function `train`.", "See docs/training-api.md for its form.");
     model.keep(await train(model, new Trainer(options)));
     return model;
-  } catch (error) {
-    await model.close();
-    throw error;
-  }
+  });
 }
 
 function verdict({ evaluation: { learning, epoch } }: Pick<CustomModel, "evaluation">): string {

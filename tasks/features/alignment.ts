@@ -1,13 +1,9 @@
-/**
- * Communities have no numbers of their own, nor DeepWalk's vectors any axes. A model that has learned from stored ones
- * would misread new ones, so those are first renumbered or rotated to agree with what they replace.
- */
-import { Matrix as Dense, SingularValueDecomposition } from "ml-matrix";
 import { batches, range } from "../../core/arrays.js";
 import { Random } from "../../core/random.js";
 import type { AttributeValue } from "../../core/schema.js";
 import type { Graph } from "../../graph-store/graph.js";
 import type { Matrix } from "../../tensor/matrix.js";
+import { rotate, rotationOf } from "../../tensor/rotation.js";
 
 const FIT_NODES = 20_000;
 
@@ -56,26 +52,12 @@ export async function renumberLike(labels: Int32Array, count: number, earlier: E
   }
 }
 
-/** In place, by orthogonal Procrustes (Schönemann, 1966): R = UVᵀ, where newᵀ · old = UΣVᵀ. No product of two vectors changes. */
+/** In place. */
 export async function rotateLike(vectors: Matrix, count: number, earlier: EarlierValues): Promise<void> {
   const { columns } = vectors;
   const nodes = new Random("alignment").choose(range(0, count), FIT_NODES).sort();
-  const products = Array.from({ length: columns }, () => new Float64Array(columns));
-  for (const [at, old] of (await earlier(nodes)).entries()) {
-    if (!(old instanceof Float32Array) || old.length !== columns) continue;
-    for (const [row, value] of vectors.row(nodes[at]).entries())
-      for (let column = 0; column < columns; column++) products[row][column] += value * old[column];
-  }
-  const { leftSingularVectors, rightSingularVectors } = new SingularValueDecomposition(new Dense(products));
-  const axes = rightSingularVectors.mmul(leftSingularVectors.transpose()).to2DArray();
-  const vector = new Float32Array(columns);
-  for (let node = 0; node < count; node++) {
-    const row = vectors.row(node);
-    vector.set(row);
-    for (let column = 0; column < columns; column++) {
-      let total = 0;
-      for (let at = 0; at < columns; at++) total += vector[at] * axes[column][at];
-      row[column] = total;
-    }
-  }
+  const pairs = (await earlier(nodes)).flatMap((old, at) =>
+    old instanceof Float32Array && old.length === columns ? [[vectors.row(nodes[at]), old]] : [],
+  );
+  rotate(vectors, rotationOf(pairs, columns), count);
 }

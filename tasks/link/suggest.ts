@@ -1,3 +1,4 @@
+import { closing } from "../../core/closing.js";
 import { badInput } from "../../core/errors.js";
 import type { Graph } from "../../graph-store/graph.js";
 import { parseNode } from "../../graph-store/queries.js";
@@ -14,7 +15,7 @@ export async function suggestLinks(
 ): Promise<{ id: string; score: number }[]> {
   const { type, id } = parseNode(graph, node);
   const open = await openVersion(graph, reference, options);
-  try {
+  return closing(open.model, async () => {
     const scorer = capabilityOf(open, "pairScorer", "suggest");
     if (type !== scorer.from)
       throw badInput(`${open.name} predicts edges from ${scorer.from} nodes.`, `Name one, as in ${scorer.from}:42.`);
@@ -25,7 +26,5 @@ export async function suggestLinks(
       Int32Array.from(found, (each) => each.node),
     );
     return found.map(({ score }, at) => ({ id: ids[at], score }));
-  } finally {
-    await open.model.close();
-  }
+  });
 }

@@ -4,6 +4,7 @@
  * that the job named, which has not seen the requests that it will meet either.
  */
 import { batches, range, sum } from "../../core/arrays.js";
+import { Closers, closingOnFailure } from "../../core/closing.js";
 import { badInput, GraphkinError } from "../../core/errors.js";
 import { asideOf, silent } from "../../core/progress.js";
 import { keyOf, uniformAt } from "../../core/random.js";
@@ -169,33 +170,27 @@ export async function crossFit(
   const plan = inTime ?? byPairs(model);
   const own = await ownEdges(model, plan, samples);
   const folds: UnseenEmbeddings[] = [];
-  const trained: RecallModel[] = [];
-  const close = async (): Promise<void> => {
-    for (const each of trained) await each.close();
-  };
+  let isTold = false;
   // Which model embeds a sample must not follow its label.
   const hasOwn = own.some(({ users }) => users.length > 0);
-  try {
+  return closingOnFailure(new Closers(), async (trained) => {
     for (const [at, before] of plan.starts.entries()) {
       if (!hasOwn && !(before !== undefined && (await hasSeen(model, before)))) {
         folds.push(new UnseenEmbeddings(model, plan.hides));
         continue;
       }
-      if (trained.length === 0)
+      if (!isTold)
         progress.notice(
           `${name} has seen these samples, so it is trained again without them: ${inTime ? "before each of their periods" : `in ${FOLDS} folds`}.`,
         );
+      isTold = true;
       const hidden = hasOwn ? pairMasks(plan.hides, own[at].users, own[at].items) : undefined;
       const aside = asideOf(progress, `for part ${at + 1} of the samples`);
-      const other = await trainWithout(name, model, { before, hidden }, { ...runtime, progress: aside });
-      trained.push(other);
+      const other = trained.add(await trainWithout(name, model, { before, hidden }, { ...runtime, progress: aside }));
       folds.push(new UnseenEmbeddings(other, plan.hides, await rotationOnto(other, model)));
     }
-  } catch (error) {
-    await close();
-    throw error;
-  }
-  return { folds, foldOf: plan.foldOf, close };
+    return { folds, foldOf: plan.foldOf, close: () => trained.close() };
+  });
 }
 
 /** A sample from this time on is later than all that the model has seen. */

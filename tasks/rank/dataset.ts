@@ -1,5 +1,6 @@
 /** Reads a job's table twice: a sample of it to fit the features on, and then all of it, to encode. */
 import { sum } from "../../core/arrays.js";
+import { closingOnFailure } from "../../core/closing.js";
 import { badInput } from "../../core/errors.js";
 import type { Progress } from "../../core/progress.js";
 import { keyOf, uniformAt } from "../../core/random.js";
@@ -228,7 +229,7 @@ export async function prepareDataset(job: Preparation): Promise<Dataset> {
       progress.step("Encoding samples", Math.min(done, count - 1), count);
     }
   };
-  try {
+  await closingOnFailure(spill, async () => {
     // The rows that the features were fitted on are about to be read again.
     inputs.tooOld = 0;
     await encode(table, false);
@@ -238,10 +239,7 @@ export async function prepareDataset(job: Preparation): Promise<Dataset> {
     await inputs.endCrossFit();
     for (const [at, label] of labels.entries()) refuseConstant(label, totals[at].bounds, samples);
     await run.agree("the features of the samples", [layout, spill.contents]);
-  } catch (error) {
-    await spill.close();
-    throw error;
-  }
+  });
   const whole = {
     ...gatherLabelled(layout, labels.length, validation.flatMap(rowsOf)),
     users: new Int32Array(users),

@@ -120,7 +120,7 @@ async function growForests(
   // With one bin, no tree splits on it.
   if (offset !== undefined) binned[offset] = { bins: new Uint8Array(inputs.rows), isCategory: false, edges: [] };
   // The penalties are in rows, whatever the scale of the weights.
-  const scale = rows / weights.reduce((total, weight) => total + weight, 0);
+  const scale = rows / sum(weights);
   const validationInputs = validation && treeInputs(layout, places, validation.samples);
   const trainer = new Trainer({ run, progress });
   const learning: LearningPoint[] = [];

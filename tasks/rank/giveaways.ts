@@ -1,5 +1,5 @@
 /** Features that are the label in disguise, such as one that is filled in only after a click. */
-import { mean } from "../../core/arrays.js";
+import { deviation, groupBy, mean, pick, sum } from "../../core/arrays.js";
 import type { Layout } from "../../features/samples.js";
 import { aucOver } from "./measures.js";
 import type { Label } from "./options.js";
@@ -10,26 +10,18 @@ const [NEAR_PERFECT, MIN_CLASS] = [0.99, 5];
 
 /** Each row's guess is the mean label of the other rows that have its key. */
 function guessesBy(keys: readonly number[], labels: Float32Array): Float32Array {
-  const totals = new Map<number, number[]>();
-  for (const [row, key] of keys.entries()) {
-    const [total, count] = totals.get(key) ?? [0, 0];
-    totals.set(key, [total + labels[row], count + 1]);
+  const guesses = labels.slice().fill(mean(labels));
+  for (const rows of groupBy(keys.keys(), (row) => keys[row]).values()) {
+    const total = sum(pick(labels, rows));
+    if (rows.length > 1) for (const row of rows) guesses[row] = (total - labels[row]) / (rows.length - 1);
   }
-  const usual = mean(labels);
-  return labels.map((label, row) => {
-    const [total, count] = totals.get(keys[row]) ?? [0, 0];
-    return count > 1 ? (total - label) / (count - 1) : usual;
-  });
+  return guesses;
 }
 
 function correlation(a: Float32Array, b: Float32Array): number {
-  const [x, y] = [a, b].map((values) => {
-    const centre = mean(values);
-    return Float64Array.from(values, (value) => value - centre);
-  });
-  const product = (first: Float64Array, second: Float64Array): number =>
-    mean(first.map((value, at) => value * second[at]));
-  return product(x, y) / Math.sqrt(product(x, x) * product(y, y));
+  const [first, second] = [a, b].map(mean);
+  const products = Float64Array.from(a, (value, at) => (value - first) * (b[at] - second));
+  return mean(products) / (deviation(a) * deviation(b));
 }
 
 export function findGiveaways(

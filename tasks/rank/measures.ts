@@ -1,5 +1,5 @@
 /** How well scores fit labels. */
-import { mean } from "../../core/arrays.js";
+import { groupBy, mean } from "../../core/arrays.js";
 import { gatherSamples, type Layout, type Samples } from "../../features/samples.js";
 import { auc, sigmoid } from "../../training/metrics.js";
 import type { Objective } from "./options.js";
@@ -39,11 +39,7 @@ export function weightedMean(weights: Float32Array, of: (row: number) => number,
   return total / weight;
 }
 
-export function byGroup(groups: Int32Array): number[][] {
-  const members = new Map<number, number[]>();
-  for (const [row, group] of groups.entries()) members.get(group)?.push(row) ?? members.set(group, [row]);
-  return [...members.values()];
-}
+export const byGroup = (groups: Int32Array): number[][] => [...groupBy(groups.keys(), (row) => groups[row]).values()];
 
 export function aucOver(scores: Float32Array, labels: Float32Array, rows = [...scores.keys()]): number {
   const of = (isPositive: boolean): number[] =>

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { mean } from "../../core/arrays.js";
+import { deviation, mean } from "../../core/arrays.js";
 import { snakeCase } from "../../core/config-file.js";
 import { badInput } from "../../core/errors.js";
 import { dialectKeys } from "../../loaders/tables/dialect.js";
@@ -122,7 +122,7 @@ export function labelsOf({ label = "label", objective = "binary" }: RankSettings
 export function fitScale(label: Label, values: readonly number[]): void {
   if (values.length === 0) return;
   label.centre = mean(values);
-  label.spread = Math.sqrt(mean(values.map((value) => (value - label.centre) ** 2))) || 1;
+  label.spread = deviation(values) || 1;
 }
 
 export function refuseUnused(settings: RankSettings, keys: readonly (keyof RankSettings)[], reason: string): void {

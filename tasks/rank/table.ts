@@ -1,5 +1,6 @@
 /** A rank model over the rows of a table. */
 import { writeAtomically } from "../../core/atomic-file.js";
+import { closing } from "../../core/closing.js";
 import { badInput } from "../../core/errors.js";
 import type { RawValue } from "../../features/extractors/extractor.js";
 import { readyRow } from "../../features/samples.js";
@@ -108,15 +109,12 @@ export async function encodeTable(
       return part.map((_, row) => ({ ...readyRow(encoder.layout, samples, row), label: values?.[row] ?? 0 }));
     });
   }
-  try {
-    const { rowScorer } = model;
+  return closing(model, async ({ rowScorer }) => {
     if (!rowScorer) throw badInput(`${name} is a ${task} model.`, "Name a rank model.");
     await Workspace.use((workspace) =>
       writeAtomically(out, (draft) => writeLibsvm(draft, lines(workspace, rowScorer))),
     );
     rowScorer.inputs.reportTooOld(options.progress);
     return { out, rows };
-  } finally {
-    await model.close();
-  }
+  });
 }

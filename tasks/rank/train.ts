@@ -1,8 +1,10 @@
+import { closing, closingOnFailure } from "../../core/closing.js";
 import { checkShape, readText, strictKeys } from "../../core/config-file.js";
 import { fileKey } from "../../core/controls.js";
 import { badInput } from "../../core/errors.js";
-import { type Progress, silent } from "../../core/progress.js";
+import type { Progress } from "../../core/progress.js";
 import type { RuntimeOptions } from "../../gnn/graph-dataset.js";
+import { splitRuntime } from "../../gnn/graph-dataset.js";
 import type { Graph } from "../../graph-store/graph.js";
 import { findColumn } from "../../loaders/tables/column-names.js";
 import { dialectOf } from "../../loaders/tables/dialect.js";
@@ -113,16 +115,14 @@ const rereading = (kept: InputsState, { weight, group }: Roles, settings: RankSe
 });
 
 /** Learns to score rows. Only features that name it read the graph. Close the model when you are done with it. */
-export async function trainRanker(
-  graph: Graph,
-  { device, threads, cacheBytes, cacheBudget, progress = silent, run, models, ...given }: RankOptions,
-): Promise<RankModel> {
+export async function trainRanker(graph: Graph, { models, ...options }: RankOptions): Promise<RankModel> {
+  const [{ run, ...runtime }, given] = splitRuntime(options);
+  const { progress } = runtime;
   const settings = checkShape(strictKeys(rankSettings), given, () => "The rank job");
   const { samples, warmStart } = settings;
   const streaming = Object.keys(streamSettings).filter((key) => key !== "stream" || settings.stream);
   refuseUnused(settings, streaming as (keyof RankSettings)[], "unless a job.yaml learns from a stream");
   if (settings.model === "mf") throw badInput("The model mf learns from a stream.", "Add `stream: true`, or use fm.");
-  const runtime = { device, threads, cacheBytes, cacheBudget, progress };
   await useDevice(runtime);
   if (settings.import !== undefined) {
     refuseUnused(settings, ["warmStart", "valid", "depth", "offset", ...TRAINER_KEYS], "on an imported model");
@@ -167,8 +167,7 @@ export async function trainRanker(
         "The pairwise objective compares the rows of one request or user.",
         `Name that column with ${fileKey("group", "Group column")}.`,
       );
-    const inputs = await Inputs.open(graph, inputsState, runtime);
-    try {
+    return closingOnFailure(Inputs.open(graph, inputsState, runtime), async (inputs) => {
       const data = await prepareDataset({
         workspace,
         inputs,
@@ -180,8 +179,8 @@ export async function trainRanker(
         progress,
         runtime,
       });
-      const { judged, final, learning } = await fit(data, model, settings, progress, earlier).finally(() =>
-        data.spill.close(),
+      const { judged, final, learning } = await closing(data.spill, () =>
+        fit(data, model, settings, progress, earlier),
       );
       const scorer = scorerOf(judged, data.layout, labels);
       const { heldBack, scored } = await evaluateRanker(data, scorer, hasUsers).finally(() => scorer.dispose());
@@ -192,9 +191,6 @@ export async function trainRanker(
       const { ordinals, times } = validation ?? { ordinals: [], times: [] };
       ranker.holdout = { table: settings.valid ?? samples, ordinals, times, labels: scored, averages };
       return ranker;
-    } catch (error) {
-      await inputs.close();
-      throw error;
-    }
+    });
   });
 }

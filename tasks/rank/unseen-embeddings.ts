@@ -1,11 +1,11 @@
-/** A recall model's embeddings, as it would give them for samples that it has not seen. */
-import { Matrix as Dense, SingularValueDecomposition } from "ml-matrix";
 import { largest, range } from "../../core/arrays.js";
 import type { Relation } from "../../core/schema.js";
 import type { Side } from "../../gnn/towers/metapaths.js";
 import { momentAt } from "../../graph-store/edge-lists.js";
 import type { Visibility } from "../../sampling/sample-spec.js";
 import type { Matrix } from "../../tensor/matrix.js";
+import type { Rotation } from "../../tensor/rotation.js";
+import { rotate, rotationOf } from "../../tensor/rotation.js";
 import type { EmbeddingChannel } from "../recall/channels/embedding.js";
 import type { RecallModel } from "../recall/model.js";
 import type { Embeddings } from "./graph-reader.js";
@@ -14,35 +14,26 @@ const ANCHORS = 2000;
 
 const networkOf = ({ set }: RecallModel): EmbeddingChannel => set.network as EmbeddingChannel;
 
-/** The rotation that brings one model's commonest items closest to another's (Schönemann, 1966). It leaves products as they are. */
-export async function rotationOnto(from: RecallModel, onto: RecallModel): Promise<Dense | undefined> {
+/** The rotation that brings one model's commonest items closest to another's. */
+export async function rotationOnto(from: RecallModel, onto: RecallModel): Promise<Rotation | undefined> {
   const items = from.set.catalogue
     .itemsOf(largest(from.state.counts.degrees, ANCHORS))
     .filter((item) => item >= 0 && onto.set.catalogue.rowOf(item) >= 0);
   if (items.length === 0) return undefined;
-  const directionsIn = async (model: RecallModel): Promise<Dense> => {
-    const { rows, columns, values } = await networkOf(model).vectorsOf(model.set.catalogue.slotsOf(items));
-    // The last column is an item's bias.
-    return Dense.from1DArray(rows, columns, values).removeColumn(columns - 1);
-  };
-  const products = (await directionsIn(from)).transpose().mmul(await directionsIn(onto));
-  const { leftSingularVectors, rightSingularVectors } = new SingularValueDecomposition(products);
-  return leftSingularVectors.mmul(rightSingularVectors.transpose());
-}
-
-function rotate(vectors: Matrix, rotation: Dense): void {
-  const { rows, columns, values } = vectors;
-  const turned = Dense.from1DArray(rows, columns, values)
-    .removeColumn(columns - 1)
-    .mmul(rotation);
-  for (let row = 0; row < rows; row++) vectors.row(row).set(turned.getRow(row));
+  const vectorsIn = (model: RecallModel): Promise<Matrix> =>
+    networkOf(model).vectorsOf(model.set.catalogue.slotsOf(items));
+  const mine = await vectorsIn(from);
+  const theirs = await vectorsIn(onto);
+  const pairs = Array.from(items, (_, row) => [mine.row(row), theirs.row(row)]);
+  // The last column is an item's bias.
+  return rotationOf(pairs, mine.columns - 1);
 }
 
 export class UnseenEmbeddings implements Embeddings {
   constructor(
     private readonly model: RecallModel,
     readonly hides: readonly Relation[],
-    private readonly rotation?: Dense,
+    private readonly rotation?: Rotation,
   ) {}
 
   async embeddings(side: Side, nodes: Int32Array, visibility: Visibility): Promise<Matrix> {

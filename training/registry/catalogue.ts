@@ -9,6 +9,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { option, perSurface } from "../../core/controls.js";
 import { choices, GraphkinError, messageOf, quoted, unlessMissing } from "../../core/errors.js";
+import { poll } from "../../core/waiting.js";
 import type { Blobs, Storage } from "../../storage/contract.js";
 import { MODEL_NAME, parseReference } from "./names.js";
 import { SharedArrays } from "./shared-arrays.js";
@@ -225,7 +226,8 @@ export class Catalogue {
     keepsDirectory = false,
   ): Promise<T> {
     const { name, version } = await this.resolve(reference);
-    for (const failed: string[] = []; ; ) {
+    const failed: string[] = [];
+    const { result } = await poll(async () => {
       const directory = await this.blobs.fetch(name, version, files);
       const path = join(directory, "manifest.json");
       let text = "";
@@ -237,7 +239,7 @@ export class Catalogue {
         );
         if ((await readFile(path, "utf8")) !== text) throw new Error("it changed as it was read");
         if (!keepsDirectory) await this.blobs.release(directory);
-        return result;
+        return { result };
       } catch (error) {
         await this.blobs.release(directory);
         if (error instanceof GraphkinError) throw error;
@@ -245,6 +247,7 @@ export class Catalogue {
           throw damaged(`Version ${version} of ${name}`, messageOf(error));
         failed.push(text);
       }
-    }
+    });
+    return result;
   }
 }

@@ -1,5 +1,6 @@
 /** An audience job's ranking, screened on today's graph. */
 import { copyFile, writeFile } from "node:fs/promises";
+import { closing } from "../../../core/closing.js";
 import type { Key } from "../../../core/schema.js";
 import { type Graph, openGraph } from "../../../graph-store/graph.js";
 import { NodeFilter } from "../../../graph-store/node-filter.js";
@@ -113,6 +114,5 @@ async function cutFrom(graph: Graph, order: CutOrder, place: Place): Promise<Scr
 
 /** `rows` is the size of the audience that was written, if one was. */
 export async function cut(order: CutOrder, place: Place): Promise<Screened & { rows: number }> {
-  const graph = await openGraph(place.store);
-  return cutFrom(graph, order, place).finally(() => graph.close());
+  return closing(openGraph(place.store), (graph) => cutFrom(graph, order, place));
 }

@@ -1,4 +1,5 @@
 import { maskOf } from "../../../core/arrays.js";
+import { closing } from "../../../core/closing.js";
 import { nodeType } from "../../../core/schema.js";
 import { openGraph } from "../../../graph-store/graph.js";
 import { NodeFilter } from "../../../graph-store/node-filter.js";
@@ -39,8 +40,7 @@ export async function match(
   { list, node, country, where, out, ...options }: ListOrder,
   { store }: Place,
 ): Promise<Matched> {
-  const graph = await openGraph(store);
-  try {
+  return closing(openGraph(store), async (graph) => {
     const { name } = nodeType(graph.schema, node);
     const people = People.of(graph, name, country);
     if (out !== undefined) await writeUnmatched(out, people, [[list, options]]);
@@ -59,7 +59,5 @@ export async function match(
       within_filter: withinFilter,
       candidates: users.length - withinFilter,
     };
-  } finally {
-    await graph.close();
-  }
+  });
 }

@@ -1,3 +1,4 @@
+import { closing } from "../../../core/closing.js";
 import { openGraph } from "../../../graph-store/graph.js";
 import type { ListFile } from "../../../loaders/people/id-list.js";
 import type { SuppressionChange } from "../../../loaders/people/suppression.js";
@@ -8,6 +9,5 @@ export async function suppressUpload(
   { list, ...options }: { list: ListFile } & Omit<SuppressOptions, "progress">,
   { store }: Place,
 ): Promise<SuppressionChange> {
-  const graph = await openGraph(store);
-  return suppress(graph, list, options).finally(() => graph.close());
+  return closing(openGraph(store), (graph) => suppress(graph, list, options));
 }

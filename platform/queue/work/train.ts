@@ -1,9 +1,10 @@
 import { writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { closing } from "../../../core/closing.js";
 import { checkShape, strictKeys } from "../../../core/config-file.js";
 import { planView } from "../../../gnn/graph-dataset.js";
-import { openAnyGraph, openGraph } from "../../../graph-store/graph.js";
+import { type Graph, openAnyGraph, openGraph } from "../../../graph-store/graph.js";
 import { People } from "../../../loaders/people/people.js";
 import { Shortlist } from "../../../loaders/people/shortlist.js";
 import { fromYaml } from "../../../tasks/job-file.js";
@@ -23,10 +24,9 @@ import { storeRanking } from "./stored-ranking.js";
 export async function train(job: Record<string, unknown>, { store, ...options }: Place): Promise<TrainedModel> {
   const path = join(tmpdir(), "job.yaml");
   await writeFile(path, JSON.stringify(job));
-  const graph = await openAnyGraph(store);
   // Beside the registry, its checkpoint would take the place of one that `graphkin train` left under the same name.
-  const training = runJob(graph, path, { ...options, checkpoints: tmpdir() });
-  const { name, version, verdict, metrics } = await training.finally(() => graph.close());
+  const training = (graph: Graph) => runJob(graph, path, { ...options, checkpoints: tmpdir() });
+  const { name, version, verdict, metrics } = await closing(openAnyGraph(store), training);
   return { kind: "train", model: { name, version }, verdict, figures: figuresOf(metrics) };
 }
 
@@ -36,8 +36,7 @@ export async function rankAudience(
   { store, models, params: _, ...runtime }: Place,
 ): Promise<RankedAudience> {
   const job = checkShape(strictKeys(lookalikeJobSettings), fromYaml(given, "."), () => "The audience");
-  const graph = await openGraph(store);
-  try {
+  return closing(openGraph(store), async (graph) => {
     const position = await graph.records.log.last();
     const people = People.of(graph, planView(graph, job).node, job.country);
     const { written } = new AudienceTable(people, job);
@@ -75,7 +74,5 @@ export async function rankAudience(
       figures: figuresOf(evaluation),
       model: saved && { name: saved.name, version: saved.version },
     };
-  } finally {
-    await graph.close();
-  }
+  });
 }

@@ -1,5 +1,6 @@
 /** Takes erased people out of a stream's run: one that is going on, one in a checkpoint, and those in a parameter store. */
 
+import { closing } from "../../../core/closing.js";
 import type { Erasures } from "../../../loaders/erasure/erasures.js";
 import { RedisConnection } from "../../../storage/redis/connection.js";
 import { reviseCheckpoint } from "../../../training/checkpoint.js";
@@ -43,8 +44,7 @@ async function runsOn(connection: RedisConnection): Promise<string[]> {
 
 /** Returns the names of the runs that had anyone. */
 export async function eraseFromParams(erasures: Erasures, address: string): Promise<string[]> {
-  const connection = await RedisConnection.connect(address);
-  try {
+  return closing(RedisConnection.connect(address), async (connection) => {
     const changed: string[] = [];
     for (const name of await runsOn(connection)) {
       const meta = paramsKey(connection, name, "meta");
@@ -58,7 +58,5 @@ export async function eraseFromParams(erasures: Erasures, address: string): Prom
     }
     await connection.confirm();
     return changed;
-  } finally {
-    connection.close();
-  }
+  });
 }

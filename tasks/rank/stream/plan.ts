@@ -1,5 +1,6 @@
 /** From a streaming job and its first samples to the plan that it keeps for good. */
 import { randomUUID } from "node:crypto";
+import { closing } from "../../../core/closing.js";
 import { badInput } from "../../../core/errors.js";
 import { parseSize } from "../../../core/sizes.js";
 import type { RuntimeOptions } from "../../../gnn/graph-dataset.js";
@@ -135,8 +136,7 @@ export async function planRun(
   if (drawn === -1)
     throw badInput("Negatives are drawn from the items.", "Give the item's column the type `key` under `features`.");
 
-  const inputs = await Inputs.open(graph, trainingInputs({ inputs: state, logged }), options);
-  try {
+  return closing(Inputs.open(graph, trainingInputs({ inputs: state, logged }), options), async (inputs) => {
     const samples = await feed.first(new SampleReader(inputs, isImplicit ? undefined : label));
     if (samples.length === 0) throw badInput(`The filter drops the first samples of ${source}.`, "Check `where`.");
     const rows = samples.map(({ row }) => row);
@@ -169,7 +169,5 @@ export async function planRun(
       seed,
     };
     return { inputs: state, logged, label, drawn, stream };
-  } finally {
-    await inputs.close();
-  }
+  });
 }

@@ -1,17 +1,12 @@
 /** A run may go on for months. It moves to each new generation of its store, and forgets whom the store erases. */
 import { hasCode, messageOf } from "../../../core/errors.js";
-import type { RuntimeOptions } from "../../../gnn/graph-dataset.js";
 import { type Graph, openGraph } from "../../../graph-store/graph.js";
 import { Erasures } from "../../../loaders/erasure/erasures.js";
 import type { SparseStore } from "../../../training/sparse/contract.js";
+import type { TrainOptions } from "../../train-options.js";
 import type { Inputs } from "../inputs.js";
 import { eraseFromRun } from "./erasure.js";
 import type { Journal, RunPlan } from "./journal.js";
-
-export interface UpkeepOptions extends RuntimeOptions {
-  /** Hears that the job no longer reads the graph that it was given, which holds a generation for as long as it is open. */
-  onGraphLeft?(): Promise<void>;
-}
 
 export class RunUpkeep {
   private opened?: Graph;
@@ -19,7 +14,7 @@ export class RunUpkeep {
   constructor(
     private readonly given: Graph,
     private readonly run: { journal: Journal; plan: RunPlan; store: SparseStore; inputs: Inputs },
-    private readonly options: UpkeepOptions,
+    private readonly options: TrainOptions,
   ) {}
 
   get graph(): Graph {

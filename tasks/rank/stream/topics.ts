@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { badInput, GraphkinError } from "../../../core/errors.js";
 import { parseDuration, parseTime } from "../../../core/time.js";
+import { poll } from "../../../core/waiting.js";
 import { storeId } from "../../../graph-store/store-id.js";
 import { writtenRow } from "../../../loaders/kafka/change-event.js";
 import { Consumer, gapError } from "../../../loaders/kafka/consumer.js";
@@ -154,7 +155,7 @@ export class Topics {
   async sendLetters(): Promise<void> {
     const { consumer } = this;
     const letters = this.letters.splice(0);
-    while (consumer && !(await consumer.bury(letters))) if (consumer.failure) throw consumer.failure;
+    if (consumer) await poll(() => (consumer.failure ? Promise.reject(consumer.failure) : consumer.bury(letters)));
     this.context.statistics.malformed += letters.length;
   }
 

@@ -1,6 +1,7 @@
 /** One pass over a stream: each batch is scored, then learned from, and at intervals the model is offered to the gate. */
 
 import { dirname, join } from "node:path";
+import { Closers, closing } from "../../../core/closing.js";
 import { checkShape, readText, strictKeys } from "../../../core/config-file.js";
 import { hasCode } from "../../../core/errors.js";
 import { silent } from "../../../core/progress.js";
@@ -9,8 +10,9 @@ import type { Graph } from "../../../graph-store/graph.js";
 import { dialectOf } from "../../../loaders/tables/dialect.js";
 import { KeyedNetwork } from "../../../ranking/keyed-network.js";
 import { useDevice } from "../../../tensor/device.js";
-import { CHECKPOINT_INTERVAL, type CheckpointOptions, checkpointDirectory } from "../../../training/checkpoint.js";
+import { CHECKPOINT_INTERVAL, checkpointDirectory } from "../../../training/checkpoint.js";
 import { Registry } from "../../../training/registry/registry.js";
+import type { TrainOptions } from "../../train-options.js";
 import { afterTraining } from "../cross-fit.js";
 import { Inputs } from "../inputs.js";
 import { type RankSettings, rankSettings } from "../options.js";
@@ -21,18 +23,8 @@ import { Intake, SampleReader } from "./intake.js";
 import type { Journal } from "./journal.js";
 import { learn, withNegatives } from "./learner.js";
 import { checkStream, limitsOf, planRun, trainingInputs, usualBatch } from "./plan.js";
-import { RunUpkeep, type UpkeepOptions } from "./run-upkeep.js";
+import { RunUpkeep } from "./run-upkeep.js";
 import { addScores, type StreamStatistics } from "./statistics.js";
-
-export interface StreamOptions extends UpkeepOptions, CheckpointOptions {
-  models?: string;
-  params?: string;
-  follow?: boolean;
-  interval?: number;
-  keep?: number;
-  signal?: AbortSignal;
-  onRound?(round: Round): void;
-}
 
 export interface StreamJob {
   name: string;
@@ -48,7 +40,7 @@ export interface StreamOutcome {
   notes: string[];
 }
 
-async function openJournal({ name }: StreamJob, settings: RankSettings, options: StreamOptions): Promise<Journal> {
+async function openJournal({ name }: StreamJob, settings: RankSettings, options: TrainOptions): Promise<Journal> {
   // The source, the gate and the limits may change while the run goes on. What shapes the parameters may not.
   const { samples, kafka, stream, gate, batch, memory, halfLife, stale, ...shaping } = settings;
   const code = settings.extractors === undefined ? undefined : await readText(settings.extractors);
@@ -61,7 +53,7 @@ async function openJournal({ name }: StreamJob, settings: RankSettings, options:
 async function openFeed(
   { name, path }: StreamJob,
   settings: RankSettings,
-  options: StreamOptions,
+  options: TrainOptions,
   context: FeedContext,
 ): Promise<Feed> {
   const [{ kafka, samples = "", missing, model, time = "time" }, label] = [settings, checkStream(settings)];
@@ -89,7 +81,7 @@ function notesOf(now: StreamStatistics, before: StreamStatistics, { deadLetters 
   ].filter((note) => note !== false);
 }
 
-export async function trainOnStream(graph: Graph, job: StreamJob, options: StreamOptions): Promise<StreamOutcome> {
+export async function trainOnStream(graph: Graph, job: StreamJob, options: TrainOptions): Promise<StreamOutcome> {
   const settings = checkShape(strictKeys(rankSettings), job.settings, () => job.path);
   checkStream(settings);
   const {
@@ -103,12 +95,10 @@ export async function trainOnStream(graph: Graph, job: StreamJob, options: Strea
   } = options;
   await Registry.use(models, (registry) => registry.checkTask(job.name, "rank"));
   await useDevice(options);
-  const journal = await openJournal(job, settings, options);
-  const closers: (() => unknown)[] = [() => journal.close()];
-  try {
+  return closing(new Closers(), async (closers) => {
+    const journal = closers.add(await openJournal(job, settings, options));
     const { statistics } = journal;
-    const feed = await openFeed(job, settings, options, { journal, statistics, follow, signal, progress });
-    closers.unshift(() => feed.close());
+    const feed = closers.add(await openFeed(job, settings, options, { journal, statistics, follow, signal, progress }));
     const before = { ...statistics };
     const found =
       (await journal.planned()) ??
@@ -117,13 +107,12 @@ export async function trainOnStream(graph: Graph, job: StreamJob, options: Strea
     if (!found) return { notes: notesOf(statistics, before, feed) };
     const { plan, store } = await journal.begin(found);
     Object.assign(plan.stream.sparse, limitsOf(settings));
-    const [inputs, network] = [await Inputs.open(graph, trainingInputs(plan), options), new KeyedNetwork(plan.stream)];
-    const upkeep = new RunUpkeep(graph, { journal, plan, store, inputs }, options);
-    closers.unshift(
-      () => inputs.close(),
-      () => upkeep.close(),
-      () => network.dispose(),
-    );
+    const network = new KeyedNetwork(plan.stream);
+    closers.add({ close: () => network.dispose() });
+    const inputs = await Inputs.open(graph, trainingInputs(plan), options);
+    // The inputs may have moved to a graph that the upkeep holds, so they close first.
+    const upkeep = closers.add(new RunUpkeep(graph, { journal, plan, store, inputs }, options));
+    closers.add(inputs);
     await inputs.crossFit((_, recall) => afterTraining(recall, plan.inputs.roles.time !== undefined));
     const reader = new SampleReader(inputs, plan.drawn === undefined ? plan.label : undefined);
     const intake = new Intake(
@@ -172,7 +161,5 @@ export async function trainOnStream(graph: Graph, job: StreamJob, options: Strea
     await upkeep.catchUp();
     const round = await exporter.round(Number.NEGATIVE_INFINITY, intake.recent).finally(checkpoint);
     return { round, notes: notesOf(statistics, before, feed) };
-  } finally {
-    for (const close of closers) await close();
-  }
+  });
 }
