@@ -15,7 +15,12 @@ import { pygPython } from "../speed/python.js";
 
 const PAPERS = 2708;
 const SEEDS = [0, 1, 2];
-const TARGETS = { "lastfm-asia": "friend", "facebook-pages": "friend", "movielens-future": "buy" };
+const TARGETS = {
+  "lastfm-asia": "friend",
+  "facebook-pages": "friend",
+  "movielens-future": "buy",
+  "amazon-beauty": "buy",
+};
 
 /** Writes Cora without a tenth of its edges. Returns those, as lines, and as many pairs that have no edge. */
 async function hideTenth(directory: string): Promise<string[][]> {

@@ -6,7 +6,7 @@ import type { Blend } from "./format.js";
 import type { Contests } from "./negatives.js";
 import { type LinkView, signalNames, signalsOf } from "./signals.js";
 
-/** On the weights of signals in standard units, where an edge weighs 1. */
+/** On the weights of signals in standard units, where an edge weighs 1. One source's edges tell much the same, so it is multiplied by their mean number. */
 const PENALTY = 2;
 
 export function logitsOf({ weights, bias }: Blend, signals: Matrix): Float32Array {
@@ -34,7 +34,8 @@ export async function fitBlend(
   const spreads = names.map((_, at) => Math.sqrt(average(all.column(at).map((value) => (value - centers[at]) ** 2))));
   const factors = spreads.map((spread) => (spread > 1e-5 ? 1 / spread : 0));
   all.values.set(all.values.map((value, at) => (value - centers[at % all.columns]) * factors[at % all.columns]));
-  const [{ dense, bias }] = await fitLogistic({ dense: all }, labels, [{ weights: rowWeights, penalty: PENALTY }]);
+  const penalty = (PENALTY * edges.length) / new Set(edges.map((row) => contests.sources[row])).size;
+  const [{ dense, bias }] = await fitLogistic({ dense: all }, labels, [{ weights: rowWeights, penalty }]);
   const weights = dense.map((weight, at) => weight * factors[at]);
   return [
     { weights, bias: weights.reduce((total, weight, at) => total - weight * centers[at], bias) },

@@ -13,6 +13,8 @@ const state = z.object({
   target: z.string(),
   /** Whether a pair scores the same both ways round. */
   isSymmetric: z.boolean(),
+  /** Where the split was by time: the target's edges from this time on count as recent. */
+  since: z.number().optional(),
   network: networkStateShape,
   blend,
 });

@@ -41,7 +41,8 @@ export class LinkModel {
     workers?: Workers,
   ) {
     const encoder = NetworkScorer.restore(data, state.network, { workers });
-    this.view = { data, target: relation(data.graph.schema, state.target), isSymmetric: state.isSymmetric, encoder };
+    const { isSymmetric, since } = state;
+    this.view = { data, target: relation(data.graph.schema, state.target), isSymmetric, since, encoder };
   }
 
   static async restore(graph: Graph, { state, job, metrics }: SavedLink, options: RuntimeOptions): Promise<LinkModel> {

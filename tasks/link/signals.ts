@@ -19,6 +19,8 @@ export interface LinkView {
   data: GraphDataset;
   target: Relation;
   isSymmetric: boolean;
+  /** Where the target has times: its edges from this one on count as recent. */
+  since?: number;
   encoder: NetworkScorer;
 }
 
@@ -95,6 +97,7 @@ export function signalNames({ data, target, isSymmetric }: Omit<LinkView, "encod
     "Four-step walks",
     ...both("Three-step walks"),
     ...both("Target edges"),
+    ...both("Recent target edges"),
     ...both("Neighbours"),
     ...otherRelations(data, target).map(({ name }) => `Joined by ${name}`),
   ];
@@ -108,6 +111,7 @@ function topologySignals(pair: Topology, isSymmetric: boolean): number[] {
     pair.resourceAllocation,
     ...[pair.fourSteps, ...both(pair.threeSteps)].map((chance) => chance / FAINT),
     ...both(pair.targetDegrees),
+    ...both(pair.recentDegrees),
     ...both(pair.degrees),
   ];
   return [Number(pair.commonNeighbors > 0), ...amounts.map(Math.log1p), ...pair.joined];
@@ -118,13 +122,13 @@ export async function* signalsOf(
   view: LinkView,
   pairs: Pairs,
 ): AsyncGenerator<{ signals: Matrix; topology: Topology[]; offset: number }> {
-  const { data, target, isSymmetric } = view;
+  const { data, target, isSymmetric, since } = view;
   const { structure } = data.inputs;
   const embedded = await similarities(view, pairs);
   const numbered = inView(view, pairs);
   for (let offset = 0; offset < embedded.length; ) {
     const { nodes, places } = numberPairs(numbered, offset, CHUNK_NODES);
-    const topology = await topologyOf(data, target, nodes, places);
+    const topology = await topologyOf(data, target, nodes, places, since);
     const positions = structure && (await data.idMapping.read(structure, nodes));
     const bags = await data.inputs.bags(nodes);
     const signals = new Matrix(places.length, signalNames(view).length);

@@ -20,6 +20,8 @@ const PARTS = {
 };
 /** Where this share of a directed type's edges also run the other way, it is an undirected one that was loaded as two. */
 const MUTUAL = 0.9;
+/** The latest edges, by this share of all, are the recent ones. */
+const RECENT = 0.25;
 
 /** Each is an index within its own node type. */
 export interface Pairs {
@@ -38,6 +40,8 @@ export interface Queries {
   cut: Cut;
   /** In a split by time, each edge's. */
   times?: Float64Array;
+  /** In a split by time: from when on the edges that the graph has meanwhile count as recent. */
+  since?: number;
 }
 
 export interface Split {
@@ -47,6 +51,8 @@ export interface Split {
   train: Queries;
   validation: Queries;
   test: Queries;
+  /** As for a part, in the whole graph. */
+  since?: number;
   isEdge(source: number, destination: number): boolean;
   hide(edges: Pairs): EdgeMask[];
 }
@@ -89,11 +95,14 @@ async function readPairs(graph: Graph, target: Relation, now: number): Promise<P
 const sizeOf = (part: keyof typeof PARTS, count: number): number =>
   Math.min(PARTS[part].most, Math.ceil(PARTS[part].share * count));
 
-type Division = Pick<Split, "by" | "train" | "validation" | "test">;
+type Division = Pick<Split, "by" | "train" | "validation" | "test" | "since">;
 
 /** Three windows of the latest edges, each predicted from the graph as it was when the window began. Times that are too alike give none. */
 function splitByTime(all: Pairs, times: Float64Array, random: Random): Division | undefined {
   const sorted = times.toSorted();
+  // An edge with no time is older than any, and a version cannot store an infinite time.
+  const sinceAmong = (count: number): number =>
+    Math.max(Number.MIN_SAFE_INTEGER, sorted[Math.floor((1 - RECENT) * count)]);
   const parts: Queries[] = [];
   let end = Number.POSITIVE_INFINITY;
   let earlier = sorted.length;
@@ -104,11 +113,16 @@ function splitByTime(all: Pairs, times: Float64Array, random: Random): Division 
     if (earlier < sorted.length / 5) return undefined;
     const rows = range(0, times.length).filter((row) => times[row] >= before && times[row] < end);
     const chosen = random.choose(rows, PARTS[name].most);
-    parts.push({ edges: pairsAt(all, chosen), cut: { before }, times: Float64Array.from(chosen, (row) => times[row]) });
+    parts.push({
+      edges: pairsAt(all, chosen),
+      cut: { before },
+      times: Float64Array.from(chosen, (row) => times[row]),
+      since: sinceAmong(earlier),
+    });
     end = before;
   }
   const [test, validation, train] = parts;
-  return { by: "time", train, validation, test };
+  return { by: "time", train, validation, test, since: sinceAmong(sorted.length) };
 }
 
 function splitAtRandom(all: Pairs, hide: Split["hide"], random: Random): Division {

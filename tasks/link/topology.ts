@@ -87,8 +87,9 @@ export interface Topology {
   /** Σ 1 / log(degree) over the common neighbours; and Σ 1 / degree. */
   adamicAdar: number;
   resourceAllocation: number;
-  /** Each of these is for the source and then the destination. The first counts only the target's edges, out and in. */
+  /** Each of these is for the source and then the destination. The first two count only the target's edges, out and in. */
   targetDegrees: number[];
+  recentDegrees: number[];
   degrees: number[];
   /** The chance that a two-step walk from one ends beside the other. */
   threeSteps: number[];
@@ -118,12 +119,29 @@ function likeness(first: Reach, second: Reach): number {
   return total;
 }
 
+/** Each node's edges along `step` from the time `since` on. */
+async function recentDegreesOf(
+  { cachedView: view }: GraphDataset,
+  step: Relation,
+  nodes: Int32Array,
+  since?: number,
+): Promise<Int32Array> {
+  const counts = new Int32Array(nodes.length);
+  if (since === undefined) return counts;
+  const { rows, nodes: local } = view.byType(nodes)[view.types.indexOf(step.from)];
+  const all = await view.samplerOf(step).degrees(local, view.cut.before);
+  const older = await view.samplerOf(step).degrees(local, since);
+  for (const [at, row] of rows.entries()) counts[row] = Math.max(0, all[at] - older[at]);
+  return counts;
+}
+
 /** Each pair is two places among `nodes`, which are distinct and numbered as in the view. */
 export async function topologyOf(
   data: GraphDataset,
   target: Relation,
   nodes: Int32Array,
   pairs: readonly (readonly [number, number])[],
+  since?: number,
 ): Promise<Topology[]> {
   const around = await neighborhoodsOf(data, nodes);
   const common = pairs.map(([source, destination]) => {
@@ -136,6 +154,8 @@ export async function topologyOf(
   const degrees = await data.cachedView.totalDegrees(middles);
   const degreeOf = new Map(Array.from(range(0, middles.length), (at) => [middles[at], Math.max(2, degrees[at])]));
   const backwards = directionsOf(target.edge).at(-1) as Relation;
+  const recentOut = await recentDegreesOf(data, target, nodes, since);
+  const recentIn = await recentDegreesOf(data, backwards, nodes, since);
   const others = otherRelations(data, target);
   return pairs.map((pair, row) => {
     const [source, destination] = pair.map((place) => around[place]);
@@ -149,6 +169,7 @@ export async function topologyOf(
         source.byRelation.get(target.name)?.length ?? 0,
         destination.byRelation.get(backwards.name)?.length ?? 0,
       ],
+      recentDegrees: [recentOut[pair[0]], recentIn[pair[1]]],
       degrees: [source.neighbors.length, destination.neighbors.length],
       threeSteps: [endsBeside(source, destination), endsBeside(destination, source)],
       fourSteps: likeness(source.twoSteps, destination.twoSteps),

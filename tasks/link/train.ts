@@ -16,6 +16,7 @@ import { fitEncoder } from "./fit-encoder.js";
 import { LinkModel } from "./model.js";
 import { withNegatives } from "./negatives.js";
 import type { LinkView } from "./signals.js";
+import type { Queries } from "./split.js";
 import { splitEdges } from "./split.js";
 
 const { node: _node, ...shared } = graphSettings;
@@ -35,8 +36,15 @@ const NETWORK = {
   dropout: 0.3,
   inputDropout: 0.3,
 };
-/** Fitting also learns from wholly random pairs, so that scores compare across sources. */
-const NEGATIVES = { validation: { sameSource: 10, anySource: 10 }, test: { sameSource: 100, anySource: 0 } };
+/**
+ * After a random split, fitting also learns from wholly random pairs, so that scores compare across sources. After one
+ * by time it must not: a node with no edge yet is in the graph because it gets one later, and would seem the likeliest source.
+ */
+const NEGATIVES = {
+  random: { sameSource: 10, anySource: 10 },
+  time: { sameSource: 20, anySource: 0 },
+  test: { sameSource: 100, anySource: 0 },
+};
 
 /** Learns which pairs of nodes are likely to have an edge. Close the model when you are done with it. */
 export async function trainLinkModel(source: Graph, options: LinkSettings & RuntimeOptions): Promise<LinkModel> {
@@ -57,7 +65,7 @@ export async function trainLinkModel(source: Graph, options: LinkSettings & Runt
     isOneType: target.from === target.to,
   }));
   const random = new Random(seed, "link negatives");
-  const contests = withNegatives(split.validation.edges, NEGATIVES.validation, ends, split, random);
+  const contests = withNegatives(split.validation.edges, NEGATIVES[split.by], ends, split, random);
   const tests = withNegatives(split.test.edges, NEGATIVES.test, ends, split, random);
 
   const edges = settings.edges && [target.name, ...settings.edges];
@@ -76,7 +84,8 @@ export async function trainLinkModel(source: Graph, options: LinkSettings & Runt
     const { state: network, learning } = await fitEncoder(data, later, problem, settings);
     const { blend, ranks, ...results } = await run.once("blending", async () => {
       const best = new Network(network.plan, network.shape, network.weights);
-      const viewOf = (data: TrainingDataset): LinkView => ({
+      const viewOf = (data: TrainingDataset, { since }: Queries): LinkView => ({
+        since,
         data,
         target,
         isSymmetric,
@@ -84,9 +93,9 @@ export async function trainLinkModel(source: Graph, options: LinkSettings & Runt
       });
       try {
         progress.step("Weighing the signals", 0, 2);
-        const [blend, importance] = await fitBlend(viewOf(later), contests);
+        const [blend, importance] = await fitBlend(viewOf(later, split.validation), contests);
         progress.step("Weighing the signals", 1, 2);
-        return { blend, importance, ...(await evaluate(viewOf(latest), blend, tests)) };
+        return { blend, importance, ...(await evaluate(viewOf(latest, split.test), blend, tests)) };
       } finally {
         progress.step("Weighing the signals", 2, 2);
         best.parameters.dispose();
@@ -102,7 +111,7 @@ export async function trainLinkModel(source: Graph, options: LinkSettings & Runt
     };
     const trained = new LinkModel(
       await data.following(source),
-      { target: target.name, isSymmetric, network, blend },
+      { target: target.name, isSymmetric, since: split.since, network, blend },
       settings,
       evaluation,
     );

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { range } from "../../core/arrays.js";
+import { mean, range } from "../../core/arrays.js";
 import { Random } from "../../core/random.js";
 import { relation } from "../../core/schema.js";
 import { writeSocialGraph } from "../../examples/social-graph.js";
@@ -36,6 +36,7 @@ test("a pair's topology is that of the definitions", async () => {
     adamicAdar: expect.closeTo(1 / Math.log(2) + 1 / Math.log(3)),
     resourceAllocation: expect.closeTo(1 / 2 + 1 / 3),
     targetDegrees: [3, 2],
+    recentDegrees: [0, 0],
     degrees: [3, 2],
     threeSteps: [expect.closeTo(1 / 6), expect.closeTo(1 / 6)],
     fourSteps: expect.closeTo(Math.sqrt(1 / 54)),
@@ -152,6 +153,28 @@ test("between two types, it learns that another edge comes before the target", a
   expect(model.evaluation.heldBack.auc).toBeGreaterThan(0.95);
   const vectors = await model.embedder.embed("item", range(0, 2));
   expect(Math.hypot(...vectors.row(1))).toBeCloseTo(1);
+  await model.close();
+});
+
+test("where most edges come from newcomers, it beats popularity by what is in fashion, and a node gains nothing by having no edge", async () => {
+  const draws = new Random("fashion");
+  const itemAt = (at) => (at % 2 ? draws.below(200) : draws.below(20) + (at < 2400 ? 0 : 20));
+  const buys = times(4000, (at) => [Math.floor(at / 10), itemAt(at), 1.7e9 + at]);
+  const graph = await graphOf(
+    {
+      nodes: { item: {}, user: { file: "users.csv" } },
+      edges: { buy: { from: "user", to: "item", file: "buys.csv", time: "time" } },
+    },
+    { "buys.csv": csv("src,dst,time", ...buys), "users.csv": csv("id", ...times(401, (at) => [at])) },
+  );
+  const model = await trainLinkModel(graph, { target: "buy", ...SMALL, rounds: 2 });
+  const { heldBack } = model.evaluation;
+  expect(heldBack.beatsBaselines).toBe(true);
+  expect(heldBack.auc).toBeGreaterThan(heldBack.popularity.auc);
+  const meanFor = async (src, first) => mean(await model.score(times(20, (at) => ({ src, dst: String(first + at) }))));
+  // The user 400 has no edge, the items from 0 have the most, and those from 20 the most of late.
+  expect(await meanFor("400", 20)).toBeGreaterThan((await meanFor("400", 0)) + 0.2);
+  expect(await meanFor("400", 100)).toBeLessThan(0.5);
   await model.close();
 });
 
