@@ -14,5 +14,7 @@ export async function benchTwoWorkers(
   const name = `${job}, ${size.name}, two workers over one`;
   figures.add(`${name}: speed`, one.seconds / two.seconds, ">=", 1.6);
   figures.add(`${name}: private memory of each`, two.largestGiB / one.largestGiB, "<=", 0.65);
+  figures.add(`${job}, ${size.name}, one worker: seconds`, one.seconds);
+  figures.add(`${job}, ${size.name}, one worker: private GiB`, one.largestGiB);
   figures.add(`${name}: CPU time of both`, two.cpuSeconds / one.cpuSeconds);
 }
