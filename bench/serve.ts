@@ -1,5 +1,5 @@
 /**
- * `npm run bench:serve`: one worker under load from this process. Sections: embedded, peer, redis, lookalike, overload,
+ * `npm run bench:serve`: one worker under load from this process. Sections: embedded, rates, peer, redis, lookalike, overload,
  * fresh, swaps, reload, ranking, console; and `site`, which only builds what they serve. Flags: --small, --quick.
  */
 import { existsSync } from "node:fs";
@@ -46,24 +46,34 @@ const latency = (
     }),
   );
 
+async function measureRates(): Promise<Record<CallName, number>> {
+  const rates: Partial<Record<CallName, number>> = {};
+  await serving([], (site) =>
+    underUpdates(site, async () => {
+      for (const call of Object.keys(CALLS) as CallName[]) rates[call] = await rateOf(figures, call, site, CALLS[call]);
+    }),
+  );
+  const all = rates as Record<CallName, number>;
+  figures.add("score: share of the empty call's rate", all.score / all["the empty call"]);
+  return all;
+}
+
+let measured: ReturnType<typeof measureRates> | undefined;
+function rates(): ReturnType<typeof measureRates> {
+  measured ??= measureRates();
+  return measured;
+}
+
 async function peer(): Promise<void> {
+  const ours = await rates();
   const theirs = await servingPeer(async (site) => ({
     score: await rateOf(figures, "PyG, score", site, CALLS.score),
     recall: await rateOf(figures, "PyG, recall by the GNN", site, CALLS["recall by the GNN"]),
   }));
-  await serving([], (site) =>
-    underUpdates(site, async () => {
-      const ours = (call: CallName): Promise<number> => rateOf(figures, call, site, CALLS[call]);
-      const empty = await ours("the empty call");
-      const byGnn = await ours("recall by the GNN");
-      const byAll = await ours("default recall");
-      const score = await ours("score");
-      figures.add("score: share of the empty call's rate", score / empty);
-      figures.add("score: over PyG's", score / theirs.score, ">=", Math.min(4, (0.7 * empty) / theirs.score));
-      figures.add("recall by the GNN: over PyG's", byGnn / theirs.recall, ">=", 4);
-      figures.add("default recall: over PyG's GNN alone", byAll / theirs.recall, ">=", 2.5);
-    }),
-  );
+  const floor = Math.min(4, (0.7 * ours["the empty call"]) / theirs.score);
+  figures.add("score: over PyG's", ours.score / theirs.score, ">=", floor);
+  figures.add("recall by the GNN: over PyG's", ours["recall by the GNN"] / theirs.recall, ">=", 4);
+  figures.add("default recall: over PyG's GNN alone", ours["default recall"] / theirs.recall, ">=", 2.5);
 }
 
 /** The copy of the store is saved with the site, and later runs start from it. */
@@ -104,6 +114,7 @@ const overload = (): Promise<void> =>
 const sections = {
   site: trainedSite,
   embedded: () => latency("embedded", [], 500, (_, empty) => empty + 10),
+  rates,
   peer,
   redis,
   lookalike,

@@ -26,7 +26,7 @@ export async function preload(
   for (const type of types) {
     const first = view.firstOf(type);
     for (let next = 0; next < graph.nodeCount(type); ) {
-      await setTimeout(PAUSE, undefined, { ref: false });
+      await setTimeout(PAUSE);
       if (!goesOn() || (spent > TRIAL && spent / done > LONGEST / total)) return;
       const start = performance.now();
       const nodes = range(next, Math.min(next + size, graph.nodeCount(type)));

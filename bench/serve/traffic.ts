@@ -10,7 +10,7 @@ import type { Serving } from "./site.js";
 export const isQuick = process.argv.includes("--quick");
 /** Milliseconds. */
 export const WARM_UP = isQuick ? 2000 : 5000;
-export const MEASURE = isQuick ? 8000 : 20_000;
+export const MEASURE = isQuick ? 5000 : 20_000;
 
 /** 1,000 a second. */
 const UPDATES = { batches: 20, size: 50 };

@@ -2,9 +2,12 @@
  * Each node's place in the graph is a vector of length 1, or zeros for a node with no edges. Only its direction is stored:
  * 64 signed bytes, scaled so that the largest is ±127. Saved models hold these, so this is a stored format.
  */
+import { requireAddon } from "../../core/addon.js";
 import { Matrix } from "../../tensor/matrix.js";
 
 export const POSITION_WIDTH = 64;
+
+const addon = requireAddon<{ pickPositions(stored: Uint8Array, rows: Int32Array, out: Float32Array): void }>();
 
 /** Writes the directions of `vectors` to the rows from `first` on. */
 export function writePositions({ rows, values }: Matrix, positions: Uint8Array, first: number): void {
@@ -23,14 +26,18 @@ export class Positions {
   readonly columns = POSITION_WIDTH;
   private readonly codes: Int8Array;
 
-  constructor({ buffer, byteOffset, length }: Uint8Array) {
-    this.codes = new Int8Array(buffer, byteOffset, length);
+  constructor(private readonly stored: Uint8Array) {
+    this.codes = new Int8Array(stored.buffer, stored.byteOffset, stored.length);
   }
 
   pickRows(rows: ArrayLike<number>): Matrix {
     const { codes } = this;
     const picked = new Matrix(rows.length, POSITION_WIDTH);
     const { values } = picked;
+    if (addon && rows instanceof Int32Array) {
+      addon.pickPositions(this.stored, rows, values);
+      return picked;
+    }
     for (let row = 0; row < rows.length; row++) {
       const start = rows[row] * POSITION_WIDTH;
       let squares = 0;

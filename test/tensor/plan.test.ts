@@ -5,6 +5,7 @@ import { operatorCases, randomValues } from "../../bench/gpu/operator-cases.js";
 import { requireAddon } from "../../core/addon.js";
 import { largest, range } from "../../core/arrays.js";
 import { Random } from "../../core/random.js";
+import { Positions } from "../../gnn/structure/positions.js";
 import { loadAddon } from "../../tensor/cpu/addon.js";
 import { useDevice } from "../../tensor/device.js";
 import { ExactSearch } from "../../tensor/exact-search.js";
@@ -100,6 +101,13 @@ test.each([2, 10_000])("an index out of range in a plan of %i rows is an error",
   await expect(runPlan(() => gatherRows(noise(5, 64).tensor(), new Int32Array(count).fill(5)))).rejects.toThrow(
     "out of range",
   );
+});
+
+test("stored positions are the same from native code as from JavaScript, and a row out of range is an error", () => {
+  const positions = new Positions(Uint8Array.from(noise(20, 64).values, (x, at) => (at < 64 ? 0 : 127 * x)));
+  const rows = range(0, 20).reverse();
+  expect(positions.pickRows(rows)).toEqual(positions.pickRows([...rows]));
+  expect(() => positions.pickRows(Int32Array.of(20))).toThrow("out of range");
 });
 
 test("a tape of any words is run or refused", () => {
