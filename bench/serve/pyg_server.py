@@ -39,7 +39,8 @@ def read_adjacency(name, both_ways):
 
 friends, watches = adjacency("friends", True), adjacency("watches", False)
 # Items follow the users in one numbering, since pyg-lib samples that faster than a graph with types.
-watches = (watches[0], watches[1] + users)
+# It may size a table by the offsets, so they cover the items too.
+watches = (F.pad(watches[0], (0, int(watches[1].max()) + 1), value=len(watches[1])), watches[1] + users)
 if not os.path.exists("items.faiss"):
     index = faiss.IndexHNSWFlat(WIDTH + 1, 24, faiss.METRIC_INNER_PRODUCT)
     index.hnsw.efConstruction, index.hnsw.efSearch = 128, 128
@@ -92,8 +93,9 @@ class Service(services.GraphkinServicer):
         theirs = attend(2, rows, attend(1, far_rows, ids[far - users], len(near)), 1, own + mine)
         rows, some = hop(friends, user, 10)
         next_rows, beyond = hop(friends, some, 5)
+        beyond, places = beyond.unique(return_inverse=True)
         far_rows, far = hop(watches, beyond, 15)
-        wider = attend(4, next_rows, attend(3, far_rows, ids[far - users], len(beyond)), len(some))
+        wider = attend(4, next_rows, attend(3, far_rows, ids[far - users], len(beyond))[places], len(some))
         wider = attend(5, rows, wider, 1, own + mine)
         counts = torch.tensor([[0.0, len(items), len(near), len(some)]])
         evidence = torch.cat([counts.clamp(max=1), counts.log1p() / 3], 1)
