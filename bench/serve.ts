@@ -1,6 +1,6 @@
 /**
  * `npm run bench:serve`: one worker under load from this process. Sections: embedded, rates, peer, redis, lookalike, overload,
- * fresh, swaps, reload, ranking, console; and `site`, which only builds what they serve. Flags: --small, --quick.
+ * fresh, swaps, reload, ranking, lists, console; and `site`, which only builds what they serve. Flags: --small, --quick.
  */
 import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, rm } from "node:fs/promises";
@@ -11,6 +11,7 @@ import { Figures, percentile, seconds, wanted } from "./figures.js";
 import { WORK } from "./places.js";
 import { freshness, reload, swaps } from "./serve/changes.js";
 import { benchConsole } from "./serve/console.js";
+import { lists } from "./serve/lists.js";
 import { openLoop, throughput } from "./serve/load.js";
 import { servingPeer } from "./serve/peer.js";
 import { ranking } from "./serve/ranking.js";
@@ -123,6 +124,7 @@ const sections = {
   swaps: () => swaps(figures),
   reload: () => reload(figures),
   ranking: () => ranking(figures, directory),
+  lists: () => lists(figures, directory),
   console: () => benchConsole(figures),
 };
 try {

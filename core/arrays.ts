@@ -1,3 +1,5 @@
+import { select } from "./selection.js";
+
 /** The whole numbers from `start` up to, and not including, `end`. */
 export function range(start: number, end: number): Int32Array {
   const values = new Int32Array(Math.max(0, end - start));
@@ -69,43 +71,7 @@ export function countBelow(sorted: ArrayLike<number>, value: number, start = 0, 
 
 /** The positions of the `count` largest values, largest first. Of equals, the earlier comes first. */
 export function largest(values: ArrayLike<number>, count: number): Int32Array {
-  const limit = Math.min(count, values.length);
-  if (heapKeys.length < limit) heapKeys = new Float64Array(2 * limit);
-  const keys = heapKeys;
-  // A heap of those that are kept, with the worst of them on top.
-  const heap = new Int32Array(limit);
-  let size = 0;
-  let at = 0;
-  for (; at < values.length && size < limit; at++) {
-    if (!(values[at] > Number.NEGATIVE_INFINITY)) continue;
-    keys[size] = values[at];
-    heap[size++] = at;
-  }
-  for (let place = (size >> 1) - 1; place >= 0; place--) sink(keys, heap, size, place, keys[place], heap[place]);
-  for (; at < values.length && size > 0; at++) if (values[at] > keys[0]) sink(keys, heap, size, 0, values[at], at);
-  for (let end = size - 1; end > 0; end--) {
-    const worst = heap[0];
-    sink(keys, heap, end, 0, keys[end], heap[end]);
-    heap[end] = worst;
-  }
-  return size === limit ? heap : heap.slice(0, size);
-}
-
-let heapKeys = new Float64Array(0);
-
-/** Puts a value and its position in the heap, at `start` or below. */
-function sink(keys: Float64Array, heap: Int32Array, size: number, start: number, key: number, position: number): void {
-  let place = start;
-  for (let child = 2 * place + 1; child < size; child = 2 * place + 1) {
-    const other = child + 1 < size ? child + 1 : child;
-    child += keys[other] === keys[child] ? Number(heap[other] > heap[child]) : Number(keys[other] < keys[child]);
-    if (key < keys[child] || (key === keys[child] && position > heap[child])) break;
-    keys[place] = keys[child];
-    heap[place] = heap[child];
-    place = child;
-  }
-  keys[place] = key;
-  heap[place] = position;
+  return select(values, count).slice();
 }
 
 /** `values` if it has at least `length` places, or else a longer copy. Growing a place at a time takes linear time. */

@@ -18,6 +18,7 @@ import { explorePlaces } from "./rules/explore.js";
 import {
   crowdingOf,
   described,
+  fullGroups,
   linkedItems,
   promising,
   readsAttributes,
@@ -32,6 +33,9 @@ import type { Stages } from "./stages.js";
 
 /** Diversity chooses among at least this many candidates for each place, and exploring among this many new items. */
 const CHOICE = 4;
+/** Before diversity gives way, it asks so many times for at least this many items of the kinds that the page has room for. */
+const FURTHER_ROUNDS = 4;
+const FURTHER_TOP = 100;
 
 /** What the rules read, besides the models. */
 export interface Sources {
@@ -108,16 +112,13 @@ export class ListRequest {
       candidates.rested = (await this.ranked(exclude.concat(ranked.map(({ id }) => id)), [], "resting")).ranked;
     let placed = await this.arranged(candidates, others);
     // A user's best candidates may all be of a few kinds, though the catalogue has others.
-    if (hasMore && plan.groupsBy && placed.some(({ by }) => by === "diversity")) {
-      candidates.ranked = ranked.concat(
-        await this.further(
-          exclude.concat(
-            restingIds,
-            ranked.map(({ id }) => id),
-          ),
-        ),
-      );
+    for (let round = 0, mayHaveMore = hasMore; mayHaveMore && round < FURTHER_ROUNDS; round++) {
+      if (!plan.groupsBy || !scene.diversity || !placed.some(({ by }) => by === "diversity")) break;
+      const outside = { attribute: plan.groupsBy, groups: fullGroups(placed, plan.groupsBy, scene.diversity.most) };
+      const further = await this.further(exclude.concat(restingIds), outside, candidates.ranked);
+      candidates.ranked = candidates.ranked.concat(further.items);
       placed = await this.arranged(candidates, others);
+      mayHaveMore = further.hasMore;
     }
     const items = placed.map(({ item }) => this.asAsked(item));
     const reply = {
@@ -295,15 +296,19 @@ export class ListRequest {
     return { ranked, unboosted, scoreOf, hasMore: lists.some(({ length }, at) => length === requests[at].top) };
   }
 
-  /** The items after the candidates, in the order of recall. Ranking so many would take too long. */
-  private async further(exclude: string[]): Promise<SceneItem[]> {
+  /** The best items outside the groups that are full, less those that are `known`, in the order of recall. No ranker scores them. */
+  private async further(exclude: string[], outside: RecallRequest["outside"], known: readonly SceneItem[]) {
+    const top = Math.min(LIMITS.recallTop, Math.max(FURTHER_TOP, CHOICE * this.request.top));
     const recalled = await Promise.all(
       this.recallRequests(exclude).map((request, at) =>
-        this.stages.recall(this.served[at], { ...request, top: LIMITS.recallTop, round: "further" }),
+        this.stages.recall(this.served[at], { ...request, top, outside, round: "further" }),
       ),
     );
     this.degraded ||= recalled.some(({ degraded }) => degraded);
-    return interleaved(recalled.map(({ items }) => boosted(items, this.plan.boosts, this.given.others)));
+    const ids = new Set(known.map(({ id }) => id));
+    const lists = recalled.map(({ items }) => boosted(items, this.plan.boosts, this.given.others));
+    const items = interleaved(lists).filter(({ id }) => !ids.has(id));
+    return { items, hasMore: items.length > 0 && lists.some(({ length }) => length === top) };
   }
 
   private async arranged(

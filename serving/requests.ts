@@ -8,6 +8,7 @@ import { parsePastTime } from "../core/time.js";
 import { STRATEGIES } from "../graph-store/neighbor-sampler.js";
 import type { Given } from "../graph-store/node-filter.js";
 import { countryCode } from "../loaders/people/phone.js";
+import type { ItemConditions } from "../tasks/recall/filters/item-filters.js";
 import { MAX_SESSION } from "../tasks/recall/options.js";
 
 export const LIMITS = {
@@ -184,6 +185,7 @@ export type Request<Name extends CallName> = z.output<(typeof REQUESTS)[Name]>;
 /** What a scene asks of one source. */
 export interface RecallRequest extends Request<"recall">, Pick<Request<"recommend">, "context"> {
   given?: Given;
+  outside?: ItemConditions["outside"];
   /** For a second request: of the items that `seen` kept out of the first, or of further ones for `diversity`. */
   round?: "resting" | "further";
 }

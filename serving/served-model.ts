@@ -22,8 +22,8 @@ const [BATCH_USERS, BATCH_IDS] = [16, 64];
 const WARM_ROUNDS = 30;
 
 /** Requests share a batch only if they differ in nothing but their users. */
-const batchKey = ({ top, where, given, channel, exclude, items, fields, context }: RecallRequest): string =>
-  JSON.stringify([top, where, given, channel, exclude, items, fields, context]);
+const batchKey = ({ top, where, given, outside, channel, exclude, items, fields, context }: RecallRequest): string =>
+  JSON.stringify([top, where, given, outside, channel, exclude, items, fields, context]);
 
 /** Of a feed's candidates, this many of the best are compared. */
 const FEED_TOP = 20;

@@ -9,7 +9,7 @@ import { listed } from "../../tasks/recall/listing.js";
 import type { RecallModel, RecallOptions } from "../../tasks/recall/model.js";
 import type { ExplorePool } from "../loop/explore-counts.js";
 import type { SceneItem } from "../messages.js";
-import type { Crowding } from "./arrange.js";
+import type { Crowding, Placed } from "./arrange.js";
 import { byGroups, byLikeness } from "./crowding.js";
 import { drawRates } from "./explore.js";
 import type { Plan } from "./plan.js";
@@ -88,8 +88,19 @@ export async function promising(
 }
 
 /** The groups that an item is in, where diversity is by an attribute. */
-export const groupsOf = ({ attributes }: SceneItem, name: string): (string | number)[] =>
-  [attributes?.[name] ?? []].flat();
+export const groupsOf = ({ attributes }: SceneItem, name: string): (string | number)[] => {
+  const value = attributes?.[name] ?? [];
+  return Array.isArray(value) ? value : [value];
+};
+
+/** The groups that a page had no more room for when diversity gave way. */
+export function fullGroups(placed: readonly Placed<SceneItem>[], name: string, most: number): (string | number)[] {
+  const counts = new Map<string | number, number>();
+  for (const { item, by } of placed)
+    if (by !== "diversity" && by !== "seen")
+      for (const group of new Set(groupsOf(item, name))) counts.set(group, (counts.get(group) ?? 0) + 1);
+  return [...counts].flatMap(([group, count]) => (count >= most ? group : []));
+}
 
 export async function crowdingOf(
   model: RecallModel,

@@ -8,6 +8,7 @@
  */
 import { type AttributeValue, nodeType, type Relation, type Schema } from "../../core/schema.js";
 import type { Graph } from "../../graph-store/graph.js";
+import { NodeColumns } from "../../graph-store/node-columns.js";
 
 const LATEST = 50;
 const COMPARABLE = ["number", "category", "tokens"];
@@ -70,13 +71,14 @@ export async function readPairs(
 ): Promise<Map<string, Float32Array>> {
   const columns = pairColumns(graph.schema, target);
   if (columns.length === 0) return new Map();
-  const read = (type: string, nodes: Int32Array): Promise<AttributeValue[][]> =>
-    graph.attributesAsOf(type, nodes, new Float64Array(nodes.length).fill(time));
+  const timesOf = ({ length }: ArrayLike<number>): Float64Array => new Float64Array(length).fill(time);
+  const read = (some: Int32Array): Promise<AttributeValue[][]> =>
+    NodeColumns.of(graph, target.to).attributesAsOf(some, timesOf(some));
   const readsUser = user >= 0 && columns.some(({ against }) => "own" in against);
   const [offered, had, users] = await Promise.all([
-    read(target.to, items),
-    read(target.to, history.subarray(0, LATEST)),
-    readsUser ? read(target.from, Int32Array.of(user)) : [],
+    read(items),
+    read(history.subarray(0, LATEST)),
+    readsUser ? graph.attributesAsOf(target.from, Int32Array.of(user), timesOf([user])) : [],
   ]);
   return new Map(
     columns.map(({ name, place, against }) => {

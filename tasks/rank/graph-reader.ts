@@ -7,6 +7,7 @@ import type { Column } from "../../features/feature-set.js";
 import type { Side } from "../../gnn/towers/metapaths.js";
 import type { EdgeLists } from "../../graph-store/edge-lists.js";
 import type { Graph } from "../../graph-store/graph.js";
+import { NodeColumns } from "../../graph-store/node-columns.js";
 import type { CacheBudget } from "../../sampling/cache-budget.js";
 import type { EdgeMask } from "../../sampling/edge-mask.js";
 import { GraphView } from "../../sampling/graph-view.js";
@@ -24,6 +25,10 @@ function dot(a: Float32Array, b: Float32Array): number {
   for (let at = 0; at < a.length; at++) total += a[at] * b[at];
   return total;
 }
+
+/** The times, unless they hide no edge of the step: a draw with none can come from a cache. */
+const cutOf = ({ edge }: Relation, times: Float64Array): Float64Array | undefined =>
+  edge.timed && times.some(Number.isFinite) ? times : undefined;
 
 /** The samples' users, items and times. A time is infinite where there is none. */
 export interface Keys {
@@ -83,6 +88,11 @@ class Reads {
     return this.view.graph;
   }
 
+  /** Items are met again and again, and so are kept. Users are too many. */
+  private columnsOf(type: string): NodeColumns | undefined {
+    return type === this.types.item ? NodeColumns.of(this.graph, type) : undefined;
+  }
+
   async column(recipe: Recipe): Promise<RawValue[]> {
     if (recipe.what === "match") {
       const [users, items] = await Promise.all(
@@ -101,7 +111,7 @@ class Reads {
     const values = await this.once<RawValue[]>(JSON.stringify({ ...recipe, kind: undefined }), async () =>
       recipe.what === "embedding"
         ? this.embeddings(recipe.model, recipe.side, distinct)
-        : [...(await this.view.samplerOf(recipe.step).degrees(distinct.nodes, distinct.times))],
+        : [...(await this.view.samplerOf(recipe.step).degrees(distinct.nodes, cutOf(recipe.step, distinct.times)))],
     );
     return distinct.places.map((at) => (at < 0 ? null : values[at]));
   }
@@ -125,7 +135,9 @@ class Reads {
     const old: PastAttributes["old"] = [];
     // That rule also shows a value that was set at the sample's very time.
     const moments = hidesTooOld ? times.map((time) => time + 1) : times;
-    const values = await this.graph.attributesAsOf(type, nodes, moments, (...cell) => old.push(cell));
+    const onTooOld = (row: number, attribute: number): void => void old.push([row, attribute]);
+    const values = await (this.columnsOf(type)?.attributesAsOf(nodes, moments, onTooOld) ??
+      this.graph.attributesAsOf(type, nodes, moments, onTooOld));
     if (hidesTooOld) for (const [at, attribute] of old.splice(0)) values[at][attribute] = null;
     return { values, old };
   }
@@ -139,7 +151,10 @@ class Reads {
       if (step.from !== this.types[side] || open.length === 0) continue;
       const degrees = await this.view.samplerOf(step).degrees(
         open.map((at) => nodes[at]),
-        Float64Array.from(open, (at) => times[at]),
+        cutOf(
+          step,
+          Float64Array.from(open, (at) => times[at]),
+        ),
       );
       open = open.filter((_, each) => degrees[each] === 0);
     }
@@ -164,9 +179,11 @@ class Reads {
       const { existsAsOf } = this.rules;
       const type = this.types[side] as string;
       const count = graph.nodeCount(type);
-      const found = existsAsOf
-        ? (await graph.lookUp(type, ids)).map((node) => (node < count ? node : -1))
-        : await graph.indexesOf(type, ids);
+      const named = await (this.columnsOf(type)?.lookUp(ids) ?? graph.lookUp(type, ids));
+      const known = named.filter((node) => node >= 0 && node < count);
+      const present = existsAsOf ? undefined : await graph.present(type, known);
+      let next = 0;
+      const found = named.map((node) => (node >= 0 && node < count && present?.[next++] !== 0 ? node : -1));
       const [indexes, seen] = [new Map(ids.map((id, at) => [id, found[at]])), new Map<number, number>()];
       const [nodes, times]: number[][] = [[], []];
       const places = this.keys[side].map((id, row) => {
@@ -245,7 +262,9 @@ class Reads {
     }
     const rows: RawValue[] = [];
     for (const [before, places] of days) {
-      const visibility = { hidden, sharedBefore: before, before: Float64Array.from(places, (at) => times[at]) };
+      const visibility = Number.isFinite(before)
+        ? { hidden, sharedBefore: before, before: Float64Array.from(places, (at) => times[at]) }
+        : { hidden };
       const vectors = await model.embeddings(
         side,
         Int32Array.from(places, (at) => nodes[at]),

@@ -1,7 +1,8 @@
 /** What a model can say of items that its channels did not choose, such as pinned ones, and of items that are new to it. */
 import { range } from "../../core/arrays.js";
-import { barredOf } from "./channel-set.js";
-import { NO_HISTORY, readHistories, withSession } from "./histories.js";
+import { IndexSet } from "../../core/index-set.js";
+import { UserScreen } from "./filters/user-screen.js";
+import { NO_HISTORY, withSession } from "./histories.js";
 import type { RecallModel, RecallOptions } from "./model.js";
 
 const SCAN = 4096;
@@ -12,26 +13,18 @@ export async function screenFor(
   user: string,
   options: RecallOptions,
 ): Promise<(items: Int32Array) => Promise<Int32Array>> {
-  const { data, set, behaviors, target } = model;
-  const { accept, exclude, repeat } = (await model.limitsOf(options)).limits;
+  const { data, set, target } = model;
+  const { catalogue } = set;
+  const { limits } = await model.limitsOf(options);
   const [[node], session] = await Promise.all([
     data.graph.indexesOf(target.from, [user]),
     data.graph.indexesOf(target.to, options.items ?? []),
   ]);
-  const [stored] = node < 0 ? [NO_HISTORY] : await readHistories(data.cachedView, behaviors, Int32Array.of(node));
+  const [stored] = node < 0 ? [NO_HISTORY] : await model.histories.of(Int32Array.of(node));
   const known = session.filter((item) => item >= 0);
-  const barred = barredOf(
-    set.catalogue,
-    behaviors,
-    node,
-    known.length > 0 ? withSession(stored, known) : stored,
-    repeat,
-  );
-  return async (items) => {
-    const open = items.filter((item) => item >= 0 && !exclude?.has(item) && !barred.has(set.catalogue.slotOf(item)));
-    const accepted = await accept?.(open);
-    return open.filter((_, at) => !accepted || accepted[at]);
-  };
+  const { barred } = set.askers.of(node, known.length > 0 ? withSession(stored, known) : stored, limits.repeat);
+  const screen = new UserScreen(catalogue, barred, limits);
+  return async (items) => catalogue.itemsOf(await screen.allowed(catalogue.slotsOf(items.filter((item) => item >= 0))));
 }
 
 /** Whether the item had no event when the model was trained. */
@@ -45,7 +38,9 @@ const scanned = new WeakMap<RecallModel, { count: number; items: number[] }>();
 
 /** Up to `most` of the new items that are eligible, the latest first. */
 export async function latestNewItems(model: RecallModel, most: number): Promise<Int32Array> {
-  const { accept } = (await model.limitsOf({})).limits;
+  const { limits } = await model.limitsOf({});
+  const { catalogue } = model.set;
+  const screen = new UserScreen(catalogue, new IndexSet(new Int32Array(0)), limits);
   const known = scanned.get(model) ?? { count: 0, items: [] };
   scanned.set(model, known);
   for (const item of range(known.count, model.set.catalogue.count)) if (isNewItem(model, item)) known.items.push(item);
@@ -53,8 +48,7 @@ export async function latestNewItems(model: RecallModel, most: number): Promise<
   const found: number[] = [];
   for (let end = known.items.length; end > 0 && found.length < most; end -= SCAN) {
     const items = Int32Array.from(known.items.slice(Math.max(0, end - SCAN), end)).reverse();
-    const accepted = await accept?.(items);
-    found.push(...items.filter((_, at) => !accepted || accepted[at]));
+    found.push(...catalogue.itemsOf(await screen.allowed(catalogue.slotsOf(items))));
   }
   return Int32Array.from(found.slice(0, most));
 }

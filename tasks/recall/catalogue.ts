@@ -1,11 +1,18 @@
-import { grown, range } from "../../core/arrays.js";
+import { setImmediate } from "node:timers/promises";
+import { batches, grown, range } from "../../core/arrays.js";
+import { integers } from "../../core/slabs.js";
 import type { GraphDataset } from "../../gnn/graph-dataset.js";
+
+/** Other work gets a turn after this many. */
+const OPEN_BATCH = 16_384;
 
 /**
  * Today's items beside those of training. Channels know an item by its slot: its row in the model's tables, or for a
  * newcomer, its index after all those rows.
  */
 export class Catalogue {
+  /** It rises whenever an item has got another slot. */
+  version = 0;
   /** For each row, its item, or -1 for one that the graph lacks. */
   private readonly items: Int32Array;
   /** For each item, its row plus 1. */
@@ -22,7 +29,10 @@ export class Catalogue {
   /** In training, the items were `count` nodes of the view, from `first`. */
   static async open(data: GraphDataset, type: string, trained: Catalogue["trained"]): Promise<Catalogue> {
     const catalogue = new Catalogue(data, type, trained);
-    await catalogue.recognize(range(0, catalogue.count));
+    for (const [items, offset] of batches(range(0, catalogue.count), OPEN_BATCH)) {
+      if (offset > 0) await setImmediate();
+      await catalogue.recognize(items);
+    }
     return catalogue;
   }
 
@@ -40,9 +50,10 @@ export class Catalogue {
     return row < 0 ? this.items.length + item : row;
   }
 
-  slotsOf(items: Int32Array): Int32Array {
-    const slots = new Int32Array(items.length);
-    for (let at = 0; at < slots.length; at++) slots[at] = this.slotOf(items[at]);
+  /** The items may be numbered from `first`, as in a view. */
+  slotsOf(items: Int32Array, first = 0): Int32Array {
+    const slots = integers(items.length);
+    for (let at = 0; at < slots.length; at++) slots[at] = this.slotOf(items[at] - first);
     return slots;
   }
 
@@ -51,8 +62,14 @@ export class Catalogue {
     return slot < this.items.length ? this.items[slot] : slot - this.items.length;
   }
 
+  /** Whether it is the slot of an item that the graph has an index for. */
+  has(slot: number): boolean {
+    const item = this.itemOf(slot);
+    return item >= 0 && item < this.count && this.slotOf(item) === slot;
+  }
+
   itemsOf(slots: Int32Array): Int32Array {
-    const items = new Int32Array(slots.length);
+    const items = integers(slots.length);
     for (let at = 0; at < items.length; at++) items[at] = this.itemOf(slots[at]);
     return items;
   }
@@ -69,6 +86,7 @@ export class Catalogue {
     for (let at = 0; at < items.length; at++) {
       if (rows[at] < 0) continue;
       const row = rows[at] - this.trained.first;
+      if (this.rowOf(items[at]) !== row) this.version++;
       this.rows = grown(this.rows, items[at] + 1);
       this.rows[items[at]] = row + 1;
       this.items[row] = items[at];

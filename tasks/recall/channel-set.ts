@@ -1,11 +1,12 @@
 /** The channels of one model, and the candidates that they put forward. */
-import { concatenate, range } from "../../core/arrays.js";
+import { concatenate, countBelow, range } from "../../core/arrays.js";
 import { nodeType } from "../../core/schema.js";
 import type { GraphDataset } from "../../gnn/graph-dataset.js";
 import { socialRelations } from "../../gnn/towers/metapaths.js";
 import { Towers } from "../../gnn/towers/towers.js";
 import type { VectorIndex } from "../../gnn/towers/vector-index.js";
 import type { Cut, Visibility } from "../../sampling/sample-spec.js";
+import { Askers } from "./askers.js";
 import type { Behaviors } from "./behaviors.js";
 import type { Signals } from "./blend/blend.js";
 import { CONTEXT_SIGNALS, contextSignals, dislikeSignal } from "./blend/context.js";
@@ -18,16 +19,20 @@ import { EmbeddingChannel } from "./channels/embedding.js";
 import { FilterChannel } from "./channels/filter.js";
 import { friendsChannel, friendsItems } from "./channels/friends.js";
 import { historyChannel } from "./channels/history.js";
-import { ItemVectors } from "./channels/item-vectors.js";
+import { ItemVectors, MAX_INDEX_RESULTS } from "./channels/item-vectors.js";
+import { numbered } from "./channels/places.js";
 import { PopularityChannel } from "./channels/popularity.js";
 import { TransitionsChannel } from "./channels/transitions.js";
-import { FreshPairs, type FreshRows, walkedFrom } from "./counts/fresh-pairs.js";
-import { degreeNow, LiveCounts } from "./counts/live-counts.js";
+import { FreshPairs, walkedFrom } from "./counts/fresh-pairs.js";
+import { GrowthTable } from "./counts/growth.js";
+import { LiveCounts } from "./counts/live-counts.js";
 import { DUE_PLACE, duePlaces, NEW_ITEM_SHARE, rankUntaken } from "./exploration.js";
+import { type Admission, UserScreen } from "./filters/user-screen.js";
 import type { ChannelTables } from "./format.js";
 import type { History } from "./histories.js";
 import type { ItemEmbedder } from "./new-items.js";
 import type { ChannelName } from "./options.js";
+import { Stopwatch } from "./stopwatch.js";
 import { TowerRunner } from "./towers/runner.js";
 import { WITHHELD } from "./towers/walks.js";
 
@@ -43,12 +48,10 @@ const MAX_NEW_ITEMS = 2000;
 const NEW_CANDIDATES = 5;
 
 /** Which items may be put forward. */
-export interface Limits {
+export interface Limits extends Admission {
   repeat?: boolean;
   /** The share of a blended list's places that go to items with no event. */
   newItems?: number;
-  accept?: (items: Int32Array) => Promise<Uint8Array>;
-  exclude?: ReadonlySet<number>;
   onStage?(stage: string, seconds: number): void;
 }
 
@@ -65,6 +68,8 @@ export interface Request {
   depth: number;
   /** For each user, slots that get signals even where no channel puts them forward. */
   also?: readonly Int32Array[];
+  /** With these, a slate is good only for choosing by them: it has no more than that takes. */
+  quotas?: Partial<Record<ChannelName, number>>;
 }
 
 /** What is known of a user: nothing; other edges or attributes, but no history; or a history. Each has its own blend. */
@@ -84,42 +89,32 @@ export interface Slate {
 const standingOf = ({ user, slots }: Asker, isDescribed: boolean): Standing =>
   slots.length > 0 ? "warm" : user < 0 || !isDescribed ? "blank" : "cold";
 
-/** The slots that a user never gets: their dislikes, themselves, and unless items may repeat, what they have. */
-export function barredOf(
-  catalogue: Catalogue,
-  { target }: Behaviors,
-  user: number,
-  { events, dislikes }: History,
-  repeat = false,
-): Set<number> {
-  const barred = new Set(catalogue.slotsOf(dislikes));
-  for (let at = 0; !repeat && at < events.items.length; at++)
-    if (events.levels[at] === 1) barred.add(catalogue.slotOf(events.items[at]));
-  if (target.from === target.to && user >= 0) barred.add(catalogue.slotOf(user));
-  return barred;
-}
-
 export class ChannelSet {
   readonly channels = new Map<ChannelName, Channel>();
   /** The channel whose embeddings are the model's. */
   readonly network?: EmbeddingChannel;
   /** Each has its own vectors for items. */
   readonly embedders: ItemEmbedder[] = [];
+  readonly askers: Askers;
   private readonly runners: TowerRunner[] = [];
   private readonly freshPairs?: FreshPairs;
+  private readonly growth: GrowthTable;
   private unseen?: Int32Array;
+  private untakenAt?: { position: number; later: Int32Array; slots: Int32Array };
 
   constructor(
     private readonly data: GraphDataset,
     private readonly behaviors: Behaviors,
     private readonly tables: ChannelTables,
     readonly catalogue: Catalogue,
-    indexes: Indexes = {},
+    private readonly indexes: Indexes = {},
     private readonly live?: LiveCounts,
     /** One whose towers and item vectors it shares. */
     sharing?: ChannelSet,
   ) {
     const { names, networks, counts, cooccurrence, transitions, basis, content } = tables;
+    this.askers = new Askers(catalogue, behaviors);
+    this.growth = live?.growth ?? new GrowthTable(counts.degrees);
     const all: Partial<Record<ChannelName, Channel>> = { history: historyChannel, friends: friendsChannel };
     for (const name of INDEXED) all[name] = sharing?.channels.get(name);
     for (const name of ["gnn", "dnn"] as const) {
@@ -144,7 +139,7 @@ export class ChannelSet {
     all.filter = near && basis && new FilterChannel(basis, counts, near);
     all.transitions = transitions && new TransitionsChannel(transitions);
     for (const name of ["trending", "popularity"] as const)
-      if (names.includes(name)) all[name] = new PopularityChannel(name, counts[name], catalogue, live);
+      if (names.includes(name)) all[name] = new PopularityChannel(name, counts[name], catalogue, this.growth);
     for (const name of names) this.channels.set(name, all[name] as Channel);
     this.freshPairs = live && new FreshPairs(sharing ? live.view : data.cachedView, behaviors, catalogue, counts, live);
   }
@@ -163,7 +158,7 @@ export class ChannelSet {
     const { data, behaviors, tables, catalogue } = this;
     const live = this.live && new LiveCounts(data.view.withCut(cut), behaviors, catalogue, tables.counts);
     await live?.refresh();
-    return new ChannelSet(data, behaviors, tables, catalogue, {}, live, this);
+    return new ChannelSet(data, behaviors, tables, catalogue, this.indexes, live, this);
   }
 
   /** What a slate of these channels has. */
@@ -179,95 +174,102 @@ export class ChannelSet {
 
   /** Each channel puts forward `depth` items for each user, and then scores those of all the channels. */
   async slates(request: Request, limits: Limits): Promise<Slate[]> {
-    const spent = new Map<string, number>();
-    let last = performance.now();
-    const ended = (stage: string): void => {
-      const start = last;
-      last = performance.now();
-      spent.set(stage, (spent.get(stage) ?? 0) + (last - start) / 1000);
-    };
-    const { asked, names } = await this.prepare(request, limits);
-    ended("read");
+    const askers = request.histories.map((history, row) => this.askers.of(request.users[row], history, limits.repeat));
+    const standings = askers.map((asker) => standingOf(asker, this.tables.isDescribed));
+    const wanted = standings.map((standing) => request.channels[standing]);
+    const names = this.names.filter((name) => wanted.some((some) => some.includes(name)));
+    const watch = new Stopwatch(["read", ...names, "candidates"]);
+    const asked: Asked = { askers, visibility: request.visibility ?? {}, isStored: request.isStored ?? false };
     const answers = new Map<ChannelName, (row: number) => ChannelScores>();
-    for (const name of names) {
-      answers.set(name, await (this.channels.get(name) as Channel).ask(asked));
-      ended(name);
-    }
-    const untaken = names.includes("content") ? this.untaken() : new Int32Array(0);
+    // All at once, so that their round trips to a remote store are shared.
+    await Promise.all([
+      this.readShared(asked, wanted).then(() => watch.ended("read")),
+      ...names.map(async (name) => {
+        answers.set(name, await (this.channels.get(name) as Channel).ask(asked));
+        watch.ended(name);
+      }),
+    ]);
     const slates: Slate[] = [];
-    for (const [row, asker] of asked.askers.entries()) {
-      const standing = standingOf(asker, this.tables.isDescribed);
-      const scores = new Map<ChannelName, ChannelScores>();
-      const found = new Map<ChannelName, Int32Array>();
-      for (const name of request.channels[standing]) {
-        const answer = (answers.get(name) as (row: number) => ChannelScores)(row);
-        scores.set(name, answer);
-        found.set(name, await this.firstAllowed(answer, request.depth, asker.barred, limits));
-        ended(name);
-      }
-      const alike = found.get("content");
-      const share = limits.newItems ?? NEW_ITEM_SHARE;
-      let fresh: Int32Array = new Int32Array(0);
-      if (alike?.length) {
-        const ranked = rankUntaken(untaken, scores.get("content") as Scores, scores.get("gnn") ?? scores.get("dnn"));
-        const count = Math.max(NEW_CANDIDATES, Math.floor(share * request.depth));
-        fresh = await this.firstAllowed(ranked, count, asker.barred, limits);
-        // They come after a whole list, so the channel alone never gets to them.
-        found.set("content", concatenate([alike, fresh.filter((slot) => !alike.includes(slot))]));
-      }
-      const { slots: offered, lists } = pooled(found);
-      const slots = request.also ? Int32Array.from(new Set([...offered, ...request.also[row]])) : offered;
-      const signals = await this.contextOf(asker, slots);
-      const due = fresh.filter((slot) => share > 0 && this.isNew(slot));
-      if (due.length > 0) signals.set(DUE_PLACE, duePlaces(slots, signals, due, share));
-      ended("candidates");
-      for (const [name, answer] of scores) {
-        const columns = answer.signals(slots);
-        for (const [at, signal] of (this.channels.get(name) as Channel).signals.entries())
-          signals.set(signal.name, columns[at]);
-        ended(name);
-      }
-      slates.push({ asker, standing, slots, lists, signals, scores });
+    for (const [row, asker] of askers.entries()) {
+      const answerOf = (name: ChannelName): ChannelScores => (answers.get(name) as (row: number) => ChannelScores)(row);
+      slates.push(await this.slateOf(asker, row, answerOf, request, limits, watch));
     }
-    for (const [stage, seconds] of spent) limits.onStage?.(stage, seconds);
+    if (limits.onStage) watch.report(limits.onStage);
     return slates;
   }
 
-  /** The first `count` of a channel's slots that are allowed. It looks deeper until it has them, or the channel runs out. */
-  async firstAllowed(
-    scores: Pick<Scores, "top">,
-    count: number,
-    barred: ReadonlySet<number>,
-    { accept, exclude }: Limits,
-  ): Promise<Int32Array> {
-    const { catalogue } = this;
-    for (let depth = count + Math.min(count, barred.size + (exclude?.size ?? 0)); ; depth *= 3) {
-      const best = scores.top(depth);
-      const open = new Int32Array(best.length);
-      let size = 0;
-      for (const slot of best) {
-        const item = catalogue.itemOf(slot);
-        if (item >= 0 && !barred.has(slot) && !exclude?.has(item)) open[size++] = slot;
-      }
-      const accepted = await accept?.(catalogue.itemsOf(open.subarray(0, size)));
-      let kept = 0;
-      for (let at = 0; at < size; at++) if (!accepted || accepted[at]) open[kept++] = open[at];
-      const allowed = open.subarray(0, kept);
-      if (allowed.length >= count || best.length < depth) return allowed.subarray(0, count);
-    }
+  /** The first `count` of a channel's slots that are allowed. */
+  firstAllowed(name: ChannelName, scores: Scores, count: number, screen: UserScreen): Promise<Int32Array> {
+    const indexed = name === "dnn" && !this.tables.networks.dnn ? "gnn" : name;
+    return screen.first(scores, count, this.indexes[indexed as keyof Indexes] ? MAX_INDEX_RESULTS : 0);
   }
 
   dispose(): void {
     for (const { towers } of this.runners) towers.parameters.dispose();
   }
 
+  private async slateOf(
+    asker: Asker,
+    row: number,
+    answerOf: (name: ChannelName) => ChannelScores,
+    { channels, depth, also, quotas }: Request,
+    limits: Limits,
+    watch: Stopwatch,
+  ): Promise<Slate> {
+    const standing = standingOf(asker, this.tables.isDescribed);
+    const screen = new UserScreen(this.catalogue, asker.barred, limits);
+    const scores = new Map<ChannelName, ChannelScores>();
+    const found = new Map<ChannelName, Int32Array>();
+    let isFull = false;
+    for (const name of channels[standing]) {
+      // A channel with no quota only fills a list.
+      if (quotas && isFull && !quotas[name]) continue;
+      const answer = answerOf(name);
+      const best = await (answer.candidates?.(depth, screen) ?? this.firstAllowed(name, answer, depth, screen));
+      scores.set(name, answer);
+      found.set(name, best);
+      isFull ||= best.length === depth;
+      watch.ended(name);
+    }
+    const alike = found.get("content");
+    const share = limits.newItems ?? NEW_ITEM_SHARE;
+    let due: Int32Array | undefined;
+    if (alike?.length && this.untaken.length > 0) {
+      const ranked = rankUntaken(this.untaken, scores.get("content") as Scores, scores.get("gnn") ?? scores.get("dnn"));
+      const fresh = await screen.first(ranked, Math.max(NEW_CANDIDATES, Math.floor(share * depth)));
+      // They come after a whole list, so the channel alone never gets to them.
+      found.set("content", concatenate([alike, fresh.filter((slot) => !alike.includes(slot))]));
+      due = fresh.filter((slot) => share > 0 && this.isNew(slot));
+    }
+    const { slots: offered, lists } = pooled(found);
+    const slots = also ? numbered([offered, also[row]]).slots : offered;
+    const signals = quotas ? new Map<string, Float32Array>() : await this.contextOf(asker, slots);
+    if (due?.length && !quotas) signals.set(DUE_PLACE, duePlaces(slots, signals, due, share));
+    watch.ended("candidates");
+    for (const [name, answer] of scores) {
+      const columns = answer.signals(slots);
+      for (const [at, signal] of (this.channels.get(name) as Channel).signals.entries())
+        signals.set(signal.name, columns[at]);
+      watch.ended(name);
+    }
+    return { asker, standing, slots, lists, signals, scores };
+  }
+
   /** The slots of the latest items that have no event yet. */
-  private untaken(): Int32Array {
-    const { counts } = this.tables;
-    this.unseen ??= range(0, counts.degrees.length).filter((row) => counts.degrees[row] === 0);
-    const later = this.embedders[0].vectors.laterSlots.filter((slot) => slot >= counts.degrees.length);
-    const latest = concatenate([this.unseen.subarray(-MAX_NEW_ITEMS), later]).subarray(-MAX_NEW_ITEMS);
-    return latest.filter((slot) => degreeNow(counts, this.live, slot) === 0);
+  private get untaken(): Int32Array {
+    const { growth, untakenAt } = this;
+    const { degrees } = this.tables.counts;
+    const later = this.embedders[0].vectors.laterSlots;
+    if (untakenAt?.position === growth.position && untakenAt.later === later) return untakenAt.slots;
+    this.unseen ??= range(0, degrees.length)
+      .filter((row) => degrees[row] === 0)
+      .slice(-MAX_NEW_ITEMS);
+    const newcomers = later.subarray(countBelow(later, degrees.length)).subarray(-MAX_NEW_ITEMS);
+    const latest = concatenate([this.unseen, newcomers]).subarray(-MAX_NEW_ITEMS);
+    let count = 0;
+    for (let at = 0; at < latest.length; at++) if (growth.degreeOf(latest[at]) === 0) latest[count++] = latest[at];
+    this.untakenAt = { position: growth.position, later, slots: latest.subarray(0, count) };
+    return this.untakenAt.slots;
   }
 
   /** For an item with no event. Without attributes, one that training had is taken to be merely unwanted. */
@@ -277,36 +279,32 @@ export class ChannelSet {
   }
 
   private async contextOf(asker: Asker, slots: Int32Array): Promise<Map<string, Float32Array>> {
-    const columns = contextSignals(this.tables.counts, this.live, asker, slots);
+    const columns = contextSignals(this.tables.counts, this.growth, asker, slots);
     if (asker.dislikes.length > 0 && this.likeners.length > 0)
       columns.push(await dislikeSignal((basket) => this.alike(basket), asker.slots, asker.dislikes, slots));
     else if (this.behaviors.negative.length > 0) columns.push(new Float32Array(slots.length));
     return new Map(columns.map((column, at) => [CONTEXT_SIGNALS[at].name, column]));
   }
 
-  /** Reads what the channels share, and finds which of them anyone needs. */
-  private async prepare(request: Request, { repeat }: Limits): Promise<{ asked: Asked; names: ChannelName[] }> {
-    const { users, histories, isStored = false, visibility = {}, channels } = request;
+  /** Reads what the channels share. `wanted` are those that each asker asks. */
+  private async readShared(asked: Asked, wanted: readonly (readonly ChannelName[])[]): Promise<void> {
+    const { askers, visibility } = asked;
     const { catalogue, data } = this;
     const { target } = this.behaviors;
-    const askers = histories.map(({ events, dislikes: disliked }, row): Asker => {
-      const slots = catalogue.slotsOf(events.items);
-      const dislikes = catalogue.slotsOf(disliked);
-      const barred = barredOf(catalogue, this.behaviors, users[row], histories[row], repeat);
-      return { user: users[row], history: events, slots, dislikes, barred };
-    });
-    const asks = (asker: Asker, some: readonly ChannelName[]): boolean =>
-      channels[standingOf(asker, this.tables.isDescribed)].some((name) => some.includes(name));
-    const needsFriends = (asker: Asker): boolean =>
-      asks(asker, ["friends"]) || (asker.slots.length === 0 && asks(asker, FROM_FRIENDS));
-    if (socialRelations(data.view.relations, target).length > 0 && askers.some(needsFriends))
-      for (const [row, friends] of (await friendsItems(data, target, catalogue, users, visibility)).entries())
-        askers[row].friends = friends;
-    const walked = askers
-      .filter((asker) => asks(asker, PAIRED))
-      .map(({ history, slots }) => walkedFrom(history, slots));
-    const fresh: FreshRows | undefined = await this.freshPairs?.rowsOf(concatenate(walked));
-    const names = this.names.filter((name) => askers.some((asker) => asks(asker, [name])));
-    return { asked: { askers, visibility, isStored, fresh }, names };
+    const asks = (row: number, some: readonly ChannelName[]): boolean =>
+      wanted[row].some((name) => some.includes(name));
+    const needsFriends = ({ slots }: Asker, row: number): boolean =>
+      wanted[row].includes("friends") || (slots.length === 0 && asks(row, FROM_FRIENDS));
+    const walked: number[] = [];
+    for (const [row, { history, slots }] of askers.entries())
+      if (asks(row, PAIRED)) for (const slot of walkedFrom(history, slots)) walked.push(slot);
+    const hasFriends = askers.some(needsFriends) && socialRelations(data.view.relations, target).length > 0;
+    const users = Int32Array.from(askers, ({ user }) => user);
+    const [friends, fresh] = await Promise.all([
+      hasFriends ? friendsItems(data, target, catalogue, users, visibility) : [],
+      walked.length > 0 ? this.freshPairs?.rowsOf(walked) : undefined,
+    ]);
+    for (const [row, theirs] of friends.entries()) askers[row].friends = theirs;
+    asked.fresh = fresh;
   }
 }

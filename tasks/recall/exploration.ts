@@ -1,7 +1,7 @@
 /** An item with no event would seldom outscore those that have some, and so never get one. The best are given places. */
-import { largest } from "../../core/arrays.js";
 import type { Signals } from "./blend/blend.js";
 import type { Scores } from "./channels/channel.js";
+import { SparseScores } from "./channels/sparse-scores.js";
 
 export const NEW_ITEM_SHARE = 0.05;
 /** A column beside the signals: the rank, from 0, by which a candidate comes whatever its score. */
@@ -15,11 +15,13 @@ const DISLIKED = -0.3;
 /** Orders items that have no event: by the towers, among those that are like the user's items. */
 export function rankUntaken(slots: Int32Array, content: Scores, towers?: Scores): Pick<Scores, "top"> {
   const likeness = content.of(slots);
-  const best = likeness.reduce((a, b) => Math.max(a, b), 1e-6);
-  const scores =
-    towers?.of(slots).map((logit, at) => logit + UNLIKE.logits * Math.min(0, likeness[at] / best - UNLIKE.share)) ??
-    likeness;
-  return { top: (count) => largest(scores, count).map((at) => slots[at]) };
+  if (!towers) return new SparseScores(slots, likeness);
+  let best = 1e-6;
+  for (let at = 0; at < slots.length; at++) best = Math.max(best, likeness[at]);
+  const scores = towers.of(slots);
+  for (let at = 0; at < slots.length; at++)
+    scores[at] += UNLIKE.logits * Math.min(0, likeness[at] / best - UNLIKE.share);
+  return new SparseScores(slots, scores);
 }
 
 /** The column `DUE_PLACE`, where the slots `due` take `share` of the places, in their order. */

@@ -5,7 +5,16 @@ import { type EdgeLists, joinPieces } from "../../graph-store/edge-lists.js";
 import type { GraphView } from "../../sampling/graph-view.js";
 import type { Visibility } from "../../sampling/sample-spec.js";
 import type { Behaviors } from "./behaviors.js";
-import { copyEvents, type Events, emptyEvents, eventsOf, joinEvents, NO_EVENTS, rowOf } from "./events.js";
+import {
+  copyEvents,
+  type Events,
+  emptyEvents,
+  eventsOf,
+  type Interactions,
+  joinEvents,
+  NO_EVENTS,
+  rowOf,
+} from "./events.js";
 
 /** Each user's edges along a step, the latest first. The values are indexes within the type that it leads to. */
 export async function readEdges(
@@ -71,22 +80,31 @@ export interface History {
 
 export const NO_HISTORY: History = { events: NO_EVENTS, dislikes: new Int32Array(0) };
 
-/** `limit` is for each behaviour. */
-export async function readHistories(
+/** Some users' events, and the edges of each behaviour and of each dislike that they come from. `limit` is for each behaviour. */
+export async function readEvents(
   view: GraphView,
   behaviors: Behaviors,
   users: Int32Array,
   visibility?: Visibility,
   limit?: number,
-): Promise<History[]> {
+): Promise<{ events: Interactions; lists: EdgeLists[]; disliked: EdgeLists[] }> {
   const [disliked, ...lists] = await Promise.all([
-    readDisliked(view, behaviors, users, visibility),
+    behaviors.negative.length > 0 ? readDisliked(view, behaviors, users, visibility) : [],
     ...behaviors.all.map(({ step }) => readEdges(view, step, users, visibility, limit)),
   ]);
-  const joined = joinEvents(behaviors, lists, disliked);
+  return { events: joinEvents(behaviors, lists, disliked), lists, disliked };
+}
+
+export async function readHistories(
+  view: GraphView,
+  behaviors: Behaviors,
+  users: Int32Array,
+  visibility?: Visibility,
+): Promise<History[]> {
+  const { events, disliked } = await readEvents(view, behaviors, users, visibility);
   return Array.from(users, (_, row) => ({
-    events: eventsOf(joined, row),
-    dislikes: concatenate(disliked.map((each) => rowOf(each, row))),
+    events: eventsOf(events, row),
+    dislikes: disliked.length > 0 ? concatenate(disliked.map((each) => rowOf(each, row))) : NO_HISTORY.dislikes,
   }));
 }
 

@@ -1,14 +1,13 @@
 import { join } from "node:path";
-import { LRUCache } from "lru-cache";
 import { batches } from "../../core/arrays.js";
 import { badInput, choices, GraphkinError, quoted } from "../../core/errors.js";
+import { IndexSet } from "../../core/index-set.js";
 import { findNamed, nodeType, type Relation } from "../../core/schema.js";
 import { GraphDataset, type RuntimeOptions } from "../../gnn/graph-dataset.js";
 import { reversed, type Side } from "../../gnn/towers/metapaths.js";
 import type { TowersState } from "../../gnn/towers/towers.js";
 import { MAX_EXACT_ITEMS, VectorIndex } from "../../gnn/towers/vector-index.js";
 import type { Graph } from "../../graph-store/graph.js";
-import { type Given, NodeFilter } from "../../graph-store/node-filter.js";
 import type { Visibility } from "../../sampling/sample-spec.js";
 import type { Matrix } from "../../tensor/matrix.js";
 import type { LoadedModel, SavedModel } from "../../training/registry/registry.js";
@@ -19,25 +18,22 @@ import { Catalogue } from "./catalogue.js";
 import { ChannelSet, INDEXED, type Indexes, type Limits, type Slate } from "./channel-set.js";
 import { type Chosen, channelsFor, choose } from "./choosing.js";
 import { LiveCounts } from "./counts/live-counts.js";
+import { type ItemConditions, ItemFilters } from "./filters/item-filters.js";
+import { UserScreen } from "./filters/user-screen.js";
 import type { RecallEvaluation, RecallState, SavedRecall } from "./format.js";
 import { type History, NO_HISTORY, readHistories, withSession } from "./histories.js";
 import { listed, type Recommendation } from "./listing.js";
 import { NewItems } from "./new-items.js";
 import { type ChannelName, MAX_SESSION, type RecallSettings } from "./options.js";
+import { StoredHistories } from "./stored-histories.js";
 import { USER_BATCH } from "./validation.js";
 
 export type { Recommendation };
 
 export const MAX_TOP = 10_000;
 
-export interface RecallOptions {
+export interface RecallOptions extends ItemConditions {
   top?: number;
-  /** A condition on items, beyond the job's `eligible`. */
-  where?: string;
-  /** The values of the user's and the context's that `where` names. */
-  given?: Given;
-  /** Ids of items to leave out. */
-  exclude?: readonly string[];
   /** One channel alone, in the place of the blend. */
   channel?: string;
   /** Ids of items that count as the user's latest, the very latest last. Nothing is written. */
@@ -59,12 +55,12 @@ export class RecallModel {
   readonly behaviors: Behaviors;
   readonly target: Relation;
   readonly set: ChannelSet;
+  readonly histories: StoredHistories;
   /** Only a model that has just been trained, on events with times, has it. */
   lastFold?: LastFold;
-  private readonly eligible: NodeFilter;
   private readonly newItems: NewItems;
   private readonly live?: LiveCounts;
-  private readonly filters = new LRUCache<string, NodeFilter>({ max: 32 });
+  private readonly filters: ItemFilters;
 
   /** It takes over `data`, and closes it with itself. */
   private constructor(
@@ -80,11 +76,12 @@ export class RecallModel {
     this.target = this.behaviors.target;
     if (settings.liveCounts !== false) this.live = new LiveCounts(view, this.behaviors, catalogue, state.counts);
     this.set = new ChannelSet(data, this.behaviors, state, catalogue, indexes, this.live);
-    this.eligible = new NodeFilter(graph, catalogue.type, settings.eligible);
+    this.histories = new StoredHistories(data, this.behaviors);
+    this.filters = new ItemFilters(graph, catalogue, settings.eligible);
     const haveEvents = async (items: Int32Array): Promise<Uint8Array> =>
       Uint8Array.from(await view.samplerOf(reversed(this.target)).degrees(items), (degree) => Number(degree > 0));
     const unseen = { rows: this.set.network?.runner.towers.unseen, haveEvents };
-    this.newItems = new NewItems(graph, catalogue, this.set.embedders, this.eligible, unseen);
+    this.newItems = new NewItems(graph, catalogue, this.set.embedders, this.filters.eligible, unseen);
   }
 
   static async open(
@@ -143,7 +140,10 @@ export class RecallModel {
       const gap = target.edge.timed ? state.counts.usualGap : undefined;
       const histories = session.length > 0 ? stored.map((history) => withSession(history, session, gap)) : stored;
       const request = { users: nodes, histories, isStored: session.length === 0, channels: channelsFor(state, by) };
-      const slates = await set.slates({ ...request, depth: Math.max(count, state.depth) }, limits);
+      const slates = await set.slates(
+        { ...request, depth: Math.max(count, state.depth), quotas: onSlate ? undefined : by },
+        limits,
+      );
       if (onSlate) for (const slate of slates) onSlate(slate);
       return choose(state, slates, by, count);
     };
@@ -210,8 +210,10 @@ export class RecallModel {
       await this.newItems.refreshOnly(nodes);
       return network.vectorsOf(this.catalogue.slotsOf(nodes));
     }
+    const isNow = visibility?.before === undefined && visibility?.sharedBefore === undefined && !visibility?.hidden;
     const read =
-      network.runner.towers.plan.history && (await readHistories(cachedView, this.behaviors, nodes, visibility));
+      network.runner.towers.plan.history &&
+      (await (isNow ? this.histories.of(nodes) : readHistories(cachedView, this.behaviors, nodes, visibility)));
     return network.runner.embed({ side, nodes, histories: read?.map(({ events }) => events), visibility });
   }
 
@@ -224,59 +226,46 @@ export class RecallModel {
     return { task: "recall", job: this.settings, schema: data.graph.schema, metrics: this.evaluation, state, writers };
   }
 
-  close(): Promise<void> {
+  async close(): Promise<void> {
     this.set.dispose();
-    return this.data.close();
+    await this.filters.close();
+    await this.data.close();
   }
 
   /** Reads the latest changes, counts the new events, and embeds the items that were added after training. */
   async refresh(): Promise<void> {
     await this.data.graph.refresh();
-    await this.newItems.refresh();
-    await this.live?.refresh();
+    await Promise.all([this.newItems.refresh(), this.live?.refresh()]);
   }
 
-  async limitsOf({
-    top = 20,
-    where,
-    given,
-    exclude = [],
-    fields = [],
-    onStage,
-  }: RecallOptions): Promise<{ top: number; limits: Limits }> {
+  async limitsOf(options: RecallOptions): Promise<{ top: number; limits: Limits }> {
+    const { top = 20, fields = [], onStage } = options;
     if (!(Number.isInteger(top) && top >= 1 && top <= MAX_TOP))
       throw badInput(`top is ${top}.`, `Give a whole number from 1 to ${MAX_TOP}.`);
     const { graph } = this.data;
     for (const name of fields) findNamed("attribute", nodeType(graph.schema, this.target.to).attributes, name);
-    await this.refresh();
-    const filters = [this.eligible];
-    if (where !== undefined) {
-      const key = JSON.stringify([where, given]);
-      filters.push(this.filters.get(key) ?? new NodeFilter(graph, this.target.to, where, given));
-      this.filters.set(key, filters[1]);
-    }
-    const accept = async (items: Int32Array): Promise<Uint8Array> => {
-      const verdicts = await Promise.all(filters.map((filter) => filter.accept(items)));
-      return verdicts.reduce((a, b) => a.map((passes, at) => passes & b[at]));
-    };
-    const excluded = new Set(await graph.indexesOf(this.target.to, exclude));
-    return {
-      top,
-      limits: { repeat: this.settings.repeat, newItems: this.settings.newItems, accept, exclude: excluded, onStage },
-    };
+    await graph.refresh();
+    const [admission] = await Promise.all([
+      this.filters.admission(options),
+      this.newItems.refresh(),
+      this.live?.refresh(),
+    ]);
+    const { repeat, newItems } = this.settings;
+    return { top, limits: { ...admission, repeat, newItems, onStage } };
   }
 
   /** Those of the ids that the graph has. */
   private async itemsOf(ids: readonly string[]): Promise<Int32Array> {
     if (ids.length > MAX_SESSION)
       throw badInput(`There are ${ids.length} items.`, `Give the latest ${MAX_SESSION}, at the most.`);
+    if (ids.length === 0) return new Int32Array(0);
     return (await this.data.graph.indexesOf(this.target.to, ids)).filter((item) => item >= 0);
   }
 
   /** The histories of those users who have an event, a dislike, or anything else that the model reads. */
   async withEvidence(users: Int32Array): Promise<Map<number, History>> {
     const { cachedView, graph, type } = this.data;
-    const histories = await readHistories(cachedView, this.behaviors, users);
+    const histories = await this.histories.of(users);
     const known = new Map(Array.from(users, (user, row) => [user, histories[row]]));
     let blank = users.filter((_, row) => histories[row].events.items.length + histories[row].dislikes.length === 0);
     if (this.state.isDescribed && blank.length > 0) {
@@ -305,7 +294,12 @@ export class RecallModel {
       );
     const basket = this.catalogue.slotsOf(items);
     const scores = await set.alike(basket, channel);
-    const slots = await set.firstAllowed(scores, top, new Set(basket), limits);
+    const slots = await set.firstAllowed(
+      channel,
+      scores,
+      top,
+      new UserScreen(this.catalogue, new IndexSet(basket), limits),
+    );
     const chosen = Array.from(scores.of(slots), (score, at) => ({ slot: slots[at], score, channel }));
     return (
       await listed(this.data.graph, this.catalogue, [chosen.sort((a, b) => b.score - a.score)], options.fields)

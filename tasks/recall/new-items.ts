@@ -3,13 +3,13 @@ import { batches, range } from "../../core/arrays.js";
 import { coalesced } from "../../core/coalesce.js";
 import { Mutex } from "../../core/mutex.js";
 import type { Graph } from "../../graph-store/graph.js";
-import type { NodeFilter } from "../../graph-store/node-filter.js";
 import { tablesOf } from "../../graph-store/tables.js";
 import { Watch } from "../../graph-store/watch.js";
 import { Matrix } from "../../tensor/matrix.js";
 import type { Catalogue } from "./catalogue.js";
 import type { ItemVectors } from "./channels/item-vectors.js";
 import { Dependents } from "./dependents.js";
+import type { ItemFilter } from "./filters/item-filter.js";
 import type { Reads } from "./towers/walks.js";
 
 export interface ItemEmbedder {
@@ -43,7 +43,7 @@ export class NewItems {
     private readonly graph: Graph,
     private readonly catalogue: Catalogue,
     private readonly channels: readonly ItemEmbedder[],
-    private readonly eligible: NodeFilter,
+    private readonly eligible: Pick<ItemFilter, "accept">,
     private readonly unseen: Unseen,
   ) {
     const untrained = (): Int32Array => range(0, catalogue.count).filter((item) => this.isUntrained(item));

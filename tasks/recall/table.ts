@@ -14,7 +14,7 @@ import type { TeamOptions } from "../resuming.js";
 import { batchJob, writeShared } from "../shared-table.js";
 import type { RecallModel, RecallOptions } from "./model.js";
 
-export interface RecallJob extends Omit<RecallOptions, "exclude" | "items" | "fields"> {
+export interface RecallJob extends Omit<RecallOptions, "exclude" | "items" | "fields" | "outside"> {
   /** One of these three: a list of users; a list of items, to find similar ones; or which embeddings to write. */
   users?: string;
   items?: string;

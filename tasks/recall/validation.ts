@@ -225,5 +225,7 @@ export function withOnly(
     for (let at = 0; at < order.length; at++) picked[at] = values[order[at]];
     return [name, picked];
   });
-  return { slots: order.map((place) => slots[place]), lists: kept, signals: new Map(columns) };
+  // A view would keep its slab.
+  const copies = new Map(Array.from(kept, ([name, list]) => [name, list.slice()]));
+  return { slots: order.map((place) => slots[place]), lists: copies, signals: new Map(columns) };
 }

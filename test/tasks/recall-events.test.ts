@@ -2,7 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
-import { beforeAll, describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, test, vi } from "vitest";
 import { range } from "../../core/arrays.js";
 import { silent } from "../../core/progress.js";
 import { Random } from "../../core/random.js";
@@ -45,14 +45,14 @@ function purchases() {
 
 const timed = (name) => ({ from: "user", to: "item", file: `${name}.csv`, time: "at", weight: "weight" });
 
-async function shop(edges = {}, { isTimed = true } = {}) {
+async function shop(edges = {}, { isTimed = true, ttl } = {}) {
   const tables = { buy: purchases(), ...edges };
   const items = Array.from(range(0, GENRES * EACH), (at) => [`i${at}`, `g${genreOf(`i${at}`)} brand${at % 7}`, at]);
   const directory = folder({
     "graph.yaml": {
       nodes: { user: {}, item: { file: "items.csv", features: { tags: "tokens", price: "number" } } },
       edges: Object.fromEntries(
-        Object.keys(tables).map((name) => [name, { ...timed(name), ...(!isTimed && { time: undefined }) }]),
+        Object.keys(tables).map((name) => [name, { ...timed(name), ttl, ...(!isTimed && { time: undefined }) }]),
       ),
     },
     "items.csv": csv("id,tags,price", ...items),
@@ -227,6 +227,70 @@ describe("on a log with an order", () => {
         { numRuns: 15, seed: 1, endOnFailure: true },
       );
     }));
+
+  test("no index, kept history or batch changes a list, under updates and expiry", async () => {
+    const now = START + 200 * DAY;
+    vi.useFakeTimers({ toFake: ["Date"], now });
+    // The regular's first item is theirs no longer once its one event has expired, an hour from now.
+    const regular = Array.from(range(0, 2500), (at) => [
+      "regular",
+      at === 0 ? "i0" : itemOf(0, 1 + (at % 12)),
+      iso(now - 300 * DAY + (1 + at) * 3_600_000),
+      1,
+    ]);
+    const { graph, store, apply } = await shop({ buy: [...purchases(), ...regular] }, { ttl: "300d" });
+    const job = { eligible: "price != 7" };
+    const running = await reopened(graph, saved, job);
+    const users = ["regular", "u0", "u1", "stranger"];
+    const questions = [
+      { fields: ["price", "tags"], exclude: ["i20", "new12"] },
+      { where: "price >= 135 || price < 3" },
+      { where: "context.tag in item.tags", given: { "context.tag": "g1" }, channel: "filter" },
+      { where: "price < 120", outside: { attribute: "tags", groups: ["g0", "g2", "brand1"] }, fields: ["tags"] },
+    ];
+    const compare = async () => {
+      const other = await openLiveGraph(store);
+      for (const options of questions) {
+        const fresh = await reopened(other, saved, job);
+        const lists = await running.recommend(users, options);
+        const [first] = await fresh.recommend(users.slice(0, 1), options);
+        expect(lists).toEqual([first, ...(await fresh.recommend(users.slice(1), options))]);
+        await fresh.close();
+      }
+      await other.close();
+    };
+    const item = fc.nat(14).map((at) => (at < 11 ? `i${at * 14}` : `new${at}`));
+    const tags = fc.constantFrom("g0", "g1 brand1", "g1", null);
+    const update = fc.oneof(
+      fc.tuple(fc.constantFrom(...users.slice(0, 3), "u9"), item).map(([user, id]) => bought(user, id)),
+      fc
+        .tuple(item, fc.record({ tags, price: fc.constantFrom(1, 7, 50, 140) }))
+        .map(([id, attributes]) => ({ op: "upsert", node: "item", id, attributes })),
+      item.map((id) => ({ op: "delete", node: "item", id })),
+    );
+    try {
+      const asked = { top: 150, channel: "popularity" };
+      expect(ids((await running.recommend(["regular"], asked))[0])).not.toContain("i0");
+      await running.recommend(users, questions[1]);
+      await vi.waitFor(async () => expect((await running.limitsOf(questions[1])).limits.filter).toBeUndefined());
+      vi.setSystemTime(now + 1.5 * 3_600_000);
+      expect(ids((await running.recommend(["regular"], asked))[0])).toContain("i0");
+      const [outside] = await running.recommend(["stranger"], { ...questions[3], top: 150 });
+      const isOutside = (at) => at < 120 && at % 7 !== 1 && ![0, 2].includes(genreOf(`i${at}`));
+      expect(ids(outside).sort()).toEqual(Array.from(range(0, 150).filter(isOutside), (at) => `i${at}`).sort());
+      await fc.assert(
+        fc.asyncProperty(fc.array(update, { maxLength: 8 }), fc.nat(3), async (updates, hours) => {
+          await apply(updates.map((each) => ({ ...each, time: iso(Date.now()) })));
+          vi.setSystemTime(Date.now() + hours * 3_600_000 + 1);
+          await compare();
+        }),
+        { numRuns: 10, seed: 1, endOnFailure: true },
+      );
+    } finally {
+      vi.useRealTimers();
+      await running.close().then(() => graph.close());
+    }
+  });
 
   test("new events count in transitions as they would in a recount, and those of weight 0 for nothing", () =>
     onCopy(async (live, { apply }) => {

@@ -1,9 +1,10 @@
 /** The learned blend: from each candidate's signals to the log odds that the user takes it. */
 import * as tf from "@tensorflow/tfjs-core";
 import { z } from "zod";
+import { grown } from "../../../core/arrays.js";
 import { float32Shape } from "../../../core/shapes.js";
 import { Matrix, matrixShape } from "../../../tensor/matrix.js";
-import { relu } from "../../../tensor/operators.js";
+import { applyBlend } from "../kernels.js";
 import { CHANNELS } from "../options.js";
 
 /** f(x) = x·linear + bias + relu(x·weights + biases)·outputs. */
@@ -68,25 +69,21 @@ export function inputsOf(
 export const rowOf = (values: Float32Array): tf.Tensor2D => tf.tensor2d(values, [1, values.length]);
 export const columnOf = (values: Float32Array): tf.Tensor2D => tf.tensor2d(values, [values.length, 1]);
 
+let columns = new Float32Array(0);
+
 /** For each slate, its candidates' log odds. */
 export async function blendScores(
   blend: Blend,
   slates: readonly { signals: Signals; slots: Int32Array }[],
 ): Promise<Float32Array[]> {
-  const inputs = inputsOf(blend, slates);
-  if (inputs.rows === 0) return slates.map(() => new Float32Array(0));
-  const { linear, bias, hidden } = blend;
-  const { values } = await Matrix.of(() => {
-    const x = inputs.tensor();
-    const direct = tf.add<tf.Tensor2D>(tf.matMul(x, columnOf(linear)), bias);
-    if (!hidden) return direct;
-    const units = relu(tf.add(tf.matMul(x, hidden.weights.tensor()), rowOf(hidden.biases)));
-    return tf.add(direct, tf.matMul(units, columnOf(hidden.outputs)));
-  });
-  let end = 0;
-  return slates.map(({ slots: { length } }) => {
-    end += length;
-    return values.subarray(end - length, end);
+  return slates.map(({ signals, slots: { length } }) => {
+    columns = grown(columns, blend.signals.length * length);
+    for (const [at, name] of blend.signals.entries()) {
+      const given = signals.get(name);
+      if (given) columns.set(given, at * length);
+      else columns.fill(Number.NaN, at * length, (at + 1) * length);
+    }
+    return applyBlend(blend, columns.subarray(0, blend.signals.length * length), length);
   });
 }
 

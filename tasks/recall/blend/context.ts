@@ -1,7 +1,8 @@
 /** The blend's signals that belong to no channel: about the user's history, and about each item. */
+import { floats } from "../../../core/slabs.js";
 import { type Asker, filled, type Scores, type Signal } from "../channels/channel.js";
+import type { GrowthTable } from "../counts/growth.js";
 import type { ItemCounts } from "../counts/item-counts.js";
-import { degreeNow, type LiveCounts } from "../counts/live-counts.js";
 
 const free = (name: string): Signal => ({ name, isFree: true });
 
@@ -22,16 +23,18 @@ const logMinutes = (time: number): number => Math.log1p(Math.max(0, time) / MINU
 /** A column for each of `CONTEXT_SIGNALS` but the last. */
 export function contextSignals(
   counts: ItemCounts,
-  live: LiveCounts | undefined,
+  growth: GrowthTable,
   { history: { items, times }, slots: had }: Asker,
   slots: Int32Array,
 ): Float32Array[] {
   const latest = had.subarray(0, LATEST);
-  const mainstream =
-    latest.reduce((total, slot) => total + Math.log1p(degreeNow(counts, live, slot)), 0) / latest.length;
-  const [users, novelty, ages, breadth] = Array.from({ length: 4 }, () => new Float32Array(slots.length));
+  const mainstream = latest.reduce((total, slot) => total + Math.log1p(growth.degreeOf(slot)), 0) / latest.length;
+  const users = floats(slots.length);
+  const novelty = floats(slots.length);
+  const ages = floats(slots.length);
+  const breadth = floats(slots.length);
   for (let at = 0; at < slots.length; at++) {
-    const degree = degreeNow(counts, live, slots[at]);
+    const degree = growth.degreeOf(slots[at]);
     const isTrained = slots[at] < counts.degrees.length;
     users[at] = Math.log(1 + degree);
     novelty[at] = 1 / (1 + degree);

@@ -1,7 +1,7 @@
 /** From the channels' candidates to one list. */
-import { largest } from "../../../core/arrays.js";
-import { numberHop } from "../../../graph-store/hop.js";
-import { Csr } from "../../../tensor/csr.js";
+import { select } from "../../../core/selection.js";
+import { floats, integers } from "../../../core/slabs.js";
+import { numbered } from "../channels/places.js";
 import { DUE_PLACE } from "../exploration.js";
 import type { ChannelName } from "../options.js";
 import type { Signals } from "./blend.js";
@@ -11,10 +11,8 @@ export type ChannelLists = ReadonlyMap<ChannelName, Int32Array>;
 
 /** The distinct values of some lists, in order of appearance, and the lists as places among them. */
 export function pooled(given: ChannelLists): { slots: Int32Array; lists: ChannelLists } {
-  const { offsets, indexes: values } = Csr.ofLists([...given.values()], 0);
-  const { sources, indexes } = numberHop(new Int32Array(0), { offsets, values });
-  const lists = [...given.keys()].map((name, at) => [name, indexes.subarray(offsets[at], offsets[at + 1])] as const);
-  return { slots: sources, lists: new Map(lists) };
+  const { slots, places } = numbered([...given.values()]);
+  return { slots, lists: new Map(Array.from(given.keys(), (name, at) => [name, places[at]])) };
 }
 
 export interface Choice {
@@ -29,27 +27,40 @@ export function pickBest(
   scores: Float32Array,
   count: number,
 ): (Choice & { logOdds: number })[] {
-  const owners = new Array<ChannelName>(scores.length);
-  const ranks = new Int32Array(scores.length).fill(2 ** 30);
-  for (const [channel, list] of lists) {
-    for (let rank = 0; rank < list.length; rank++) {
-      if (rank >= ranks[list[rank]]) continue;
-      ranks[list[rank]] = rank;
-      owners[list[rank]] = channel;
-    }
+  const names = [...lists.keys()];
+  // For each place, its best rank and that channel's number in one: less is better, and 0 is none.
+  const claims = integers(scores.length);
+  for (const [channel, name] of names.entries()) {
+    const list = lists.get(name) as Int32Array;
+    for (let rank = 0, claim = channel + 1; rank < list.length; rank++, claim += names.length)
+      if (claims[list[rank]] === 0 || claim < claims[list[rank]]) claims[list[rank]] = claim;
   }
-  const offered = scores.map((score, place) => (owners[place] ? score : Number.NEGATIVE_INFINITY));
-  const best = [...largest(offered, count)];
-  const logOdds = best.map((place) => scores[place]);
-  const due = signals.get(DUE_PLACE) ?? new Float32Array(0);
-  const promoted = [...due.keys()].filter((place) => due[place] < best.length && owners[place]);
+  const offered = floats(scores.length);
+  for (let place = 0; place < scores.length; place++)
+    offered[place] = claims[place] > 0 ? scores[place] : Number.NEGATIVE_INFINITY;
+  const earned = select(offered, count);
+  const best: number[] = [];
+  for (let rank = 0; rank < earned.length; rank++) best.push(earned[rank]);
+  const due = signals.get(DUE_PLACE);
+  if (due) promote(best, due, claims);
+  return best.map((place, rank) => ({
+    place,
+    channel: names[(claims[place] - 1) % names.length],
+    logOdds: scores[earned[rank]],
+  }));
+}
+
+/** Moves up the candidates that are due a place which they have not earned. */
+function promote(best: number[], due: Float32Array, claims: Int32Array): void {
+  const promoted: number[] = [];
+  for (let place = 0; place < due.length; place++)
+    if (due[place] < best.length && claims[place] > 0) promoted.push(place);
   for (const place of promoted.sort((a, b) => due[a] - due[b])) {
     const earned = best.indexOf(place);
     if (earned >= 0 && earned <= due[place]) continue;
     best.splice(earned, 1);
     best.splice(due[place], 0, place);
   }
-  return best.map((place, rank) => ({ place, channel: owners[place], logOdds: logOdds[rank] }));
 }
 
 /** Takes turns in proportion to `quotas`. A channel that runs out leaves its turns to the others, and in the end to the last. */
@@ -65,15 +76,24 @@ export function pickByQuotas(
     next: 0,
     taken: 0,
   }));
-  const picks = new Map<number, Choice>();
-  while (picks.size < count) {
-    for (const turn of turns) while (picks.has(turn.list[turn.next])) turn.next++;
-    const claims = turns.map(({ list, quota, next, taken }) => (next < list.length ? quota / (taken + 0.5) : -1));
-    const best = Math.max(...claims);
-    if (best < 0) break;
-    const turn = turns[claims.lastIndexOf(best)];
-    picks.set(turn.list[turn.next], { place: turn.list[turn.next], channel: turn.channel });
-    turn.taken++;
+  const picks: Choice[] = [];
+  const isTaken = integers(turns.reduce((total, { list }) => list.reduce((a, b) => Math.max(a, b + 1), total), 0));
+  while (picks.length < count) {
+    let best = -1;
+    let next: (typeof turns)[number] | undefined;
+    for (const turn of turns) {
+      const { list } = turn;
+      while (turn.next < list.length && isTaken[list[turn.next]]) turn.next++;
+      const claim = turn.quota / (turn.taken + 0.5);
+      if (turn.next === list.length || claim < best) continue;
+      best = claim;
+      next = turn;
+    }
+    if (!next) break;
+    const place = next.list[next.next];
+    isTaken[place] = 1;
+    picks.push({ place, channel: next.channel });
+    next.taken++;
   }
-  return [...picks.values()];
+  return picks;
 }

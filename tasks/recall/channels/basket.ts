@@ -1,7 +1,10 @@
 /** From some items to those that a pair table puts near them. */
+import { grown } from "../../../core/arrays.js";
+import { integers } from "../../../core/slabs.js";
 import type { FreshRows } from "../counts/fresh-pairs.js";
 import type { PairKind, PairTable } from "../counts/pairs.js";
-import { type SparseScores, SparseSum, withPlaces } from "./sparse-scores.js";
+import { placesOf } from "./places.js";
+import { type SparseScores, SparseSum } from "./sparse-scores.js";
 
 export interface Basket {
   slots: Int32Array;
@@ -10,7 +13,7 @@ export interface Basket {
 
 /** The part of a table that one of a basket's items has. */
 export interface PairRow {
-  table: PairTable;
+  table: Omit<PairTable, "offsets">;
   start: number;
   end: number;
   /** In the basket. */
@@ -29,7 +32,8 @@ export function rowsOf(
   fresh?: { rows: FreshRows; slots: Int32Array; stride(slot: number): number },
 ): PairRow[] {
   const rows: PairRow[] = [];
-  for (const [place, slot] of slots.entries()) {
+  for (let place = 0; place < slots.length; place++) {
+    const slot = slots[place];
     const weight = weights[place];
     if (slot + 1 < table.offsets.length)
       rows.push({ table, start: table.offsets[slot], end: table.offsets[slot + 1], place, weight, isFresh: false });
@@ -48,26 +52,43 @@ export function rowsOf(
 }
 
 export function sumRows(rows: readonly PairRow[]): SparseScores {
-  for (const { table, start, end, weight } of rows) {
-    const { rows: slots, values } = table;
-    for (let at = start; at < end; at++) sum.add(slots[at], weight * values[at]);
-  }
+  for (const { table, start, end, weight } of rows) sum.addRun(table.rows, table.values, start, end, weight);
   return sum.take();
 }
 
-/** Calls `visit` for each entry of `rows` that is about one of `slots`, with its place among those. */
-export function visitPairs(
-  rows: readonly PairRow[],
-  slots: Int32Array,
-  visit: (place: number, row: PairRow, value: number, second: number) => void,
-): void {
-  withPlaces(slots, (places) => {
-    for (const row of rows) {
-      const { rows: others, values, second = values } = row.table;
-      for (let at = row.start; at < row.end; at++) {
-        const other = others[at];
-        if (other < places.length && places[other] > 0) visit(places[other] - 1, row, values[at], second[at]);
-      }
+/** The entries of some rows that are about some slots. Those of row r end at `ends[r]`. */
+export interface Hits {
+  ends: Int32Array;
+  /** For each: its index in its row's table, and its slot's place. */
+  entries: Int32Array;
+  places: Int32Array;
+}
+
+let entries = new Int32Array(0);
+let found = new Int32Array(0);
+let last: { rows: readonly PairRow[]; slots: Int32Array; hits: Hits } | undefined;
+
+/** They hold until the next call for other rows or slots. Two channels read those of one slate. */
+export function hitsOf(rows: readonly PairRow[], slots: Int32Array): Hits {
+  if (last?.rows === rows && last.slots === slots) return last.hits;
+  const most = rows.reduce((total, { start, end }) => total + end - start, 1);
+  entries = grown(entries, most);
+  found = grown(found, most);
+  const hits = { ends: integers(rows.length), entries, places: found };
+  const table = placesOf(slots);
+  for (let row = 0, count = 0; row < rows.length; row++) {
+    const { entries, places } = hits;
+    const { start, end } = rows[row];
+    const others = rows[row].table.rows;
+    for (let at = start; at < end; at++) {
+      const place = others[at] < table.length ? table[others[at]] : 0;
+      // With no branch, since there is no telling which are hits.
+      entries[count] = at;
+      places[count] = place - 1;
+      count += (0 - place) >>> 31;
     }
-  });
+    hits.ends[row] = count;
+  }
+  last = { rows, slots, hits };
+  return hits;
 }

@@ -1,26 +1,40 @@
+import type { IndexSet } from "../../../core/index-set.js";
+import { floats } from "../../../core/slabs.js";
 import type { Visibility } from "../../../sampling/sample-spec.js";
 import type { FreshRows } from "../counts/fresh-pairs.js";
 import type { Events } from "../events.js";
 import type { SparseScores } from "./sparse-scores.js";
 
-/** Some slots, in two forms. */
+/** The few items that pass a filter. */
 export interface Among {
-  /** 1 for each of them. Past its end there are none. */
-  mask: Uint8Array;
-  /** Ascending. */
-  slots: Int32Array;
+  /** For each slot, 1 if it is one of them. Those past its end are not. */
+  readonly mask: Uint8Array;
+  /** The same in ascending order. It is another array once they have changed. */
+  readonly slots: Int32Array;
+}
+
+/** Which items one user may be given. */
+export interface Screen {
+  /** How many of a channel's best to read at first, to find `count` that are allowed. */
+  depthFor(count: number): number;
+  /** The first `count` of `slots` that are allowed, in their order. */
+  allowed(slots: Int32Array, count?: number): Promise<Int32Array>;
+  /** Where they are few and known, the items that pass the request's filters. */
+  readonly among?: Among;
 }
 
 /** What one channel makes of the items, for one user. Items go by their slots in the `Catalogue`. */
 export interface Scores {
   /** Its best items, best first. There are fewer only if it has no more. */
-  top(count: number): Int32Array;
+  top(count: number, among?: Among): Int32Array;
   of(slots: Int32Array): Float32Array;
 }
 
 export interface ChannelScores extends Scores {
   /** A column for each of the channel's signals. */
   signals(slots: Int32Array): Float32Array[];
+  /** Its candidates, for a channel whose best are not simply the first of `top` that are allowed. */
+  candidates?(count: number, screen: Screen): Promise<Int32Array>;
 }
 
 /** One user, as the channels see them. */
@@ -34,7 +48,7 @@ export interface Asker {
   /** The slots of the items that the user dislikes. */
   dislikes: Int32Array;
   /** The slots that may not be put forward, whatever the request's filters. */
-  barred: ReadonlySet<number>;
+  barred: IndexSet;
   /** The share of the user's friends who have each item. */
   friends?: SparseScores;
 }
@@ -45,6 +59,7 @@ export interface Asked {
   visibility: Visibility;
   /** Whether the histories are just what the store has. */
   isStored: boolean;
+  /** This and the askers' `friends` are read while the channels are asked, and are there once one is called for a row. */
   fresh?: FreshRows;
 }
 
@@ -71,9 +86,17 @@ export interface Channel {
 }
 
 export function mapped(values: Float32Array, change: (value: number) => number): Float32Array {
-  const changed = new Float32Array(values.length);
+  const changed = floats(values.length);
   for (let at = 0; at < changed.length; at++) changed[at] = change(values[at]);
   return changed;
+}
+
+/** The log of each value plus `offset`. */
+export function logged(values: Float32Array, offset: number): Float32Array {
+  const logs = floats(values.length);
+  const ofZero = Math.log(offset);
+  for (let at = 0; at < logs.length; at++) logs[at] = values[at] === 0 ? ofZero : Math.log(values[at] + offset);
+  return logs;
 }
 
 /** Replaces each value by the signed square root of its ratio to `scale`, which spreads out the many small ones. */
@@ -86,4 +109,4 @@ export function rooted(values: Float32Array, scale: number): Float32Array {
   return values;
 }
 
-export const filled = ({ length }: Int32Array, value: number): Float32Array => new Float32Array(length).fill(value);
+export const filled = ({ length }: Int32Array, value: number): Float32Array => floats(length).fill(value);

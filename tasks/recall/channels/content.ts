@@ -105,7 +105,11 @@ export class ContentChannel implements Channel {
           for (let at = 0; at < nearest.length; at++) nearest[at] = Math.max(nearest[at], each[at]);
         return [mapped(of(slots), positive), mapped(near[0] ?? nearest, positive), nearest];
       };
-      return { top: (count) => (lengthOf(profiles.row(row)) > 0 ? top(count) : new Int32Array(0)), of, signals };
+      return {
+        top: (count, among) => (lengthOf(profiles.row(row)) > 0 ? top(count, among) : new Int32Array(0)),
+        of,
+        signals,
+      };
     };
   }
 

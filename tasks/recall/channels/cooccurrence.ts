@@ -1,17 +1,17 @@
 /** Users who have this also have that. */
 
-import { pick } from "../../../core/arrays.js";
+import { floats } from "../../../core/slabs.js";
 import { type FreshRows, walkedFrom } from "../counts/fresh-pairs.js";
 import type { ItemCounts } from "../counts/item-counts.js";
 import type { PairTable } from "../counts/pairs.js";
-import { type Basket, type PairRow, rowsOf, sumRows, visitPairs } from "./basket.js";
+import { type Basket, hitsOf, type PairRow, rowsOf, sumRows } from "./basket.js";
 import {
   type Asked,
   type Asker,
   type Channel,
   type ChannelScores,
   filled,
-  mapped,
+  logged,
   rooted,
   type Scores,
 } from "./channel.js";
@@ -24,6 +24,7 @@ const WEIGHT_POWER = 0.2;
 const MAX_STRIDE = 8;
 /** For the signal of the latest items, each counts for this much of the one after it. */
 const RECENCY = 0.7;
+const RECENCIES = Float32Array.from({ length: MAX_BASKET }, (_, at) => RECENCY ** at);
 
 /** A user with no history starts from their friends' items. */
 function basketOf({ history, slots, friends }: Asker): Basket {
@@ -31,11 +32,12 @@ function basketOf({ history, slots, friends }: Asker): Basket {
     const theirs = friends.top(MAX_BASKET);
     return { slots: theirs, weights: friends.of(theirs) };
   }
-  const weights = history.weights.subarray(0, MAX_BASKET);
-  return {
-    slots: slots.subarray(0, MAX_BASKET),
-    weights: weights.map((weight, at) => weight ** WEIGHT_POWER * Math.sqrt(history.levels[at])),
-  };
+  const weights = floats(Math.min(slots.length, MAX_BASKET));
+  for (let at = 0; at < weights.length; at++) {
+    const weight = history.weights[at];
+    weights[at] = (weight === 1 ? 1 : weight ** WEIGHT_POWER) * Math.sqrt(history.levels[at]);
+  }
+  return { slots: slots.subarray(0, MAX_BASKET), weights };
 }
 
 export interface Neighborhood {
@@ -57,7 +59,8 @@ export class CooccurrenceChannel implements Channel {
     { name: "cooccurrence.latest" },
     { name: "cooccurrence.best", isFree: true },
   ];
-  private readonly found = new WeakMap<Asker, Neighborhood>();
+  /** The graph filter asks next for the same user's. */
+  private last?: { asker: Asker; neighborhood: Neighborhood };
 
   constructor(
     private readonly table: PairTable,
@@ -65,8 +68,7 @@ export class CooccurrenceChannel implements Channel {
   ) {}
 
   neighborhoodOf(asker: Asker, fresh?: FreshRows): Neighborhood {
-    const known = this.found.get(asker);
-    if (known) return known;
+    if (this.last?.asker === asker) return this.last.neighborhood;
     const basket = basketOf(asker);
     const walked = walkedFrom(asker.history, asker.slots.subarray(0, MAX_BASKET));
     const stride = Math.min(MAX_STRIDE, basket.slots.length / walked.length);
@@ -78,16 +80,17 @@ export class CooccurrenceChannel implements Channel {
     const rows = rowsOf(this.table, basket, "cooccurrence", added);
     const near = sumRows(rows);
     const neighborhood = { basket, rows, near, best: near.normalize() };
-    this.found.set(asker, neighborhood);
+    this.last = { asker, neighborhood };
     return neighborhood;
   }
 
-  async ask({ askers, fresh }: Asked): Promise<(row: number) => ChannelScores> {
+  async ask(asked: Asked): Promise<(row: number) => ChannelScores> {
     return (row) => {
+      const { askers, fresh } = asked;
       const neighborhood = this.neighborhoodOf(askers[row], fresh);
       const { near } = neighborhood;
       return {
-        top: (count) => near.top(count),
+        top: (count, among) => near.top(count, among),
         of: (slots) => near.of(slots),
         signals: (slots) => this.signalsOf(neighborhood, askers[row].history.times !== undefined, slots),
       };
@@ -102,23 +105,36 @@ export class CooccurrenceChannel implements Channel {
   }
 
   private signalsOf({ basket, rows, best }: Neighborhood, isTimed: boolean, slots: Int32Array): Float32Array[] {
-    const [shares, squares, items, rare, latest] = Array.from({ length: 5 }, () => new Float32Array(slots.length));
-    const rarity = mapped(pick(this.counts.degrees, basket.slots), (degree) => 1 / Math.sqrt(1 + (degree || 0)));
-    const recency = rarity.map((_, at) => (isTimed ? RECENCY ** at : 0));
-    visitPairs(rows, slots, (place, row, value) => {
-      const amount = (row.weight * value) / best;
-      shares[place] += amount;
-      squares[place] += amount * amount;
-      items[place]++;
-      rare[place] += amount * rarity[row.place];
-      latest[place] += amount * recency[row.place];
-    });
+    const { degrees } = this.counts;
+    const shares = floats(slots.length);
+    const squares = floats(slots.length);
+    const items = floats(slots.length);
+    const rare = floats(slots.length);
+    const latest = floats(slots.length);
+    const rarityOf = (slot: number): number => 1 / Math.sqrt(1 + (slot < degrees.length ? degrees[slot] : 0));
+    const { ends, entries, places } = hitsOf(rows, slots);
+    for (let row = 0, hit = 0; row < rows.length; row++) {
+      const { table, weight, place: from } = rows[row];
+      const { values } = table;
+      const factor = weight / best;
+      const rarity = rarityOf(basket.slots[from]);
+      const recency = isTimed ? RECENCIES[from] : 0;
+      for (const end = ends[row]; hit < end; hit++) {
+        const place = places[hit];
+        const amount = factor * values[entries[hit]];
+        shares[place] += amount;
+        squares[place] += amount * amount;
+        items[place]++;
+        rare[place] += amount * rarity;
+        latest[place] += amount * recency;
+      }
+    }
     return [
-      mapped(shares, (share) => Math.log(share + 0.02)),
+      logged(shares, 0.02),
       shares,
       rooted(rooted(squares, 1), 1),
       rooted(items, basket.slots.length),
-      rooted(rare, rarity.reduce((a, b) => a + b, 0) / rarity.length),
+      rooted(rare, basket.slots.reduce((total, slot) => total + rarityOf(slot), 0) / basket.slots.length),
       rooted(latest, 1),
       filled(slots, Math.log(best + 1e-3)),
     ];

@@ -3,14 +3,16 @@
  * s = r·(NᵀN + α·D^-½ V Vᵀ D^½), where N is the normalised user–item matrix and V its top singular vectors.
  * It ranks the items that co-occur with the user's, so its cost does not grow with the catalogue.
  */
-import { largest, lengthOf, pick, sum } from "../../../core/arrays.js";
+import { lengthOf, sum } from "../../../core/arrays.js";
+import { floats, integers } from "../../../core/slabs.js";
 import type { Matrix } from "../../../tensor/matrix.js";
-import { rowProducts } from "../../../tensor/row-products.js";
 import { PARTS } from "../counts/basis.js";
 import type { ItemCounts } from "../counts/item-counts.js";
-import { visitPairs } from "./basket.js";
-import { type Asked, type Channel, type ChannelScores, filled, rooted } from "./channel.js";
+import { bandProducts, weightedRows } from "../kernels.js";
+import { hitsOf } from "./basket.js";
+import { type Asked, type Channel, type ChannelScores, filled, rooted, type Screen } from "./channel.js";
 import type { CooccurrenceChannel, Neighborhood } from "./cooccurrence.js";
+import { bestOf } from "./sparse-scores.js";
 
 const LOW_PASS = 0.3;
 /** The blend also sees the filter cut off at these shares of its rank. */
@@ -33,91 +35,123 @@ export class FilterChannel implements Channel {
     { name: "filter.reach", isFree: true },
     { name: "filter.best", isFree: true },
   ];
-  /** For each item, how much of it the basis holds, beside what its number of users would give. */
+  /** For each item, how much of it the basis holds, beside what its number of users would give; or 0 until it is asked for. */
   private readonly reach: Float32Array;
+  /** The columns of the basis at which the bands end. */
+  private readonly ends: Int32Array;
 
   constructor(
     private readonly basis: Matrix,
     private readonly counts: ItemCounts,
     private readonly cooccurrence: CooccurrenceChannel,
   ) {
-    this.reach = counts.degrees.map((degree, row) =>
-      degree > 0 ? Math.log(1e-9 + lengthOf(basis.row(row)) ** 2 / degree) : Number.NaN,
-    );
+    this.reach = new Float32Array(counts.degrees.length);
+    const parts = basis.columns % PARTS === 0 ? PARTS : 1;
+    this.ends = Int32Array.from(BANDS, (share) => (Math.ceil(share * parts) * basis.columns) / parts);
   }
 
-  async ask({ askers, fresh }: Asked): Promise<(row: number) => ChannelScores> {
-    return (row) => this.scoresOf(this.cooccurrence.neighborhoodOf(askers[row], fresh));
+  async ask(asked: Asked): Promise<(row: number) => ChannelScores> {
+    return (row) => this.scoresOf(this.cooccurrence.neighborhoodOf(asked.askers[row], asked.fresh));
   }
 
   private scoresOf(neighborhood: Neighborhood): ChannelScores {
+    const { near } = neighborhood;
     const query = this.queryOf(neighborhood);
-    const pool = neighborhood.near.top(POOL);
+    const pool = near.top(POOL);
     const first = this.partsOf(neighborhood, query, pool);
     // The basis knows nothing of new events. They get the ratio of smooth to linear that the trained ones have.
     const trained = sum(first.linear) - sum(first.fresh);
     const ratios = first.bands.map((band) => (trained > 1e-9 ? Math.max(0, sum(band)) / trained : 1));
-    const joined = ({ linear, fresh, bands }: Parts): Float32Array => {
-      for (const [at, band] of bands.entries())
-        for (let place = 0; place < band.length; place++) band[place] += ratios[at] * fresh[place];
-      const scores = new Float32Array(linear.length);
-      for (let place = 0; place < scores.length; place++)
-        scores[place] = linear[place] + LOW_PASS * bands[bands.length - 1][place];
-      return scores;
+    const pooled = joined(first, ratios);
+    let best = 0;
+    for (let at = 0; at < pooled.length; at++) best = Math.max(best, pooled[at]);
+    const of = (slots: Int32Array): Float32Array => joined(this.partsOf(neighborhood, query, slots), ratios);
+    const ranked = (slots: Int32Array, count: number): Int32Array => bestOf(slots, of(slots), count);
+    const top = (count: number): Int32Array =>
+      count <= POOL ? bestOf(pool, pooled, count) : ranked(near.top(count), count);
+    /** As `top` of the first depth that has enough, but only those that are allowed are scored. */
+    const candidates = async (count: number, screen: Screen): Promise<Int32Array> => {
+      const few = screen.among && near.top(count, screen.among);
+      if (few && few.length < count) return ranked(await screen.allowed(few), count);
+      for (let depth = screen.depthFor(count); ; depth *= 3) {
+        const found = depth <= POOL ? top(depth) : near.top(depth);
+        const allowed = await screen.allowed(found);
+        if (allowed.length < count && found.length === depth) continue;
+        return depth <= POOL ? allowed.subarray(0, count) : ranked(allowed, count);
+      }
     };
-    const pooled = joined(first);
-    const best = pooled.reduce((a, b) => Math.max(a, b), 0);
-    const of = (slots: Int32Array): Float32Array => joined(this.partsOf(neighborhood, query, slots));
-    return {
-      of,
-      top(count) {
-        const slots = count <= POOL ? pool : neighborhood.near.top(count);
-        return largest(slots === pool ? pooled : of(slots), count).map((at) => slots[at]);
-      },
-      signals: (slots) => {
-        const parts = this.partsOf(neighborhood, query, slots);
-        return [
-          ...[joined(parts), parts.linear, ...parts.bands].map((values) => rooted(values, best)),
-          pick(this.reach, slots),
-          filled(slots, Math.log(best + 1e-4)),
-        ];
-      },
+    const signals = (slots: Int32Array): Float32Array[] => {
+      const parts = this.partsOf(neighborhood, query, slots);
+      return [
+        ...[joined(parts, ratios), parts.linear, ...parts.bands].map((values) => rooted(values, best)),
+        this.reachOf(slots),
+        filled(slots, Math.log(best + 1e-4)),
+      ];
     };
+    return { of, top, candidates, signals };
   }
 
-  private queryOf({ basket: { slots, weights } }: Neighborhood): Float32Array {
-    const { columns, values } = this.basis;
+  private reachOf(slots: Int32Array): Float32Array {
+    const { reach, basis } = this;
     const { degrees } = this.counts;
-    const query = new Float32Array(columns);
-    for (const [place, slot] of slots.entries()) {
-      if (!(degrees[slot] > 0)) continue;
-      const weight = weights[place] / Math.sqrt(degrees[slot]);
-      for (let at = 0, cell = slot * columns; at < columns; at++) query[at] += weight * values[cell++];
+    const found = floats(slots.length);
+    for (let at = 0; at < slots.length; at++) {
+      const slot = slots[at];
+      if (slot < reach.length && reach[slot] === 0)
+        reach[slot] = degrees[slot] > 0 ? Math.log(1e-9 + lengthOf(basis.row(slot)) ** 2 / degrees[slot]) : Number.NaN;
+      found[at] = slot < reach.length ? reach[slot] : Number.NaN;
     }
-    return query;
+    return found;
+  }
+
+  private queryOf({ basket }: Neighborhood): Float32Array {
+    const { degrees } = this.counts;
+    const rows = integers(basket.slots.length);
+    const weights = floats(rows.length);
+    for (let at = 0; at < rows.length; at++) {
+      const slot = basket.slots[at];
+      if (!(slot < degrees.length && degrees[slot] > 0)) continue;
+      rows[at] = slot;
+      weights[at] = basket.weights[at] / Math.sqrt(degrees[slot]);
+    }
+    return weightedRows(this.basis, rows, weights);
   }
 
   private partsOf({ rows }: Neighborhood, query: Float32Array, slots: Int32Array): Parts {
-    const { columns } = this.basis;
     const { degrees } = this.counts;
-    const [linear, fresh, ...bands] = Array.from({ length: 2 + BANDS.length }, () => new Float32Array(slots.length));
-    visitPairs(rows, slots, (place, row, _, second) => {
-      linear[place] += row.weight * second;
-      if (row.isFresh) fresh[place] += row.weight * second;
-    });
-    const parts = columns % PARTS === 0 ? PARTS : 1;
-    const trained = new Int32Array(slots.length);
-    for (let place = 0; place < slots.length; place++) if (slots[place] < degrees.length) trained[place] = slots[place];
-    const products = rowProducts(query, this.basis, trained, parts);
-    const ends = BANDS.map((share) => Math.ceil(share * parts));
-    for (let place = 0; place < slots.length; place++) {
-      const scale = slots[place] < degrees.length ? Math.sqrt(degrees[slots[place]]) : 0;
-      let total = 0;
-      for (let band = 0, at = 0; band < ends.length; band++) {
-        for (; at < ends[band]; at++) total += products[place * parts + at];
-        bands[band][place] = scale * total;
+    const { length } = slots;
+    const linear = floats(length);
+    const fresh = floats(length);
+    const { ends, entries, places } = hitsOf(rows, slots);
+    for (let row = 0, hit = 0; row < rows.length; row++) {
+      const { table, weight, isFresh } = rows[row];
+      const { second = table.values } = table;
+      for (const end = ends[row]; hit < end; hit++) {
+        const amount = weight * second[entries[hit]];
+        linear[places[hit]] += amount;
+        if (isFresh) fresh[places[hit]] += amount;
       }
     }
-    return { linear, fresh, bands };
+    const trained = integers(length);
+    const scales = floats(length);
+    for (let at = 0; at < length; at++) {
+      if (slots[at] >= degrees.length) continue;
+      trained[at] = slots[at];
+      scales[at] = Math.sqrt(degrees[slots[at]]);
+    }
+    const products = bandProducts(query, this.basis, trained, scales, this.ends);
+    return { linear, fresh, bands: BANDS.map((_, band) => products.subarray(band * length, (band + 1) * length)) };
   }
+}
+
+/** The filter's scores. The bands gain their shares of the new events. */
+function joined({ linear, fresh, bands }: Parts, ratios: readonly number[]): Float32Array {
+  for (const [at, band] of bands.entries()) {
+    const ratio = ratios[at];
+    for (let place = 0; place < band.length; place++) band[place] += ratio * fresh[place];
+  }
+  const whole = bands[bands.length - 1];
+  const scores = floats(linear.length);
+  for (let place = 0; place < scores.length; place++) scores[place] = linear[place] + LOW_PASS * whole[place];
+  return scores;
 }

@@ -1,10 +1,11 @@
 import { keyOf } from "../../../core/random.js";
 import type { Relation } from "../../../core/schema.js";
+import { integers } from "../../../core/slabs.js";
 import type { GraphDataset } from "../../../gnn/graph-dataset.js";
 import { socialRelations } from "../../../gnn/towers/metapaths.js";
 import { metapathHops, type Visibility } from "../../../sampling/sample-spec.js";
 import type { Catalogue } from "../catalogue.js";
-import { type Channel, mapped } from "./channel.js";
+import { type Channel, logged } from "./channel.js";
 import { SparseScores, SparseSum } from "./sparse-scores.js";
 
 const FANOUT = [50, 60];
@@ -27,21 +28,29 @@ export async function friendsItems(
     }),
   );
   const first = view.firstOf(target.to);
-  const slots = walks.map(({ hops }) => catalogue.slotsOf(hops[1].sources.map((node) => node - first)));
+  const slots = walks.map(({ hops }) => catalogue.slotsOf(hops[1].sources, first));
+  // For each friend and each item, the last list that it was met in. Edges with times can repeat, and count once.
+  const met = walks.map(({ hops }) => hops.map(({ sources }) => integers(sources.length)));
+  let list = 0;
   return Array.from(users, (user, row) => {
     let friends = 0;
-    for (const [walk, { hops }] of user < 0 ? [] : walks.entries()) {
-      const [near, far] = hops;
-      const { weights } = far.relations[0];
-      for (const friend of new Set(near.indexes.subarray(near.offsets[row], near.offsets[row + 1]))) {
-        if (near.sources[friend] === user) continue;
-        const start = far.offsets[friend];
-        const theirs = far.indexes.subarray(start, far.offsets[friend + 1]);
+    for (let walk = 0; user >= 0 && walk < walks.length; walk++) {
+      const [near, { offsets, indexes, relations }] = walks[walk].hops;
+      const [friendsMet, itemsMet] = met[walk];
+      const { weights } = relations[0];
+      const theirs = slots[walk];
+      for (let edge = near.offsets[row]; edge < near.offsets[row + 1]; edge++) {
+        const friend = near.indexes[edge];
+        if (near.sources[friend] === user || friendsMet[friend] === row + 1) continue;
+        friendsMet[friend] = row + 1;
+        list++;
         let count = 0;
-        for (let at = 0; at < theirs.length; at++) {
-          // Repeated events count once. Only edges with times can repeat.
-          if (weights?.[start + at] === 0 || (target.edge.timed && theirs.indexOf(theirs[at]) < at)) continue;
-          sum.add(slots[walk][theirs[at]], 1);
+        for (let at = offsets[friend]; at < offsets[friend + 1]; at++) {
+          const item = indexes[at];
+          const isRepeat = itemsMet[item] === list;
+          itemsMet[item] = list;
+          if (isRepeat || weights?.[at] === 0) continue;
+          sum.add(theirs[item], 1);
           count++;
         }
         if (count > 0) friends++;
@@ -61,11 +70,11 @@ export const friendsChannel: Channel = {
     (row) => {
       const { friends = NONE } = askers[row];
       return {
-        top: (count) => friends.top(count),
+        top: (count, among) => friends.top(count, among),
         of: (slots) => friends.of(slots),
         signals(slots) {
           const shares = friends.of(slots);
-          return [mapped(shares, (share) => Math.log(share + 0.03)), shares];
+          return [logged(shares, 0.03), shares];
         },
       };
     },

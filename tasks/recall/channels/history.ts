@@ -19,7 +19,7 @@ export const historyChannel: Channel = {
         return sum.take();
       });
       return {
-        top: (count) => latest.top(count),
+        top: (count, among) => latest.top(count, among),
         of: (wanted) => latest.of(wanted),
         signals: (wanted) => [latest, often, heavy].map((each) => rooted(each.of(wanted), 1)),
       };

@@ -1,8 +1,11 @@
-import { concatenate, largest, range } from "../../../core/arrays.js";
+import { concatenate, countBelow, largest } from "../../../core/arrays.js";
+import { select } from "../../../core/selection.js";
+import { floats } from "../../../core/slabs.js";
 import type { Catalogue } from "../catalogue.js";
+import { FRESH, type GrowthTable, KEPT, RECENT } from "../counts/growth.js";
 import type { Decayed } from "../counts/item-counts.js";
-import type { LiveCounts } from "../counts/live-counts.js";
-import { type Channel, type ChannelScores, mapped, type Signal } from "./channel.js";
+import { type Among, type Channel, type ChannelScores, logged, type Signal } from "./channel.js";
+import { bestOf } from "./sparse-scores.js";
 
 const SIGNALS = {
   popularity: [{ name: "popularity", prior: 0.1 }],
@@ -22,77 +25,154 @@ function decay(later: number, halfLife = Number.POSITIVE_INFINITY): { left: numb
   return { left: Math.exp(-exponent), mean: exponent > 0 ? -Math.expm1(-exponent) / exponent : 1 };
 }
 
-/** Items by a decayed count of their users. It ranks the whole catalogue, so it can fill any list. */
+/** What an event counts for. They come in three layers, each fading the ones before. */
+interface Weights {
+  trained: number;
+  later: number;
+  recent: number;
+}
+
+/**
+ * The items that may be among the best. With `weights`, no other scored above `bound`; so with other weights, none scores
+ * above that times the most that any weight has risen by. An update so costs a look at these, not at the catalogue.
+ */
+interface Shortlist {
+  /** In ascending order. */
+  slots: Int32Array;
+  weights: Weights;
+  bound: number;
+  /** It has heard of the changes up to this position of the growth table. */
+  position: number;
+  /** The size of the catalogue then, and the best of it. */
+  itemCount: number;
+  best: Int32Array;
+}
+
+/** The bound of a shortlist that has every item. */
+const WHOLE = -1;
+const LEAST_LIST = 128;
+
+/** Items by a decayed count of their users, and then by their slots. It ranks the whole catalogue, so it can fill any list. */
 export class PopularityChannel implements Channel {
   readonly signals: Signal[];
-  /** Rows, the most popular in training first. */
-  private readonly order: Int32Array;
-  private latest?: { version: number; scores: ChannelScores };
+  /** The first rows by their counts in training. */
+  private order: Int32Array = new Int32Array(0);
+  /** By the length of their `best`: for all items, and for those of each filter. */
+  private readonly shortlists = new WeakMap<object, Map<number, Shortlist>>();
+  private readonly scores: ChannelScores = {
+    top: (count, among) => this.top(count, among),
+    of: (slots) => this.scoresOf(slots, this.weights, floats(slots.length)),
+    signals: (slots) => this.signalsOf(slots),
+  };
 
   constructor(
     name: keyof typeof SIGNALS,
     private readonly decayed: Decayed,
     private readonly catalogue: Catalogue,
-    private readonly live?: LiveCounts,
+    private readonly growth: GrowthTable,
   ) {
-    const { counts } = decayed;
     this.signals = SIGNALS[name];
-    this.order = range(0, counts.length).sort((a, b) => counts[b] - counts[a] || a - b);
   }
 
   async ask(): Promise<() => ChannelScores> {
     return () => this.scores;
   }
 
-  private get scores(): ChannelScores {
-    const version = this.live?.version ?? 0;
-    if (this.latest?.version !== version) this.latest = { version, scores: this.count() };
-    return this.latest.scores;
+  private get weights(): Weights {
+    const { fresh, recent } = this.growth.totals;
+    const last = decay(recent, this.decayed.halfLife);
+    const middle = decay(fresh - recent, this.decayed.halfLife);
+    // Where the trained counts have all but faded, they still order the items that have no others.
+    return { trained: Math.max(1e-20, last.left * middle.left), later: last.left * middle.mean, recent: last.mean };
   }
 
-  /** Events come in three layers, each fading the ones before: those of training, later ones, and the recent ones. */
-  private count(): ChannelScores {
-    const { catalogue, order, live } = this;
-    const { counts, halfLife } = this.decayed;
-    const { fresh = 0, recent = 0 } = live?.totals ?? {};
-    const last = decay(recent, halfLife);
-    const middle = decay(fresh - recent, halfLife);
-    // Where the trained counts have all but faded, they still order the items that have no others.
-    const trainedWeight = Math.max(1e-20, last.left * middle.left);
-    const of = (slots: Int32Array): Float32Array => {
-      const scores = new Float32Array(slots.length);
-      for (let at = 0; at < slots.length; at++) {
-        const trained = slots[at] < counts.length ? trainedWeight * counts[slots[at]] : 0;
-        const growth = live?.growth.get(slots[at]);
-        scores[at] = growth
-          ? trained * growth.kept + (growth.fresh - growth.recent) * last.left * middle.mean + growth.recent * last.mean
-          : trained;
-      }
-      return scores;
-    };
-    let best: Int32Array = new Int32Array(0);
-    const rank = (count: number): Int32Array => {
-      if (!live || live.growth.size === 0) return order.subarray(0, count);
-      const slots = [...live.growth.keys()];
-      const wanted = slots.length + count;
-      for (let at = 0; at < order.length && slots.length < wanted; at++)
-        if (!live.growth.has(order[at])) slots.push(order[at]);
-      const sorted = Int32Array.from(slots).sort();
-      return largest(of(sorted), count).map((at) => sorted[at]);
-    };
-    const top = (count: number): Int32Array => {
-      if (best.length < count) best = rank(count);
-      if (best.length >= count) return best.subarray(0, count);
-      const rest = catalogue.slotsOf(catalogue.newcomers()).filter((slot) => !live?.growth.has(slot));
-      return concatenate([best, rest]).subarray(0, count);
-    };
-    const signals = (slots: Int32Array): Float32Array[] => {
-      const scores = of(slots);
-      const rise = (score: number, at: number): number =>
-        Math.log((score + CHANCE) / ((counts[slots[at]] ?? 0) + CHANCE));
-      const rises = this.signals.length > 1 && live?.growth.size ? scores.map(rise) : new Float32Array(slots.length);
-      return [mapped(scores, Math.log1p), rises];
-    };
-    return { top, of, signals };
+  private scoresOf<Scores extends Float32Array | Float64Array>(
+    slots: Int32Array,
+    { trained, later, recent }: Weights,
+    scores: Scores,
+  ): Scores {
+    const { growth } = this;
+    const { cells } = growth;
+    const { counts } = this.decayed;
+    for (let at = 0; at < slots.length; at++) {
+      const row = growth.rowOf(slots[at]);
+      const count = slots[at] < counts.length ? counts[slots[at]] : 0;
+      const latest = cells[row + RECENT];
+      scores[at] = trained * count * cells[row + KEPT] + (cells[row + FRESH] - latest) * later + latest * recent;
+    }
+    return scores;
+  }
+
+  private ranksOf(slots: Int32Array, weights: Weights): Float64Array {
+    return this.scoresOf(slots, weights, new Float64Array(slots.length));
+  }
+
+  private signalsOf(slots: Int32Array): Float32Array[] {
+    const { counts } = this.decayed;
+    const scores = this.scores.of(slots);
+    const rises = floats(slots.length);
+    for (let at = 0; this.signals.length > 1 && this.growth.size > 0 && at < slots.length; at++)
+      rises[at] = Math.log((scores[at] + CHANCE) / ((slots[at] < counts.length ? counts[slots[at]] : 0) + CHANCE));
+    return [logged(scores, 1), rises];
+  }
+
+  private top(count: number, among?: Among): Int32Array {
+    const length = Math.max(LEAST_LIST, 2 ** Math.ceil(Math.log2(count)));
+    const key = among?.slots ?? this;
+    const lists = this.shortlists.get(key) ?? new Map<number, Shortlist>();
+    let list = lists.get(length);
+    if (!list || !this.renew(list, length, among)) {
+      list = this.shortlist(length, among);
+      this.shortlists.set(key, lists.set(length, list));
+    }
+    return list.best.subarray(0, count);
+  }
+
+  /** Brings a shortlist up to date. Returns whether it is sure to have the best `length`. */
+  private renew(list: Shortlist, length: number, among?: Among): boolean {
+    const { growth } = this;
+    const { bound, weights: old } = list;
+    if (bound <= 0 && list.itemCount !== this.catalogue.count) return false;
+    if (list.position === growth.position) return true;
+    const changed = growth.changedSince(list.position);
+    if (!changed) return false;
+    const open = Int32Array.from(changed).filter((slot) => !among || among.mask[slot] === 1);
+    const ranks = this.ranksOf(open, old);
+    const risen = open.filter((slot, at) => ranks[at] > bound && list.slots[countBelow(list.slots, slot)] !== slot);
+    if (risen.length > 0) list.slots = concatenate([list.slots, [...new Set(risen)]]).sort();
+    const { weights } = this;
+    const best = bestOf(list.slots, this.ranksOf(list.slots, weights), length);
+    // A weight that has faded to 0, and stays there, has not risen.
+    const rise = Math.max(weights.trained / old.trained, weights.later / old.later || 0, weights.recent / old.recent);
+    const [least] = this.ranksOf(best.subarray(-1), weights);
+    if (list.slots.length > 8 * length || (bound !== WHOLE && !(least > bound * rise * (1 + 1e-9)))) return false;
+    list.best = best;
+    list.position = growth.position;
+    return true;
+  }
+
+  private shortlist(length: number, among?: Among): Shortlist {
+    const { growth, weights } = this;
+    const size = 2 * length;
+    const contenders = among?.slots ?? this.contenders(size);
+    const ranks = this.ranksOf(contenders, weights);
+    const bound = contenders.length < size ? WHOLE : ranks[select(ranks, size)[size - 1]];
+    const slots = contenders.filter((_, at) => ranks[at] >= bound).sort();
+    const best = bestOf(slots, this.ranksOf(slots, weights), length);
+    return { slots, weights, bound, best, position: growth.position, itemCount: this.catalogue.count };
+  }
+
+  /** The items whose counts have changed, and the first `size` of the others. */
+  private contenders(size: number): Int32Array {
+    const { growth, catalogue } = this;
+    const { counts } = this.decayed;
+    for (let depth = 2 * size; ; depth *= 4) {
+      if (this.order.length < Math.min(depth, counts.length)) this.order = largest(counts, depth);
+      const others = this.order.subarray(0, depth).filter((row) => !growth.has(row));
+      if (others.length >= size) return concatenate([growth.slots(), others.subarray(0, size)]);
+      if (depth < counts.length) continue;
+      const newcomers = catalogue.slotsOf(catalogue.newcomers()).filter((slot) => !growth.has(slot));
+      return concatenate([growth.slots(), others, newcomers]);
+    }
   }
 }

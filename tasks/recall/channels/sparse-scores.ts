@@ -1,45 +1,41 @@
-import { grown, largest } from "../../../core/arrays.js";
+import { grown } from "../../../core/arrays.js";
+import { select } from "../../../core/selection.js";
+import { floats, integers } from "../../../core/slabs.js";
+import { placesOf } from "./places.js";
 
-/** For each slot, its place in a list, plus 1. It is all zeros between calls. */
-let places = new Int32Array(0);
-
-/** Runs `use` with a table that gives the place of each of `slots`, plus 1. Slots past its end have none. */
-export function withPlaces(slots: Int32Array, use: (places: Int32Array) => void): void {
-  let end = 0;
-  for (let at = 0; at < slots.length; at++) if (slots[at] >= end) end = slots[at] + 1;
-  places = grown(places, end);
-  const table = places;
-  for (let at = 0; at < slots.length; at++) table[slots[at]] = at + 1;
-  use(table);
-  for (let at = 0; at < slots.length; at++) table[slots[at]] = 0;
+/** The `count` of `slots` that have the largest `values`, the best first. */
+export function bestOf(slots: Int32Array, values: ArrayLike<number>, count: number): Int32Array {
+  const places = select(values, count);
+  const best = integers(places.length);
+  for (let at = 0; at < best.length; at++) best[at] = slots[places[at]];
+  return best;
 }
 
 /** Scores for a few items, and 0 for the rest. */
 export class SparseScores {
-  private best: Int32Array = new Int32Array(0);
+  private best?: Int32Array;
 
   constructor(
     readonly slots: Int32Array,
     readonly values: Float32Array,
   ) {}
 
-  top(count: number): Int32Array {
-    if (this.best.length < Math.min(count, this.slots.length)) {
-      const best = largest(this.values, count);
-      for (let at = 0; at < best.length; at++) best[at] = this.slots[best[at]];
-      this.best = best;
-    }
+  top(count: number, among?: { mask: Uint8Array }): Int32Array {
+    if (among) return this.within(among.mask).top(count);
+    if (!this.best || this.best.length < Math.min(count, this.slots.length))
+      this.best = bestOf(this.slots, this.values, count);
     return this.best.subarray(0, count);
   }
 
   /** `wanted` are distinct. */
   of(wanted: Int32Array): Float32Array {
     const { slots, values } = this;
-    const found = new Float32Array(wanted.length);
-    withPlaces(wanted, (table) => {
-      for (let at = 0; at < slots.length; at++)
-        if (slots[at] < table.length && table[slots[at]] > 0) found[table[slots[at]] - 1] = values[at];
-    });
+    const found = floats(wanted.length);
+    const places = placesOf(wanted);
+    for (let at = 0; at < slots.length; at++) {
+      const place = slots[at] < places.length ? places[slots[at]] : 0;
+      if (place > 0) found[place - 1] = values[at];
+    }
     return found;
   }
 
@@ -51,7 +47,23 @@ export class SparseScores {
     for (let at = 0; at < values.length; at++) values[at] /= best;
     return best;
   }
+
+  private within(mask: Uint8Array): SparseScores {
+    const slots = integers(this.slots.length);
+    const values = floats(slots.length);
+    let count = 0;
+    for (let at = 0; at < slots.length; at++) {
+      const slot = this.slots[at];
+      if (slot >= mask.length || mask[slot] === 0) continue;
+      slots[count] = slot;
+      values[count++] = this.values[at];
+    }
+    return new SparseScores(slots.subarray(0, count), values.subarray(0, count));
+  }
 }
+
+/** Less than this would be lost in a total of 0, which stands for an item that has not been touched. */
+const LEAST_AMOUNT = 1e-30;
 
 /** Adds up scores by item, in time that follows the items touched rather than the catalogue. */
 export class SparseSum {
@@ -60,25 +72,49 @@ export class SparseSum {
   private count = 0;
 
   add(slot: number, amount: number): void {
-    if (!(amount > 1e-30)) return;
-    if (slot >= this.totals.length) {
-      this.totals = grown(this.totals, slot + 1);
-      this.touched = grown(this.touched, this.totals.length);
-    }
+    if (!(amount > LEAST_AMOUNT)) return;
+    if (slot >= this.totals.length) this.reserve(slot);
     if (this.totals[slot] === 0) this.touched[this.count++] = slot;
     this.totals[slot] += amount;
   }
 
+  /** As `add` for each entry from `start` up to `end`, with its value times `weight`. */
+  addRun(slots: Int32Array, values: Float32Array, start: number, end: number, weight: number): void {
+    let { totals, touched, count } = this;
+    for (let at = start; at < end; at++) {
+      const slot = slots[at];
+      const amount = weight * values[at];
+      if (!(amount > LEAST_AMOUNT)) continue;
+      if (slot >= totals.length) {
+        this.reserve(slot);
+        ({ totals, touched } = this);
+      }
+      const total = totals[slot];
+      // With no branch, since about half are new.
+      touched[count] = slot;
+      count += +(total === 0);
+      totals[slot] = total + amount;
+    }
+    this.count = count;
+  }
+
   /** The totals, in the order in which they were first touched. The sum starts again. */
   take(): SparseScores {
-    const { totals } = this;
-    const slots = this.touched.slice(0, this.count);
-    const values = new Float32Array(slots.length);
+    const { totals, touched } = this;
+    const slots = integers(this.count);
+    const values = floats(slots.length);
     for (let at = 0; at < slots.length; at++) {
-      values[at] = totals[slots[at]];
-      totals[slots[at]] = 0;
+      const slot = touched[at];
+      slots[at] = slot;
+      values[at] = totals[slot];
+      totals[slot] = 0;
     }
     this.count = 0;
     return new SparseScores(slots, values);
+  }
+
+  private reserve(slot: number): void {
+    this.totals = grown(this.totals, slot + 1);
+    this.touched = grown(this.touched, this.totals.length + 1);
   }
 }

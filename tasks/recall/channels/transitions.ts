@@ -1,7 +1,8 @@
 /** What came next for others, after the user's latest items. */
+import { floats } from "../../../core/slabs.js";
 import { walkedFrom } from "../counts/fresh-pairs.js";
 import type { PairTable } from "../counts/pairs.js";
-import { rowsOf, sumRows, visitPairs } from "./basket.js";
+import { hitsOf, rowsOf, sumRows } from "./basket.js";
 import { type Asked, type Channel, type ChannelScores, filled, rooted } from "./channel.js";
 
 const BASKET = 12;
@@ -19,8 +20,9 @@ export class TransitionsChannel implements Channel {
 
   constructor(private readonly table: PairTable) {}
 
-  async ask({ askers, fresh }: Asked): Promise<(row: number) => ChannelScores> {
+  async ask(asked: Asked): Promise<(row: number) => ChannelScores> {
     return (row) => {
+      const { askers, fresh } = asked;
       const { history, slots: all } = askers[row];
       const latest = all.subarray(0, BASKET);
       const weights = Float32Array.from(latest, (_, at) => RECENCY ** at * Math.sqrt(history.levels[at]));
@@ -29,17 +31,24 @@ export class TransitionsChannel implements Channel {
       const near = sumRows(rows);
       const best = near.normalize();
       const signals = (slots: Int32Array): Float32Array[] => {
-        const sums = Array.from({ length: 4 }, () => new Float32Array(slots.length));
+        const sums = [floats(slots.length), floats(slots.length), floats(slots.length), floats(slots.length)];
         const [both, later, last, even] = sums;
-        visitPairs(rows, slots, (place, from, value, second) => {
-          both[place] += from.weight * value;
-          later[place] += from.weight * second;
-          if (from.place === 0) last[place] += from.weight * value;
-          even[place] += value;
-        });
+        const { ends, entries, places } = hitsOf(rows, slots);
+        for (let at = 0, hit = 0; at < rows.length; at++) {
+          const { table, weight, place: from } = rows[at];
+          const { values, second = values } = table;
+          for (const end = ends[at]; hit < end; hit++) {
+            const place = places[hit];
+            const value = values[entries[hit]];
+            both[place] += weight * value;
+            later[place] += weight * second[entries[hit]];
+            if (from === 0) last[place] += weight * value;
+            even[place] += value;
+          }
+        }
         return [...sums.map((values) => rooted(values, best)), filled(slots, Math.log(best + 1e-3))];
       };
-      return { top: (count) => near.top(count), of: (slots) => near.of(slots), signals };
+      return { top: (count, among) => near.top(count, among), of: (slots) => near.of(slots), signals };
     };
   }
 }

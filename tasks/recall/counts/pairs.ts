@@ -27,7 +27,10 @@ export interface PairScale {
 
 const shrunk = (users: number): number => 1 / Math.sqrt(users + SHRINKAGE);
 export const cooccurrenceScale: PairScale = { from: shrunk, to: shrunk };
-export const transitionScale: PairScale = { from: (users) => (users + 1) ** -0.5, to: (users) => (users + 1) ** -0.25 };
+export const transitionScale: PairScale = {
+  from: (users) => (users + 1) ** -0.5,
+  to: (users) => 1 / Math.sqrt(Math.sqrt(users + 1)),
+};
 
 /** For an item that came `steps` events later, or earlier if that is negative. */
 export const transitionWeight = (steps: number): number => (steps > 0 ? 1 / steps : -0.5 / steps);

@@ -1,0 +1,131 @@
+/** The parts that make a request quick, each against the plain way. */
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { requireAddon } from "../../core/addon.js";
+import { largest, range } from "../../core/arrays.js";
+import { IndexSet } from "../../core/index-set.js";
+import { Random } from "../../core/random.js";
+import { PopularityChannel } from "../../tasks/recall/channels/popularity.js";
+import { GrowthTable } from "../../tasks/recall/counts/growth.js";
+import { portableKernels } from "../../tasks/recall/kernels.js";
+import { largestGap } from "../fixtures.js";
+
+const random = new Random("request");
+const normals = (length) => Float32Array.from({ length }, () => random.normal());
+
+test.each([
+  ["even", () => random.uniform()],
+  ["a long tail", () => random.uniform() ** -8],
+  ["few", () => random.below(4)],
+  ["rising", (at) => at],
+  ["extreme", () => [Infinity, -Infinity, Number.NaN, 1e308, -1e308, 5e-324, 0, random.normal()][random.below(8)]],
+])("the largest of many values are those of a stable sort: %s", (_, valueAt) => {
+  const values = Float64Array.from({ length: 20_000 }, (__, at) => valueAt(at));
+  const sorted = range(0, values.length)
+    .filter((at) => values[at] > -Infinity)
+    .sort((a, b) => Number(values[b] > values[a]) - Number(values[b] < values[a]) || a - b);
+  for (const count of [0, 1, 100, 5000, Infinity])
+    expect(largest(values, count).join()).toBe(sorted.subarray(0, count).join());
+});
+
+test("a set of indexes has what a Set has", () => {
+  fc.assert(
+    fc.property(fc.array(fc.integer({ min: -1, max: 600 }), { maxLength: 2000, size: "max" }), (members) => {
+      const set = new IndexSet(Int32Array.from(members));
+      const plain = new Set(members.filter((member) => member >= 0));
+      expect(set.size).toBe(plain.size);
+      expect(range(-1, 700).every((index) => set.has(index) === plain.has(index))).toBe(true);
+    }),
+    { numRuns: 30, seed: 1 },
+  );
+});
+
+test("as counts change, the popular items are always those of a full ranking, with a filter or without", async () => {
+  const size = 3000;
+  const counts = Float32Array.from({ length: size }, () => Math.floor(random.uniform() ** -1.2));
+  const growth = new GrowthTable(counts);
+  const catalogue = { count: size, newcomers: () => new Int32Array(0), slotsOf: (items) => items };
+  const scores = (await new PopularityChannel("trending", { counts, halfLife: 4096 }, catalogue, growth).ask())();
+  const mask = Uint8Array.from(counts, (_, slot) => Number(slot % 3 === 0));
+  const among = { mask, slots: range(0, size).filter((slot) => mask[slot]) };
+  const grown = new Map();
+  for (let step = 0; step < 150; step++) {
+    for (let change = random.below(20); change > 0; change--) {
+      const fresh = random.below(3) * random.below(60);
+      const next = { fresh, recent: random.below(fresh + 1), undated: 0, kept: random.below(5) === 0 ? 0 : 1 };
+      const slot = random.below(2) ? random.below(size) : scores.top(50)[random.below(50)];
+      growth.set(slot, next);
+      grown.set(slot, next);
+    }
+    const total = (name) => [...grown.values()].reduce((sum, each) => sum + each[name], 0);
+    const [last, middle] = [total("recent"), total("fresh") - total("recent")].map((n) => (n * Math.LN2) / 4096);
+    const mean = (exponent) => (exponent > 0 ? (1 - Math.exp(-exponent)) / exponent : 1);
+    const plain = Array.from(counts, (count, slot) => {
+      const { fresh = 0, recent = 0, kept = 1 } = grown.get(slot) ?? {};
+      const earlier = count * kept * Math.exp(-middle) + (fresh - recent) * mean(middle);
+      return earlier * Math.exp(-last) + recent * mean(last);
+    });
+    const ranking = range(0, size).sort((a, b) => plain[b] - plain[a] || a - b);
+    const count = [20, 128, 300][step % 3];
+    expect(scores.top(count).join()).toBe(ranking.subarray(0, count).join());
+    expect(scores.top(count, among).join()).toBe(
+      ranking
+        .filter((slot) => mask[slot])
+        .subarray(0, count)
+        .join(),
+    );
+  }
+});
+
+const addon = requireAddon();
+
+describe.skipIf(!addon)("the native kernels", () => {
+  const run = (kernels, name, length, ...inputs) => {
+    const out = new Float32Array(length);
+    kernels[name](...inputs, out);
+    return out;
+  };
+  const blendOf = (signals, units) => [
+    normals(signals),
+    normals(signals).map((value, at) => (at % 2 ? -Infinity : -Math.abs(value))),
+    normals(signals).map((value, at) => (at % 3 ? Infinity : Math.abs(value))),
+    normals(signals),
+    0.5,
+    normals(signals * units),
+    normals(units),
+    normals(units),
+  ];
+
+  test("give what the plain loops do, on every instruction set", () => {
+    const sizes = fc.record({ width: fc.integer({ min: 1, max: 70 }), count: fc.nat(60), units: fc.nat(9) });
+    for (const set of addon.instructionSets().keys()) {
+      addon.setInstructionSet(set);
+      const property = fc.property(sizes, ({ width, count, units }) => {
+        const values = normals(7 * width);
+        const rows = Int32Array.from({ length: count }, () => random.below(7));
+        const ends = Int32Array.of(random.below(width), random.below(width), width).sort();
+        const columns = normals(width * count).map((value) => (value > 1.5 ? Number.NaN : value));
+        for (const call of [
+          ["weightedRows", width, values, rows, normals(count)],
+          ["bandProducts", 3 * count, normals(width), values, rows, normals(count), ends],
+          ["applyBlend", count, columns, ...blendOf(width, units)],
+        ])
+          expect(largestGap(run(addon, ...call), run(portableKernels, ...call))).toBeLessThan(1e-4);
+      });
+      fc.assert(property, { numRuns: 25, seed: 1 });
+    }
+  });
+
+  test("refuse a row, a band or a shape that is out of range", () => {
+    const [values, one] = [normals(8), normals(1)];
+    for (const call of [
+      ["weightedRows", 4, values, Int32Array.of(2), one],
+      ["weightedRows", 4, values, Int32Array.of(0, 1), one],
+      ["bandProducts", 1, normals(4), values, Int32Array.of(-1), one, Int32Array.of(4)],
+      ["bandProducts", 1, normals(4), values, Int32Array.of(1), one, Int32Array.of(5)],
+      ["applyBlend", 3, values, ...blendOf(4, 2)],
+      ["applyBlend", 1, normals(200), ...blendOf(200, 2)],
+    ])
+      expect(() => run(addon, ...call)).toThrow(TypeError);
+  });
+});
