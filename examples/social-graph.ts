@@ -1,5 +1,7 @@
+/** `node dist/examples/social-graph.js DIR` writes a synthetic social graph, with a graph.yaml and seed users. */
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { Random } from "../core/random.js";
 
 const CIRCLES = 12;
@@ -69,3 +71,5 @@ export async function writeSocialGraph(directory: string, size = 5000, seed = 1)
   await writeFile(join(directory, "graph.yaml"), GRAPH_YAML);
   return { graph: join(directory, "graph.yaml"), seeds: join(directory, "seeds.csv"), responders };
 }
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) await writeSocialGraph(process.argv[2] ?? "people");
