@@ -6,6 +6,7 @@
 import { hasCode } from "../../core/errors.js";
 import { silent } from "../../core/progress.js";
 import type { Cut } from "../../sampling/sample-spec.js";
+import { deviceInUse } from "../../tensor/device.js";
 import { type Comparison, comparePaired } from "../../training/registry/comparison.js";
 import { answerAlike, compareOnEvents, learnedUntil, MEASURE, recallBaseline, whileFrozen } from "../recall/gate.js";
 import type { RecallModel } from "../recall/model.js";
@@ -51,7 +52,7 @@ function recallBefore(recall: RecallModel, cut: Cut): Promise<RecallModel | unde
   const { lastFold, settings, data } = recall;
   if (lastFold) return refit(recall, { towers: lastFold.towers, steps: lastFold.steps, cut });
   const before = cut.before === undefined ? settings.before : new Date(cut.before);
-  return trainRecall(data.graph, { ...settings, before, hiddenEdges: cut.hidden, liveCounts: false });
+  return trainRecall(data.graph, { ...settings, ...deviceInUse(), before, hiddenEdges: cut.hidden, liveCounts: false });
 }
 
 function answersOf(
@@ -105,7 +106,7 @@ async function compareOnLists(
 async function compareWith(model: FeedModel, rival: FeedModel): Promise<Comparison[]> {
   const { retriever, judgedRanker, depth } = model;
   if (!answerAlike(retriever, rival.retriever)) return [];
-  const ranker = judgedRanker && (await FeedRanker.restore(retriever.data.graph, judgedRanker));
+  const ranker = judgedRanker && (await FeedRanker.restore(retriever.data.graph, judgedRanker, deviceInUse()));
   try {
     if (readsLists(model) || readsLists(rival))
       return [...(await compareOnEvents(retriever, rival.retriever)), ...(await compareOnLists(model, ranker, rival))];

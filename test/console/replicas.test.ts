@@ -66,6 +66,8 @@ beforeAll(async () => {
     "--ingest",
     "--topic",
     "updates",
+    "--rate",
+    "20",
   ];
   child = spawn(
     process.execPath,
@@ -97,6 +99,13 @@ test("the Graph page shows the ingest lag, and the other server finds what Kafka
   await until("the new user", async () => (await second.post("graph/search", { id: "newcomer" })).nodes.length > 0, 60);
   const page = await openConsole(context, first.url, "graph");
   await expect.poll(() => page.innerText("main"), PATIENCE).toMatch(/Ingest lag\s+0\s+messages, at \d+ a second/);
+  // At the server's rate, these take five minutes.
+  await send("updates", new Array(6000).fill({ op: "upsert", node: "user", id: "newcomer" }));
+  const lag = async () => Number(/Ingest lag\s+([\d,]+)/.exec(await page.innerText("main"))?.[1].replace(",", ""));
+  await expect.poll(lag, PATIENCE).toBeGreaterThan(3000);
+  const highest = await lag();
+  expect(highest).toBeLessThanOrEqual(6000);
+  await expect.poll(lag, PATIENCE).toBeLessThan(highest);
   await page.getByRole("link", { name: "Models" }).click();
   await page.getByRole("link", { name: "rooms" }).waitFor();
 });
