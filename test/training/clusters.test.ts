@@ -1,7 +1,5 @@
-import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { beforeAll, describe, expect, test } from "vitest";
 import { largestDifference } from "../../bench/stream/difference.js";
 import { Random } from "../../core/random.js";
@@ -10,9 +8,8 @@ import { runJob } from "../../tasks/train.js";
 import { Registry } from "../../training/registry/registry.js";
 import { cli, csv, failure, folder, needs, opening } from "../fixtures.js";
 import { clicks, tableOf } from "../tasks/rank/fixtures.js";
+import { hasMpi, workIn } from "./workers.js";
 
-const WORKER = fileURLToPath(new URL("worker.js", import.meta.url));
-const hasMpi = ["mpirun", "mpicxx"].every((program) => spawnSync(program, ["--version"]).status === 0);
 const random = new Random("clusters");
 const users = Array.from({ length: 600 }, (_, user) => user);
 const near = (user, count) => 3 * random.below(count / 3) + (random.uniform() < 0.8 ? user % 3 : random.below(3));
@@ -79,27 +76,7 @@ const directory = folder({
   ]),
 });
 
-/** How each call ended, in one process or several. */
-function work(workers, calls) {
-  const mpirun = "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca mpi_yield_when_idle 1 -n".split(" ");
-  const [program, ...words] = [
-    ...(workers > 1 ? [...mpirun, workers] : []),
-    process.execPath,
-    WORKER,
-    JSON.stringify(calls),
-  ];
-  const { stdout, stderr, status, signal } = spawnSync(program, words, {
-    cwd: directory,
-    encoding: "utf8",
-    timeout: 600_000,
-  });
-  expect(calls.at(-1).killAt ? signal : status, stderr).toBe(calls.at(-1).killAt ? "SIGKILL" : 0);
-  return stdout
-    .split("\n")
-    .filter(Boolean)
-    .map((line) => JSON.parse(line));
-}
-
+const work = (workers, calls) => workIn(directory, workers, calls);
 const train = (name, models, options = {}) => ({ call: ["runJob", `${name}.yaml`], models, ...options });
 const load = (models, name) => Registry.use(join(directory, models), (registry) => registry.load(name));
 const read = (path) => readFileSync(join(directory, path), "utf8");

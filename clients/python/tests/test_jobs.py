@@ -1,4 +1,5 @@
 import pickle
+import random
 
 import pandas as pd
 import pytest
@@ -49,6 +50,23 @@ def test_a_link_model_scores_pairs_as_tuples_or_as_a_frame(client):
     frame = client.link("ties", pairs).to_pandas()
     assert frame.score.isna().to_dict() == frame.unknown.to_dict() == {5: False, 9: True}
     assert client.link("ties", [(1, "a1")]).scores[0].score == pytest.approx(frame.score[5])
+
+
+def test_a_feed_learns_from_a_frame_of_impressions_and_is_a_scene_at_once(client):
+    draw = random.Random(3)
+    rows = []
+    for at in range(400):
+        device = draw.choice(["phone", "tv"])
+        time = pd.Timestamp("2026-01-20") + pd.Timedelta(minutes=at)
+        for artist in draw.sample(range(40), 6):
+            # Jazz and rock are taken on a phone, and the others on a television.
+            rows.append((at % 120 + 1, f"a{artist}", time, device, (artist % 4 < 2) == (device == "phone")))
+    shown = pd.DataFrame(rows, columns=["user", "artist", "time", "device", "click"])
+    job = client.train("feed", "foryou", target="listen", channels=["trending"], impressions=shown)
+    assert "helps and is kept" in job.result.verdict
+    for device, genres in {"phone": {"jazz", "rock"}, "tv": {"folk", "pop"}}.items():
+        reply = client.recommend("foryou", 1, top=5, context={"device": device}, fields=["genre"])
+        assert set(reply.to_pandas().genre) <= genres
 
 
 def test_a_job_can_be_left_to_run_and_cancelled(client):
