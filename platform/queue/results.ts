@@ -31,7 +31,16 @@ export interface RankedAudience extends Judged, Pick<Evaluation, "signal" | "can
 
 export type JobResult = Loaded | TrainedModel | RankedAudience;
 
-const NOT_FIGURES = ["importance", "tried", "trainedUpTo", "lossWeights", "shares", "lead"];
+const NOT_FIGURES = [
+  "importance",
+  "tried",
+  "trainedUpTo",
+  "learnedFrom",
+  "judgedFrom",
+  "lossWeights",
+  "shares",
+  "lead",
+];
 
 /** The numbers within an evaluation, by their paths. An entry of a list counts only if it has a name. */
 export function figuresOf(evaluation: object): Record<string, number> {

@@ -8,17 +8,20 @@ import { useAddress } from "../../route.js";
 
 const whole = (value: number): string => (Number.isInteger(value) ? String(value) : "");
 
+/** A feed's job is measured as its recall is, but its trees stop by their loss. */
+const isOfFeedRanker = ({ name }: Curve): boolean => name.includes("trees for feed.label");
+
 /** Their names must differ. */
 function LearningCharts({ curves, measure }: { curves: Curve[]; measure: string }): VNode {
-  const chart = (label: string, key: "loss" | "held_back"): VNode | false =>
-    curves.some(({ points }) => points.some((point) => point[key] !== undefined)) && (
+  const chart = (label: string, key: "loss" | "held_back", shown: Curve[]): VNode | false =>
+    shown.some(({ points }) => points.some((point) => point[key] !== undefined)) && (
       <LineChart
         label={`${label} by round`}
         xLabel="Round"
         yLabel={label}
         formatX={whole}
         formatY={decimal}
-        series={curves.map(({ name, points }) => ({
+        series={shown.map(({ name, points }) => ({
           name,
           points: points.map((point) => [point.round, point[key] ?? Number.NaN]),
         }))}
@@ -26,8 +29,13 @@ function LearningCharts({ curves, measure }: { curves: Curve[]; measure: string 
     );
   return (
     <div class="columns">
-      {chart("Training loss", "loss")}
-      {chart(`Held-back ${measure}`, "held_back")}
+      {chart("Training loss", "loss", curves)}
+      {chart(
+        `Held-back ${measure}`,
+        "held_back",
+        curves.filter((curve) => !isOfFeedRanker(curve)),
+      )}
+      {chart("Held-back loss", "held_back", curves.filter(isOfFeedRanker))}
     </div>
   );
 }

@@ -36,7 +36,7 @@ function rowsOf(value: unknown, path: string[], textOf: (value: unknown) => stri
 
 /** The points of curves, which the report draws. */
 const PLOTTED = ["learning", "roc", "calibration", "reach"];
-const TIMES = ["trainedUpTo", "latest", "cutOffs"];
+const TIMES = ["trainedUpTo", "latest", "cutOffs", "learnedFrom", "judgedFrom"];
 
 function figureOf(key: string, value: unknown): unknown {
   if (PLOTTED.includes(key) || (Array.isArray(value) && value.length === 0)) return undefined;
