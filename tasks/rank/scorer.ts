@@ -6,6 +6,7 @@ import { type Layout, SampleEncoder, type Samples } from "../../features/samples
 import { DenseStore } from "../../ranking/dense-store.js";
 import { RankNetwork } from "../../ranking/network.js";
 import { Matrix } from "../../tensor/matrix.js";
+import { runPlan } from "../../tensor/plan/recorder.js";
 import { sigmoid } from "../../training/metrics.js";
 import { scoring } from "../../training/pass.js";
 import { predictForest } from "../../training/trees/forest.js";
@@ -60,7 +61,7 @@ export const offsetColumn = ({ numbers }: Layout): number | undefined =>
 export function networkScorer(network: RankNetwork<Samples>, labels: readonly Label[]): Scorer {
   return {
     async margins(samples) {
-      const logits = await Matrix.of(() => network.apply(samples, scoring));
+      const logits = await runPlan(() => network.apply(samples, scoring));
       return labels.map(({ centre, spread }, at) => logits.column(at).map((logit) => centre + spread * logit));
     },
     dispose: () => network.parameters.dispose(),
