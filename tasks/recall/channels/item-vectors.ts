@@ -76,11 +76,17 @@ export class ItemVectors {
     const rows = new Int32Array(slots.length);
     for (let at = 0; at < slots.length; at++) if (slots[at] < trained.rows) rows[at] = slots[at];
     const scores = rowProducts(query, trained, rows);
+    const moved: number[] = [];
+    const places: number[] = [];
     for (let at = 0; at < slots.length; at++) {
       const place = later.slots.length > 0 ? this.placeOf(slots[at]) : -1;
-      if (place >= 0) [scores[at]] = rowProducts(query, later.vectors, Int32Array.of(place));
-      else if (slots[at] >= trained.rows) scores[at] = NO_MATCH;
+      if (place < 0 && slots[at] >= trained.rows) scores[at] = NO_MATCH;
+      if (place < 0) continue;
+      moved.push(at);
+      places.push(place);
     }
+    const products = rowProducts(query, later.vectors, new Int32Array(places));
+    for (let at = 0; at < moved.length; at++) scores[moved[at]] = products[at];
     return scores;
   }
 
@@ -89,7 +95,12 @@ export class ItemVectors {
     this.exact ??= ExactSearch.of(this.trained);
     const exact = await this.exact;
     const depths = range(0, queries.rows).map(depthOf);
-    const firsts = this.index ? [] : await exact.topOfEach(queries, depths);
+    const firsts = this.index
+      ? []
+      : await exact.topOfEach(
+          queries,
+          depths.map((depth) => this.deepened(depth)),
+        );
     return Array.from(depths, (depth, row) => this.scoresOf(exact, queries.row(row), depth, firsts[row]));
   }
 
@@ -98,6 +109,11 @@ export class ItemVectors {
     const query = new Matrix(1, basket.columns, basket.centre().fill(0, -1));
     const [{ top, of }] = await this.matching(query, () => SEARCH_DEPTH);
     return { top, of: (slots) => of(slots).map((cosine) => Math.max(0, Math.min(1, cosine))) };
+  }
+
+  /** Trained rows that have later vectors drop out of a search, so it finds some more rather than run twice. */
+  private deepened(count: number): number {
+    return count + Math.min(count >> 1, countBelow(this.later.slots, this.trained.rows));
   }
 
   private placeOf(slot: number): number {
@@ -110,7 +126,7 @@ export class ItemVectors {
   private scoresOf(exact: ExactSearch, query: Float32Array, depth: number, best?: Int32Array): Scores {
     const trainedTop = (count: number, among?: Among): Int32Array => {
       if (among) return exact.top(query, count, among.mask);
-      if (best && count === depth) return best;
+      if (best && best.length >= Math.min(count, this.trained.rows)) return best.subarray(0, count);
       const found = count > MAX_INDEX_RESULTS ? undefined : this.index?.search(query, count);
       // A short list would say that there are no more.
       return found?.length === count ? found : exact.top(query, count);
@@ -125,7 +141,7 @@ export class ItemVectors {
           count,
         );
       if (slots.length === 0) return trainedTop(count, among);
-      for (let wanted = count; ; wanted *= 2) {
+      for (let wanted = this.deepened(count); ; wanted *= 2) {
         const rows = trainedTop(wanted, among);
         const current = rows.filter((row) => this.placeOf(row) < 0);
         if (current.length < count && rows.length === wanted) continue;
