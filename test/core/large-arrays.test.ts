@@ -24,7 +24,8 @@ test("the uses of a budget fit in it, and the workers on a machine divide it", (
 test("arrays go to scratch files once the budget is full, and to memory again when it has room", async () => {
   const folder = await mkdtemp(join(tmpdir(), "scratch-"));
   vi.stubEnv("TMPDIR", folder);
-  vi.stubEnv("GRAPHKIN_MEMORY", "128MB");
+  vi.stubEnv("GRAPHKIN_MEMORY", "100MB");
+  expect(memoryFor("arrays")).toBe(12.5 * MIB);
   const first = largeArray(Float64Array, MIB);
   const second = largeArray(Int32Array, 2 * MIB);
   expect(largeArrayBytes()).toEqual({ inMemory: 8 * MIB, inFiles: 8 * MIB });
