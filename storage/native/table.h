@@ -132,14 +132,19 @@ struct Tail {
   // A power of two.
   size_t length;
 
-  Record Find(uint32_t home, Bytes suffix) const {
+  static uint32_t HashOf(uint32_t home, Bytes suffix) {
     uint32_t hash = home * 0x9e3779b1u ^ 0x811c9dc5u;
     for (size_t at = 0; at < suffix.size; at++) hash = (hash ^ suffix.data[at]) * 0x01000193u;
     hash = (hash ^ hash >> 16) * 0x85ebca6bu;
     hash = (hash ^ hash >> 13) * 0xc2b2ae35u;
-    hash = (hash ^ hash >> 16) >> 1;
+    return (hash ^ hash >> 16) >> 1;
+  }
+
+  const uint32_t* SlotOf(size_t place) const { return slots + (2 * place & (length - 2)); }
+
+  Record Find(uint32_t home, Bytes suffix, uint32_t hash) const {
     for (size_t tries = 0; 2 * tries < length; tries++) {
-      const uint32_t* slot = slots + (2 * (hash + tries) & (length - 2));
+      const uint32_t* slot = SlotOf(hash + tries);
       const size_t start = slot[1];
       if (start == 0) break;
       if (slot[0] != hash) continue;
@@ -169,14 +174,25 @@ struct Table {
   const std::vector<RunFiles>* runs;
 
   Record Find(uint32_t home, Bytes suffix, Guess guess = {}) const {
-    Record found = FindInTails(home, suffix);
+    Record found = FindInTails(home, suffix, Tail::HashOf(home, suffix));
     for (size_t at = 0; at < runs->size() && found.state == Record::kAbsent; at++) found = FindInRun((*runs)[at], home, suffix, guess);
     return found;
   }
 
   // A read waits for memory three times in a row. Taking each step for many homes at once lets those waits overlap.
   void FindAll(const int32_t* homes, size_t count, Bytes suffix, Record* found) const {
-    for (size_t at = 0; at < count; at++) found[at] = FindInTails(homes[at], suffix);
+    uint32_t hashes[kGroup];
+    for (size_t at = 0; at < count; at++) {
+      hashes[at] = Tail::HashOf(homes[at], suffix);
+      for (const Tail& tail : tails) __builtin_prefetch(tail.SlotOf(hashes[at]));
+    }
+    for (const Tail& tail : tails) {
+      for (size_t at = 0; at < count; at++) {
+        const uint32_t* slot = tail.SlotOf(hashes[at]);
+        if (slot[0] == hashes[at] && slot[1] < tail.log.size) __builtin_prefetch(tail.log.data + slot[1]);
+      }
+    }
+    for (size_t at = 0; at < count; at++) found[at] = FindInTails(homes[at], suffix, hashes[at]);
     for (const RunFiles& run : *runs) {
       struct Step {
         const RunFile* file;
@@ -216,9 +232,9 @@ struct Table {
     return file + (file->last_home < home);
   }
 
-  Record FindInTails(uint32_t home, Bytes suffix) const {
+  Record FindInTails(uint32_t home, Bytes suffix, uint32_t hash) const {
     for (const Tail& tail : tails) {
-      if (const Record found = tail.Find(home, suffix); found.state != Record::kAbsent) return found;
+      if (const Record found = tail.Find(home, suffix, hash); found.state != Record::kAbsent) return found;
     }
     return {};
   }
