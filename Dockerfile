@@ -12,6 +12,9 @@ COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/build build
 COPY --from=build /app/proto proto
 COPY --from=build /app/dist dist
+# With these, a job that has workers finds that its addon is built already.
+COPY --from=build /app/scripts/build-addon.js scripts/
+COPY --from=build /app/training/distributed/mpi.cc training/distributed/
 # An MPIJob's launcher reaches its workers by SSH, and Dawn reaches a GPU through Vulkan's loader.
 # NVIDIA's Vulkan driver does not load without EGL.
 RUN apt-get update && apt-get install -y --no-install-recommends openmpi-bin openssh-server openssh-client libvulkan1 libegl1 \
