@@ -23,6 +23,10 @@ export async function run(
   return { output, seconds: (performance.now() - start) / 1000 };
 }
 
+/** Makes an environment of conda-forge's packages. It needs micromamba. */
+export const createEnvironment = (prefix: string, packages: readonly string[]): Promise<Finished> =>
+  run("micromamba", ["create", "--yes", "--quiet", "--prefix", prefix, "--channel", "conda-forge", ...packages]);
+
 const REPORT_PEAK = `data:text/javascript,import{isMainThread as m}from"node:worker_threads";if(m)process.on("exit",()=>console.log(process.resourceUsage().maxRSS))`;
 
 /** Runs a command of the CLI in its own process, and measures it from outside. */

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { loadAddon } from "../../tensor/cpu/addon.js";
-import { run } from "../command.js";
+import { createEnvironment, run } from "../command.js";
 import type { Figures } from "../figures.js";
 import { CACHE, ROOT, WORK } from "../places.js";
 import { dropBlasPins } from "./sides.js";
@@ -30,17 +30,7 @@ async function peakRate(): Promise<number> {
 async function openBlas(): Promise<string> {
   const prefix = join(CACHE, "openblas");
   const library = join(prefix, "lib/libopenblas.so.0");
-  if (!existsSync(library))
-    await run("micromamba", [
-      "create",
-      "--yes",
-      "--quiet",
-      "--prefix",
-      prefix,
-      "--channel",
-      "conda-forge",
-      "libopenblas",
-    ]);
+  if (!existsSync(library)) await createEnvironment(prefix, ["libopenblas"]);
   return library;
 }
 

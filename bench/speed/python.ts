@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { run } from "../command.js";
+import { createEnvironment } from "../command.js";
 import { log } from "../figures.js";
 import { CACHE } from "../places.js";
 
@@ -24,16 +24,7 @@ export async function pygPython(): Promise<string> {
   const python = join(prefix, "bin", "python");
   if (existsSync(python)) return python;
   log(`Installing PyG into ${prefix}`);
-  await run("micromamba", [
-    "create",
-    "--yes",
-    "--quiet",
-    "--prefix",
-    prefix,
-    "--channel",
-    "conda-forge",
-    ...PACKAGES,
-  ]).catch((cause: unknown) => {
+  await createEnvironment(prefix, PACKAGES).catch((cause: unknown) => {
     throw new Error(
       "PyG could not be installed. Install micromamba, or set GRAPHKIN_PYTHON to a Python that has torch_geometric, torch_sparse, pyg_lib, grpc_tools, faiss, pandas, sklearn and xgboost.",
       { cause },
