@@ -1,10 +1,11 @@
 /**
- * `npm run bench:scale`: large synthetic graphs within a memory budget. Sections: load, lookalike, later, serve, workers,
+ * `npm run bench:scale`: large synthetic graphs within a memory budget. Sections: load, lookalike, later, serve, workers, hosts,
  * recall-training, recall-quality, recall-lists.
  * `--sizes=hundredth,tenth` chooses among the sizes of scale/graph.ts, and `--reload` loads stores that are there again.
  */
 
 import { Figures, wanted } from "./figures.js";
+import { benchHosts } from "./hosts/cuts.js";
 import { SIZES } from "./scale/graph.js";
 import { atEachSize, loaded } from "./scale/load.js";
 import { benchLaterLookalike, benchLookalike, lookalike } from "./scale/lookalike.js";
@@ -27,4 +28,5 @@ if (wanted("workers"))
   await benchTwoWorkers(figures, "lookalike", sizes[0], (options, launcher) =>
     lookalike(sizes[0], options, { launcher }),
   );
+if (wanted("hosts")) await benchHosts(figures);
 figures.print();
