@@ -6,6 +6,7 @@ import { open } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { requireAddon } from "./addon.js";
+import { closing } from "./closing.js";
 import { GraphkinError, messageOf } from "./errors.js";
 import { MACHINE_BYTES, memoryFor } from "./memory.js";
 
@@ -99,14 +100,11 @@ export function enlarged<Values extends ArrayBufferView & ArrayLike<unknown>>(va
 }
 
 /** A file's bytes, which take no private memory until they are changed. The file may be removed, and must not be written to. */
-export async function mappedCopyOf(path: string): Promise<Uint8Array> {
-  const file = await open(path);
-  try {
+export function mappedCopyOf(path: string): Promise<Uint8Array> {
+  return closing(open(path), async (file) => {
     const { size } = await file.stat();
-    return addon && size > 0 ? new Uint8Array(addon.mapCopy(file.fd, size)) : await file.readFile();
-  } finally {
-    await file.close();
-  }
+    return addon && size > 0 ? new Uint8Array(addon.mapCopy(file.fd, size)) : file.readFile();
+  });
 }
 
 /** The bytes that the large arrays of this process take now. */

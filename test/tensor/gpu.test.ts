@@ -27,15 +27,20 @@ function printed(code, env = {}) {
   return (stdout || stderr).trim().split("\n");
 }
 
-test("every operator, gradient and layer on the GPU equals the CPU's", (context) => {
-  needsGpu(context);
-  const script = fileURLToPath(new URL("../../dist/bench/gpu/check.js", import.meta.url));
+/** What a script of bench/gpu prints. */
+function reportOf(name) {
+  const script = fileURLToPath(new URL(`../../dist/bench/gpu/${name}.js`, import.meta.url));
   const { stdout, stderr } = spawnSync(process.execPath, [script], {
     encoding: "utf8",
     env: { ...process.env, ...driver },
   });
   expect(stdout, stderr).not.toBe("");
-  const { gaps, readsInSteps, bufferGrowth } = JSON.parse(stdout);
+  return JSON.parse(stdout);
+}
+
+test("every operator, gradient and layer on the GPU equals the CPU's", (context) => {
+  needsGpu(context);
+  const { gaps, readsInSteps, bufferGrowth } = reportOf("check");
   expect(Object.keys(gaps).length).toBeGreaterThan(25);
   expect(Object.entries(gaps).filter(([, gap]) => !(gap !== null && gap < 1e-3))).toEqual([]);
   expect(readsInSteps).toBe(0);
@@ -44,13 +49,7 @@ test("every operator, gradient and layer on the GPU equals the CPU's", (context)
 
 test("a step uploads each index once and runs forwards once, and a stale row uploads only itself", (context) => {
   needsGpu(context);
-  const script = fileURLToPath(new URL("../../dist/bench/gpu/traffic.js", import.meta.url));
-  const { stdout, stderr } = spawnSync(process.execPath, [script], {
-    encoding: "utf8",
-    env: { ...process.env, ...driver },
-  });
-  expect(stdout, stderr).not.toBe("");
-  const { indexUploads, gapToOneWorker, ...counts } = JSON.parse(stdout);
+  const { indexUploads, gapToOneWorker, ...counts } = reportOf("traffic");
   expect(indexUploads).toBeGreaterThan(6);
   expect(gapToOneWorker).toBeLessThan(1e-5);
   expect(counts).toEqual({
