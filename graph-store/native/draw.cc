@@ -109,7 +109,7 @@ class EdgeReader {
       Intact(holds());
       const int32_t from = slot;
       for (; slot < end && holds(); slot++) values[slot] -= child.start;
-      if (const Guess guess = tree.GuessOf(child); guess.IsInFile()) __builtin_prefetch(guess.file->PairOf(guess.index));
+      tree.Prefetch(child);
       waiting_.push_back({tree, child, from, slot});
     }
   }
@@ -175,9 +175,9 @@ void DrawEdges(const Draw& draw, const int32_t* nodes, const double* before, siz
       int32_t end = 0;
       double oldest = std::nan(""), unused;
       if (heads[at].state == Record::kPresent) {
-        const Tree tree(draw.table, nodes[group + at], heads[at]);
-        if (expires) starts[at] = CountBefore(tree, heads[at].value, draw.oldest, oldest);
-        end = before && draw.has_times ? std::max(starts[at], CountBefore(tree, heads[at].value, before[group + at], unused)) : DegreeOf(heads[at].value);
+        const auto count_before = [&](double time, double& next) { return CountBefore(Tree(draw.table, nodes[group + at], heads[at]), heads[at].value, time, next); };
+        if (expires) starts[at] = count_before(draw.oldest, oldest);
+        end = before && draw.has_times ? std::max(starts[at], count_before(before[group + at], unused)) : DegreeOf(heads[at].value);
       }
       out.degrees.push_back(end - starts[at]);
       if (expires) out.oldest.push_back(oldest);

@@ -129,18 +129,28 @@ constexpr int kMaxDepth = 8;
 struct Tree {
   const Table* table;
   uint32_t node;
-  // Where part 0 would be, had no part ever been freed: a node's parts lie in order, just before its head.
+  // Where part 0 would be, had no part ever been freed: a node's parts lie in order, just before its head. An update
+  // writes the head again and leaves most parts in the oldest run.
   Guess origin;
 
   Tree(const Table& in, uint32_t home, const Record& head) : table(&in), node(home) {
-    if (IsPage(head.value) && head.value.size >= 7) origin = {head.file, head.index - Read<uint32_t>(head.value.data + 3)};
+    if (!IsPage(head.value) || head.value.size < 7) return;
+    origin = in.IsInOldest(head) ? Guess{head.file, head.index - Read<uint32_t>(head.value.data + 3)} : in.OldestOf(home);
   }
+
+  struct Suffix {
+    uint8_t bytes[5];
+
+    explicit Suffix(uint32_t part) : bytes{0, uint8_t(part >> 24), uint8_t(part >> 16), uint8_t(part >> 8), uint8_t(part)} {}
+    operator Bytes() const { return {bytes, sizeof bytes}; }
+  };
 
   Guess GuessOf(Child child) const { return {origin.file, origin.index + child.part}; }
 
+  __attribute__((always_inline)) void Prefetch(Child child) const { table->Prefetch(node, Suffix(child.part), GuessOf(child)); }
+
   Bytes Open(Child child) const {
-    const uint8_t suffix[] = {0, uint8_t(child.part >> 24), uint8_t(child.part >> 16), uint8_t(child.part >> 8), uint8_t(child.part)};
-    const Record found = table->Find(node, {suffix, sizeof suffix}, GuessOf(child));
+    const Record found = table->Find(node, Suffix(child.part), GuessOf(child));
     Intact(found.state == Record::kPresent && DegreeOf(found.value) == child.end - child.start);
     return found.value;
   }

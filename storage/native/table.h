@@ -101,6 +101,18 @@ class RunFile {
     return HomeOf(low) == home ? low : count;
   }
 
+  // The first record that is not of an earlier home. The home must be within the file's. It reads no record.
+  uint32_t FirstOf(uint32_t home) const {
+    uint32_t low = Read<uint32_t>(SlotOf(home)), high = Read<uint32_t>(SlotOf(home) + 4);
+    Intact(low <= high && high <= count);
+    while (low < high) {
+      const uint32_t middle = low + (high - low) / 2;
+      if (HomeOf(middle) < home) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
   // `last` is the home's last record. It is tried first, since a node's head sorts after its parts.
   Record Find(uint32_t home, Bytes suffix, uint32_t last) const {
     if (last == count) return {};
@@ -179,6 +191,22 @@ struct Table {
     return found;
   }
 
+  bool IsInOldest(const Record& record) const { return !runs->empty() && Holds(runs->back(), record.file); }
+
+  // Where a home's records start in the oldest run.
+  Guess OldestOf(uint32_t home) const {
+    if (runs->empty()) return {};
+    const RunFiles& run = runs->back();
+    const RunFile* file = FirstReaching(run, home);
+    return file == run.data() + run.size() || file->first_home > home ? Guess{} : Guess{file, file->FirstOf(home)};
+  }
+
+  // Asks for the memory that `Find` reads first. GCC drops a call that does nothing but prefetch, unless it is inlined.
+  __attribute__((always_inline)) void Prefetch(uint32_t home, Bytes suffix, Guess guess) const {
+    for (const Tail& tail : tails) __builtin_prefetch(tail.SlotOf(Tail::HashOf(home, suffix)));
+    if (guess.IsInFile()) __builtin_prefetch(guess.file->PairOf(guess.index));
+  }
+
   // A read waits for memory three times in a row. Taking each step for many homes at once lets those waits overlap.
   void FindAll(const int32_t* homes, size_t count, Bytes suffix, Record* found) const {
     uint32_t hashes[kGroup];
@@ -221,6 +249,8 @@ struct Table {
   }
 
  private:
+  static bool Holds(const RunFiles& run, const RunFile* file) { return !std::less<>()(file, run.data()) && std::less<>()(file, run.data() + run.size()); }
+
   static const RunFile* FirstReaching(const RunFiles& run, uint32_t home) {
     const RunFile* file = run.data();
     if (run.empty()) return file;
@@ -241,8 +271,7 @@ struct Table {
 
   static Record FindInRun(const RunFiles& run, uint32_t home, Bytes suffix, Guess guess) {
     const RunFile* const end = run.data() + run.size();
-    const bool is_here = guess.IsInFile() && !std::less<>()(guess.file, run.data()) && std::less<>()(guess.file, end);
-    if (is_here && guess.file->HomeOf(guess.index) == home) {
+    if (guess.IsInFile() && Holds(run, guess.file) && guess.file->HomeOf(guess.index) == home) {
       const Bytes record = guess.file->At(guess.index);
       if (CompareSuffix(record, suffix) == 0) return Matched(record, suffix, guess.file, guess.index);
     }

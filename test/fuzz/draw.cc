@@ -43,7 +43,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     std::vector<Tail> tails;
     std::memcpy(slots, rest.data, sizeof slots);
     if (layout == 0) tails.push_back({{file.data(), file.size()}, slots, 8});
-    else runs.push_back({RunFile({file.data(), file.size()}, 0, 2, count)});
+    else runs.assign(data[0] & 4 ? 2 : 1, {RunFile({file.data(), file.size()}, 0, 2, count)});
     const Draw draw{{tails, &runs}, bool(flags & 1), bool(flags & 2), flags & 4 ? 3 : -kInfinity, Order(data[2] % uint8_t(Order::kCount)), data[3], (flags >> 4) * 7};
     const int32_t nodes[] = {0, 1, 2, 3};
     const double before[] = {9, 200, 0, kInfinity};
