@@ -30,7 +30,7 @@ export type ArrayKind<Values> = {
 const addon = requireAddon<Mappings>();
 
 /** A smaller array is not worth a mapping, and counts among the reserved bytes. */
-const SMALL_BYTES = 16 * 2 ** 20;
+const SMALL_BYTES = 4 * 2 ** 20;
 /** A cold array stays in memory while all arrays take less than this share of their part of the budget. */
 const COLD = { share: 0.25, smallBytes: 2 ** 18 };
 

@@ -45,13 +45,15 @@ function append(bag: Entries, first: number, output: Output): void {
 const entriesOf = (output: Output): Entries =>
   typeof output === "number" ? { ids: [output], values: [1] } : (output as Entries);
 
+function addRow({ columns, values }: Matrix, row: number, weight: number, out: Float32Array, offset: number): void {
+  for (let from = row * columns, to = offset, end = offset + columns; to < end; from++, to++)
+    out[to] += weight * values[from];
+}
+
 function addIds({ dense }: BuiltFeature, { ids, values }: Entries, out: Float32Array, offset: number): void {
   for (let at = 0; at < ids.length; at++) {
-    if (dense instanceof Matrix) {
-      const { columns, values: table } = dense;
-      for (let column = 0; column < columns; column++)
-        out[offset + column] += values[at] * table[ids[at] * columns + column];
-    } else if (dense !== "first" || ids[at] < DENSE_WIDTH) out[offset + (ids[at] % DENSE_WIDTH)] += values[at];
+    if (dense instanceof Matrix) addRow(dense, ids[at], values[at], out, offset);
+    else if (dense !== "first" || ids[at] < DENSE_WIDTH) out[offset + (ids[at] % DENSE_WIDTH)] += values[at];
   }
 }
 

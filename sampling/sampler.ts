@@ -87,8 +87,9 @@ async function drawHop(
 }
 
 function check(view: GraphView, { seeds, hops, before, sharedBefore, hidden = [] }: SampleSpec): void {
-  const stranger = seeds.findIndex((node) => !view.has(node));
-  if (stranger >= 0)
+  let stranger = 0;
+  while (stranger < seeds.length && view.has(seeds[stranger])) stranger++;
+  if (stranger < seeds.length)
     throw badInput(`Seed ${stranger} is ${seeds[stranger]}, which is no node.`, "Leave out ids that the graph lacks.");
   if (hops.length === 0 || !hops.every(({ fanout }) => fanout >= 1 && fanout === Math.floor(fanout)))
     throw badInput("A sample needs hops, each with a whole fan-out of 1 or more.", "Use `layerHops([15, 10])`, say.");

@@ -2,7 +2,7 @@
 import * as tf from "@tensorflow/tfjs-core";
 // The core package has no gradients for its own kernels; this one registers them.
 import "@tensorflow/tfjs-layers";
-import { Csr } from "./csr.js";
+import { Csr, type Transposed } from "./csr.js";
 import { defineGradient, runKernel } from "./kernel-contract.js";
 import { inverseDegrees } from "./portable.js";
 
@@ -15,6 +15,21 @@ defineGradient("Affine", { inputs: ["x", "weight"], output: false }, (grad, [x, 
 
 const ATTENDED = ["x", "weight", "scorer", "targetScores", "kept"] as const;
 
+/** For each source, an edge and a head: the row of that head's sum at the edge's target, and that of the head's scorer. */
+function pullsOnSources(edges: Csr, heads: number): Transposed {
+  const { csr: bySource, order: entries } = edges.transposed;
+  const indexes = new Int32Array(2 * heads * edges.entries);
+  const order = new Int32Array(indexes.length);
+  for (let at = 0, to = 0; at < entries.length; at++) {
+    for (let each = 0; each < 2 * heads; each++, to++) {
+      indexes[to] = each < heads ? each * edges.rows + bySource.indexes[at] : heads * edges.rows + each - heads;
+      order[to] = 2 * heads * entries[at] + each;
+    }
+  }
+  const offsets = bySource.offsets.map((offset) => 2 * heads * offset);
+  return { csr: new Csr(offsets, indexes, heads * (edges.rows + 1)), order };
+}
+
 defineGradient(
   "Attend",
   { inputs: [...ATTENDED], output: false },
@@ -25,12 +40,14 @@ defineGradient(
       weight: () => ofWeight,
       scorer: () => ofScorer,
       targetScores: () => ofTargets,
+      // Each head's gradient is taken back through its weights once for a target, and not for each of the many more sources.
       x() {
-        const { csr: bySource, order } = csr.transposed;
-        const ofValues = runKernel("Spmm", { x: grad, weights: edgeWeights }, { csr: bySource, order });
-        const entriesBySource = new Csr(bySource.offsets, order, csr.entries);
-        const ofSources = runKernel("SegmentSum", { x: ofScores }, { csr: entriesBySource, mean: false });
-        return tf.add(tf.matMul(ofValues, weight, false, true), tf.matMul(ofSources, scorer, false, true));
+        const heads = scorer.shape[1];
+        const weights = tf.split<tf.Tensor2D>(weight, heads, 1);
+        const ofSums = tf.split<tf.Tensor2D>(grad, heads, 1).map((own, at) => tf.matMul(own, weights[at], false, true));
+        const rows = tf.concat([...ofSums, tf.transpose(scorer)]) as tf.Tensor2D;
+        const amounts = tf.reshape<tf.Rank.R2>(tf.concat([edgeWeights, ofScores], 1), [2 * heads * csr.entries, 1]);
+        return runKernel("Spmm", { x: rows, weights: amounts }, pullsOnSources(csr, heads));
       },
     };
   },

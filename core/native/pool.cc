@@ -13,8 +13,9 @@
 namespace graphkin {
 namespace {
 
-// Kernels follow one another closely, so a helper waits this long for the next before it sleeps.
-constexpr std::chrono::microseconds kSpin(100);
+// A helper waits this long for the next kernel before it sleeps. It covers the sampling between two steps, since a
+// thread that has slept is slow to wake, and finds its core's caches cold.
+constexpr std::chrono::microseconds kSpin(1500);
 
 struct Pool {
   std::mutex busy, sleep;

@@ -24,15 +24,25 @@ function* termsOfEach(documents: readonly (readonly string[])[]): Generator<stri
 
 function weigher({ terms, rarity }: Vocabulary): (document: readonly string[]) => Entries {
   const ids = new Map(terms.map((term, at) => [term, at]));
+  // Zeros between documents.
+  const counts = new Int32Array(terms.length);
   return (document) => {
-    const counts = new Map<number, number>();
+    const found: number[] = [];
     for (const term of document) {
       const id = ids.get(term);
-      if (id !== undefined) counts.set(id, (counts.get(id) ?? 0) + 1);
+      if (id !== undefined && counts[id]++ === 0) found.push(id);
     }
-    const weights = [...counts].map(([id, count]) => (1 + Math.log(count)) * rarity[id]);
-    const length = Math.sqrt(weights.reduce((total, weight) => total + weight * weight, 0));
-    return { ids: [...counts.keys()], values: weights.map((weight) => weight / length) };
+    const values: number[] = [];
+    let squares = 0;
+    for (const id of found) {
+      const weight = counts[id] === 1 ? rarity[id] : (1 + Math.log(counts[id])) * rarity[id];
+      values.push(weight);
+      squares += weight * weight;
+      counts[id] = 0;
+    }
+    const length = Math.sqrt(squares);
+    for (let at = 0; at < values.length; at++) values[at] /= length;
+    return { ids: found, values };
   };
 }
 

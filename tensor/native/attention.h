@@ -21,20 +21,26 @@ void Transpose(const float* from, size_t rows, size_t columns, float* to) {
   }
 }
 
-// out[i * stride] = the dot product of `x` and row i of `others`, for kCount rows.
-template <size_t kCount>
-INLINE void DotsWith(const float* x, const float* others, size_t width, float* out, size_t stride) {
-  Vec sums[kCount] = {};
+// out[i * stride + j] = the dot product of row i of `others` and `x[j]`. With eight sums under way, none waits for its last step.
+template <size_t kOthers, size_t kSources>
+INLINE void DotsWith(const float* const* x, const float* others, size_t width, float* out, size_t stride) {
+  Vec sums[kOthers][kSources] = {};
   const auto add = [&](size_t at, size_t count) __attribute__((always_inline)) {
-    const Vec value = Load(x + at, count);
+    Vec values[kSources];
+#pragma GCC unroll 2
+    for (size_t source = 0; source < kSources; source++) values[source] = Load(x[source] + at, count);
 #pragma GCC unroll 4
-    for (size_t each = 0; each < kCount; each++) sums[each] += value * Load(others + each * width + at, count);
+    for (size_t each = 0; each < kOthers; each++) {
+      const Vec other = Load(others + each * width + at, count);
+#pragma GCC unroll 2
+      for (size_t source = 0; source < kSources; source++) sums[each][source] += values[source] * other;
+    }
   };
   size_t at = 0;
   for (; at + kLanes <= width; at += kLanes) add(at, kLanes);
   if (at < width) add(at, width - at);
-#pragma GCC unroll 4
-  for (size_t each = 0; each < kCount; each++) out[each * stride] = Total(sums[each]);
+#pragma GCC unroll 8
+  for (size_t each = 0; each < kOthers * kSources; each++) out[each / kSources * stride + each % kSources] = Total(sums[each / kSources][each % kSources]);
 }
 
 // One thread's work on some rows, a tile at a time. What it has for a row's edges lies head after head, `room` apart.
@@ -56,15 +62,17 @@ struct Attender {
     return CeilDiv(most, kLanes) * kLanes;
   }
 
-  // The dot product of each of a row's sources with each head's row of `others`.
+  // The dot product of each of a row's sources with each head's row of `others`. They go in pairs, and `room` is even.
   void Dots(size_t row, const float* others, float* out, bool prefetches) const {
-    const int32_t begin = in.csr.offsets[row], entries = in.csr.offsets[in.csr.rows];
-    for (int32_t entry = begin; entry < in.csr.offsets[row + 1]; entry++) {
-      if (prefetches && entry < entries - kPrefetchAhead) Prefetch(in.x + size_t(in.csr.indexes[entry + kPrefetchAhead]) * in.inputs, in.inputs);
-      const float* source = in.x + size_t(in.csr.indexes[entry]) * in.inputs;
+    const int32_t begin = in.csr.offsets[row], end = in.csr.offsets[row + 1], entries = in.csr.offsets[in.csr.rows];
+    const auto source = [&](int32_t entry) { return in.x + size_t(in.csr.indexes[entry]) * in.inputs; };
+    for (int32_t entry = begin; entry < end; entry += 2) {
+      const int32_t next = entry + 1 < end ? entry + 1 : entry;
+      if (prefetches && next < entries - kPrefetchAhead) Prefetch(source(entry + kPrefetchAhead), in.inputs), Prefetch(source(next + kPrefetchAhead), in.inputs);
+      const float* const pair[] = {source(entry), source(next)};
       size_t head = 0;
-      for (; head + 4 <= in.heads; head += 4) DotsWith<4>(source, others + head * in.inputs, in.inputs, out + head * room + (entry - begin), room);
-      for (; head < in.heads; head++) DotsWith<1>(source, others + head * in.inputs, in.inputs, out + head * room + (entry - begin), room);
+      for (; head + 4 <= in.heads; head += 4) DotsWith<4, 2>(pair, others + head * in.inputs, in.inputs, out + head * room + (entry - begin), room);
+      for (; head < in.heads; head++) DotsWith<1, 2>(pair, others + head * in.inputs, in.inputs, out + head * room + (entry - begin), room);
     }
   }
 
@@ -102,8 +110,9 @@ void Attend(const Attention& in, float* out) {
   const size_t outputs = in.heads * in.share, tile = Attender::TileRows(in);
   const Scratch scorers(in.heads * in.inputs);
   Transpose(in.scorer, in.inputs, in.heads, scorers.values);
-  ParallelRanges(CeilDiv(in.csr.rows, 4 * tile), 32768, [&](size_t task, size_t) {
-    const size_t begin = task * 4 * tile, end = Min(in.csr.rows, begin + 4 * tile);
+  const size_t tiles = CeilDiv(in.csr.rows, tile), parts = Min(tiles, Max(kMaxParts, tiles / 4));
+  ParallelRanges(parts, 32768, [&](size_t part, size_t) {
+    const size_t begin = tiles * part / parts * tile, end = Min(in.csr.rows, tiles * (part + 1) / parts * tile);
     const Attender own(in, scorers.values, begin, end);
     for (size_t first = begin; first < end; first += tile) {
       const size_t rows = Min(tile, end - first);
