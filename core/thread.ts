@@ -97,8 +97,8 @@ export function answerCalls<Input, Output>(
   });
 }
 
-/** Ingest holds the write lock, so it must not starve; nothing waits for a merge until logs pile up. */
-const NICENESS = { ingest: 10, merge: 15 };
+/** A writer holds the write lock, so it must not starve; nothing waits for a merge until logs pile up. */
+const NICENESS = { write: 10, merge: 15 };
 
 /**
  * Lets readers come before this thread and those that it starts; or on the main thread, before the whole process.

@@ -17,7 +17,7 @@ export const idMappingShape = z.object({
 export type IdMappingState = z.output<typeof idMappingShape>;
 
 /** A row for each node that a model was trained on. */
-export type FrozenTable = Pick<Matrix, "columns" | "pickRows">;
+type FrozenTable = Pick<Matrix, "columns" | "pickRows">;
 
 const NEWCOMER_FANOUT = 100;
 

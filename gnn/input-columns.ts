@@ -3,7 +3,8 @@ import { range } from "../core/arrays.js";
 import type { FeatureCache } from "../sampling/row-source.js";
 import { Matrix } from "../tensor/matrix.js";
 import { gatherRows } from "../tensor/operators.js";
-import type { FrozenTable, IdMapping } from "./id-mapping.js";
+import type { IdMapping } from "./id-mapping.js";
+import type { Positions } from "./structure/positions.js";
 
 /** Gives a table of input rows. It is called within a plan, which then does the gathering. */
 export type RowTable = () => tf.Tensor2D;
@@ -25,7 +26,7 @@ export const rowsInPlace = (source: Pick<FeatureCache, "use">): PlannedRows => (
 export class InputColumns implements PlannedRows {
   constructor(
     private readonly encoded: FeatureCache,
-    private readonly structure: FrozenTable,
+    private readonly structure: Matrix | Positions,
     private readonly idMapping: IdMapping,
     /** For nodes that came after training, whose places are computed. */
     private readonly wholeRows: FeatureCache,
@@ -56,7 +57,7 @@ export class InputColumns implements PlannedRows {
   ): Promise<T> {
     const { structure } = this;
     const placed = (): tf.Tensor2D =>
-      structure instanceof Matrix ? gatherRows(structure.tensor(), places) : structure.pickRows(places).tensor();
+      structure instanceof Matrix ? gatherRows(structure.tensor(), places) : structure.gather(places);
     return this.encoded.use(nodes, (encoded, slots) =>
       compute(() => tf.concat([slots ? gatherRows(encoded, slots) : encoded, placed()], 1)),
     );

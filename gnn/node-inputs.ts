@@ -25,7 +25,7 @@ import type { Workers } from "../training/distributed/workers.js";
 import { customExtractors } from "../training/user-code.js";
 import { edgeEncodingShape } from "./edge-inputs.js";
 import { EncodedRows } from "./encoded-rows.js";
-import type { FrozenTable, IdMapping } from "./id-mapping.js";
+import type { IdMapping } from "./id-mapping.js";
 import type { NodeFeatureSettings } from "./network-options.js";
 import { Positions } from "./structure/positions.js";
 
@@ -114,7 +114,7 @@ export class NodeInputs {
   readonly state: Omit<InputsState, "types"> & { types: TypeInputs[] };
   readonly width: number;
   /** The last columns: each node's place in the graph. */
-  readonly structure?: FrozenTable;
+  readonly structure?: Matrix | Positions;
   readonly groups: InputGroup[] = [];
   /** How many rows were asked for as of a time that is older than the history kept. */
   tooOld = 0;

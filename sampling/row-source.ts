@@ -219,7 +219,9 @@ export class FeatureCache implements RowSource {
 
   /** The slot of each node, with its row in it. */
   private async claim(nodes: Int32Array): Promise<Int32Array> {
-    const { slots, lastUse, isStale, holdsAll } = this;
+    const { slots, lastUse, isStale } = this;
+    // While there is room, nothing is evicted, and a mark would be one more miss of the CPU's cache for each row.
+    const marksUse = !this.holdsAll && this.taken + nodes.length > Math.min(this.matrix.rows, this.limit);
     if (this.batch === LAST_BATCH) lastUse.fill(0);
     const batch = (this.batch % LAST_BATCH) + 1;
     this.batch = batch;
@@ -228,7 +230,7 @@ export class FeatureCache implements RowSource {
     for (let at = 0; at < nodes.length; at++) found[at] = slots.get(nodes[at]);
     for (let at = 0; at < nodes.length; at++) {
       if (found[at] < 0 || isStale[found[at]]) absent.push(nodes[at]);
-      if (found[at] >= 0 && !holdsAll) lastUse[found[at]] = batch;
+      if (found[at] >= 0 && marksUse) lastUse[found[at]] = batch;
     }
     if (absent.length === 0) return found;
     // In key order, reads of the store touch each page once.

@@ -18,7 +18,8 @@ import { LIMITS, type RecallRequest, type Request } from "./requests.js";
 import type { Gist, Shadow } from "./shadow.js";
 
 /** Past these, a larger batch saves nothing, and only keeps other requests waiting. */
-const [BATCH_USERS, BATCH_IDS] = [16, 64];
+const BATCH_USERS = 16;
+const BATCH_IDS = 32;
 const WARM_ROUNDS = 30;
 
 /** Requests share a batch only if they differ in nothing but their users. */

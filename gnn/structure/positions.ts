@@ -2,12 +2,18 @@
  * Each node's place in the graph is a vector of length 1, or zeros for a node with no edges. Only its direction is stored:
  * 64 signed bytes, scaled so that the largest is ±127. Saved models hold these, so this is a stored format.
  */
+import type * as tf from "@tensorflow/tfjs-core";
 import { requireAddon } from "../../core/addon.js";
 import { Matrix } from "../../tensor/matrix.js";
+import { plannedTensor } from "../../tensor/plan/recorder.js";
 
 export const POSITION_WIDTH = 64;
 
-const addon = requireAddon<{ pickPositions(stored: Uint8Array, rows: Int32Array, out: Float32Array): void }>();
+interface PositionsAddon {
+  pickPositions(stored: Uint8Array, rows: Int32Array, out: Float32Array): void;
+}
+
+const addon = requireAddon<PositionsAddon>();
 
 /** Writes the directions of `vectors` to the rows from `first` on. */
 export function writePositions({ rows, values }: Matrix, positions: Uint8Array, first: number): void {
@@ -28,6 +34,12 @@ export class Positions {
 
   constructor(private readonly stored: Uint8Array) {
     this.codes = new Int8Array(stored.buffer, stored.byteOffset, stored.length);
+  }
+
+  /** `pickRows` as a tensor. A plan does the reading itself, off the event loop. */
+  gather(rows: Int32Array): tf.Tensor2D {
+    const pick = (later: PositionsAddon, out: Float32Array): void => later.pickPositions(this.stored, rows, out);
+    return plannedTensor([rows.length, POSITION_WIDTH], pick) ?? this.pickRows(rows).tensor();
   }
 
   pickRows(rows: ArrayLike<number>): Matrix {

@@ -1,5 +1,5 @@
 /** The store's upkeep, which has a thread of its own so that it keeps no request or message waiting. */
-import { answerCalls } from "../../core/thread.js";
+import { answerCalls, giveWay } from "../../core/thread.js";
 import { maintainStore } from "../../graph-store/maintenance/maintain.js";
 import { Store } from "../../graph-store/store.js";
 import { withLease } from "../../storage/leases.js";
@@ -12,4 +12,7 @@ export function maintainAlone(address: string | undefined): Promise<void> {
   });
 }
 
-answerCalls("#upkeep-thread", maintainAlone);
+answerCalls("#upkeep-thread", (address: string | undefined) => {
+  giveWay("write");
+  return maintainAlone(address);
+});

@@ -179,7 +179,8 @@ export class ChannelSet {
     const wanted = standings.map((standing) => request.channels[standing]);
     const names = this.names.filter((name) => wanted.some((some) => some.includes(name)));
     const watch = new Stopwatch(["read", ...names, "candidates"]);
-    const asked: Asked = { askers, visibility: request.visibility ?? {}, isStored: request.isStored ?? false };
+    const { visibility = {}, isStored = false, depth } = request;
+    const asked: Asked = { askers, visibility, isStored, depth };
     const answers = new Map<ChannelName, (row: number) => ChannelScores>();
     // All at once, so that their round trips to a remote store are shared.
     await Promise.all([

@@ -21,9 +21,11 @@ type Inputs = Record<string, tf.Tensor>;
 /** The plan that is being recorded. */
 let active: Plan | undefined;
 let isInstalled = false;
+let recording: unknown;
 
 function kernelsForPlans(): Map<string, Replacement> {
   const addon = recordingAddon<Addon>((number, args) => active?.add(number, args));
+  recording = addon;
   const view = (x: tf.TensorInfo, shape: number[]): PlannedTensor | undefined =>
     active && tf.util.sizeFromShape(shape) === tf.util.sizeFromShape(x.shape)
       ? new PlannedTensor(shape, x.dtype, active.floats(x), active)
@@ -99,6 +101,14 @@ function install(engine: Engine): void {
       return keep.call(engine, tensor);
     },
   });
+}
+
+/** Within a plan, a tensor that the plan fills by any of the addon's functions. Outside one, nothing. */
+export function plannedTensor<Functions>(
+  shape: [number, number],
+  fill: (addon: Functions, out: Float32Array) => void,
+): tf.Tensor2D | undefined {
+  return active?.output(shape, (out) => fill(recording as Functions, out)) as tf.Tensor2D | undefined;
 }
 
 /**

@@ -25,7 +25,8 @@ export const SHARED_BYTES = 2 ** 20;
 const FORMAT = 1;
 const SERIES = "_shared";
 const KEPT_INPUTS = 3;
-const HASH_BYTES = 2 ** 18;
+/** This many are hashed in a fifth of a millisecond. */
+export const HASH_BYTES = 2 ** 18;
 
 const indexShape = z.object({
   format: z.int(),

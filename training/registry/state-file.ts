@@ -86,11 +86,12 @@ export async function readState(path: string, rest: unknown): Promise<unknown> {
       .record(z.string(), entryShape)
       .parse(JSON.parse(Buffer.from(await fill(new Uint8Array(length), 8)).toString()));
     const arrays = new Map<unknown, Values | Matrix>();
-    for (const [name, { dtype, shape, data_offsets }] of Object.entries(header)) {
-      const values = await fill(
-        largeArray<Values>(ARRAYS[dtype], shape[0] * (shape[1] ?? 1)),
-        8 + length + data_offsets[0],
-      );
+    // All at once, since each rise in memory starts a collection of the whole heap, which holds up a server.
+    const empty = Object.values(header).map(({ dtype, shape }) =>
+      largeArray<Values>(ARRAYS[dtype], shape[0] * (shape[1] ?? 1)),
+    );
+    for (const [at, [name, { shape, data_offsets }]] of Object.entries(header).entries()) {
+      const values = await fill(empty[at], 8 + length + data_offsets[0]);
       arrays.set(
         name,
         shape.length === 2 && values instanceof Float32Array ? new Matrix(shape[0], shape[1], values) : values,

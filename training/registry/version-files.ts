@@ -7,13 +7,13 @@
  *     …                     any files of the task's own, such as an index
  */
 import { createHash } from "node:crypto";
-import { createReadStream } from "node:fs";
-import { readdir, writeFile } from "node:fs/promises";
+import { open, readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { closing } from "../../core/closing.js";
 import { checkFormat, GraphkinError } from "../../core/errors.js";
 import type { Schema } from "../../core/schema.js";
 import { offersOfFormat1 } from "./offers.js";
-import { digestOfBytes, SHARED_BYTES, type SharedArrays } from "./shared-arrays.js";
+import { digestOfBytes, HASH_BYTES, SHARED_BYTES, type SharedArrays } from "./shared-arrays.js";
 
 /** Format 1 has no `taskFormat` or `offers`, and all that it holds is in its task's first. */
 const MODEL_FORMAT = 2;
@@ -57,10 +57,14 @@ type Label = Pick<Manifest, "name" | "version" | "created">;
 // It brings in TensorFlow.js, which listing and promoting can do without.
 const stateFile = (): Promise<typeof import("./state-file.js")> => import("./state-file.js");
 
-async function digestOf(path: string): Promise<string> {
-  const hash = createHash("sha256");
-  for await (const chunk of createReadStream(path)) hash.update(chunk);
-  return hash.digest("hex");
+/** A stream would leave a buffer behind for each chunk, and those would have a server collect its whole heap again and again. */
+function digestOf(path: string): Promise<string> {
+  return closing(open(path), async (file) => {
+    const hash = createHash("sha256");
+    const chunk = Buffer.allocUnsafe(HASH_BYTES);
+    for (let count = 1; count > 0; hash.update(chunk.subarray(0, count))) count = (await file.read(chunk)).bytesRead;
+    return hash.digest("hex");
+  });
 }
 
 export const extraFiles = (files: Manifest["files"]): string[] => Object.keys(files).filter((file) => file !== WEIGHTS);

@@ -33,11 +33,13 @@ export function contextSignals(
   const novelty = floats(slots.length);
   const ages = floats(slots.length);
   const breadth = floats(slots.length);
+  const degrees = growth.degreesOf(slots);
   for (let at = 0; at < slots.length; at++) {
-    const degree = growth.degreeOf(slots[at]);
+    users[at] = Math.log(1 + degrees[at]);
+    novelty[at] = 1 / (1 + degrees[at]);
+  }
+  for (let at = 0; at < slots.length; at++) {
     const isTrained = slots[at] < counts.degrees.length;
-    users[at] = Math.log(1 + degree);
-    novelty[at] = 1 / (1 + degree);
     ages[at] = isTrained ? Math.sqrt(counts.ages[slots[at]]) : 0;
     breadth[at] = isTrained ? counts.breadth[slots[at]] : Number.NaN;
   }

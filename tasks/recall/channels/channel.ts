@@ -59,6 +59,8 @@ export interface Asked {
   visibility: Visibility;
   /** Whether the histories are just what the store has. */
   isStored: boolean;
+  /** How many candidates each channel will be asked for. */
+  depth: number;
   /** This and the askers' `friends` are read while the channels are asked, and are there once one is called for a row. */
   fresh?: FreshRows;
 }

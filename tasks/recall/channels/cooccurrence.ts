@@ -18,6 +18,8 @@ import {
 import type { SparseScores } from "./sparse-scores.js";
 
 const MAX_BASKET = 200;
+/** The graph filter ranks this many co-occurring items at a time. */
+export const POOL = 150;
 /** In a basket, an item counts for its edge's weight to this power. */
 const WEIGHT_POWER = 0.2;
 /** The few items that are walked from stand for at most this many times as many. */
@@ -90,7 +92,7 @@ export class CooccurrenceChannel implements Channel {
       const neighborhood = this.neighborhoodOf(askers[row], fresh);
       const { near } = neighborhood;
       return {
-        top: (count, among) => near.top(count, among),
+        top: (count, among) => near.top(count, among, POOL),
         of: (slots) => near.of(slots),
         signals: (slots) => this.signalsOf(neighborhood, askers[row].history.times !== undefined, slots),
       };

@@ -57,8 +57,9 @@ export class EmbeddingChannel implements Channel {
   async ask(asked: Asked): Promise<(row: number) => ChannelScores> {
     const { askers } = asked;
     const queries = await this.runner.embed(this.rootsOf(asked));
-    const depthOf = (row: number): number => SEARCH_DEPTH + Math.min(SEARCH_DEPTH, askers[row].barred.size);
-    const matches = await this.vectors.matching(queries, depthOf);
+    const depthOf = (row: number, least = SEARCH_DEPTH): number => least + Math.min(least, askers[row].barred.size);
+    const wanted = this.vectors.isExact ? Math.max(SEARCH_DEPTH, asked.depth) : SEARCH_DEPTH;
+    const matches = await this.vectors.matching(queries, (row) => depthOf(row, wanted));
     return (row) => {
       const { barred } = askers[row];
       const { top, of } = matches[row];
@@ -80,7 +81,7 @@ export class EmbeddingChannel implements Channel {
     return this.vectors.alike(await this.vectorsOf(basket));
   }
 
-  private rootsOf({ askers, visibility, isStored }: Asked): Roots {
+  private rootsOf({ askers, visibility, isStored }: Omit<Asked, "depth">): Roots {
     return {
       side: "user",
       nodes: Int32Array.from(askers, ({ user }) => Math.max(0, user)),

@@ -11,14 +11,12 @@ import type { ItemCounts } from "../counts/item-counts.js";
 import { bandProducts, weightedRows } from "../kernels.js";
 import { hitsOf } from "./basket.js";
 import { type Asked, type Channel, type ChannelScores, filled, rooted, type Screen } from "./channel.js";
-import type { CooccurrenceChannel, Neighborhood } from "./cooccurrence.js";
+import { type CooccurrenceChannel, type Neighborhood, POOL } from "./cooccurrence.js";
 import { bestOf } from "./sparse-scores.js";
 
 const LOW_PASS = 0.3;
 /** The blend also sees the filter cut off at these shares of its rank. */
 const BANDS = [1 / 16, 1 / 4, 1];
-/** It ranks this many co-occurring items at a time. */
-const POOL = 150;
 
 interface Parts {
   linear: Float32Array;
@@ -144,12 +142,13 @@ export class FilterChannel implements Channel {
   }
 }
 
+function addScaled(totals: Float32Array, amounts: Float32Array, factor: number): void {
+  for (let at = 0; at < totals.length; at++) totals[at] += factor * amounts[at];
+}
+
 /** The filter's scores. The bands gain their shares of the new events. */
 function joined({ linear, fresh, bands }: Parts, ratios: readonly number[]): Float32Array {
-  for (const [at, band] of bands.entries()) {
-    const ratio = ratios[at];
-    for (let place = 0; place < band.length; place++) band[place] += ratio * fresh[place];
-  }
+  for (let at = 0; at < bands.length; at++) addScaled(bands[at], fresh, ratios[at]);
   const whole = bands[bands.length - 1];
   const scores = floats(linear.length);
   for (let place = 0; place < scores.length; place++) scores[place] = linear[place] + LOW_PASS * whole[place];

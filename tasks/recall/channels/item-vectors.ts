@@ -32,6 +32,11 @@ export class ItemVectors {
     return this.trained.columns;
   }
 
+  /** Whether a deeper search starts with the results of a shallower one. */
+  get isExact(): boolean {
+    return this.index === undefined;
+  }
+
   get laterSlots(): Int32Array {
     return this.later.slots;
   }

@@ -20,10 +20,11 @@ export class SparseScores {
     readonly values: Float32Array,
   ) {}
 
-  top(count: number, among?: { mask: Uint8Array }): Int32Array {
+  /** Where a longer list will be wanted next, `least` is its length, so that the scores are sorted once. */
+  top(count: number, among?: { mask: Uint8Array }, least = 0): Int32Array {
     if (among) return this.within(among.mask).top(count);
     if (!this.best || this.best.length < Math.min(count, this.slots.length))
-      this.best = bestOf(this.slots, this.values, count);
+      this.best = bestOf(this.slots, this.values, Math.max(count, least));
     return this.best.subarray(0, count);
   }
 

@@ -44,9 +44,10 @@ interface Visits {
   strides: number[];
 }
 
-/** The latest events of some users, with each event's slot, and each user's number of events. */
+/** The latest events of some users, with each event's slot and its chance of being new, and each user's number of events. */
 interface Neighbors extends Interactions {
   slots: Int32Array;
+  freshness: Float64Array;
   degrees: Int32Array;
 }
 
@@ -153,7 +154,10 @@ export class FreshPairs {
         if (stored.some((each) => each[at] > WALK.history))
           degrees[row] = stored.reduce((total, each) => total + each[at], 0);
     }
-    return { ...events, slots: this.catalogue.slotsOf(events.items), degrees };
+    const slots = this.catalogue.slotsOf(events.items);
+    const freshness = new Float64Array(slots.length);
+    for (let at = 0; at < slots.length; at++) freshness[at] = this.freshnessOf(slots[at], events.times, at);
+    return { ...events, slots, freshness, degrees };
   }
 
   /** The row of the `item`th of those that were walked from. `places` are those of the visits' users among `neighbors`. */
@@ -163,7 +167,7 @@ export class FreshPairs {
     visits: Visits,
     item: number,
     places: Int32Array,
-    { offsets, slots, levels, times, degrees }: Neighbors,
+    { offsets, slots, freshness, levels, times, degrees }: Neighbors,
   ): FreshRow {
     const isOrdered = kind === "transitions";
     const first = item > 0 ? visits.ends[item - 1] : 0;
@@ -192,7 +196,7 @@ export class FreshPairs {
         // A repeated item counts once, by its latest event.
         if (other === slot || seen[2 * other + 1] === visit + 1) continue;
         seen[2 * other + 1] = visit + 1;
-        const isNew = 1 - stale * (1 - this.freshnessOf(other, times, at));
+        const isNew = 1 - stale * (1 - freshness[at]);
         if (isNew === 0 || (isOrdered && Math.abs(own - at) > MAX_STEPS)) continue;
         if (seen[2 * other] === 0) {
           found[count] = other;
@@ -226,11 +230,12 @@ export class FreshPairs {
     const found = met;
     const totals = sums;
     const from = scale.from(growth.degreeOf(slot));
+    const degrees = growth.degreesOf(found, count);
     for (let at = 0; at < count; at++) {
       const users = totals[4 * at + 2];
       // A pair that was met once may be chance, so the first user stands for no others.
       const stride = users === 1 ? 1 : 1 + (totals[4 * at + 3] / users - 1) * (1 - 1 / users);
-      const factor = stride * from * scale.to(growth.degreeOf(found[at]));
+      const factor = stride * from * scale.to(degrees[at]);
       rows[at] = found[at];
       values[at] = totals[4 * at] * factor;
       second[at] = totals[4 * at + 1] * factor;

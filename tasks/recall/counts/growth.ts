@@ -11,21 +11,22 @@ export interface Growth {
   kept: number;
 }
 
-/** The cells of an item's row. `DEGREE` is its number of users now, and `CHANCE` that one of its undated events is new. */
+/** The cells of an item's row. `CHANCE` is that of one of its undated events being new. */
 export const FRESH = 0;
 export const RECENT = 1;
 export const KEPT = 2;
-export const DEGREE = 3;
-export const CHANCE = 4;
-const WIDTH = 5;
+export const CHANCE = 3;
+const WIDTH = 4;
 
 /** A reader that has been away for more changes than this starts afresh. */
 const MAX_LOGGED = 1 << 16;
 
+let gathered = new Float64Array(0);
+
 export class GrowthTable {
   readonly totals = { fresh: 0, recent: 0 };
   /** The rows, one after another. The first is that of every item whose edges have not changed. */
-  cells = Float64Array.of(0, 0, 1, 0, 0);
+  cells = Float64Array.of(0, 0, 1, 0);
   /** How many items differ from training. */
   size = 0;
   /** How many times an item has been set. */
@@ -50,8 +51,17 @@ export class GrowthTable {
 
   /** An item's number of users, with those who came after training. */
   degreeOf(slot: number): number {
+    const { cells, degrees } = this;
     const row = this.rowOf(slot);
-    return row > 0 ? this.cells[row + DEGREE] : slot < this.degrees.length ? this.degrees[slot] : 0;
+    return (slot < degrees.length ? degrees[slot] : 0) * cells[row + KEPT] + cells[row + FRESH];
+  }
+
+  /** Of each, in an array that the next call overwrites. In a loop of their own, the reads wait for memory together. */
+  degreesOf(slots: Int32Array, count = slots.length): Float64Array {
+    gathered = grown(gathered, count);
+    const degrees = gathered;
+    for (let at = 0; at < count; at++) degrees[at] = this.degreeOf(slots[at]);
+    return degrees;
   }
 
   /** Those that differ from training, in no order. */
@@ -79,13 +89,11 @@ export class GrowthTable {
     }
     const { cells, totals } = this;
     const row = this.rowOf(slot);
-    const degree = (slot < this.degrees.length ? this.degrees[slot] : 0) * kept + fresh;
     totals.fresh += fresh - cells[row + FRESH];
     totals.recent += recent - cells[row + RECENT];
     cells[row + FRESH] = fresh;
     cells[row + RECENT] = recent;
     cells[row + KEPT] = kept;
-    cells[row + DEGREE] = degree;
-    cells[row + CHANCE] = undated > 0 ? undated / (degree - fresh + undated) : 0;
+    cells[row + CHANCE] = undated > 0 ? undated / (this.degreeOf(slot) - fresh + undated) : 0;
   }
 }
