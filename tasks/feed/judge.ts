@@ -2,7 +2,7 @@
 import { largest, mean, sum } from "../../core/arrays.js";
 import { silent } from "../../core/progress.js";
 import { ndcg } from "../../training/metrics.js";
-import { leadOf } from "../recall/scorecard.js";
+import { byUser, type Lead, leadOf } from "../recall/scorecard.js";
 import { GROUPS, type Group, MIN_USERS } from "../recall/split.js";
 import { K } from "../recall/validation.js";
 import type { Comparison, FeedResult, Judgement } from "./format.js";
@@ -88,12 +88,6 @@ export async function scoredBy(
   return scored;
 }
 
-function byUser<Entry extends { user: number }>(entries: readonly Entry[]): Entry[][] {
-  const users = new Map<number, Entry[]>();
-  for (const entry of entries) users.get(entry.user)?.push(entry) ?? users.set(entry.user, [entry]);
-  return [...users.values()];
-}
-
 /** Each user counts the same, however often they were asked. */
 function resultOf(users: Outcome[][]): FeedResult {
   const compare = (measure: "ndcg" | "recall"): Comparison => {
@@ -112,4 +106,23 @@ export function resultsOf(outcomes: readonly Outcome[]): Judgement["results"] {
     if (users.length >= MIN_USERS) results[group] = resultOf(users);
   }
   return results;
+}
+
+/**
+ * A figure is read as a forecast, and periods differ by more than their samples of users do. So its variance gains that of a
+ * step from one period to the next: the square of recall's own step from the `earlier` one, less what chance explains of it.
+ * A lead is of the same users in the same period, and stays as it is.
+ */
+export function withDrift(results: Judgement["results"], earlier: Judgement["results"]): Judgement["results"] {
+  const widened = (now: Comparison, { alone: before }: Comparison = now): Comparison => {
+    const drift = Math.max(0, (now.alone.mean - before.mean) ** 2 - now.alone.error ** 2 - before.error ** 2);
+    const wider = ({ mean, error }: Lead): Lead => ({ mean, error: Math.sqrt(error ** 2 + drift) });
+    return { ...now, alone: wider(now.alone), ranked: wider(now.ranked) };
+  };
+  return Object.fromEntries(
+    Object.entries(results).map(([group, { users, ndcg, recall }]) => {
+      const before = earlier[group as keyof typeof earlier];
+      return [group, { users, ndcg: widened(ndcg, before?.ndcg), recall: recall && widened(recall, before?.recall) }];
+    }),
+  );
 }

@@ -12,7 +12,7 @@ import { sharedSignals } from "./candidate-list.js";
 import { type Fitted, fitRanker, instructive } from "./fit-ranker.js";
 import type { Judgement, StoredRanker } from "./format.js";
 import type { Holdout } from "./holdout.js";
-import { outcomesOf, resultsOf, type Scored, scoredBy } from "./judge.js";
+import { outcomesOf, resultsOf, type Scored, scoredBy, withDrift } from "./judge.js";
 import { type Sample, SampleMaker } from "./samples.js";
 
 export interface Trial {
@@ -101,6 +101,10 @@ async function tryAfter(earlier: RecallModel, trial: Trial): Promise<Tried> {
   const second = holdout.judgedFrom === undefined && teachesEnough(judged) ? await tryOn(judged, learned) : undefined;
   const judgement = judge(trial, first, [...first.scored, ...(second?.scored ?? [])]);
   judgement.skipped.push(...unlike);
+  if (holdout.judgedFrom !== undefined) {
+    const earlier = outcomesOf(await scoredBy(undefined, learned), judgement.propensities);
+    judgement.results = withDrift(judgement.results, resultsOf(earlier));
+  }
   if (!judgement.isKept) return { judgement };
   const { ranker } = await fitRanker(job, instructive(alike(asked)));
   await ranker.model.close();

@@ -1,6 +1,6 @@
 /** How the blend and each channel did: by the length of the history, for new items, and beside a baseline. */
 import { z } from "zod";
-import { mean } from "../../core/arrays.js";
+import { groupBy, mean } from "../../core/arrays.js";
 import { figureShape } from "../../core/shapes.js";
 import { ndcg } from "../../training/metrics.js";
 import { CHANNELS, type ChannelName } from "./options.js";
@@ -50,11 +50,9 @@ export interface Entry {
   gains: Map<Method, number[]>;
 }
 
-export function byUser(entries: readonly Entry[]): Entry[][] {
-  const users = new Map<number, Entry[]>();
-  for (const entry of entries) users.get(entry.user)?.push(entry) ?? users.set(entry.user, [entry]);
-  return [...users.values()];
-}
+export const byUser = <Item extends { user: number }>(items: readonly Item[]): Item[][] => [
+  ...groupBy(items, ({ user }) => user).values(),
+];
 
 export class Scorecard {
   private readonly entries: Entry[] = [];

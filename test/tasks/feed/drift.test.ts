@@ -1,0 +1,22 @@
+import { expect, test } from "vitest";
+import { withDrift } from "../../../tasks/feed/judge.js";
+
+const period = (mean, error) => ({
+  all: {
+    users: 100,
+    ndcg: { alone: { mean, error }, ranked: { mean: mean + 0.1, error }, lead: { mean: 0.1, error: 0.002 } },
+  },
+});
+
+test("a step between periods widens each figure by what chance leaves unexplained, and leaves the lead", () => {
+  const { ndcg } = withDrift(period(0.3, 0.03), period(0.43, 0.04)).all;
+  // The step's square, 0.13², is 0.03² + 0.04² + 0.12².
+  expect(ndcg.alone.error).toBeCloseTo(Math.hypot(0.03, 0.12), 9);
+  expect(ndcg.ranked).toEqual({ mean: 0.4, error: ndcg.alone.error });
+  expect(ndcg.lead).toEqual({ mean: 0.1, error: 0.002 });
+});
+
+test("a step that chance explains, or a group that the earlier period lacks, widens nothing", () => {
+  for (const earlier of [period(0.34, 0.04), {}])
+    expect(withDrift(period(0.3, 0.03), earlier).all.ndcg.alone.error).toBeCloseTo(0.03, 9);
+});
