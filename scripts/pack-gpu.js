@@ -12,7 +12,7 @@ const UNUSED = [
   /\.(map|ts|md|cts|mts|tsbuildinfo)$/,
   /\/(prebuilds|webgpu\/dist)\/(?!linux-x64)/,
   /@tensorflow\/[^/]+\/(src|dist\/(?![^/]*\.node\.js$))/,
-  /node_modules\/(@fastify|@grpc|fastify|grpc-|ioredis|kafkajs|usearch|pino|prom-client|protobufjs|.*lz4)/,
+  /node_modules\/(@aws|@smithy|@fastify|@grpc|fastify|grpc-|ioredis|kafkajs|usearch|pino|prom-client|protobufjs|.*lz4)/,
   /musl|node_modules\/lmdb\/dependencies|\/@types\//,
 ];
 
