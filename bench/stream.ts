@@ -1,10 +1,10 @@
-/** `npm run bench:stream`: one-pass and distributed training. Sections: ftrl, models, memory, drift, workers, all-reduce, resume. */
+/** `npm run bench:stream`: one-pass and distributed training. Sections: ftrl, numbers, models, memory, drift, workers, all-reduce, resume. */
 import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { Figures, wanted } from "./figures.js";
 import { WORK } from "./places.js";
 import { benchAllReduce, benchResume } from "./stream/all-reduce.js";
-import { benchFtrl, benchMemory, benchModels, benchStreamResume } from "./stream/files.js";
+import { benchFtrl, benchMemory, benchModels, benchNumbers, benchStreamResume } from "./stream/files.js";
 import { benchDrift, benchWorkers } from "./stream/kafka.js";
 
 const figures = new Figures();
@@ -12,6 +12,7 @@ await mkdir(WORK, { recursive: true });
 const directory = await mkdtemp(join(WORK, "stream-"));
 try {
   if (wanted("ftrl")) await benchFtrl(figures, directory);
+  if (wanted("numbers")) await benchNumbers(figures, directory);
   if (wanted("models")) await benchModels(figures, directory);
   if (wanted("memory")) await benchMemory(figures, directory);
   if (wanted("drift")) await benchDrift(figures, directory);

@@ -11,6 +11,8 @@ export interface LogOptions {
   /** Another world has other hidden weights. */
   world?: number;
   seed?: number;
+  /** So many fields, from the first, hold whole numbers. */
+  numbers?: number;
 }
 
 export interface Click {
@@ -18,7 +20,8 @@ export interface Click {
   values: string[];
 }
 
-export function* clickLog(rows: number, { fields, largest, world = 0, seed = 0 }: LogOptions): Generator<Click> {
+export function* clickLog(rows: number, options: LogOptions): Generator<Click> {
+  const { fields, largest, world = 0, seed = 0, numbers = 0 } = options;
   const random = new Random(seed, "click log");
   const logSizes = Array.from({ length: fields }, (_, at) =>
     Math.log(10 * (largest / 10) ** (at / Math.max(1, fields - 1))),
@@ -29,7 +32,7 @@ export function* clickLog(rows: number, { fields, largest, world = 0, seed = 0 }
     const values = logSizes.map((logSize, field) => {
       const value = Math.floor(Math.exp(random.uniform() * logSize));
       margin += (4.5 * (uniformAt(keys[field], value) - 0.5)) / Math.sqrt(fields);
-      return `v${(mix(field, value) >>> 0).toString(36)}`;
+      return field < numbers ? String(value) : `v${(mix(field, value) >>> 0).toString(36)}`;
     });
     yield { label: Number(random.uniform() < sigmoid(margin)), values };
   }
@@ -40,17 +43,23 @@ export const messageOf = ({ label, values }: Click): Record<string, unknown> => 
   ...Object.fromEntries(values.map((value, at) => [`f${at}`, value])),
 });
 
-/** As CSV, or for a name that ends in .vw in Vowpal Wabbit's format, with a namespace for all and each field's number before its value. */
-export async function writeLog(path: string, clicks: Iterable<Click>): Promise<void> {
+/**
+ * As CSV, with `quote` around each id; or for a name that ends in .vw in Vowpal Wabbit's format, with a namespace for all
+ * and each field's number before its value.
+ */
+export async function writeLog(path: string, clicks: Iterable<Click>, quote = ""): Promise<void> {
   const isVw = path.endsWith(".vw");
+  const isId = (value: string): boolean => value.startsWith("v");
+  const feature = (value: string, at: number): string => (isId(value) ? at + value : `n${at}:${value}`);
+  const cell = (value: string): string => (isId(value) ? quote + value + quote : value);
   function* text(): Generator<string> {
     let [lines, isFirst] = ["", true];
     for (const { label, values } of clicks) {
       if (isFirst && !isVw) lines = `label,${values.map((_, at) => `f${at}`)}\n`;
       isFirst = false;
       lines += isVw
-        ? `${2 * label - 1} | ${values.map((value, at) => at + value).join(" ")}\n`
-        : `${label},${values}\n`;
+        ? `${2 * label - 1} | ${values.map(feature).join(" ")}\n`
+        : `${label},${quote ? values.map(cell) : values}\n`;
       if (lines.length < 1 << 16) continue;
       yield lines;
       lines = "";

@@ -18,6 +18,13 @@ const [ROWS, LOG] = [5_000_000, { fields: 40, largest: 1_000_000 }];
 /** Graphkin's defaults, and a table with room for every key. */
 const VW_FLAGS = "--quiet --ftrl --ftrl_alpha 0.1 --ftrl_beta 1 --l1 0.5 --loss_function logistic -b 24".split(" ");
 
+interface Race {
+  ours: number;
+  theirs: number;
+  evaluation?: RankEvaluation;
+  vw(...more: string[]): ReturnType<typeof run>;
+}
+
 async function vowpalWabbit(): Promise<string> {
   const prefix = join(CACHE, "vowpal-wabbit");
   if (!existsSync(join(prefix, "bin/pip"))) await run("python3", ["-m", "venv", prefix]);
@@ -25,8 +32,33 @@ async function vowpalWabbit(): Promise<string> {
   return join(prefix, "bin/python");
 }
 
-export async function benchFtrl(figures: Figures, directory: string): Promise<void> {
+/** Runs each command three times, in turn, and gives the medians of their seconds. */
+async function race(directory: string, csv: string, text: string): Promise<Race> {
   const python = await vowpalWabbit();
+  const vw: Race["vw"] = (...more) => run(python, ["-m", "vowpalwabbit", "-d", text, ...VW_FLAGS, ...more]);
+  const [ours, theirs]: number[][] = [[], []];
+  let evaluation: RankEvaluation | undefined;
+  for (let round = 0; round < 3; round++) {
+    const { args } = await StreamJob.write(directory, { samples: csv });
+    const { result, seconds } = await graphkin<TrainResult>(...args);
+    evaluation = result.metrics as RankEvaluation;
+    ours.push(seconds);
+    theirs.push((await vw("-f", join(directory, "model.vw"))).seconds);
+  }
+  return { ours: median(ours), theirs: median(theirs), evaluation, vw };
+}
+
+/** The shape of Criteo's log, with every id in quotes. */
+export async function benchNumbers(figures: Figures, directory: string): Promise<void> {
+  const [csv, text] = ["mixed.csv", "mixed.vw"].map((name) => join(directory, name));
+  for (const path of [csv, text]) await writeLog(path, clickLog(ROWS / 2, { ...LOG, numbers: 13 }), '"');
+  const { ours, theirs } = await race(directory, csv, text);
+  figures.add("FTRL, 2.5M rows of 13 numbers and 27 quoted ids: seconds", ours);
+  figures.add("FTRL with numbers and quotes: speed over Vowpal Wabbit's", theirs / ours, ">=", 0.5);
+  await Promise.all([csv, text].map((path) => rm(path)));
+}
+
+export async function benchFtrl(figures: Figures, directory: string): Promise<void> {
   const [csv, text, predictions] = ["log.csv", "log.vw", "predictions"].map((name) => join(directory, name));
   log("Writing the click log");
   const labels: number[] = [];
@@ -35,32 +67,21 @@ export async function benchFtrl(figures: Figures, directory: string): Promise<vo
   }
   await writeLog(csv, noting(clickLog(ROWS, LOG)));
   await writeLog(text, clickLog(ROWS, LOG));
-  const vw = (...more: string[]): ReturnType<typeof run> =>
-    run(python, ["-m", "vowpalwabbit", "-d", text, ...VW_FLAGS, ...more]);
-  const [ours, theirs]: number[][] = [[], []];
-  let evaluation: RankEvaluation | undefined;
-  for (let round = 0; round < 3; round++) {
-    const { result, seconds } = await graphkin<TrainResult>(
-      ...(await StreamJob.write(directory, { samples: csv })).args,
-    );
-    evaluation = result.metrics as RankEvaluation;
-    ours.push(seconds);
-    theirs.push((await vw("-f", join(directory, "model.vw"))).seconds);
-  }
+  const { ours, theirs, evaluation, vw } = await race(directory, csv, text);
   await vw("-p", predictions);
   const scores = (await readFile(predictions, "utf8")).trimEnd().split("\n").map(Number);
   const peer = auc(
     scores.filter((_, at) => labels[at] === 1),
     scores.filter((_, at) => labels[at] === 0),
   );
-  figures.add("FTRL, 5M rows of 40 fields: seconds", median(ours));
-  figures.add("FTRL: speed over Vowpal Wabbit's", median(theirs) / median(ours), ">=", 1);
+  figures.add("FTRL, 5M rows of 40 fields: seconds", ours);
+  figures.add("FTRL: speed over Vowpal Wabbit's", theirs / ours, ">=", 1);
   figures.add("FTRL: Vowpal Wabbit's progressive AUC", peer);
   figures.add("FTRL: progressive AUC", evaluation?.stream?.progressiveAuc ?? 0, ">=", peer - 0.002);
   await Promise.all([csv, text].map((path) => rm(path)));
 }
 
-/** A spelling for missing values is enough to send a log through DuckDB, as numbers or quotes do. */
+/** A spelling for missing values is enough to send a log through DuckDB. */
 export async function benchModels(figures: Figures, directory: string): Promise<void> {
   const [rows, samples] = [1_000_000, join(directory, "short.csv")];
   await writeLog(samples, clickLog(rows, LOG));
