@@ -11,7 +11,12 @@ export class LiveStore {
   isUp = true;
   /** When a graph that has since been replaced last saw an update. */
   private updatedEarlier?: number;
-  private readonly waiting = new Set<() => void>();
+  /**
+   * How to fail each piece of work in hand, and the places that are vacant. The tables that a busy `Set` outgrows would
+   * keep every reply alive until the next collection of the whole heap.
+   */
+  private readonly waiting: ((() => void) | undefined)[] = [];
+  private readonly vacant: number[] = [];
 
   private constructor(
     private readonly address: string | undefined,
@@ -81,16 +86,19 @@ export class LiveStore {
       const fail = (): void =>
         reject(new GraphkinError("unavailable", "The store is out of reach.", "Try again shortly."));
       if (!this.isUp) return fail();
-      this.waiting.add(fail);
-      work()
-        .then(resolve, reject)
-        .finally(() => this.waiting.delete(fail));
+      const working = work();
+      const place = this.vacant.pop() ?? this.waiting.length;
+      this.waiting[place] = fail;
+      working.then(resolve, reject).then(() => {
+        this.waiting[place] = undefined;
+        this.vacant.push(place);
+      });
     });
   }
 
   private mark(isUp: boolean, reason?: string): void {
     if (isUp !== this.isUp) this.onChange(isUp, reason);
     this.isUp = isUp;
-    if (!isUp) for (const fail of this.waiting) fail();
+    if (!isUp) for (const fail of this.waiting) fail?.();
   }
 }

@@ -1,5 +1,7 @@
 /** From what was served, and what users did with it, back to the rules, the kept samples and the graph. */
+
 import type { Logger } from "pino";
+import { groupBy } from "../../core/arrays.js";
 import { hasCode, messageOf } from "../../core/errors.js";
 import { within } from "../../core/waiting.js";
 import { erasedIndexes } from "../../graph-store/updates/claims.js";
@@ -76,13 +78,12 @@ export class FeedbackLoop {
    * That of a scene which this server cannot serve waits for one that can, and false says that too much waits already.
    */
   async add(all: readonly Request<"feedback">[]): Promise<boolean> {
-    const queues = new Map<string, Request<"feedback">[]>();
-    for (const feedback of all) {
-      const receipt = receiptOf(feedback.request);
-      const queue = receipt && queueOf(receipt.sceneKey);
-      if (queue) queues.get(queue)?.push(feedback) ?? queues.set(queue, [feedback]);
-    }
+    const queues = groupBy(all, ({ request }) => {
+      const receipt = receiptOf(request);
+      return receipt && queueOf(receipt.sceneKey);
+    });
     for (const [queue, some] of queues) {
+      if (!queue) continue;
       const isTaken = await this.withScene(queue, (scene, model) => this.take(scene, model, some));
       if (!isTaken && !(await this.parts.backlog.add(queue, some))) return false;
     }

@@ -1,4 +1,5 @@
 /** Reads a table of impressions: what was shown to whom, where in the list, and whether it was taken. */
+import { groupBy } from "../../core/arrays.js";
 import { badInput } from "../../core/errors.js";
 import type { Progress } from "../../core/progress.js";
 import { keyOf, uniformAt } from "../../core/random.js";
@@ -104,18 +105,9 @@ async function readRows(table: SampleTable, count: number, roles: Roles): Promis
   return impressions;
 }
 
-function grouped(rows: readonly Impression[], keyFor: (row: Impression) => string): Impression[][] {
-  const groups = new Map<string, Impression[]>();
-  for (const row of rows) {
-    const key = keyFor(row);
-    groups.get(key)?.push(row) ?? groups.set(key, [row]);
-  }
-  return [...groups.values()];
-}
-
 /** The places of the columns that differ within a request. They are of the item or of what followed, so no context has them. */
 function perItem(rows: readonly Impression[], columns: number): number[] {
-  const requests = grouped(rows, ({ key }) => key).filter((some) => {
+  const requests = [...groupBy(rows, ({ key }) => key).values()].filter((some) => {
     const positions = some.flatMap(({ position }) => position ?? []);
     return new Set(positions).size === positions.length && some.some(({ isTaken }) => isTaken !== some[0].isTaken);
   });
@@ -156,7 +148,7 @@ export function readImpressions(target: Relation, given: ImpressionsFile, progre
     const contextOf = (row: Impression): LoggedList["context"] =>
       Object.fromEntries(kept.map((at) => [all[at].name, row.context[at]]));
     const first = rows.some(({ position }) => position === 0) ? 0 : 1;
-    const lists = grouped(rows, (row) => row.key + JSON.stringify(contextOf(row))).map((some) => ({
+    const lists = [...groupBy(rows, (row) => row.key + JSON.stringify(contextOf(row))).values()].map((some) => ({
       user: some[0].user,
       time: some[0].time,
       context: contextOf(some[0]),

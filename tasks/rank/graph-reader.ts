@@ -1,5 +1,5 @@
 /** Reads the columns of graph-columns.ts for a batch of samples. */
-import { countBelow, range } from "../../core/arrays.js";
+import { countBelow, groupBy, range } from "../../core/arrays.js";
 import { badInput } from "../../core/errors.js";
 import { type AttributeValue, directionsOf, type Relation } from "../../core/schema.js";
 import type { RawValue } from "../../features/extractors/extractor.js";
@@ -255,11 +255,7 @@ class Reads {
     const model = this.models.get(name) as Embeddings;
     const hidden =
       model.hides?.length && this.types.user && this.types.item ? await this.ownEdges(model.hides) : undefined;
-    const days = new Map<number, number[]>();
-    for (const [at, time] of times.entries()) {
-      const day = Math.floor(time / DAY) * DAY;
-      days.get(day)?.push(at) ?? days.set(day, [at]);
-    }
+    const days = groupBy(times.keys(), (at) => Math.floor(times[at] / DAY) * DAY);
     const rows: RawValue[] = [];
     for (const [before, places] of days) {
       const visibility = Number.isFinite(before)
