@@ -1,5 +1,4 @@
-import { type ChildProcess, spawn } from "node:child_process";
-import { readFile } from "node:fs/promises";
+import { spawn } from "node:child_process";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { ROOT } from "./places.js";
@@ -42,14 +41,4 @@ export async function graphkin<Result>(
   ]);
   const [result, peak] = output.trim().split("\n");
   return { result: JSON.parse(result), seconds, peakGiB: Number(peak) / 2 ** 20 };
-}
-
-/** What a process holds besides mapped files. */
-export const privateMiB = async ({ pid }: Pick<ChildProcess, "pid">): Promise<number> =>
-  Number(/RssAnon:\s*(\d+)/.exec(await readFile(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
-
-/** A process's user and system time, over all its threads. Linux counts it in hundredths of a second. */
-export async function cpuSeconds({ pid }: Pick<ChildProcess, "pid">): Promise<number> {
-  const fields = (await readFile(`/proc/${pid}/stat`, "utf8")).replace(/.*\) /s, "").split(" ");
-  return (Number(fields[11]) + Number(fields[12])) / 100;
 }

@@ -3,11 +3,12 @@ import { join } from "node:path";
 import { sum } from "../../core/arrays.js";
 import { Random } from "../../core/random.js";
 import { type Figures, seconds } from "../figures.js";
+import { privateMemory } from "../proc.js";
 import { calling } from "../serve/site.js";
 import { folderOf, type Size, usersOf } from "./graph.js";
 import { budgetOf, loaded } from "./load.js";
 import { lookalike, modelsOf, withinBudget } from "./lookalike.js";
-import { COMMAND, privateMemory } from "./measure.js";
+import { COMMAND } from "./measure.js";
 
 const CALLS = 1000;
 
@@ -36,7 +37,7 @@ export async function benchServe(figures: Figures, size: Size): Promise<void> {
     const first = await score("users");
     const again = await score("users");
     const name = `serve, ${size.name}`;
-    figures.add(`${name}: private GiB`, sum(privateMemory(server.pid as number)), "<=", budgetOf(size));
+    figures.add(`${name}: private GiB`, sum(privateMemory(server)), "<=", budgetOf(size));
     figures.add(`${name}: milliseconds for a user's first score`, (1000 * first) / CALLS);
     figures.add(`${name}: time for their second, as a ratio`, again / first, "<", 1);
   });

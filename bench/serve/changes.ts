@@ -4,10 +4,11 @@ import { dirname, join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { mean } from "../../core/arrays.js";
 import { loadModel, openGraph, Registry, saveModel } from "../../index.js";
-import { graphkin, privateMiB } from "../command.js";
+import { graphkin } from "../command.js";
 import { type Figures, percentile } from "../figures.js";
 import { Stream } from "../live/stream.js";
 import { powerLawGraph } from "../power-law.js";
+import { privateMiB } from "../proc.js";
 import { startKafka } from "../services/kafka.js";
 import { until } from "../services/server.js";
 import { type Load, openLoop } from "./load.js";
@@ -39,7 +40,7 @@ export function swaps(figures: Figures): Promise<void> {
     await underUpdates(site, async () => {
       await underLoad(site, setTimeout(WARM_UP));
       const usual = percentile((await underLoad(site, setTimeout(MEASURE))).answered, 0.99);
-      const before = await privateMiB(site.server);
+      const before = privateMiB(site.server);
       const swapping = Registry.use(models, async (registry) => {
         for (let swap = 0; swap < SWAPS; swap++)
           await registry.promote(`videos@${1 + (swap % 2)}`).then(() => answers(1 + (swap % 2)));
@@ -50,7 +51,7 @@ export function swaps(figures: Figures): Promise<void> {
       const ratio = percentile(load.answered, 0.99) / usual;
       figures.add(`swaps: p99 over the usual (${usual.toFixed(1)} ms)`, ratio, "<=", 2);
       await underLoad(site, setTimeout(MEASURE / 2));
-      const growth = (await privateMiB(site.server)) / before;
+      const growth = privateMiB(site.server) / before;
       figures.add(`swaps: memory after over before (${before.toFixed(0)} MiB)`, growth, "<=", 1.25);
     });
   });

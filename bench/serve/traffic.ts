@@ -1,7 +1,7 @@
 /** What `bench:serve` sends, and for how long. `--quick` measures for less time. */
 import { setTimeout } from "node:timers/promises";
-import { cpuSeconds } from "../command.js";
 import { type Figures, median, percentile } from "../figures.js";
+import { cpuSeconds } from "../proc.js";
 import { openLoop, throughput } from "./load.js";
 import type { Sender } from "./sender.js";
 import { anyUpdate, anyUser } from "./shape.js";
@@ -61,10 +61,10 @@ export async function rateOf(
   call: Call,
 ): Promise<number> {
   await throughput(() => call(sender), WARM_UP / 1000);
-  const before = await cpuSeconds(server);
+  const before = cpuSeconds(server);
   const seconds = MEASURE / 2000;
   const rate = await throughput(() => call(sender), seconds);
   figures.add(`${label}: requests a second`, rate);
-  figures.add(`${label}: CPU µs a request`, (1e6 * ((await cpuSeconds(server)) - before)) / (rate * seconds));
+  figures.add(`${label}: CPU µs a request`, (1e6 * (cpuSeconds(server) - before)) / (rate * seconds));
   return rate;
 }

@@ -10,8 +10,8 @@ import { TrainingDataset } from "../../gnn/training-dataset.js";
 import { openGraph } from "../../graph-store/graph.js";
 import type { DeviceName } from "../../tensor/device.js";
 import { classLoss } from "../../training/losses.js";
-import { privateMiB } from "../command.js";
 import { median, seconds } from "../figures.js";
+import { privateMiB } from "../proc.js";
 import { type Measured, readArray, SETTINGS } from "./workload.js";
 
 const text = { type: "string" } as const;
@@ -93,7 +93,7 @@ const epochs: number[] = [];
 const sizes: number[] = [];
 for (let left = Number(given.epochs); left > 0; left--) {
   epochs.push(await seconds(() => learner.train(epoch())));
-  sizes.push(await privateMiB(process));
+  sizes.push(privateMiB(process));
 }
 const settled = process.memoryUsage.rss();
 const predicted = (await learner.score(test)).argmax();

@@ -7,9 +7,10 @@ import { setTimeout } from "node:timers/promises";
 import type { RankEvaluation } from "../../tasks/rank/format.js";
 import type { TrainResult } from "../../tasks/train-options.js";
 import { auc } from "../../training/metrics.js";
-import { graphkin, privateMiB, run } from "../command.js";
+import { graphkin, run } from "../command.js";
 import { type Figures, log, median } from "../figures.js";
 import { CACHE } from "../places.js";
+import { privateMemory } from "../proc.js";
 import { until } from "../services/server.js";
 import { type Click, clickLog, writeLog } from "./click-log.js";
 import { StreamJob } from "./job.js";
@@ -107,7 +108,7 @@ export async function benchMemory(figures: Figures, directory: string): Promise<
   const job = await StreamJob.write(directory, { samples: join(directory, "endless-*.csv"), memory: `${budget}MB` });
   const [child, sizes]: [ReturnType<StreamJob["start"]>, number[]] = [job.start(), []];
   while (await setTimeout(100, true).then(() => child.exitCode === null))
-    sizes.push(await privateMiB(child).catch(() => Number.NaN));
+    sizes.push(1024 * (privateMemory(child)[0] ?? Number.NaN));
   const quarter = (at: number): number =>
     median(sizes.slice((at * sizes.length) / 4, ((at + 1) * sizes.length) / 4).filter(Number.isFinite));
   const checkpoint = await readFile(join(job.directory, "checkpoints/ctr.stream.checkpoint"));
