@@ -1,7 +1,7 @@
 /** A ledger of a store in a directory; see tables.ts. */
 import type { Tables, Transaction } from "../lsm/lsm.js";
 import type { Entry } from "../lsm/record.js";
-import type { Ledger, LedgerName, LedgerPart, RecordWrite } from "./ledger.js";
+import { LEDGERS, type Ledger, type LedgerName, type LedgerPart, type RecordWrite } from "./ledger.js";
 import { LedgerFolder } from "./ledger-folder.js";
 import { CATALOGUE, keyBytes, META, openKey, recordsTable, totalsTable } from "./tables.js";
 
@@ -31,11 +31,10 @@ function* pagesOf(tables: Tables | undefined, table: string): Generator<Entry[]>
 
 export class EmbeddedLedger implements Ledger {
   private readonly folder: LedgerFolder;
+  private readonly isStrict: boolean;
 
-  constructor(
-    store: string,
-    private readonly name: LedgerName,
-  ) {
+  constructor(store: string, name: LedgerName) {
+    this.isStrict = LEDGERS[name].isStrict;
     this.folder = new LedgerFolder(store, name);
   }
 
@@ -61,7 +60,7 @@ export class EmbeddedLedger implements Ledger {
 
   write(table: string, writes: readonly RecordWrite[]): Promise<RecordWrite[]> {
     return this.change((transaction) => {
-      if (this.name === "experiments" && textsOf(transaction, META, [openKey(table)])[0] === undefined) return [];
+      if (this.isStrict && textsOf(transaction, META, [openKey(table)])[0] === undefined) return [];
       const keys = writes.map(({ key }) => keyBytes(key));
       const found = textsOf(transaction, recordsTable(table), keys);
       const won = writes.filter(({ before }, at) => found[at] === before);
@@ -123,7 +122,7 @@ export class EmbeddedLedger implements Ledger {
   private async change<T>(work: (transaction: Transaction) => T): Promise<T> {
     const lsm = await this.folder.forWriting();
     const result = await lsm.transaction(work);
-    if (this.name === "experiments") await lsm.confirm();
+    if (this.isStrict) await lsm.confirm();
     return result;
   }
 }

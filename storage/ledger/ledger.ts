@@ -5,11 +5,16 @@
  */
 
 /**
- * - `experiments` has a table for each, named by its salt. A table takes writes from `begin` to `seal`, and a write waits
- *   for the disk or the replicas.
- * - `served` is written on the way to a reply. Its tables always take writes, which outlive a killed process.
+ * A strict ledger's table takes writes from `begin` to `seal`, and a write waits for the disk or the replicas. Any other's
+ * always takes writes, which outlive a killed process.
  */
-export type LedgerName = "experiments" | "served";
+export const LEDGERS = {
+  /** A table for each, named by its salt. */
+  experiments: { isStrict: true },
+  /** It is written on the way to a reply. */
+  served: { isStrict: false },
+};
+export type LedgerName = keyof typeof LEDGERS;
 
 /** A record as it was read and as it should become, and what that adds to the totals. No text stands for no record. */
 export interface RecordWrite {

@@ -6,7 +6,7 @@
  *     PREFIX:LEDGER:{TABLE:SHARD}:totals   a hash of those records' totals, with `open` while it takes writes
  */
 import type { RedisConnection } from "../redis/connection.js";
-import type { Ledger, LedgerName, LedgerPart, RecordWrite } from "./ledger.js";
+import { LEDGERS, type Ledger, type LedgerName, type LedgerPart, type RecordWrite } from "./ledger.js";
 
 const SHARDS = [..."0123456789abcdef"];
 
@@ -72,7 +72,7 @@ export class RedisLedger implements Ledger {
   }
 
   async write(table: string, writes: readonly RecordWrite[]): Promise<RecordWrite[]> {
-    const isStrict = this.name === "experiments";
+    const { isStrict } = LEDGERS[this.name];
     const beaten = await this.onShards(table, async ({ users, totals, shard }) => {
       const args = writes.flatMap(({ key, before = "", after = "", changes }) =>
         key[0] === shard ? [key, before, after, changes.length, ...changes.flat()] : [],
