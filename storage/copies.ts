@@ -1,23 +1,22 @@
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { TemporaryFolder } from "../core/temporary-folder.js";
 
 /** Temporary directories for blobs that lie on a server. */
 export class Copies {
-  private readonly directories = new Set<string>();
+  private readonly folders = new Map<string, TemporaryFolder>();
 
-  async add(): Promise<string> {
-    const directory = await mkdtemp(join(tmpdir(), "graphkin-"));
-    this.directories.add(directory);
-    return directory;
+  add(): string {
+    const folder = new TemporaryFolder();
+    this.folders.set(folder.path, folder);
+    return folder.path;
   }
 
   async release(directory: string): Promise<void> {
-    this.directories.delete(directory);
-    await rm(directory, { recursive: true, force: true });
+    const folder = this.folders.get(directory);
+    this.folders.delete(directory);
+    await folder?.close();
   }
 
   async releaseAll(): Promise<void> {
-    for (const directory of this.directories) await this.release(directory);
+    for (const directory of this.folders.keys()) await this.release(directory);
   }
 }

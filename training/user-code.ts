@@ -1,11 +1,11 @@
 /** A user's own module. Its source is saved in the version, so that a server needs no other file. */
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { z } from "zod";
 import { badInput, messageOf } from "../core/errors.js";
+import { TemporaryFolder } from "../core/temporary-folder.js";
 import type { Extractor } from "../features/extractors/extractor.js";
 
 export type ModulePath = `${string}.js` | `${string}.mjs`;
@@ -25,9 +25,9 @@ const loaded = new Map<string, Record<string, unknown>>();
 
 function load(source: string): Record<string, unknown> {
   const library = pathToFileURL(join(dirname(require.resolve("#package")), "dist", "index.js")).href;
-  const directory = mkdtempSync(join(tmpdir(), "graphkin-"));
+  const folder = new TemporaryFolder();
   try {
-    const path = join(directory, "model.mjs");
+    const path = join(folder.path, "model.mjs");
     writeFileSync(
       path,
       source.replace(/\bfrom\s*(["'])graphkin\1/g, () => `from ${JSON.stringify(library)}`),
@@ -39,7 +39,7 @@ function load(source: string): Record<string, unknown> {
       'Write one ES module that imports only "graphkin" and Node\'s own modules.',
     );
   } finally {
-    rmSync(directory, { recursive: true });
+    folder.closeSync();
   }
 }
 

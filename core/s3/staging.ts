@@ -1,19 +1,12 @@
-/**
- * Files are read and written on a disk, so an object of S3 has a copy there, in a folder of this process's. The folder
- * goes when the process ends. If it is killed, the next process that uses S3 removes it.
- */
+/** Files are read and written on a disk, so an object of S3 has a copy there, in a folder that goes when the process ends. */
 import { createHash, randomUUID } from "node:crypto";
-import { mkdirSync, mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { mkdir, readdir, rename, rm, stat } from "node:fs/promises";
-import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
-import { lockIfFree } from "../file-lock.js";
 import { isS3, pathWithin } from "../paths.js";
+import { TemporaryFolder } from "../temporary-folder.js";
 import type { S3Client } from "./client.js";
 
-const PREFIX = "graphkin-s3-";
-/** A folder is made before its lock is taken. */
-const GRACE = 60_000;
 const AT_ONCE = 8;
 
 let client: Promise<S3Client> | undefined;
@@ -27,28 +20,12 @@ export function s3(): Promise<S3Client> {
   return client;
 }
 
-function removeAbandoned(): void {
-  for (const name of readdirSync(tmpdir()).filter((each) => each.startsWith(PREFIX))) {
-    const path = join(tmpdir(), name);
-    try {
-      const lock = statSync(path).mtimeMs < Date.now() - GRACE && lockIfFree(join(path, "lock"), "exclusive");
-      if (!lock) continue;
-      rmSync(path, { recursive: true, force: true });
-      lock.release();
-    } catch {
-      // It is another user's, or another process has just removed it.
-    }
-  }
-}
-
 function ownFolder(): string {
   if (folder) return folder;
-  removeAbandoned();
-  const made = mkdtempSync(join(tmpdir(), PREFIX));
-  lockIfFree(join(made, "lock"), "exclusive");
-  process.on("exit", () => rmSync(made, { recursive: true, force: true }));
-  folder = made;
-  return made;
+  const made = new TemporaryFolder();
+  process.on("exit", () => made.closeSync());
+  folder = made.path;
+  return folder;
 }
 
 /** A path on the disk that nothing has, and that ends as `name` does. */

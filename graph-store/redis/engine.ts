@@ -9,10 +9,8 @@
  */
 
 import { randomBytes } from "node:crypto";
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { GraphkinError } from "../../core/errors.js";
+import { TemporaryFolder } from "../../core/temporary-folder.js";
 import { within } from "../../core/waiting.js";
 import { RedisConnection } from "../../storage/redis/connection.js";
 import { RedisLeases } from "../../storage/redis/leases.js";
@@ -74,8 +72,7 @@ export class RedisEngine implements Engine {
     const records = new RedisGeneration(this.connection, generation, "writer");
     const append = async (table: string, entries: readonly Entry[]): Promise<void> =>
       void (await records.commit(entries.map(({ key, value }) => ({ slots: [{ table, key, after: value }] }))));
-    const scratch = await mkdtemp(join(tmpdir(), "graphkin-"));
-    await fill({ scratch, shared: generation, append }).finally(() => rm(scratch, { recursive: true, force: true }));
+    await TemporaryFolder.use((scratch) => fill({ scratch, shared: generation, append }));
     await records.confirm();
   }
 

@@ -2,13 +2,13 @@
  * To and from graphology. The node attribute `nodeType` and the edge attribute `edgeType` carry the types. Where there
  * are several node types, a node's key is `type:id`.
  */
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { AbstractGraph, Attributes, GraphOptions } from "graphology-types";
 import { sum } from "../../core/arrays.js";
 import { badInput } from "../../core/errors.js";
 import type { Attribute, AttributeKind, AttributeValue } from "../../core/schema.js";
+import { TemporaryFolder } from "../../core/temporary-folder.js";
 import type { Graph } from "../../graph-store/graph.js";
 import { allEdges } from "../../graph-store/queries.js";
 import { shortFloat } from "../tables/table-writer.js";
@@ -138,10 +138,10 @@ export async function loadGraphology(
     edgeRows.set(edgeType, group);
   });
 
-  const directory = await mkdtemp(join(tmpdir(), "graphkin-"));
+  const folder = new TemporaryFolder();
   let files = 0;
   const write = async (name: string, rows: Attributes[]): Promise<{ file: string; verbatim: true; decimal: "." }> => {
-    const file = join(directory, `${files++}-${encodeURIComponent(name)}.jsonl`);
+    const file = join(folder.path, `${files++}-${encodeURIComponent(name)}.jsonl`);
     const lines = function* (): Generator<string> {
       for (let at = 0; at < rows.length; at += 4096)
         yield rows
@@ -170,6 +170,6 @@ export async function loadGraphology(
     }
     return await loadGraph(description, options);
   } finally {
-    await rm(directory, { recursive: true });
+    await folder.close();
   }
 }

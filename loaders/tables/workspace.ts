@@ -1,5 +1,3 @@
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import {
   type DuckDBConnection,
@@ -10,6 +8,7 @@ import {
 } from "@duckdb/node-api";
 import bindings from "@duckdb/node-bindings";
 import { memoryFor } from "../../core/memory.js";
+import { TemporaryFolder } from "../../core/temporary-folder.js";
 import type { OnBrokenRecord } from "./csv-records.js";
 
 /** What each of DuckDB's threads needs of its memory to make progress. */
@@ -44,20 +43,20 @@ export class Workspace {
   private constructor(
     readonly connection: DuckDBConnection,
     private readonly instance: DuckDBInstance,
-    private readonly directory: string,
+    private readonly folder: TemporaryFolder,
   ) {}
 
   /** Opens a workspace under `parent`. Closing it removes its files. */
-  static async open(parent: string = tmpdir()): Promise<Workspace> {
-    const directory = await mkdtemp(join(parent, "graphkin-"));
+  static async open(parent?: string): Promise<Workspace> {
+    const folder = new TemporaryFolder(parent);
     const memory = memoryFor("tables");
     const instance = await DuckDBInstance.create(":memory:", {
       memory_limit: `${memory}B`,
-      temp_directory: join(directory, "spill"),
+      temp_directory: join(folder.path, "spill"),
       autoinstall_known_extensions: "false",
       autoload_known_extensions: "false",
     });
-    const workspace = new Workspace(await instance.connect(), instance, directory);
+    const workspace = new Workspace(await instance.connect(), instance, folder);
     const [[threads]] = await workspace.rows("select current_setting('threads')::int");
     const affordable = Math.floor(memory / THREAD_BYTES);
     await workspace.run(`set threads = ${Math.min(Number(threads), affordable)}; set global TimeZone = 'UTC'`);
@@ -90,7 +89,7 @@ export class Workspace {
   }
 
   freshFile(extension: string): string {
-    return join(this.directory, `${this.fresh("file")}${extension}`);
+    return join(this.folder.path, `${this.fresh("file")}${extension}`);
   }
 
   async run(sql: string): Promise<void> {
@@ -162,6 +161,6 @@ export class Workspace {
   async close(): Promise<void> {
     this.connection.closeSync();
     this.instance.closeSync();
-    await rm(this.directory, { recursive: true, force: true });
+    await this.folder.close();
   }
 }

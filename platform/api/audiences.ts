@@ -1,11 +1,11 @@
-import { mkdtemp, open, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { strictKeys } from "../../core/config-file.js";
 import { badInput } from "../../core/errors.js";
 import { identifierOf } from "../../core/expression.js";
 import type { NodeType } from "../../core/schema.js";
+import { TemporaryFolder } from "../../core/temporary-folder.js";
 import { commonTerms } from "../../features/common-terms.js";
 import { planView } from "../../gnn/graph-dataset.js";
 import type { Graph } from "../../graph-store/graph.js";
@@ -55,15 +55,11 @@ async function filterable(graph: Graph, { name: type, attributes, keys }: NodeTy
 }
 
 /** Sends a file that `write` makes, and keeps nothing of it. */
-async function temporary(name: string, write: (path: string) => Promise<string>): Promise<Download> {
-  const directory = await mkdtemp(join(tmpdir(), "graphkin-"));
-  try {
+const temporary = (name: string, write: (path: string) => Promise<string>): Promise<Download> =>
+  TemporaryFolder.use(async (directory) => {
     const path = join(directory, name);
     return { name: await write(path), body: (await open(path)).createReadStream() };
-  } finally {
-    await rm(directory, { recursive: true });
-  }
-}
+  });
 
 const listShape = strictKeys({
   seeds: uploadId.optional(),

@@ -53,7 +53,7 @@ export class RedisBlobs implements Blobs {
     const counts: Record<string, number> = JSON.parse(
       (await this.run((client) => client.hget(this.key(series, "versions"), String(number)))) ?? "{}",
     );
-    const directory = await this.copies.add();
+    const directory = this.copies.add();
     for (const file of files ?? Object.keys(counts)) {
       if (counts[file] === 0) await appendFile(join(directory, basename(file)), "");
       for (let at = 0; at < counts[file]; at++) {
@@ -94,7 +94,7 @@ export class RedisBlobs implements Blobs {
     write: (directory: string) => Promise<void>,
     isReplacement: boolean,
   ): Promise<void> {
-    const directory = await this.copies.add();
+    const directory = this.copies.add();
     const draft = this.key(series, "draft", randomUUID());
     const counts: Record<string, number> = {};
     try {

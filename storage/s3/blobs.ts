@@ -43,7 +43,7 @@ export class S3Blobs implements Blobs {
   }
 
   async fetch(series: string, number: number, files?: readonly string[]): Promise<string> {
-    const directory = await this.copies.add();
+    const directory = this.copies.add();
     const id = await this.idOf(series, number);
     const objects = id ? await this.client.list(`${this.files}${series}/${id}/`, true) : [];
     const wanted = objects.filter(({ url }) => files?.includes(basename(url)) ?? true);
@@ -90,7 +90,7 @@ export class S3Blobs implements Blobs {
   }
 
   private async publish(series: string, number: number, write: Write, isReplacement: boolean): Promise<void> {
-    const directory = await this.copies.add();
+    const directory = this.copies.add();
     const id = randomUUID();
     try {
       await write(directory);

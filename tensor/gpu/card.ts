@@ -1,10 +1,10 @@
 /** Gives each of the workers on one host a card of its own, in turn. */
 import { existsSync } from "node:fs";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { addonPath } from "../../core/addon.js";
 import { GraphkinError } from "../../core/errors.js";
+import { TemporaryFolder } from "../../core/temporary-folder.js";
 
 const LAYER = "VK_LAYER_GRAPHKIN_card";
 
@@ -34,15 +34,11 @@ export async function onWorkersCard<T>(request: () => Promise<T>): Promise<T> {
     description: "Shows one card",
     functions: { vkGetInstanceProcAddr: "GraphkinCardLayer" },
   };
-  const directory = await mkdtemp(join(tmpdir(), "graphkin-"));
-  const settings = { VK_LAYER_PATH: directory, VK_INSTANCE_LAYERS: LAYER, GRAPHKIN_CARD: String(rank) };
-  Object.assign(process.env, settings);
-  try {
+  return TemporaryFolder.use(async (directory) => {
+    Object.assign(process.env, { VK_LAYER_PATH: directory, VK_INSTANCE_LAYERS: LAYER, GRAPHKIN_CARD: String(rank) });
     await writeFile(join(directory, "card.json"), JSON.stringify({ file_format_version: "1.0.0", layer }));
-    return await request();
-  } finally {
-    await rm(directory, { recursive: true });
-  }
+    return request();
+  });
 }
 
 /** CUDA reads this when it starts. A list that the launcher or the user has given is divided in the same way. */

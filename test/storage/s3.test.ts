@@ -137,7 +137,7 @@ test("an error names the object and its row, or what is missing", async () => {
 
 test("a command that may not write says so before it trains, and leaves no copy, its own or a dead process's", () => {
   const TMPDIR = folder();
-  const abandoned = join(TMPDIR, "graphkin-s3-dead");
+  const abandoned = join(TMPDIR, "graphkin-temporary-dead");
   mkdirSync(abandoned);
   writeFileSync(join(abandoned, "lock"), "");
   utimesSync(abandoned, 0, 0);

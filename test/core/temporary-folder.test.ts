@@ -1,0 +1,24 @@
+import { spawnSync } from "node:child_process";
+import { existsSync, readdirSync, utimesSync } from "node:fs";
+import { dirname } from "node:path";
+import { expect, test } from "vitest";
+import { TemporaryFolder } from "../../core/temporary-folder.js";
+import { folder } from "../fixtures.js";
+
+const MODULE = new URL("../../dist/core/temporary-folder.js", import.meta.url);
+
+test("a killed process's folder goes when the next process makes one, and one that is in use stays", async () => {
+  const TMPDIR = folder();
+  const run = (code) =>
+    spawnSync(process.execPath, ["--input-type=module", "-e", `import { TemporaryFolder } from "${MODULE}"; ${code}`], {
+      env: { ...process.env, TMPDIR },
+      encoding: "utf8",
+    }).stdout;
+  const abandoned = run('process.stdout.write(new TemporaryFolder().path, () => process.kill(process.pid, "SIGKILL"))');
+  const inUse = new TemporaryFolder(TMPDIR);
+  for (const path of [abandoned, inUse.path]) utimesSync(dirname(path), 0, 0);
+  run("await TemporaryFolder.use(async () => {})");
+  expect([abandoned, inUse.path].map(existsSync)).toEqual([false, true]);
+  await inUse.close();
+  expect(readdirSync(TMPDIR)).toEqual([]);
+});
