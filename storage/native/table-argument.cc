@@ -48,7 +48,7 @@ const Exports kExports = {{"openRuns", Guarded<UnlessDamaged<OpenRuns>>}};
 Table TableArgument(Arguments& in) {
   Arguments parts = in.List();
   bool is_runs = false;
-  void* runs;
+  void* runs = nullptr;
   Require(napi_check_object_type_tag(in.env(), parts.Next(), &kRunsTag, &is_runs) == napi_ok && is_runs && napi_unwrap(in.env(), parts.Last(), &runs) == napi_ok,
           "expected the runs of a table");
   Table table{{}, &static_cast<Runs*>(runs)->runs};

@@ -2,11 +2,8 @@
 #include "kernels.h"
 
 #include <stdlib.h>
-#if defined(__AVX2__)
-#include <immintrin.h>
-#elif defined(__aarch64__)
-#include <arm_neon.h>
-#endif
+
+#include "intrinsics.h"
 
 #define QUOTE(name) #name
 #define NAME_OF(name) QUOTE(name)

@@ -30,9 +30,9 @@ INLINE Vec Load(const float* from, size_t count) {
 #elif defined(__AVX2__) && LANES == 8
   return _mm256_maskload_ps(from, __m256i(IntVec{0, 1, 2, 3, 4, 5, 6, 7} < int32_t(count)));
 #elif defined(__aarch64__)
-  if (count < 2) return count == 0 ? Vec{} : vld1q_lane_f32(from, Vec{}, 0);
+  if (count < 2) return count == 0 ? Vec{} : Vec(vld1q_lane_f32(from, Vec{}, 0));
   const Vec pair = vcombine_f32(vld1_f32(from), vdup_n_f32(0));
-  return count == 2 ? pair : vld1q_lane_f32(from + 2, pair, 2);
+  return count == 2 ? pair : Vec(vld1q_lane_f32(from + 2, pair, 2));
 #else
   Vec value{};
   for (size_t lane = 0; lane < count; lane++) value[lane] = from[lane];

@@ -2,9 +2,7 @@
 #include "kernels.h"
 
 #include "../../../core/native/pool.h"
-#if defined(__AVX2__)
-#include <immintrin.h>
-#endif
+#include "../../../tensor/native/intrinsics.h"
 
 namespace graphkin {
 namespace ISA {

@@ -1,0 +1,8 @@
+// What simd.h needs of the instruction set in hand. Included outside any namespace.
+#pragma once
+
+#if defined(__AVX2__)
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
