@@ -1,6 +1,6 @@
 /**
- * `npm run bench:scale`: large synthetic graphs within a memory budget. Sections: load, lookalike, later, serve, workers, hosts,
- * recall-training, recall-quality, recall-lists.
+ * `npm run bench:scale`: large synthetic graphs within a memory budget. Sections: load, lookalike, later, serve, hosts,
+ * recall-training, recall-quality, recall-lists, workers-load, workers-lookalike, workers-recall.
  * `--sizes=hundredth,tenth` chooses among the sizes of scale/graph.ts, and `--reload` loads stores that are there again.
  */
 
@@ -8,10 +8,10 @@ import { Figures, wanted } from "./figures.js";
 import { benchHosts } from "./hosts/cuts.js";
 import { SIZES } from "./scale/graph.js";
 import { atEachSize, loaded } from "./scale/load.js";
-import { benchLaterLookalike, benchLookalike, lookalike } from "./scale/lookalike.js";
+import { benchLaterLookalike, benchLookalike } from "./scale/lookalike.js";
 import { RECALL_SECTIONS } from "./scale/recall.js";
 import { benchServe } from "./scale/serve.js";
-import { benchTwoWorkers } from "./scale/workers.js";
+import { benchTwoWorkers, SHARED_JOBS } from "./scale/workers.js";
 
 const named = process.argv.find((word) => word.startsWith("--sizes="))?.split(/[=,]/) ?? ["tenth", "full", "wide"];
 const sizes = Object.entries(SIZES).flatMap(([name, size]) => (named.includes(name) ? [size] : []));
@@ -24,9 +24,7 @@ for (const [name, section] of Object.entries(RECALL_SECTIONS)) if (wanted(name))
 if (wanted("lookalike")) await benchLookalike(figures, sizes);
 if (wanted("later")) await benchLaterLookalike(figures, sizes[0]);
 if (wanted("serve")) await benchServe(figures, sizes[sizes.length - 1]);
-if (wanted("workers"))
-  await benchTwoWorkers(figures, "lookalike", sizes[0], (options, launcher) =>
-    lookalike(sizes[0], options, { launcher }),
-  );
+for (const [job, run] of Object.entries(SHARED_JOBS))
+  if (wanted(`workers-${job}`)) await benchTwoWorkers(figures, job, sizes[0], run);
 if (wanted("hosts")) await benchHosts(figures);
 figures.print();

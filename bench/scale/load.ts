@@ -1,7 +1,9 @@
 import { existsSync } from "node:fs";
 import { readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { TemporaryFolder } from "../../core/temporary-folder.js";
 import type { Figures } from "../figures.js";
+import { startRedis, urlOf } from "../services/redis.js";
 import { folderOf, generate, SIZES, type Size } from "./graph.js";
 import { type Cost, measured } from "./measure.js";
 
@@ -19,6 +21,15 @@ export async function loaded(size: Size, afresh = false): Promise<Cost & { store
     await writeFile(record, JSON.stringify(cost));
   }
   return { ...JSON.parse(await readFile(record, "utf8")), store };
+}
+
+/** Into a Redis of its own, which runs on the workers' cores too. */
+export async function loadIntoRedis(size: Size, options: string[], launcher: string[]): Promise<Cost> {
+  const description = await generate(size);
+  return TemporaryFolder.use(async (directory) => {
+    const redis = await startRedis(directory);
+    return measured(["load", description, "--store", urlOf(redis), ...options], launcher).finally(() => redis.stop());
+  });
 }
 
 export function addCost(figures: Figures, job: string, size: Size, cost: Cost): void {

@@ -10,31 +10,31 @@ import { type Cost, measured } from "./measure.js";
 
 const TEST_EVENTS = 40_000;
 
-async function command<Result>(size: Size, ...args: string[]): Promise<Cost & { result: Result }> {
+async function command<Result>(size: Size, args: string[], launcher?: string[]): Promise<Cost & { result: Result }> {
   const { store } = await loaded(size);
   const places = ["--store", store, "--models", join(folderOf(size), "recall", "models")];
-  return measured([...args, ...places, "--memory", `${budgetOf(size)}GB`]);
+  return measured([...args, ...places, "--memory", `${budgetOf(size)}GB`], launcher);
 }
 
-async function train(size: Size): Promise<Cost> {
+export async function trainRecall(size: Size, options: string[] = [], launcher?: string[]): Promise<Cost> {
   await loaded(size);
   // With a live version, the gate would add its own training.
   await rm(join(folderOf(size), "recall"), { recursive: true, force: true });
   const job = join(folderOf(size), "recall.yaml");
   await writeFile(job, JSON.stringify({ task: "recall", name: "shop", target: "buy" }));
-  return command(size, "train", job);
+  return command(size, ["train", job, ...options], launcher);
 }
 
-const recall = (size: Size, ...more: string[]): Promise<Cost> => {
+const recall = (size: Size): Promise<Cost> => {
   const [users, out] = ["users.csv", "recall.parquet"].map((name) => join(folderOf(size), name));
-  return command(size, "recall", "shop", "--users", users, "--out", out, ...more);
+  return command(size, ["recall", "shop", "--users", users, "--out", out]);
 };
 
 async function evaluate(size: Size): Promise<Evaluated> {
   const [future, truth] = ["future.parquet", "truth.csv"].map((name) => join(folderOf(size), name));
   const rows = `select src as user, dst as item from ${literal(future)} order by time, src, dst limit ${TEST_EVENTS}`;
   await Workspace.use((workspace) => workspace.run(`copy (${rows}) to ${literal(truth)}`), folderOf(size));
-  return (await command<Evaluated>(size, "evaluate", "shop", "--truth", truth)).result;
+  return (await command<Evaluated>(size, ["evaluate", "shop", "--truth", truth])).result;
 }
 
 async function quality(figures: Figures, sizes: readonly Size[]): Promise<void> {
@@ -50,7 +50,7 @@ async function quality(figures: Figures, sizes: readonly Size[]): Promise<void> 
 
 /** The later sections use the models that the first leaves. */
 export const RECALL_SECTIONS: Record<string, (figures: Figures, sizes: readonly Size[]) => Promise<unknown>> = {
-  "recall-training": (figures, sizes) => atEachSize(figures, "recall's training", sizes, train),
+  "recall-training": (figures, sizes) => atEachSize(figures, "recall's training", sizes, trainRecall),
   "recall-quality": quality,
-  "recall-lists": (figures, sizes) => atEachSize(figures, "recall's lists", sizes, (size) => recall(size)),
+  "recall-lists": (figures, sizes) => atEachSize(figures, "recall's lists", sizes, recall),
 };

@@ -1,16 +1,23 @@
 import type { Figures } from "../figures.js";
 import type { Size } from "./graph.js";
+import { loadIntoRedis } from "./load.js";
+import { lookalike } from "./lookalike.js";
 import type { Cost } from "./measure.js";
+import { trainRecall } from "./recall.js";
 
-/** Two workers with a core each, beside one process with one core. `run` gets its further options, and what to launch it with. */
-export async function benchTwoWorkers(
-  figures: Figures,
-  job: string,
-  size: Size,
-  run: (options: string[], launcher: string[]) => Promise<Cost>,
-): Promise<void> {
-  const one = await run(["--threads", "1"], ["taskset", "-c", "0"]);
-  const two = await run(["--threads", "1", "--workers", "2"], ["taskset", "-c", "0,1"]);
+/** It gets its further options, and what to launch it with. */
+type Job = (size: Size, options: string[], launcher: string[]) => Promise<Cost>;
+
+export const SHARED_JOBS: Record<string, Job> = {
+  load: loadIntoRedis,
+  lookalike: (size, options, launcher) => lookalike(size, options, { launcher }),
+  recall: trainRecall,
+};
+
+/** Two workers with a core each, beside one process with one core. */
+export async function benchTwoWorkers(figures: Figures, job: string, size: Size, run: Job): Promise<void> {
+  const one = await run(size, ["--threads", "1"], ["taskset", "-c", "0"]);
+  const two = await run(size, ["--threads", "1", "--workers", "2"], ["taskset", "-c", "0,1"]);
   const name = `${job}, ${size.name}, two workers over one`;
   figures.add(`${name}: speed`, one.seconds / two.seconds, ">=", 1.6);
   figures.add(`${name}: private memory of each`, two.largestGiB / one.largestGiB, "<=", 0.65);
