@@ -63,7 +63,7 @@ export function verdictOf({ signal, heldBack: validation }: Evaluation): string 
     return "There are too few seeds or users to hold any back, so the quality of this audience is unknown. Give at least 20 seeds.";
   const auc = `AUC ${validation.auc.toFixed(3)} on ${validation.seeds} held-back seeds`;
   if (signal === "none")
-    return `No signal: the model is no better than chance (${auc}, where chance is 0.5). Do not rely on this audience. Give more seeds, or seeds with more in common.`;
+    return `No signal: the model is not clearly better than chance (${auc}, where chance is 0.5). Do not rely on this audience. Give more seeds, or seeds with more in common.`;
   const friends = `friends of seeds (${validation.friendsAuc.toFixed(3)})`;
   return validation.beatsFriends
     ? `The model beats chance and ${friends}: ${auc}.`

@@ -199,9 +199,9 @@ test("random seeds are called no signal in the terminal and in the report", () =
   write("random.csv", csv("id", ...Array.from({ length: 100 }, (_, at) => `u${(at * 617) % 1499}`)));
   expect(cli(directory, [...JOB, "--seeds", "random.csv", "--out", "random-audience.csv"])).toMatchObject({
     status: 0,
-    stdout: expect.stringMatching(/No signal.*no better than chance/),
+    stdout: expect.stringMatching(/No signal.*not clearly better than chance/),
   });
-  expect(read("random-audience.html")).toMatch(/No signal.*no better than chance/);
+  expect(read("random-audience.html")).toMatch(/No signal.*not clearly better than chance/);
 });
 
 test("with no addon, the portable operators give the same audience, and a notice says so", async () => {
