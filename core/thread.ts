@@ -12,6 +12,9 @@ type Answer<Output> = { id: number } & (
   | { error: unknown; code?: string }
 );
 
+/** Node 20's size. Node 24 lets each thread's young generation double, now and then, up to four times that. */
+const resourceLimits = { maxYoungGenerationSizeMb: 48 };
+
 /** It starts with the first call, and again after it has ended. With no call in hand, it keeps no process alive. */
 export class Thread<Input, Output = void> {
   private worker?: Worker;
@@ -44,7 +47,11 @@ export class Thread<Input, Output = void> {
 
   private start(): Worker {
     const { module } = this;
-    const worker = new Worker(createRequire(import.meta.url).resolve(module), { workerData: { module }, execArgv: [] });
+    const worker = new Worker(createRequire(import.meta.url).resolve(module), {
+      workerData: { module },
+      execArgv: [],
+      resourceLimits,
+    });
     let error: unknown = new Error(`The thread ${module} has ended.`);
     worker.on("message", (answer: Answer<Output>) => this.settle(answer));
     worker.on("error", (thrown) => {
