@@ -12,8 +12,16 @@ type Answer<Output> = { id: number } & (
   | { error: unknown; code?: string }
 );
 
-/** Node 20's size. Node 24 lets each thread's young generation double, now and then, up to four times that. */
-const resourceLimits = { maxYoungGenerationSizeMb: 48 };
+/** `module` is named in package.json's `imports`. */
+export function startWorker(module: string, data: unknown): Worker {
+  return new Worker(createRequire(import.meta.url).resolve(module), {
+    workerData: data,
+    // The caller's own flags, such as --input-type, may not suit a worker.
+    execArgv: [],
+    // Node 20's size. Node 24 lets each thread's young generation double, now and then, up to four times that.
+    resourceLimits: { maxYoungGenerationSizeMb: 48 },
+  });
+}
 
 /** It starts with the first call, and again after it has ended. With no call in hand, it keeps no process alive. */
 export class Thread<Input, Output = void> {
@@ -47,11 +55,7 @@ export class Thread<Input, Output = void> {
 
   private start(): Worker {
     const { module } = this;
-    const worker = new Worker(createRequire(import.meta.url).resolve(module), {
-      workerData: { module },
-      execArgv: [],
-      resourceLimits,
-    });
+    const worker = startWorker(module, { module });
     let error: unknown = new Error(`The thread ${module} has ended.`);
     worker.on("message", (answer: Answer<Output>) => this.settle(answer));
     worker.on("error", (thrown) => {

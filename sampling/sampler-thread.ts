@@ -1,6 +1,6 @@
-import { createRequire } from "node:module";
-import { Worker } from "node:worker_threads";
+import type { Worker } from "node:worker_threads";
 import { GraphkinError } from "../core/errors.js";
+import { startWorker } from "../core/thread.js";
 import type { GraphView } from "./graph-view.js";
 import type { SampledHop, SampleSpec } from "./sample-spec.js";
 import type { WorkerReply, WorkerSetup } from "./sampler-worker.js";
@@ -15,8 +15,7 @@ export class SamplerThread {
 
   constructor({ graph, plan, now, cut }: GraphView, cacheBytes: number) {
     const workerData: WorkerSetup = { address: graph.store.address, pin: graph.pin, plan, cacheBytes, now, cut };
-    // The caller's own flags, such as --input-type, may not suit a worker.
-    this.worker = new Worker(createRequire(import.meta.url).resolve("#sampler-worker"), { workerData, execArgv: [] });
+    this.worker = startWorker("#sampler-worker", workerData);
     this.exited = new Promise((resolve) => this.worker.once("exit", resolve));
     this.worker.on("message", (reply: WorkerReply) => {
       const waiter = this.waiting.shift();

@@ -2,11 +2,11 @@
  * On a small graph, a campaign is thousands of operations that are each too small to share among cores. So there the cores take
  * a campaign each. A campaign's result does not depend on its thread.
  */
-import { createRequire } from "node:module";
-import { Worker } from "node:worker_threads";
+
 import { sum } from "../../../core/arrays.js";
 import { memoryBudget, RESERVED_BYTES } from "../../../core/memory.js";
 import type { Progress } from "../../../core/progress.js";
+import { startWorker } from "../../../core/thread.js";
 import type { Graph } from "../../../graph-store/graph.js";
 import { defaultThreads } from "../../../tensor/device.js";
 import type { RunOptions } from "../../resuming.js";
@@ -37,9 +37,7 @@ export class CampaignThreads {
     private readonly progress: Progress,
   ) {
     this.exits = Array.from({ length: count }, () => {
-      // The caller's own flags, such as --input-type, may not suit a worker.
-      const options = { workerData: setup, execArgv: [] };
-      const worker = new Worker(createRequire(import.meta.url).resolve("#campaign-thread"), options);
+      const worker = startWorker("#campaign-thread", setup);
       worker.on("message", (report: Report) => {
         if ("notice" in report) progress.notice(report.notice);
         else if ("curve" in report) progress.learned?.(report.curve, report.point);

@@ -3,9 +3,8 @@
  * does. So its lines go straight to keys, on another thread, for as long as they are plain.
  */
 import { on } from "node:events";
-import { createRequire } from "node:module";
-import { Worker } from "node:worker_threads";
 import { onDisk } from "../../../../core/s3/staging.js";
+import { startWorker } from "../../../../core/thread.js";
 import type { RawValue } from "../../../../features/extractors/extractor.js";
 import { findColumn } from "../../../../loaders/tables/column-names.js";
 import { dialectOf } from "../../../../loaders/tables/dialect.js";
@@ -93,17 +92,15 @@ export async function* plainRecords(
     weights: new Float32Array(rows).fill(1),
     groups: new Int32Array(rows),
   };
-  const worker = new Worker(createRequire(import.meta.url).resolve("#line-worker"), {
-    workerData: {
-      path: source,
-      separator: separator.charCodeAt(0),
-      roles,
-      width,
-      numberCount: numeric.length,
-      isPointGiven: state.reading.decimal === ".",
-      blocks,
-    } satisfies Order,
-  });
+  const worker = startWorker("#line-worker", {
+    path: source,
+    separator: separator.charCodeAt(0),
+    roles,
+    width,
+    numberCount: numeric.length,
+    isPointGiven: state.reading.decimal === ".",
+    blocks,
+  } satisfies Order);
   try {
     for (const at of blocks.keys()) worker.postMessage(at);
     for await (const [{ block, count, isLast }] of on(worker, "message") as AsyncIterable<[Report]>) {
