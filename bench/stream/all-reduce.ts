@@ -13,6 +13,7 @@ import { graphkin, run } from "../command.js";
 import type { Figures } from "../figures.js";
 import { ROOT, WORK } from "../places.js";
 import { COMMUNITIES, powerLawGraph } from "../power-law.js";
+import { until } from "../services/server.js";
 import { largestDifference } from "./difference.js";
 
 const DIRECTORY = join(WORK, "all-reduce");
@@ -94,11 +95,11 @@ export async function benchResume(figures: Figures): Promise<void> {
       stdio: "ignore",
     });
     const ended = once(child, "exit");
-    await setTimeout(600 * unbroken.seconds);
+    await until("a checkpoint", () => existsSync(join(DIRECTORY, "checkpoints", `${name}.checkpoint`)), 600);
+    await setTimeout(500);
     child.kill("SIGKILL");
     const [, signal] = await ended;
-    if (signal !== "SIGKILL" || !existsSync(join(DIRECTORY, "checkpoints", `${name}.checkpoint`)))
-      throw new Error(`The job ${name} was not killed after a checkpoint.`);
+    if (signal !== "SIGKILL") throw new Error(`The job ${name} ended before it was killed.`);
     const resumed = await graphkin<{ version: number }>(...command, "--resume");
     const gap = await difference(`${name}@${unbroken.result.version}`, `${name}@${resumed.result.version}`);
     figures.add(`SIGKILL and --resume, ${TITLES[name]}: largest difference in a weight`, gap, "<=", 0);
