@@ -45,7 +45,9 @@ defineGradient(
         const heads = scorer.shape[1];
         const weights = tf.split<tf.Tensor2D>(weight, heads, 1);
         const ofSums = tf.split<tf.Tensor2D>(grad, heads, 1).map((own, at) => tf.matMul(own, weights[at], false, true));
-        const rows = tf.concat([...ofSums, tf.transpose(scorer)]) as tf.Tensor2D;
+        // A product has a native kernel, and a transposition has none.
+        const scorers = tf.matMul(tf.eye(heads), scorer, false, true);
+        const rows = tf.concat([...ofSums, scorers]) as tf.Tensor2D;
         const amounts = tf.reshape<tf.Rank.R2>(tf.concat([edgeWeights, ofScores], 1), [2 * heads * csr.entries, 1]);
         return runKernel("Spmm", { x: rows, weights: amounts }, pullsOnSources(csr, heads));
       },
