@@ -51,11 +51,10 @@ interface Neighbors extends Interactions {
   degrees: Int32Array;
 }
 
-/** For each slot that a row has met, its place in the row plus 1. Zeros between calls. */
+/** For each slot that a row has met: its place in the row plus 1, and the visit that met it last. Zeros between calls. */
 let marks = new Int32Array(0);
-/** For each place: its slot; the visit that met it last; and its two counts, the users who have it, and those whom they stand for. */
+/** For each place: its slot; and its two counts, the users who have it, and those whom they stand for. */
 let met = new Int32Array(0);
-let lastVisits = new Int32Array(0);
 let sums = new Float32Array(0);
 
 const copyOf = (row: FreshRow | undefined): FreshRow | undefined =>
@@ -174,10 +173,8 @@ export class FreshPairs {
     const first = item > 0 ? visits.ends[item - 1] : 0;
     const most = (visits.ends[item] - first) * WALK.history * this.behaviors.all.length;
     met = grown(met, most);
-    lastVisits = grown(lastVisits, most);
     sums = grown(sums, 4 * most);
     const found = met;
-    const lasts = lastVisits;
     const totals = sums;
     let seen = marks;
     let count = 0;
@@ -195,18 +192,17 @@ export class FreshPairs {
       const stride = visits.strides[visit] * (times ? 1 : degree / (end - start));
       for (let at = start; at < end; at++) {
         const other = slots[at];
+        if (2 * other >= seen.length) seen = marks = grown(seen, 2 * other + 2);
+        // A repeated item counts once, by its latest event.
+        if (other === slot || seen[2 * other + 1] === visit + 1) continue;
+        seen[2 * other + 1] = visit + 1;
         const isNew = 1 - stale * (1 - freshness[at]);
-        if (isNew === 0 || other === slot || (isOrdered && Math.abs(own - at) > MAX_STEPS)) continue;
-        if (other >= seen.length) seen = marks = grown(seen, other + 1);
-        if (seen[other] === 0) {
+        if (isNew === 0 || (isOrdered && Math.abs(own - at) > MAX_STEPS)) continue;
+        if (seen[2 * other] === 0) {
           found[count] = other;
-          lasts[count] = -1;
-          seen[other] = ++count;
+          seen[2 * other] = ++count;
         }
-        // A repeated item counts once, by its latest event within reach.
-        if (lasts[seen[other] - 1] === visit) continue;
-        lasts[seen[other] - 1] = visit;
-        const cell = 4 * (seen[other] - 1);
+        const cell = 4 * (seen[2 * other] - 1);
         const share = isOrdered ? transitionWeight(own - at) : spread;
         const amount = isNew * share * Math.sqrt(level * levels[at]);
         totals[cell] += amount;
@@ -215,7 +211,13 @@ export class FreshPairs {
         totals[cell + 3] += stride;
       }
     }
-    for (let at = 0; at < count; at++) seen[found[at]] = 0;
+    for (let visit = first; visit < visits.ends[item]; visit++) {
+      for (let at = offsets[places[visit]]; at < offsets[places[visit] + 1]; at++) {
+        if (2 * slots[at] >= seen.length) continue;
+        seen[2 * slots[at]] = 0;
+        seen[2 * slots[at] + 1] = 0;
+      }
+    }
     return this.scaled(isOrdered ? transitionScale : cooccurrenceScale, slot, count);
   }
 
