@@ -5,9 +5,9 @@ interface Process {
   pid?: number;
 }
 
-/** What a process holds besides mapped files. */
+/** What a process holds besides mapped files. For one that has died, NaN, which meets no bound. */
 export const privateMiB = ({ pid }: Process): number =>
-  Number(/RssAnon:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1] ?? 0) / 1024;
+  Number(/RssAnon:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
 
 /** That in GiB, for a process and each of its descendants. Nothing, for one that has ended. */
 export function privateMemory({ pid }: Process): number[] {
@@ -15,7 +15,7 @@ export function privateMemory({ pid }: Process): number[] {
     const children = readdirSync(`/proc/${pid}/task`).flatMap(
       (task) => readFileSync(`/proc/${pid}/task/${task}/children`, "utf8").match(/\d+/g) ?? [],
     );
-    return [privateMiB({ pid }) / 1024, ...children.flatMap((child) => privateMemory({ pid: Number(child) }))];
+    return [privateMiB({ pid }) / 1024 || 0, ...children.flatMap((child) => privateMemory({ pid: Number(child) }))];
   } catch {
     return [];
   }

@@ -108,7 +108,7 @@ export async function benchMemory(figures: Figures, directory: string): Promise<
   const job = await StreamJob.write(directory, { samples: join(directory, "endless-*.csv"), memory: `${budget}MB` });
   const [child, sizes]: [ReturnType<StreamJob["start"]>, number[]] = [job.start(), []];
   while (await setTimeout(100, true).then(() => child.exitCode === null))
-    sizes.push(1024 * (privateMemory(child)[0] ?? Number.NaN));
+    sizes.push(1024 * privateMemory(child)[0] || Number.NaN);
   const quarter = (at: number): number =>
     median(sizes.slice((at * sizes.length) / 4, ((at + 1) * sizes.length) / 4).filter(Number.isFinite));
   const checkpoint = await readFile(join(job.directory, "checkpoints/ctr.stream.checkpoint"));
