@@ -102,8 +102,8 @@ async function tryAfter(earlier: RecallModel, trial: Trial): Promise<Tried> {
   const judgement = judge(trial, first, [...first.scored, ...(second?.scored ?? [])]);
   judgement.skipped.push(...unlike);
   if (holdout.judgedFrom !== undefined) {
-    const earlier = outcomesOf(await scoredBy(undefined, learned), judgement.propensities);
-    judgement.results = withDrift(judgement.results, resultsOf(earlier));
+    const before = outcomesOf(await scoredBy(undefined, learned), judgement.propensities);
+    judgement.results = withDrift(judgement.results, resultsOf(before));
   }
   if (!judgement.isKept) return { judgement };
   const { ranker } = await fitRanker(job, instructive(alike(asked)));
