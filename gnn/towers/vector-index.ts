@@ -4,8 +4,8 @@ import { range } from "../../core/arrays.js";
 import type { Progress } from "../../core/progress.js";
 import type { Matrix } from "../../tensor/matrix.js";
 
-/** Up to this many items, `ExactSearch` is as fast as the index. */
-export const MAX_EXACT_ITEMS = 300_000;
+/** Up to this many items, `ExactSearch` is little slower than the index, which misses much where no item stands out. */
+export const MAX_EXACT_ITEMS = 1_000_000;
 const SHAPE = { connectivity: 24, expansion_add: 128 };
 /** A larger graph needs a wider search to find as much. */
 const expansionFor = (count: number): number => (count > 300_000 ? 256 : 128);
