@@ -63,11 +63,13 @@ export async function timeField(
 ): Promise<Field> {
   const cell = `t${column}`;
   const { name } = table.columns[column];
-  const part = (group: number): string => `regexp_extract(${cell}, '${NUMERIC_DAY}', ${group})`;
-  const [first, second] = [1, 3].map((group) => `try_cast(${part(group)} as int)`);
   const isNumericDay = `(${cell}[2] in ('/', '-', '.') or ${cell}[3] in ('/', '-', '.'))`;
+  // Unlike `and`, `case` spares the other cells the regular expression.
+  const part = (group: number): string =>
+    `case when ${isNumericDay} then regexp_extract(${cell}, '${NUMERIC_DAY}', ${group}) end`;
+  const [first, second] = [1, 3].map((group) => `try_cast(${part(group)} as int)`);
   // Dots are the day-first custom everywhere that uses them.
-  const doubtful = `${isNumericDay} and ${part(2)} <> '.' and ${first} <> ${second}`;
+  const doubtful = `${part(2)} <> '.' and ${first} <> ${second}`;
   const [[sample] = []] = await table.pooled(`select ${cell} from ${table.sql()} where ${cell} is not null limit 1`);
   const digits = GROUPED_COUNT.test(String(sample))
     ? `regexp_replace(${cell}, '[,. \\x{a0}\\x{202f}](\\d{3})', '\\1', 'g')`
@@ -75,7 +77,7 @@ export async function timeField(
   const count = `try_cast(${digits} as double)`;
   const summaries = await table.pooled(
     `select min(${count}) filter (isfinite(${count})), max(${count}) filter (isfinite(${count})), count(${cell}), count(${count}),
-       count(*) filter (${isNumericDay} and ${first} > 12), count(*) filter (${isNumericDay} and ${second} > 12), count(*) filter (${doubtful})
+       count(*) filter (${first} > 12), count(*) filter (${second} > 12), count(*) filter (${doubtful})
      from ${table.sql()}`,
   );
   const all = (at: number): number[] => summaries.flatMap((each) => (each[at] === null ? [] : Number(each[at])));

@@ -13,6 +13,8 @@ import type { OnBrokenRecord } from "./csv-records.js";
 
 /** What each of DuckDB's threads needs of its memory to make progress. */
 const THREAD_BYTES = 140 * 2 ** 20;
+/** With fewer, DuckDB doubles a grouping's hash table until it passes the memory limit, where it should spill. */
+const SPILLING_THREADS = 3;
 
 export const literal = (text: string): string => `'${text.replaceAll("'", "''")}'`;
 export const identifier = (name: string): string => `"${name.replaceAll('"', '""')}"`;
@@ -59,7 +61,8 @@ export class Workspace {
     const workspace = new Workspace(await instance.connect(), instance, folder);
     const [[threads]] = await workspace.rows("select current_setting('threads')::int");
     const affordable = Math.floor(memory / THREAD_BYTES);
-    await workspace.run(`set threads = ${Math.min(Number(threads), affordable)}; set global TimeZone = 'UTC'`);
+    const chosen = Math.max(SPILLING_THREADS, Math.min(Number(threads), affordable));
+    await workspace.run(`set threads = ${chosen}; set global TimeZone = 'UTC'`);
     // DuckDB cannot know how long a text file is, and would build its hash tables on the edges rather than the ids.
     await workspace.run("set disabled_optimizers = 'join_order,build_side_probe_side'");
     return workspace;

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { strFromU8, strToU8, unzipSync, zipSync } from "fflate";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { neighborsOf } from "../../graph-store/queries.js";
 import { readHead } from "../../loaders/tables/csv-head.js";
 import { findLayout } from "../../loaders/tables/csv-layout.js";
@@ -341,3 +341,13 @@ describe("a workbook", () => {
     expect(await refusal(load(users("u.xlsx"), files))).toMatch(/row 2: the id "1.23456789012345E\+17"/);
   });
 });
+
+test("a table's distinct ids are found within the least memory, however many there are", async () => {
+  vi.stubEnv("GRAPHKIN_MEMORY", "512MB");
+  const ids = "select (hash(i) % 40000000)::varchar as id from range(24000000) t(i)";
+  const count = await Workspace.use((workspace) => workspace.count(`(select distinct id from (${ids}))`)).finally(() =>
+    vi.unstubAllEnvs(),
+  );
+  // 1 − exp(−0.6) of the possible ids are drawn.
+  expect(count / 40e6).toBeCloseTo(0.4512, 3);
+}, 120_000);
