@@ -1,17 +1,18 @@
 /** Starts job-process.ts, so that neither the time nor the memory of its work is the server's. */
 import { fork } from "node:child_process";
-import { mkdir, rm } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { getPriority, setPriority } from "node:os";
+import { closing } from "../../core/closing.js";
 import { GraphkinError } from "../../core/errors.js";
+import { TemporaryFolder } from "../../core/temporary-folder.js";
 import type { Answers, Message, Order, OrderName, Report } from "./orders.js";
 import type { Site } from "./site.js";
 import type { NamedFile } from "./uploads.js";
 
 export interface ChildOptions {
   site: Site;
-  /** A directory for its temporary files, which is removed when it ends. */
-  scratch: string;
+  /** Where to make the folder of its temporary files, which is removed when it ends. */
+  parent?: string;
   /** Its messages call these by their senders' names. */
   files?: readonly NamedFile[];
   /** Ends it at once. The call then fails with the signal's reason. */
@@ -22,9 +23,17 @@ export interface ChildOptions {
 export async function runChild<Name extends OrderName>(
   name: Name,
   input: Order<Name>["input"],
-  { site, scratch, files = [], signal, onReport }: ChildOptions,
+  options: ChildOptions,
 ): Promise<Answers[Name]> {
-  await mkdir(scratch, { recursive: true });
+  return closing(new TemporaryFolder(options.parent), ({ path }) => runIn(path, name, input, options));
+}
+
+async function runIn<Name extends OrderName>(
+  scratch: string,
+  name: Name,
+  input: Order<Name>["input"],
+  { site, files = [], signal, onReport }: ChildOptions,
+): Promise<Answers[Name]> {
   const inOwnWords = (text: string): string =>
     files.reduce((said, file) => said.split(file.path).join(file.name), text).replaceAll(`${scratch}/`, "");
   const child = fork(createRequire(import.meta.url).resolve("#job-process"), {
@@ -50,7 +59,6 @@ export async function runChild<Name extends OrderName>(
     child.send({ name, input, site } satisfies Order<Name>);
   }
   const how = await ended;
-  await rm(scratch, { recursive: true, force: true });
   if (last && "answer" in last) return last.answer as Answers[Name];
   signal.throwIfAborted();
   if (last && "problem" in last) throw new GraphkinError(last.code, inOwnWords(last.problem), inOwnWords(last.remedy));

@@ -1,7 +1,4 @@
 /** Work on a user's file that a request waits for. It does not queue, but it too runs outside the server. */
-import { mkdtemp } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { GraphkinError } from "../../core/errors.js";
 import { type ChildOptions, runChild } from "./child.js";
 import type { Answers, Order, OrderName } from "./orders.js";
@@ -23,7 +20,6 @@ export async function runErrand<Name extends OrderName>(
     `Reading ${options.files?.map((file) => file.name).join(", ")} took over ${PATIENCE_MINUTES} minutes.`,
     "Use the graphkin command, which has no limit.",
   );
-  const scratch = await mkdtemp(join(tmpdir(), "graphkin-"));
   const timer = setTimeout(() => ending.abort(tooSlow), PATIENCE_MINUTES * 60_000);
-  return runChild(name, input, { ...options, scratch, signal: ending.signal }).finally(() => clearTimeout(timer));
+  return runChild(name, input, { ...options, signal: ending.signal }).finally(() => clearTimeout(timer));
 }

@@ -35,10 +35,10 @@ async function run(
   { id: job, spec, files }: JobRecord,
   records: JobRecords,
   directory: string,
-  given: Omit<ChildOptions, "scratch"> & { files: NamedFile[] },
+  given: ChildOptions & { files: NamedFile[] },
 ): Promise<JobResult> {
   const pathOf = (id: string): string => given.files[Object.keys(files).indexOf(id)].path;
-  const options = { ...given, scratch: join(directory, "work") };
+  const options = { ...given, parent: directory };
   if (spec.kind === "load") {
     const { replace, force, only, as_of: asOf } = spec;
     return runChild("load", { graph: graphFileOf(spec, pathOf), replace, force, only, asOf }, options);

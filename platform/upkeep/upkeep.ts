@@ -1,7 +1,4 @@
 /** What a server and an ingest do by themselves: the store's upkeep on a thread, and erasure in a child process. */
-import { randomBytes } from "node:crypto";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import type { Logger } from "pino";
 import { Counter, Gauge, type Registry } from "prom-client";
 import { Thread } from "../../core/thread.js";
@@ -83,9 +80,8 @@ export function startUpkeep(options: UpkeepOptions = {}): () => Promise<void> {
   const thread = new Thread<string>("#upkeep-thread");
   let clean: string[] = [];
   const erase = async (): Promise<void> => {
-    const scratch = join(tmpdir(), `graphkin-${randomBytes(12).toString("hex")}`);
     const site = { store, models, params };
-    const pass = await runChild("erase", { checkpoints, data, clean }, { site, scratch, signal });
+    const pass = await runChild("erase", { checkpoints, data, clean }, { site, signal });
     clean = pass.clean;
     metrics.left.set(pass.left.length);
     report(pass, logger);
