@@ -8,6 +8,7 @@
  * views of one block of memory cross to native code as numbers.
  */
 import { requireAddon } from "./addon.js";
+import { grown } from "./arrays.js";
 
 /** The order matches native/tape.cc. */
 const Word = { missing: 0, number: 1, flag: 2, array: 3, floats: 4, indexes: 5 };
@@ -35,9 +36,14 @@ export function recordingAddon<Functions>(onCall: (number: number, args: Argumen
   return Object.fromEntries(entries);
 }
 
+/** The words of the last tape that was cleared. Memory that is made for each request brings on full collections. */
+let spare: Float64Array | undefined;
+const NO_WORDS = new Float64Array(0);
+const LEAST_WORDS = 4096;
+
 /** Until it has run, nothing else may change the arrays that it was given. After that it is empty, and can be used again. */
 export class Tape {
-  private words = new Float64Array(256);
+  private words: Float64Array = NO_WORDS;
   private length = 0;
   private arrays: TypedArray[] = [];
   private block?: { buffer: ArrayBufferLike; place: number };
@@ -48,11 +54,11 @@ export class Tape {
   }
 
   add(number: number, args: readonly Argument[]): void {
-    if (this.length + 2 + 4 * args.length > this.words.length) {
-      const longer = new Float64Array(2 * this.words.length + 4 * args.length);
-      longer.set(this.words);
-      this.words = longer;
+    if (this.words === NO_WORDS) {
+      this.words = spare ?? new Float64Array(LEAST_WORDS);
+      spare = undefined;
     }
+    this.words = grown(this.words, this.length + 2 + 4 * args.length);
     const { words, block } = this;
     let at = this.length;
     words[at++] = number;
@@ -85,11 +91,14 @@ export class Tape {
 
   /** Forgets the calls and the block. */
   clear(): void {
+    if (this.words !== NO_WORDS) spare = this.words;
+    this.words = NO_WORDS;
     this.length = 0;
     this.arrays = [];
     this.block = undefined;
   }
 
+  /** Native code has read the words by the time that its call returns. */
   private take(): [Float64Array, TypedArray[]] {
     const { words, length, arrays, block } = this;
     this.clear();

@@ -1,8 +1,6 @@
-// Runs a tape of calls to the addon's own functions, here or on a thread of Node's pool. core/tape.ts writes it, and has
-// its format. Each function checks its arguments as it does in a call from JavaScript.
-#include <memory>
-#include <string>
-
+// Runs a tape of calls to the addon's own functions, here or on another thread. core/tape.ts writes it, and has its
+// format. Each function checks its arguments as it does in a call from JavaScript.
+#include "background.h"
 #include "exports.h"
 
 namespace graphkin {
@@ -81,49 +79,10 @@ void RunTape(Arguments& in) {
   Tape(in.env(), words, in.Next()).Run();
 }
 
-struct Job {
-  Tape tape;
-  // Keeps the arrays from being collected.
-  napi_ref arrays = nullptr;
-  napi_deferred done = nullptr;
-  napi_async_work work = nullptr;
-  std::string problem = "";
-
-  static void Work(napi_env, void* data) {
-    Job& job = *static_cast<Job*>(data);
-    try {
-      job.tape.Run();
-    } catch (const std::exception& error) {
-      job.problem = error.what();
-    }
-  }
-
-  static void End(napi_env env, napi_status, void* data) {
-    const std::unique_ptr<Job> job(static_cast<Job*>(data));
-    napi_delete_reference(env, job->arrays);
-    napi_delete_async_work(env, job->work);
-    napi_value value;
-    if (job->problem.empty()) {
-      if (napi_get_undefined(env, &value) == napi_ok) napi_resolve_deferred(env, job->done, value);
-    } else if (napi_create_string_utf8(env, job->problem.c_str(), NAPI_AUTO_LENGTH, &value) == napi_ok && napi_create_type_error(env, nullptr, value, &value) == napi_ok) {
-      napi_reject_deferred(env, job->done, value);
-    }
-  }
-};
-
 napi_value RunTapeOnThread(Arguments& in) {
-  const napi_env env = in.env();
   const auto words = in.Doubles();
   const napi_value arrays = in.Next();
-  std::unique_ptr<Job> job(new Job{Tape(env, words, arrays)});
-  napi_value name, promise;
-  Check(napi_create_string_latin1(env, "graphkin:tape", NAPI_AUTO_LENGTH, &name));
-  Check(napi_create_promise(env, &job->done, &promise));
-  Check(napi_create_reference(env, arrays, 1, &job->arrays));
-  Check(napi_create_async_work(env, nullptr, name, Job::Work, Job::End, job.get(), &job->work));
-  Check(napi_queue_async_work(env, job->work));
-  job.release();
-  return promise;
+  return RunInBackground(in.env(), arrays, [tape = Tape(in.env(), words, arrays)] { tape.Run(); });
 }
 
 // Every function's name, at the number by which a tape calls it.

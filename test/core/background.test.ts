@@ -1,0 +1,49 @@
+import { execFileSync, spawnSync } from "node:child_process";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { onThread } from "../../core/tape.js";
+import { folder } from "../fixtures.js";
+
+const PRODUCT = `
+  const { onThread } = await import("${new URL("../../dist/core/tape.js", import.meta.url)}");
+  const product = async (rows) => {
+    const out = new Float32Array(2);
+    const [picked, weights] = [new Int32Array(rows).fill(1), new Float32Array(rows).fill(1)];
+    await onThread((addon) => addon.weightedRows(Float32Array.of(0, 0, 1, 2), picked, weights, out));
+    return [...out];
+  };`;
+
+const run = (code) =>
+  spawnSync(process.execPath, ["--input-type=module", "-e", code], { encoding: "utf8", timeout: 20_000 });
+
+test("native work is answered while the disk holds every thread of Node's pool", () => {
+  const pipe = join(folder(), "pipe");
+  execFileSync("mkfifo", [pipe]);
+  const { stdout, status } = run(`${PRODUCT}
+    const { open, openSync } = await import("node:fs");
+    for (let thread = 0; thread < 4; thread++) open(${JSON.stringify(pipe)}, "r", () => {});
+    console.log(JSON.stringify(await Promise.all([1, 2, 3, 4, 5, 6].map(product))));
+    openSync(${JSON.stringify(pipe)}, "w");`);
+  expect(status).toBe(0);
+  expect(JSON.parse(stdout)).toEqual([1, 2, 3, 4, 5, 6].map((rows) => [rows, 2 * rows]));
+});
+
+test("a thread that is ended in the middle of its native work takes nothing down with it", () => {
+  const busy = `(async () => { ${PRODUCT}
+    for (let job = 0; job < 12; job++) product(4e6);
+    (await import("node:worker_threads")).parentPort.postMessage("busy");
+  })()`;
+  const { stdout, status } = run(`${PRODUCT}
+    const { Worker } = await import("node:worker_threads");
+    const worker = new Worker(${JSON.stringify(busy)}, { eval: true });
+    await new Promise((resolve) => worker.once("message", resolve));
+    await worker.terminate();
+    console.log(JSON.stringify(await product(3)));`);
+  expect([status, stdout]).toEqual([0, "[3,6]\n"]);
+});
+
+test("an index that is out of range rejects the call", async () => {
+  const call = (addon) =>
+    addon.weightedRows(new Float32Array(4), Int32Array.of(2), Float32Array.of(1), new Float32Array(2));
+  await expect(onThread(call)).rejects.toThrow("an index is out of range");
+});
