@@ -99,6 +99,8 @@ export class FeatureCache implements RowSource {
   private owners = new Int32Array(0);
   private lastUse = new Int32Array(0);
   private isStale = new Uint8Array(0);
+  /** Until a row has changed or a write has failed, no read has to look at `isStale`. */
+  private mayBeStale = false;
   private readonly watch?: Watch;
   /** The most slots that there may be. */
   private limit = 0;
@@ -119,7 +121,7 @@ export class FeatureCache implements RowSource {
   ) {
     this.rows = new MatrixRows(this.matrix, device);
     this.fitInto(bytes);
-    this.watch = writer.view?.watch((nodes) => (nodes ? this.outdate(nodes) : this.isStale.fill(1)));
+    this.watch = writer.view?.watch((nodes) => this.outdate(nodes));
   }
 
   use<T>(nodes: Int32Array, compute: (table: tf.Tensor2D, rows: Int32Array | undefined) => T): Promise<T> {
@@ -210,8 +212,11 @@ export class FeatureCache implements RowSource {
     return into;
   }
 
-  private outdate(nodes: Int32Array): void {
-    for (const node of nodes) {
+  /** By default, all of them. */
+  private outdate(nodes?: Int32Array): void {
+    if (!nodes) this.isStale.fill(1);
+    this.mayBeStale ||= nodes?.length !== 0;
+    for (const node of nodes ?? []) {
       const slot = this.slots.get(node);
       if (slot >= 0) this.isStale[slot] = 1;
     }
@@ -228,8 +233,9 @@ export class FeatureCache implements RowSource {
     const found = new Int32Array(nodes.length);
     const absent: number[] = [];
     for (let at = 0; at < nodes.length; at++) found[at] = slots.get(nodes[at]);
+    const { mayBeStale } = this;
     for (let at = 0; at < nodes.length; at++) {
-      if (found[at] < 0 || isStale[found[at]]) absent.push(nodes[at]);
+      if (found[at] < 0 || (mayBeStale && isStale[found[at]])) absent.push(nodes[at]);
       if (found[at] >= 0 && marksUse) lastUse[found[at]] = batch;
     }
     if (absent.length === 0) return found;
@@ -237,10 +243,12 @@ export class FeatureCache implements RowSource {
     const missing = Int32Array.from(absent)
       .sort()
       .filter((node, at, sorted) => node !== sorted[at - 1]);
+    // If anything fails from here on, the slots stay with their nodes, and stale.
+    this.mayBeStale = true;
     for (const node of missing) if (slots.get(node) < 0) this.assign(node, batch);
     const taken = missing.map((node) => slots.get(node));
-    // If this fails, the slots stay with their nodes, and stale.
     await this.write(missing, this.matrix, taken);
+    this.mayBeStale = mayBeStale;
     for (const slot of taken) this.isStale[slot] = 0;
     if (this.writer.volatile) this.outdate(this.writer.volatile(missing));
     this.rows.update(taken);

@@ -1,5 +1,6 @@
 /** A vector is centred, and scaled as a whole, so that its geometry is kept. */
 import { badInput } from "../../core/errors.js";
+import { floats } from "../../core/slabs.js";
 import { asList, asNumber, type BuiltFeature, extractor, type RawValue } from "./extractor.js";
 
 export interface VectorEncoding {
@@ -29,8 +30,8 @@ export function vectorFeature({ centre, scale }: VectorEncoding): BuiltFeature {
     kind: "vector",
     size: centre.length,
     extract([value]) {
-      const out = new Float32Array(centre.length);
-      if (value === null || out.length === 0) return null;
+      if (value === null || centre.length === 0) return null;
+      const out = floats(centre.length);
       const given = asVector(value);
       if (given.length !== out.length)
         throw badInput(
@@ -39,7 +40,7 @@ export function vectorFeature({ centre, scale }: VectorEncoding): BuiltFeature {
         );
       for (let at = 0; at < out.length; at++) {
         const scaled = (given[at] - centre[at]) * scale;
-        out[at] = scaled > LIMIT ? LIMIT : Math.max(scaled, -LIMIT);
+        out[at] = scaled > LIMIT ? LIMIT : scaled < -LIMIT ? -LIMIT : scaled;
       }
       return out;
     },
