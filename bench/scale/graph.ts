@@ -28,6 +28,9 @@ export const SIZES = {
 export const COMMUNITIES = 50;
 /** A community's items are in aisles of this many, and each of its users favours one. */
 const AISLE = 100;
+/** The shares of visits that start in the user's aisle, and in their community with that. */
+const IN_AISLE = 0.45;
+const IN_COMMUNITY = 0.65;
 const YEAR = 31_536_000;
 /** Prime to every count here, so that multiplying by it shuffles. */
 const SHUFFLE = 7919;
@@ -41,6 +44,10 @@ export const usersOf = ({ nodes }: Size): number => (19 * nodes) / 20;
 export const folderOf = ({ nodes, edges }: Size): string =>
   join(process.env.GRAPHKIN_SCALE ?? WORK, `scale-${nodes}-${edges}`);
 
+/** The number of a community's items. */
+const shelfOf = (size: Size): number => (size.nodes - usersOf(size)) / COMMUNITIES;
+const aisleOf = (size: Size): string => `src // ${COMMUNITIES} % ${shelfOf(size) / AISLE} * ${AISLE}`;
+
 const uniform = (of: string, stream: number): string => `(hash(${of} * 8 + ${stream}) / 18446744073709551616.0)`;
 
 /**
@@ -48,17 +55,27 @@ const uniform = (of: string, stream: number): string => `(hash(${of} * 8 + ${str
  * by a power law: 45% in the user's aisle, 20% in their community and the rest in any. It goes on to the items next to that.
  */
 function events(size: Size, start: number, end: number): string {
-  const { nodes, edges, visit } = size;
+  const { edges, visit } = size;
   const users = usersOf(size);
-  const shelf = (nodes - users) / COMMUNITIES;
+  const shelf = shelfOf(size);
   const draws = [0, 1, 2, 3].map((stream) => `${uniform("visit", stream)} as u${stream}`);
   const visits = `select i, i // ${visit} as visit, i % ${visit} as step, ${draws.join(", ")} from range(${start}, ${end}) t(i)`;
-  const aisle = `src // ${COMMUNITIES} % ${shelf / AISLE} * ${AISLE}`;
-  const first = `if(u2 < 0.45, ${aisle} + floor(u1 * u1 * ${AISLE}), floor(u1 * u1 * u1 * ${shelf}))::int`;
+  const first = `if(u2 < ${IN_AISLE}, ${aisleOf(size)} + floor(u1 * u1 * ${AISLE}), floor(u1 * u1 * u1 * ${shelf}))::int`;
   const place = `(${first} + step * 3 + (hash(i) % 3)::int) % ${shelf}`;
   return `select (floor(u0 * sqrt(u0) * ${users})::bigint * ${SHUFFLE} % ${users})::int as src,
-    (${place} * ${COMMUNITIES} + if(u2 < 0.65, src % ${COMMUNITIES}, floor(u3 * ${COMMUNITIES})::int))::int as dst,
+    (${place} * ${COMMUNITIES} + if(u2 < ${IN_COMMUNITY}, src % ${COMMUNITIES}, floor(u3 * ${COMMUNITIES})::int))::int as dst,
     (1700000000 + floor(visit * ${YEAR / (edges / visit)}) + 60 * step)::int as time from (${visits})`;
+}
+
+/** Each user's likeliest items, as (src, dst, chance), from the hidden aisle and the head of the community's shelf. `users` has `src`. */
+export function chances(size: Size, users: string): string {
+  const shelf = shelfOf(size);
+  const starts = `select src, ${aisleOf(size)} + k as place, ${IN_AISLE} * (sqrt((k + 1) / ${AISLE}) - sqrt(k / ${AISLE})) as chance
+    from ${users}, range(${AISLE}) t(k) union all
+    select src, k, ${IN_COMMUNITY - IN_AISLE + (1 - IN_COMMUNITY) / COMMUNITIES} * (cbrt((k + 1) / ${shelf}) - cbrt(k / ${shelf}))
+    from ${users}, range(${AISLE}) t(k)`;
+  return `select src, (place + step) % ${shelf} * ${COMMUNITIES} + src % ${COMMUNITIES} as dst, sum(chance) / ${3 * size.visit} as chance
+    from (${starts}), range(${3 * size.visit}) t(step) group by all`;
 }
 
 /** Members of community 0 are a little older, and a fifth of them more than usual live in one region. */

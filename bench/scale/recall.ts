@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { literal, Workspace } from "../../loaders/tables/workspace.js";
 import type { Evaluated } from "../../tasks/recall/evaluate.js";
 import type { Figures } from "../figures.js";
-import { folderOf, SIZES, type Size } from "./graph.js";
+import { chances, folderOf, SIZES, type Size } from "./graph.js";
 import { atEachSize, budgetOf, loaded } from "./load.js";
 import { type Cost, measured } from "./measure.js";
 
@@ -37,6 +37,20 @@ async function evaluate(size: Size): Promise<Evaluated> {
   return (await command<Evaluated>(size, ["evaluate", "shop", "--truth", truth])).result;
 }
 
+/** The Recall@20, on the rows of `evaluate`, of lists that are made with the generator's own chances. A larger catalogue lowers it. */
+function ceilingOf(size: Size): Promise<number> {
+  const [events, truth] = ["events.parquet", "truth.csv"].map((name) => literal(join(folderOf(size), name)));
+  return Workspace.use(async (workspace) => {
+    await workspace.run(`create table truth as select distinct "user" as src, item as dst from ${truth};
+      create table had as select src, dst from ${events} semi join truth using (src)`);
+    const best = `select src, dst, 1 as hit from (${chances(size, "(select distinct src from truth)")}) anti join had using (src, dst)
+      qualify row_number() over (partition by src order by chance desc, dst) <= 20`;
+    const shares = `select avg(coalesce(hit, 0)) as share from truth anti join had using (src, dst)
+      left join (${best}) using (src, dst) group by src`;
+    return Number((await workspace.rows(`select avg(share) from (${shares})`))[0][0]);
+  }, folderOf(size));
+}
+
 async function quality(figures: Figures, sizes: readonly Size[]): Promise<void> {
   let tenth: number | undefined;
   for (const size of sizes) {
@@ -44,6 +58,7 @@ async function quality(figures: Figures, sizes: readonly Size[]): Promise<void> 
     const floor = size === SIZES.full ? tenth : undefined;
     figures.add(`recall, ${size.name}: Recall@20`, recall, floor === undefined ? undefined : ">=", floor);
     figures.add(`recall, ${size.name}: NDCG@20`, ndcg);
+    figures.add(`recall, ${size.name}: Recall@20 by the generator's own chances`, await ceilingOf(size));
     if (size === SIZES.tenth) tenth = recall;
   }
 }

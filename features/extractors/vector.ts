@@ -40,7 +40,7 @@ export function vectorFeature({ centre, scale }: VectorEncoding): BuiltFeature {
         );
       for (let at = 0; at < out.length; at++) {
         const scaled = (given[at] - centre[at]) * scale;
-        out[at] = scaled > LIMIT ? LIMIT : scaled < -LIMIT ? -LIMIT : scaled;
+        out[at] = scaled > LIMIT ? LIMIT : Math.max(scaled, -LIMIT);
       }
       return out;
     },
