@@ -7,6 +7,7 @@ import { IndexSet } from "../../core/index-set.js";
 import { Random } from "../../core/random.js";
 import { PopularityChannel } from "../../tasks/recall/channels/popularity.js";
 import { GrowthTable } from "../../tasks/recall/counts/growth.js";
+import { UserScreen } from "../../tasks/recall/filters/user-screen.js";
 import { portableKernels } from "../../tasks/recall/kernels.js";
 import { largestGap } from "../fixtures.js";
 
@@ -78,6 +79,34 @@ test("as counts change, the popular items are always those of a full ranking, wi
 });
 
 const addon = requireAddon();
+
+test("someone who has had most of the catalogue gets the best of the rest from one search, as a filter changes", async () => {
+  const size = 6000;
+  const ranking = random.choose(range(0, size));
+  const barred = new IndexSet(ranking.filter((_, rank) => rank % 100 !== 99));
+  const catalogue = {
+    count: size,
+    version: 0,
+    trained: { count: size },
+    has: (slot) => slot < size,
+    itemOf: (slot) => slot,
+  };
+  const passingOf = (divisor) => {
+    const mask = Uint8Array.from(range(0, size), (slot) => Number(slot % divisor !== 0));
+    const slots = range(0, size).filter((slot) => mask[slot]);
+    return { mask, slots, count: slots.length };
+  };
+  for (const passing of [undefined, passingOf(3), passingOf(4), undefined]) {
+    let searches = 0;
+    const top = (count, among) => {
+      searches++;
+      return ranking.filter((slot) => !among || among.mask[slot]).subarray(0, count);
+    };
+    const found = await new UserScreen(catalogue, barred, { passing }).first({ top }, 20);
+    expect(found).toEqual(ranking.filter((slot) => !barred.has(slot) && (passing?.mask[slot] ?? 1)).slice(0, 20));
+    expect(searches).toBe(1);
+  }
+});
 
 describe.skipIf(!addon)("the native kernels", () => {
   const run = (kernels, name, length, ...inputs) => {

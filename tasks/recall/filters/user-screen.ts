@@ -4,6 +4,7 @@ import type { Catalogue } from "../catalogue.js";
 import type { Among, Scores, Screen } from "../channels/channel.js";
 import type { Passing } from "./filter-index.js";
 import type { ItemFilter } from "./item-filter.js";
+import { unbarred } from "./unbarred.js";
 
 /** Which items a request may have, whoever it is for. */
 export interface Admission {
@@ -27,7 +28,8 @@ export class UserScreen implements Screen {
     private readonly admission: Admission,
   ) {
     const { passing } = admission;
-    this.among = passing && passing.count < SELECTIVE * catalogue.count ? passing : undefined;
+    const isSelective = passing !== undefined && passing.count < SELECTIVE * catalogue.count;
+    this.among = unbarred(catalogue, barred, passing) ?? (isSelective ? passing : undefined);
   }
 
   depthFor(count: number): number {
