@@ -31,6 +31,10 @@ import { Positions } from "./structure/positions.js";
 
 /** Features are fitted on at most this many nodes of each type. */
 const FIT_SAMPLE = 50_000;
+/** What a cached bag takes besides its entries. */
+const BAG_BYTES = 400;
+/** A read of this many bags is part of a pass over all the nodes. */
+const SCAN = 2048;
 const EMPTY_BAG: Entries = { ids: [], values: [] };
 
 const typeInputs = z.object({ type: z.string(), plan: featurePlanShape, degrees: z.array(numberEncodingShape) });
@@ -133,7 +137,7 @@ export class NodeInputs {
     this.state = state;
     this.bagCache = new LRUCache({
       maxSize: Math.max(1, Math.floor(budget.bytes)),
-      sizeCalculation: ({ ids }) => 400 + 24 * ids.length,
+      sizeCalculation: ({ ids }) => BAG_BYTES + 24 * ids.length,
     });
     this.watch = view.watch((nodes) => {
       if (!nodes) this.bagCache.clear();
@@ -243,8 +247,10 @@ export class NodeInputs {
   async bags(nodes: Int32Array, leaveOut?: string, before?: Moments): Promise<Bags> {
     const { encoder, view, watch } = this;
     watch.catchUp();
-    const cache = leaveOut === undefined && before === undefined ? this.bagCache : undefined;
     const count = view.graph.nodeCount(view.plan.node);
+    // A pass over more nodes than the cache holds would only push each bag through it.
+    const isScan = nodes.length >= SCAN && count * BAG_BYTES > this.budget.bytesFor("bags");
+    const cache = leaveOut === undefined && before === undefined && !isScan ? this.bagCache : undefined;
     const bags = Array.from(nodes, (node) => (node < count ? cache?.get(node) : EMPTY_BAG));
     const absent = range(0, nodes.length).filter((row) => !bags[row]);
     const wanted = absent.map((row) => nodes[row]);

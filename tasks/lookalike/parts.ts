@@ -25,6 +25,8 @@ export interface PartScorer {
   dispose?(): void;
 }
 
+type BagReader = (nodes: Int32Array) => Promise<Bags>;
+
 const BATCH = 8192;
 
 function networkPart(data: GraphDataset, workers: Workers, state: NetworkState, table?: Matrix): PartScorer {
@@ -42,7 +44,7 @@ function networkPart(data: GraphDataset, workers: Workers, state: NetworkState, 
   };
 }
 
-function openPart(data: GraphDataset, state: PartState, workers: Workers): PartScorer {
+function openPart(data: GraphDataset, state: PartState, workers: Workers, bagsOf: BagReader): PartScorer {
   if (state.kind === "network") return networkPart(data, workers, state.network, state.table);
   const score: PartScorer["score"] = async (nodes, overrides) => {
     if (state.kind === "constant") return new Float32Array(nodes.length).fill(1);
@@ -50,7 +52,7 @@ function openPart(data: GraphDataset, state: PartState, workers: Workers): PartS
       return (await data.idMapping.read(state.table, nodes)).values.map((value) => Math.log(value + state.floor));
     const readsRows = state.kind === "trees" || state.dense.length > 0;
     const rows = overrides?.rows ?? (readsRows ? await data.rows.read(nodes) : new Matrix(0, 0));
-    const bags = state.terms.length > 0 ? (overrides?.bags ?? (await data.inputs.bags(nodes))) : undefined;
+    const bags = state.terms.length > 0 ? (overrides?.bags ?? (await bagsOf(nodes))) : undefined;
     if (state.kind === "trees") {
       const extra = state.table
         ? await data.idMapping.read(state.table, nodes)
@@ -78,7 +80,14 @@ export class Blend {
     readonly states: PartState[],
     private readonly workers = ALONE,
   ) {
-    this.parts = states.map((state) => openPart(data, state, workers));
+    // The parts take turns at one batch.
+    const read = new WeakMap<Int32Array, Promise<Bags>>();
+    const bagsOf: BagReader = (nodes) => {
+      const bags = read.get(nodes) ?? data.inputs.bags(nodes);
+      read.set(nodes, bags);
+      return bags;
+    };
+    this.parts = states.map((state) => openPart(data, state, workers, bagsOf));
   }
 
   async score(nodes: Int32Array, overrides?: FeatureOverrides): Promise<Float32Array> {
