@@ -17,7 +17,7 @@ import { type Group, groupOf } from "../tasks/recall/split.js";
 import { loadModel, saveModel } from "../tasks/tasks.js";
 import { type Figures, log } from "./figures.js";
 import { dataPath, WORK } from "./places.js";
-import { readTruth, type Truth } from "./recall.js";
+import { readTruth, SEEDS, type Truth } from "./recall.js";
 
 interface FeedSet {
   target: string;
@@ -116,16 +116,18 @@ async function withFeed(
   await rm(place, { recursive: true });
 }
 
-function measureSet(figures: Figures, name: string, { target, k, tests, hasLatest, alike }: FeedSet): Promise<void> {
+function measureSet(figures: Figures, set: string, seed: number): Promise<void> {
+  const { target, k, tests, hasLatest, alike } = SETS[set];
+  const name = `${set}, seed ${seed}`;
   return withFeed(
-    dataPath(name),
-    { target },
-    hasLatest ? dataPath(name, "latest.jsonl") : undefined,
+    dataPath(set),
+    { target, seed },
+    hasLatest ? dataPath(set, "latest.jsonl") : undefined,
     async (feed, graph) => {
       const { retriever, evaluation } = feed;
       figures.add(`feed, ${name}: the ranker is kept`, Number(evaluation.isKept));
       for (const test of tests) {
-        const truth = await readTruth(dataPath(name, `${test}.csv`));
+        const truth = await readTruth(dataPath(set, `${test}.csv`));
         const users = [...truth.keys()];
         const alone = await retriever.recommend(users, { top: 20 });
         const ranked = await feed.recommend(users, { top: 20 });
@@ -187,5 +189,10 @@ export async function feedContext(figures: Figures): Promise<void> {
 }
 
 export const FEED_SECTIONS: Record<string, (figures: Figures) => Promise<void>> = Object.fromEntries(
-  Object.entries(SETS).map(([name, set]) => [`feed-${name}`, (figures: Figures) => measureSet(figures, name, set)]),
+  Object.keys(SETS).map((set) => [
+    `feed-${set}`,
+    async (figures: Figures) => {
+      for (const seed of SEEDS) await measureSet(figures, set, seed);
+    },
+  ]),
 );
