@@ -1,4 +1,4 @@
-/** The feed sections of `bench:quality`, by the protocol in docs/quality.md. */
+/** The feed sections of `bench:quality`, by the protocol in docs/recall-quality.md. */
 import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { mean, range, sum } from "../core/arrays.js";

@@ -1,4 +1,4 @@
-/** Recall from event logs, beside the simple peers and the published figures, by the protocol in docs/quality.md. */
+/** Recall from event logs, beside the simple peers and the published figures, by the protocol in docs/recall-quality.md. */
 import { copyFile, mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { parse } from "csv-parse/sync";

@@ -1,4 +1,4 @@
-/** The recall sections of `bench:quality`, by the protocol in docs/quality.md. */
+/** The recall sections of `bench:quality`, by the protocol in docs/recall-quality.md. */
 import { readFile } from "node:fs/promises";
 import { parse } from "csv-parse/sync";
 import { largest, mean, range } from "../core/arrays.js";
