@@ -36,7 +36,8 @@ export class VectorIndex {
       built.index.add(
         BigUint64Array.from(range(start, end), BigInt),
         vectors.values.slice(start * vectors.columns, end * vectors.columns),
-        0,
+        // Threads that add to a graph of a few items can leave one that no search reaches. 0 is every core.
+        start === 0 ? 1 : 0,
       );
       progress.step("Indexing items", end, vectors.rows);
     }

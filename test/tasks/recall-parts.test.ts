@@ -488,3 +488,17 @@ describe.each([false, true])("with times: %s", (timed) => {
     expect(byUser.filter(({ length }) => length === 0).length).toBeGreaterThan(0.1 * byUser.length);
   });
 });
+
+test("an index reaches every one of its first items, however its threads are scheduled", () => {
+  const draws = new Random("reach");
+  const vectors = new Matrix(
+    120,
+    17,
+    Float32Array.from({ length: 120 * 17 }, () => draws.uniform() - 0.5),
+  );
+  const reached = Array.from(
+    { length: 300 },
+    () => VectorIndex.build(vectors, silent).search(vectors.row(0), 120).length,
+  );
+  expect(new Set(reached)).toEqual(new Set([120]));
+});
