@@ -7,6 +7,8 @@ import { type KeyedRows, KeyedRowsBuilder } from "./keyed-rows.js";
 
 /** One wild number must not make a gradient overflow. */
 const MAX_VALUE = 1e4;
+/** A power of two. */
+const CACHED_NUMBERS = 1024;
 const key = new Int32Array(2);
 const word = new Int32Array(3);
 
@@ -17,12 +19,14 @@ const isPlain = ({ type, inputs, default: fallback, use }: Feature): boolean =>
 export const saltsOf = (features: readonly Feature[]): Int32Array =>
   keysOf([...features.map(({ name }) => `feature ${name}`), "bias"]);
 
-function addOutput(builder: KeyedRowsBuilder, { place, kind }: UsedFeature, output: Output): void {
+type Add = (low: number, high: number, value: number, field: number) => void;
+
+function addOutput(sink: { add: Add }, { place, kind }: UsedFeature, output: Output): void {
   const add = (id: string | number, value: number): void => {
     word[0] = Number(id);
     if (typeof id === "string") hashText(id, key, 0);
     else hashWords(word, 0, 12, key, 0);
-    builder.add(key[0], key[1], Math.max(-MAX_VALUE, Math.min(MAX_VALUE, value || 0)), place);
+    sink.add(key[0], key[1], Math.max(-MAX_VALUE, Math.min(MAX_VALUE, value || 0)), place);
   };
   if (output === null) add("", 1);
   else if (kind === "number") add(0, Number(output));
@@ -30,6 +34,40 @@ function addOutput(builder: KeyedRowsBuilder, { place, kind }: UsedFeature, outp
   else if (output instanceof Float32Array) for (const [at, value] of output.entries()) add(at, value);
   else if ("ids" in output) for (const [at, id] of output.ids.entries()) add(id, output.values[at]);
   else for (const each of output) add(each, output.length ** -0.5);
+}
+
+/** The one entry that a feature of one column gives for each small whole number, which counts mostly are. */
+class EntryCache {
+  /** For each number: the key's two words, the value, and 1 once those are there. */
+  private readonly words = new Int32Array(4 * CACHED_NUMBERS);
+  private readonly floats = new Float32Array(this.words.buffer);
+
+  constructor(
+    private readonly features: FeatureSet,
+    private readonly feature: UsedFeature,
+    private readonly column: number,
+  ) {}
+
+  /** Where the row's entry is, or -1 if its value is not such a number. */
+  find(row: readonly RawValue[]): number {
+    const given = row[this.column];
+    if (typeof given !== "number" || !Object.is(given & (CACHED_NUMBERS - 1), given)) return -1;
+    if (this.words[4 * given + 3] === 0) this.fill(4 * given, row);
+    return 4 * given;
+  }
+
+  addTo(builder: KeyedRowsBuilder, at: number): void {
+    builder.add(this.words[at], this.words[at + 1], this.floats[at + 2], this.feature.place);
+  }
+
+  private fill(at: number, row: readonly RawValue[]): void {
+    const { feature, words, floats } = this;
+    const add: Add = (low, high, value) => {
+      words.set([low, high, 0, 1], at);
+      floats[at + 2] = value;
+    };
+    addOutput({ add }, feature, this.features.extract(feature.place, row, []));
+  }
 }
 
 export class KeyEncoder {
@@ -42,6 +80,9 @@ export class KeyEncoder {
   private readonly others: UsedFeature[];
   /** Those, and the features that they read. */
   private readonly needed: number[];
+  /** By place: for features that no other reads, a cache, and where the row in hand is in it. */
+  private readonly caches: (EntryCache | undefined)[];
+  private readonly cached: Int32Array;
 
   constructor(private readonly features: FeatureSet) {
     const all = features.plan.features;
@@ -51,6 +92,15 @@ export class KeyEncoder {
     this.needed = features.neededFor(this.others);
     this.readColumns = new Set(this.needed.flatMap((place) => all[place].inputs.filter((input) => input >= 0)));
     this.salts = saltsOf(all);
+    const read = new Set(this.needed.flatMap((place) => all[place].inputs.map((input) => -1 - input)));
+    this.caches = all.map(({ inputs: [column, ...more] }, place) => {
+      const feature = this.others.find(
+        (each) => each.place === place && (each.kind === "number" || each.kind === "id"),
+      );
+      const isOfNumber = more.length === 0 && features.plan.columns[column]?.kind === "number";
+      return feature && isOfNumber && !read.has(place) ? new EntryCache(features, feature, column) : undefined;
+    });
+    this.cached = new Int32Array(all.length);
   }
 
   /** For each row, the hash of each plain feature's column. */
@@ -60,13 +110,20 @@ export class KeyEncoder {
 
   /** Adds the row `at` of `hashes`, whose other columns are `row`. If it throws, it has added nothing. */
   addRow(builder: KeyedRowsBuilder, hashes: Int32Array, at: number, row: readonly RawValue[]): void {
-    const { features, plainFields } = this;
+    const { features, plainFields, caches, cached } = this;
     const all = features.plan.features;
     if (this.others.length > 0) {
       const outputs: Output[] = [];
-      for (const place of this.needed)
+      for (const place of this.needed) {
+        cached[place] = caches[place]?.find(row) ?? -1;
+        if (cached[place] >= 0) continue;
         outputs[place] = isPlain(all[place]) ? row[all[place].inputs[0]] : features.extract(place, row, outputs);
-      for (const feature of this.others) addOutput(builder, feature, outputs[feature.place]);
+      }
+      for (const feature of this.others) {
+        const { place } = feature;
+        if (cached[place] >= 0) caches[place]?.addTo(builder, cached[place]);
+        else addOutput(builder, feature, outputs[place]);
+      }
     }
     builder.addAll(hashes.subarray(2 * plainFields.length * at, 2 * plainFields.length * (at + 1)), plainFields);
     builder.add(0, 0, 1, all.length);

@@ -19,7 +19,10 @@ void HashLines(Arguments& in) {
   int32_t* points = in.IndexOutput().Exactly(2);
   keys.Exactly(ends.length, width, 2), numbers.Exactly(ends.length, count), labels.Exactly(ends.length);
   Require(bytes.length >= kSlack && bytes.length < 1u << 31, "expected text, and room after it");
-  for (size_t at = 0; at < roles.length; at++) Require(roles.values[at] > kFirstNumber - int64_t(count) && roles.values[at] < int64_t(width), "a role is out of range");
+  for (size_t at = 0; at < roles.length; at++) {
+    const int32_t role = roles.values[at];
+    Require(role < 0 ? role > kFirstNumber - int64_t(count) : size_t(role % kAlsoNumber) < width && size_t(role / kAlsoNumber) <= count, "a role is out of range");
+  }
   LineReader reader{separator, roles.values, roles.length};
   const uint8_t *line = bytes.values, *const end = bytes.values + bytes.length - kSlack;
   points[0] = points[1] = 0;

@@ -12,6 +12,8 @@ namespace graphkin {
 
 // A column's role is its place among a row's keys; or one of these; or `kFirstNumber` less its place among the numbers.
 constexpr int32_t kUnread = -1, kLabel = -2, kFirstNumber = -3;
+// A key that is also a number adds this to its role, times 1 more than its place among the numbers.
+constexpr int32_t kAlsoNumber = 1 << 16;
 // How far past the text it may read.
 constexpr size_t kSlack = 16;
 
@@ -41,7 +43,9 @@ struct LineReader {
         // 1.0 is another spelling of 1.
         if (has_point && cell[length - 1] == '0') return nullptr;
         const Hash hash = HashOf(cell, length);
-        keys[2 * role] = hash.low, keys[2 * role + 1] = hash.high;
+        const int32_t place = role % kAlsoNumber;
+        keys[2 * place] = hash.low, keys[2 * place + 1] = hash.high;
+        if (role >= kAlsoNumber && !ReadNumber(cell, cell + length, numbers[role / kAlsoNumber - 1])) return nullptr;
       } else if (role == kLabel) {
         if (length != 1 || (*cell | 1) != '1') return nullptr;
         *label = *cell & 1;

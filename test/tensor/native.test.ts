@@ -340,3 +340,13 @@ test("a plain line's number is the one that JavaScript reads, and any other spel
     "0,0",
   ]);
 });
+
+test("a column that is both a key and a number gives what each role does alone", () => {
+  const both = (cell) => readLines(`a,1,${cell},\n`, 2 ** 16 + 1);
+  for (const cell of ["7", "007", "-12", "2.5", ""]) {
+    expect(both(cell)).toMatchObject({ count: 1, numbers: readLines(`a,1,${cell},\n`, -3).numbers });
+    expect(both(cell).keys).toEqual(readLines(`a,1,${cell},\n`, 1).keys);
+  }
+  expect(both("seven").count).toBe(0);
+  expect(() => readLines("a,1,7,\n", 9 * 2 ** 16)).toThrow("a role is out of range");
+});

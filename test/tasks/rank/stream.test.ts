@@ -226,7 +226,12 @@ describe("one pass over files", () => {
   });
 
   test("a large log of ids and numbers teaches the same when it is plain, quoted, odd halfway, and never plain", async () => {
-    const priced = (rows) => rows.map((row, at) => ({ ...row, price: at % 9 ? (at % 977) / 8 + row.label : "" }));
+    const priced = (rows) =>
+      rows.map((row, at) => ({
+        ...row,
+        price: at % 9 ? (at % 977) / 8 + row.label : "",
+        visits: at % 7 ? (at * 31) % 1500 : "",
+      }));
     const text = tableOf(priced(log(22_000))).trimEnd();
     // A space that does not break is trimmed too, and only the parser takes it.
     const odd = (from) => text.slice(0, from) + text.slice(from).replace(/,(v\w+)/, ",$1\u00a0");

@@ -25,6 +25,7 @@ const BLOCKS = 3;
 const UNREAD = -1;
 const LABEL = -2;
 const FIRST_NUMBER = -3;
+const ALSO_NUMBER = 1 << 16;
 
 function blockOf(rows: number, width: number, numberCount: number): Block {
   const shared = (bytes: number): SharedArrayBuffer => new SharedArrayBuffer(bytes);
@@ -60,6 +61,7 @@ export async function* plainRecords(
     !inputs.usesGraph &&
     hashed.length + numeric.length === given.length &&
     width === hashed.length &&
+    given.length < ALSO_NUMBER / 2 &&
     (numeric.length === 0 || state.reading.decimal !== ",") &&
     label?.objective === "binary" &&
     state.roles.weight === undefined &&
@@ -78,10 +80,15 @@ export async function* plainRecords(
   if (source !== onDisk(path) || grid?.skip !== 1 || grid.separator.length > 1) return;
   const { separator } = grid;
   const columns = names.map((name) => findColumn(header, name, path));
-  if (new Set(columns).size < columns.length || header.some((name) => /[\r\n]/.test(name))) return;
+  if (columns.indexOf(columns[given.length]) < given.length || header.some((name) => /[\r\n]/.test(name))) return;
+  if ([hashed, numeric].some((some) => new Set(some.map((at) => columns[at])).size < some.length)) return;
   const roles = new Int32Array(header.length).fill(UNREAD);
   for (const [place, at] of plainColumns.entries()) roles[columns[at]] = place;
-  for (const [place, at] of numeric.entries()) roles[columns[at]] = FIRST_NUMBER - place;
+  // A column of whole numbers is read both ways.
+  for (const [place, at] of numeric.entries()) {
+    const role = roles[columns[at]];
+    roles[columns[at]] = role === UNREAD ? FIRST_NUMBER - place : role + ALSO_NUMBER * (place + 1);
+  }
   roles[columns[given.length]] = LABEL;
   const rows = Math.ceil(BLOCK_KEYS / given.length);
   const blocks = Array.from({ length: BLOCKS }, () => blockOf(rows, width, numeric.length));
