@@ -129,4 +129,6 @@ test("where a table has no room for every item's most neighbours, the items with
   expect([...counts]).toEqual([...counts].sort((a, b) => b - a));
   expect(sum(counts) / 30_000).toBeGreaterThan(0.9);
   expect(sum(counts)).toBeLessThanOrEqual(30_000);
+  // However long the log, a table stays within what its offsets can count.
+  expect(neighborCounts(events, { ...limits, share: 100 }, 30_000)).toEqual(counts);
 });

@@ -8,12 +8,14 @@ import type { PairKind, PairTable } from "./pairs.js";
 
 /** An item keeps from `least` to `most` neighbours. A table has room for `entries`, or for `share` of a longer log's events. */
 const NEIGHBORS = { most: 200, least: 20, entries: 20_000_000, share: 1 / 4 };
+/** A table's offsets have 32 bits. */
+const MAX_ENTRIES = 2 ** 31 - 1;
 /** A range of items has about this many events to count, until there would be more than `most` passes for a worker. */
 const RANGES = { events: 4_000_000, most: 16 };
 
 /** How many neighbours each item keeps. Where there is no room for the most, it goes by the root of the item's events. */
-export function neighborCounts(events: Float64Array, limits = NEIGHBORS): Uint8Array {
-  const room = Math.max(limits.entries, limits.share * sum(events));
+export function neighborCounts(events: Float64Array, limits = NEIGHBORS, ceiling = MAX_ENTRIES): Uint8Array {
+  const room = Math.min(ceiling, Math.max(limits.entries, limits.share * sum(events)));
   const most = Math.min(limits.most, events.length);
   const counts = new Uint8Array(events.length);
   const fits = (factor: number): boolean => {
