@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { TemporaryFolder } from "../../core/temporary-folder.js";
+import { run } from "../command.js";
 import type { Figures } from "../figures.js";
 import { startRedis, urlOf } from "../services/redis.js";
 import { folderOf, generate, SIZES, type Size } from "./graph.js";
@@ -23,11 +24,12 @@ export async function loaded(size: Size, afresh = false): Promise<Cost & { store
   return { ...JSON.parse(await readFile(record, "utf8")), store };
 }
 
-/** Into a Redis of its own, which runs on the workers' cores too. */
+/** Into a Redis of its own, which runs on the workers' cores too. `launcher` is `taskset -c CORES`. */
 export async function loadIntoRedis(size: Size, options: string[], launcher: string[]): Promise<Cost> {
   const description = await generate(size);
   return TemporaryFolder.use(async (directory) => {
     const redis = await startRedis(directory);
+    await run("taskset", ["--all-tasks", "--pid", ...launcher.slice(1), String(redis.pid)]);
     return measured(["load", description, "--store", urlOf(redis), ...options], launcher).finally(() => redis.stop());
   });
 }

@@ -1,16 +1,16 @@
 import type { Figures } from "../figures.js";
 import type { Size } from "./graph.js";
 import { loadIntoRedis } from "./load.js";
-import { lookalike } from "./lookalike.js";
+import { lookalike, withinBudget } from "./lookalike.js";
 import type { Cost } from "./measure.js";
 import { trainRecall } from "./recall.js";
 
-/** It gets its further options, and what to launch it with. */
+/** It gets its further options, and what to launch it with. The workers divide the size's budget. */
 type Job = (size: Size, options: string[], launcher: string[]) => Promise<Cost>;
 
 export const SHARED_JOBS: Record<string, Job> = {
-  load: loadIntoRedis,
-  lookalike: (size, options, launcher) => lookalike(size, options, { launcher }),
+  load: (size, options, launcher) => loadIntoRedis(size, [...withinBudget(size), ...options], launcher),
+  lookalike: (size, options, launcher) => lookalike(size, [...withinBudget(size), ...options], { launcher }),
   recall: trainRecall,
 };
 
