@@ -8,14 +8,10 @@
 #include <thread>
 #include <vector>
 
-#include "require.h"
-
 namespace graphkin {
 namespace {
 
 constexpr size_t kMostThreads = 4;
-
-void Check(napi_status status) { Require(status == napi_ok, "a call to Node failed"); }
 
 struct Job {
   std::function<void()> work;

@@ -4,7 +4,11 @@
 
 #include <functional>
 
+#include "require.h"
+
 namespace graphkin {
+
+inline void Check(napi_status status) { Require(status == napi_ok, "a call to Node failed"); }
 
 // Returns a promise of `work`, which what it throws rejects with a TypeError. `held` is not collected until then.
 napi_value RunInBackground(napi_env env, napi_value held, std::function<void()> work);

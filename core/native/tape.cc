@@ -9,8 +9,6 @@ namespace {
 // The order matches `Word` in core/tape.ts.
 enum Word { kMissing, kNumber, kFlag, kArray, kFloats, kIndexes, kWordCount };
 
-void Check(napi_status status) { Require(status == napi_ok, "a call to Node failed"); }
-
 class Tape {
  public:
   Tape(napi_env env, Span<double> words, napi_value arrays) : words_(words) {
