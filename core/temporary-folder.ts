@@ -42,8 +42,8 @@ export class TemporaryFolder {
     if (!isSwept && parent === tmpdir()) removeAbandoned();
   }
 
-  static use<T>(work: (path: string) => Promise<T>): Promise<T> {
-    return closing(new TemporaryFolder(), ({ path }) => work(path));
+  static use<T>(work: (path: string) => Promise<T>, parent?: string): Promise<T> {
+    return closing(new TemporaryFolder(parent), ({ path }) => work(path));
   }
 
   close(): Promise<void> {

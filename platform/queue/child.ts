@@ -2,7 +2,6 @@
 import { fork } from "node:child_process";
 import { createRequire } from "node:module";
 import { getPriority, setPriority } from "node:os";
-import { closing } from "../../core/closing.js";
 import { GraphkinError } from "../../core/errors.js";
 import { TemporaryFolder } from "../../core/temporary-folder.js";
 import type { Answers, Message, Order, OrderName, Report } from "./orders.js";
@@ -25,7 +24,7 @@ export async function runChild<Name extends OrderName>(
   input: Order<Name>["input"],
   options: ChildOptions,
 ): Promise<Answers[Name]> {
-  return closing(new TemporaryFolder(options.parent), ({ path }) => runIn(path, name, input, options));
+  return TemporaryFolder.use((path) => runIn(path, name, input, options), options.parent);
 }
 
 async function runIn<Name extends OrderName>(
