@@ -10,6 +10,7 @@ import { type Cost, measured } from "./measure.js";
 
 /** The budget, in GiB. It is also the floor for private memory. */
 export const budgetOf = (size: Size): number => (size === SIZES.wide ? 8 : 4);
+export const withinBudget = (size: Size): string[] => ["--memory", `${budgetOf(size)}GB`];
 
 /** The size's store, with what it cost to load. It is kept for later runs. */
 export async function loaded(size: Size, afresh = false): Promise<Cost & { store: string }> {
@@ -18,7 +19,7 @@ export async function loaded(size: Size, afresh = false): Promise<Cost & { store
   if (afresh || !existsSync(record)) {
     const description = await generate(size);
     for (const path of [record, store]) await rm(path, { recursive: true, force: true });
-    const cost = await measured(["load", description, "--store", store, "--memory", `${budgetOf(size)}GB`]);
+    const cost = await measured(["load", description, "--store", store, ...withinBudget(size)]);
     await writeFile(record, JSON.stringify(cost));
   }
   return { ...JSON.parse(await readFile(record, "utf8")), store };

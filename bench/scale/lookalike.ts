@@ -3,7 +3,7 @@ import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Figures } from "../figures.js";
 import { COMMUNITIES, folderOf, SIZES, type Size } from "./graph.js";
-import { addCost, atEachSize, budgetOf, loaded } from "./load.js";
+import { addCost, atEachSize, loaded, withinBudget } from "./load.js";
 import { type Cost, measured } from "./measure.js";
 
 export const modelsOf = (size: Size): string => join(folderOf(size), "models");
@@ -31,8 +31,6 @@ export async function lookalike(
     precision: rows.filter((row) => Number.parseInt(row, 10) % COMMUNITIES === 0).length / rows.length,
   };
 }
-
-export const withinBudget = (size: Size): string[] => ["--memory", `${budgetOf(size)}GB`];
 
 export async function benchLookalike(figures: Figures, sizes: readonly Size[]): Promise<void> {
   // A budget changes no result, so the run at a tenth is also that size's with none.

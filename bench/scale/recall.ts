@@ -5,7 +5,7 @@ import { literal, Workspace } from "../../loaders/tables/workspace.js";
 import type { Evaluated } from "../../tasks/recall/evaluate.js";
 import type { Figures } from "../figures.js";
 import { chances, folderOf, SIZES, type Size } from "./graph.js";
-import { atEachSize, budgetOf, loaded } from "./load.js";
+import { atEachSize, loaded, withinBudget } from "./load.js";
 import { type Cost, measured } from "./measure.js";
 
 const TEST_EVENTS = 40_000;
@@ -13,7 +13,7 @@ const TEST_EVENTS = 40_000;
 async function command<Result>(size: Size, args: string[], launcher?: string[]): Promise<Cost & { result: Result }> {
   const { store } = await loaded(size);
   const places = ["--store", store, "--models", join(folderOf(size), "recall", "models")];
-  return measured([...args, ...places, "--memory", `${budgetOf(size)}GB`], launcher);
+  return measured([...args, ...places, ...withinBudget(size)], launcher);
 }
 
 export async function trainRecall(size: Size, options: string[] = [], launcher?: string[]): Promise<Cost> {

@@ -6,8 +6,8 @@ import { type Figures, seconds } from "../figures.js";
 import { privateMemory } from "../proc.js";
 import { calling } from "../serve/site.js";
 import { folderOf, type Size, usersOf } from "./graph.js";
-import { budgetOf, loaded } from "./load.js";
-import { lookalike, modelsOf, withinBudget } from "./lookalike.js";
+import { budgetOf, loaded, withinBudget } from "./load.js";
+import { lookalike, modelsOf } from "./lookalike.js";
 import { COMMAND } from "./measure.js";
 
 const CALLS = 1000;

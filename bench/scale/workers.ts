@@ -1,7 +1,7 @@
 import type { Figures } from "../figures.js";
 import type { Size } from "./graph.js";
-import { loadIntoRedis } from "./load.js";
-import { lookalike, withinBudget } from "./lookalike.js";
+import { loadIntoRedis, withinBudget } from "./load.js";
+import { lookalike } from "./lookalike.js";
 import type { Cost } from "./measure.js";
 import { trainRecall } from "./recall.js";
 
