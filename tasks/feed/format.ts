@@ -31,7 +31,7 @@ const state = z.object({
   ranker: storedRanker.optional(),
 });
 
-/** Each figure is a mean over users, with its standard error. `lead` is the paired difference. */
+/** Each figure is a mean over users, with its standard error as a forecast. `lead` is the paired difference, with its own. */
 const comparison = z.object({ alone: leadShape, ranked: leadShape, lead: leadShape });
 const result = z.object({ users: z.int(), ndcg: comparison, recall: comparison.optional() });
 export type Comparison = z.output<typeof comparison>;

@@ -109,14 +109,14 @@ export function resultsOf(outcomes: readonly Outcome[]): Judgement["results"] {
 }
 
 /**
- * A figure is read as a forecast, and periods differ by more than their samples of users do. So its variance gains that of a
- * step from one period to the next: the square of recall's own step from the `earlier` one, less what chance explains of it.
- * A lead is of the same users in the same period, and stays as it is.
+ * A figure is read as a forecast: of what as many other users, or the next period, would show. Their chance adds to its
+ * own, which doubles its variance. Periods differ by more than that, so it also gains the square of recall's own step from
+ * the `earlier` one, less what chance explains of it. A lead is of the same users in the same period, and stays as it is.
  */
-export function withDrift(results: Judgement["results"], earlier: Judgement["results"]): Judgement["results"] {
+export function asForecast(results: Judgement["results"], earlier: Judgement["results"] = {}): Judgement["results"] {
   const widened = (now: Comparison, { alone: before }: Comparison = now): Comparison => {
     const drift = Math.max(0, (now.alone.mean - before.mean) ** 2 - now.alone.error ** 2 - before.error ** 2);
-    const wider = ({ mean, error }: Lead): Lead => ({ mean, error: Math.sqrt(error ** 2 + drift) });
+    const wider = ({ mean, error }: Lead): Lead => ({ mean, error: Math.sqrt(2 * error ** 2 + drift) });
     return { ...now, alone: wider(now.alone), ranked: wider(now.ranked) };
   };
   return Object.fromEntries(

@@ -35,7 +35,7 @@ function method({ source, lists, learnedFrom, judgedFrom }: Judgement): string {
     `Both were then judged on ${judgedFrom === undefined ? "other users, with each half of them in turn" : `what came from ${formatTime(judgedFrom)} on`}.`,
     source !== "events" &&
       "Each logged list was reordered, and a click counts for more where its position is seldom looked at.",
-    `Intervals are of 95%, over users${judgedFrom === undefined ? "" : "; those of the figures themselves also allow for how far they moved from the period before"}.`,
+    `Intervals are of 95%, over users. A figure's is a prediction interval, for as many other users${judgedFrom === undefined ? "" : " in the next period"}.`,
     "What is served has learned from everything.",
   ]
     .filter(Boolean)

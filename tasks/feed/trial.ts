@@ -12,7 +12,7 @@ import { sharedSignals } from "./candidate-list.js";
 import { type Fitted, fitRanker, instructive } from "./fit-ranker.js";
 import type { Judgement, StoredRanker } from "./format.js";
 import type { Holdout } from "./holdout.js";
-import { outcomesOf, resultsOf, type Scored, scoredBy, withDrift } from "./judge.js";
+import { asForecast, outcomesOf, resultsOf, type Scored, scoredBy } from "./judge.js";
 import { type Sample, SampleMaker } from "./samples.js";
 
 export interface Trial {
@@ -101,10 +101,8 @@ async function tryAfter(earlier: RecallModel, trial: Trial): Promise<Tried> {
   const second = holdout.judgedFrom === undefined && teachesEnough(judged) ? await tryOn(judged, learned) : undefined;
   const judgement = judge(trial, first, [...first.scored, ...(second?.scored ?? [])]);
   judgement.skipped.push(...unlike);
-  if (holdout.judgedFrom !== undefined) {
-    const before = outcomesOf(await scoredBy(undefined, learned), judgement.propensities);
-    judgement.results = withDrift(judgement.results, resultsOf(before));
-  }
+  const before = holdout.judgedFrom === undefined ? [] : await scoredBy(undefined, learned);
+  judgement.results = asForecast(judgement.results, resultsOf(outcomesOf(before, judgement.propensities)));
   if (!judgement.isKept) return { judgement };
   const { ranker } = await fitRanker(job, instructive(alike(asked)));
   await ranker.model.close();
