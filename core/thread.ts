@@ -108,19 +108,19 @@ export function answerCalls<Input, Output>(
   });
 }
 
-/** A writer holds the write lock, so it must not starve; nothing waits for a merge until logs pile up. */
-const NICENESS = { write: 10, merge: 15 };
+/** A writer holds the write lock, so it must not starve. A merger has the same share, or readers would cross ever more runs. */
+const NICENESS = 10;
 
 /**
  * Lets readers come before this thread and those that it starts; or on the main thread, before the whole process.
  * Only on Linux is a priority a thread's own.
  */
-export function giveWay(work: keyof typeof NICENESS): void {
+export function giveWay(): void {
   const isLinux = process.platform === "linux";
   if (!isMainThread && !isLinux) return;
   for (const thread of isMainThread && isLinux ? readdirSync("/proc/self/task").map(Number) : [0]) {
     try {
-      setPriority(thread, Math.max(NICENESS[work], getPriority(thread)));
+      setPriority(thread, Math.max(NICENESS, getPriority(thread)));
     } catch {
       // It has ended since it was listed.
     }

@@ -11,7 +11,6 @@
 namespace graphkin {
 namespace {
 
-constexpr uint8_t kHeadSuffix = 1;
 constexpr size_t kTaskNodes = 256;
 constexpr const char* kTooMany = "a draw must have under 2^31 edges";
 

@@ -125,6 +125,8 @@ inline int32_t DegreeOf(Bytes part) { return IsPage(part) ? Page(part).degree : 
 // Trees are far shallower. This stops a page that names itself.
 constexpr int kMaxDepth = 8;
 
+constexpr uint8_t kHeadSuffix = 1;
+
 // The parts of one node, which has a head.
 struct Tree {
   const Table* table;
@@ -132,10 +134,13 @@ struct Tree {
   // Where part 0 would be, had no part ever been freed: a node's parts lie in order, just before its head. An update
   // writes the head again and leaves most parts in the oldest run.
   Guess origin;
+  // The newer runs that have none of its parts, which is most of them.
+  uint32_t skipped = 0;
 
   Tree(const Table& in, uint32_t home, const Record& head) : table(&in), node(home) {
     if (!IsPage(head.value) || head.value.size < 7) return;
     origin = in.IsInOldest(head) ? Guess{head.file, head.index - Read<uint32_t>(head.value.data + 3)} : in.OldestOf(home);
+    skipped = in.WithNoneBefore(home, {&kHeadSuffix, 1});
   }
 
   struct Suffix {
@@ -150,7 +155,7 @@ struct Tree {
   __attribute__((always_inline)) void Prefetch(Child child) const { table->Prefetch(node, Suffix(child.part), GuessOf(child)); }
 
   Bytes Open(Child child) const {
-    const Record found = table->Find(node, Suffix(child.part), GuessOf(child));
+    const Record found = table->Find(node, Suffix(child.part), GuessOf(child), skipped);
     Intact(found.state == Record::kPresent && DegreeOf(found.value) == child.end - child.start);
     return found.value;
   }

@@ -234,7 +234,7 @@ class Ingest {
 
 /** For a process or thread that only ingests. The readers of an embedded store share its cores, and come first. */
 export function giveWayToReaders(store = DEFAULT_STORE): void {
-  if (!isRedis(store, serverOption("store"))) giveWay("write");
+  if (!isRedis(store, serverOption("store"))) giveWay();
 }
 
 /** Consumes updates from Kafka until `signal` stops it or, with `once`, until it has caught up. */

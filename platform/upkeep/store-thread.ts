@@ -13,6 +13,6 @@ export function maintainAlone(address: string | undefined): Promise<void> {
 }
 
 answerCalls("#upkeep-thread", (address: string | undefined) => {
-  giveWay("write");
+  giveWay();
   return maintainAlone(address);
 });

@@ -19,16 +19,13 @@ import { type FileLock, waitForLock } from "../../core/file-lock.js";
 import type { LogFile, Section } from "./log-file.js";
 import type { InPlace } from "./mapped-table.js";
 import { mergeInBackground } from "./merge-thread.js";
-import { FILE_BYTES, LOG_BYTES, type LsmOptions } from "./options.js";
+import { FILE_BYTES, LOG_BYTES, type LsmOptions, MAX_LOGS } from "./options.js";
 import { Reader, type Scan } from "./reader.js";
 import type { Entry } from "./record.js";
 import { type Tables, Transaction } from "./transaction.js";
 import type { Staged } from "./unsorted.js";
 
 export type { Tables, Transaction };
-
-/** With this many logs, writers wait for the merger. */
-const MAX_LOGS = 5;
 
 export class Lsm implements Tables {
   private readonly reader: Reader;

@@ -18,6 +18,6 @@ export async function mergeInBackground(plan: MergePlan): Promise<void> {
 }
 
 answerCalls(MODULE, (plan: MergePlan) => {
-  giveWay("merge");
+  giveWay();
   return mergeDirectory(plan);
 });

@@ -13,6 +13,7 @@ import { waitForLock } from "../../core/file-lock.js";
 import { MergedCursor, type Segment } from "./cursor.js";
 import { LOG_NAME, LogFile } from "./log-file.js";
 import { MANIFEST, type Manifest, parseManifest, RUN_NAME, type RunInfo, writeManifest } from "./manifest.js";
+import { MAX_LOGS } from "./options.js";
 import { FIRST_PLACE, HOMES, isDeletion } from "./record.js";
 import { RunFile } from "./run-file.js";
 import { RunWriter } from "./run-writer.js";
@@ -36,6 +37,8 @@ function dueCount(runs: readonly RunInfo[]): number {
 
 export class Merger {
   private readonly directory: string;
+  /** The bytes of the logs that it has sorted. */
+  private flushed = 0;
 
   constructor(
     private readonly plan: MergePlan,
@@ -56,17 +59,22 @@ export class Merger {
     }
   }
 
-  /** Does all that is due, except with the runs that an outer merge is `busy` with, and those below them. */
-  private async settle(busy: ReadonlySet<RunInfo> = new Set()): Promise<void> {
-    for (;;) {
-      while (await this.flushLog());
-      const due = [...this.manifest.tables].flatMap(([table, runs]) => {
+  /**
+   * Does all that is due, except with the runs that an outer merge is `busy` with, and those below them. It sorts no
+   * further log once `flushed` has reached `until`.
+   */
+  private async settle(busy: ReadonlySet<RunInfo> = new Set(), until = Number.POSITIVE_INFINITY): Promise<void> {
+    const { tables } = this.manifest;
+    for (let steps = 1; steps > 0; ) {
+      steps = 0;
+      while (steps < MAX_LOGS && this.flushed < until && (await this.flushLog())) steps++;
+      for (const [table, runs] of tables) {
         const first = runs.findIndex((run) => busy.has(run));
         const count = dueCount(first < 0 ? runs : runs.slice(0, first));
-        return count > 0 ? [{ table, runs: runs.slice(0, count) }] : [];
-      });
-      if (due.length === 0) return;
-      await this.merge(due[0].table, due[0].runs, busy);
+        if (count === 0) continue;
+        await this.merge(table, runs.slice(0, count), busy);
+        steps++;
+      }
     }
   }
 
@@ -82,6 +90,7 @@ export class Merger {
         if (run.length > 0) manifest.tables.set(table, [run, ...below]);
       }
       manifest.log = log.next;
+      this.flushed += log.end;
     } finally {
       log.close();
     }
@@ -93,8 +102,13 @@ export class Merger {
     const { tables } = this.manifest;
     const files = runs.map((run) => run.map((info) => new RunFile(this.directory, info)));
     const isBottom = runs.at(-1) === tables.get(table)?.at(-1);
-    // Writers wait for the logs, so a long merge gives way to them after each file.
-    const giveWay = (): Promise<void> => this.settle(new Set([...busy, ...runs]));
+    // Writers wait for the logs, so a long merge gives way to them after each file. It lets in half as many bytes as it
+    // has written: so it ends, merges within it are ever smaller, and writers that outrun it are slowed to its pace.
+    let until = this.flushed;
+    const giveWay = (): Promise<void> => {
+      until += this.plan.fileBytes / 2;
+      return this.settle(new Set([...busy, ...runs]), until);
+    };
     const merged = await this.write(files.map(verified), isBottom, giveWay).finally(() => {
       for (const file of files.flat()) file.close();
     });

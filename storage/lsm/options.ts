@@ -1,5 +1,7 @@
 export const LOG_BYTES = 32 << 20;
 export const FILE_BYTES = 64 << 20;
+/** With this many logs, writers wait for the merger. */
+export const MAX_LOGS = 5;
 
 export interface LsmOptions {
   /** Whether a table's keys, which then have four bytes or more, are kept in order. It must never change. */

@@ -185,21 +185,30 @@ struct Table {
   std::vector<Tail> tails;
   const std::vector<RunFiles>* runs;
 
-  Record Find(uint32_t home, Bytes suffix, Guess guess = {}) const {
+  // `skipped` has a bit for each run that is known to lack the record, the newest run's lowest.
+  Record Find(uint32_t home, Bytes suffix, Guess guess, uint32_t skipped) const {
     Record found = FindInTails(home, suffix, Tail::HashOf(home, suffix));
-    for (size_t at = 0; at < runs->size() && found.state == Record::kAbsent; at++) found = FindInRun((*runs)[at], home, suffix, guess);
+    for (size_t at = 0; at < runs->size() && found.state == Record::kAbsent; at++, skipped >>= 1) {
+      if (!(skipped & 1)) found = FindInRun((*runs)[at], home, suffix, guess);
+    }
     return found;
+  }
+
+  // The runs, but for the oldest, in which a home has no record before `suffix`: as `Find` takes them.
+  uint32_t WithNoneBefore(uint32_t home, Bytes suffix) const {
+    uint32_t skipped = 0;
+    for (size_t at = 0; at + 1 < runs->size() && at < 32; at++) {
+      const Guess first = FirstIn((*runs)[at], home);
+      const bool has = first.IsInFile() && first.file->HomeOf(first.index) == home && CompareSuffix(first.file->At(first.index), suffix) < 0;
+      skipped |= uint32_t(!has) << at;
+    }
+    return skipped;
   }
 
   bool IsInOldest(const Record& record) const { return !runs->empty() && Holds(runs->back(), record.file); }
 
   // Where a home's records start in the oldest run.
-  Guess OldestOf(uint32_t home) const {
-    if (runs->empty()) return {};
-    const RunFiles& run = runs->back();
-    const RunFile* file = FirstReaching(run, home);
-    return file == run.data() + run.size() || file->first_home > home ? Guess{} : Guess{file, file->FirstOf(home)};
-  }
+  Guess OldestOf(uint32_t home) const { return runs->empty() ? Guess{} : FirstIn(runs->back(), home); }
 
   // Asks for the memory that `Find` reads first. GCC drops a call that does nothing but prefetch, unless it is inlined.
   __attribute__((always_inline)) void Prefetch(uint32_t home, Bytes suffix, Guess guess) const {
@@ -260,6 +269,11 @@ struct Table {
       length -= half;
     }
     return file + (file->last_home < home);
+  }
+
+  static Guess FirstIn(const RunFiles& run, uint32_t home) {
+    const RunFile* file = FirstReaching(run, home);
+    return file == run.data() + run.size() || file->first_home > home ? Guess{} : Guess{file, file->FirstOf(home)};
   }
 
   Record FindInTails(uint32_t home, Bytes suffix, uint32_t hash) const {

@@ -4,12 +4,15 @@ import { appendFileSync, readdirSync, readFileSync, rmSync, truncateSync, writeF
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { Random } from "../../core/random.js";
 import { buildLsm } from "../../storage/lsm/builder.js";
+import { LogFile } from "../../storage/lsm/log-file.js";
 import { Lsm } from "../../storage/lsm/lsm.js";
-import { mergeDirectory } from "../../storage/lsm/merger.js";
+import { parseManifest } from "../../storage/lsm/manifest.js";
+import { Merger, mergeDirectory } from "../../storage/lsm/merger.js";
 import { placeOf } from "../../storage/lsm/record.js";
+import { Staged } from "../../storage/lsm/unsorted.js";
 import { folder } from "../fixtures.js";
 
 const OPTIONS = { isOrdered: (table) => table === "ordered", logBytes: 600, fileBytes: 200 };
@@ -179,6 +182,33 @@ test("under churn its size levels off, and a whole merge leaves no byte of what 
   await lsm.settle({ isWhole: true });
   expect(onDisk().join()).not.toMatch(/example|secret/);
   expect(lsm.scan("ordered")).toHaveLength(20);
+  await lsm.close();
+});
+
+test("a merger that always has another log waiting keeps the runs few, and loses nothing", async () => {
+  const lsm = await created();
+  const { directory } = lsm;
+  const random = new Random("backlog");
+  const written = new Map();
+  for (let count = 0, name = parseManifest(directory).log; count < 150; count++) {
+    const records = new Staged();
+    for (let at = 0; at < 8; at++) {
+      const home = random.below(1000);
+      written.set(home, `${count} ${at}`);
+      records.put(placeOf(keyOf(home), true), text(written.get(home)));
+    }
+    const log = new LogFile(directory, name);
+    log.append([["ordered", records.bytes.subarray(0, records.length)]]);
+    log.seal();
+    log.close();
+    name = log.next;
+  }
+  const manifest = parseManifest(directory);
+  const set = vi.spyOn(manifest.tables, "set");
+  await new Merger({ directory, fileBytes: 400 }, manifest).run();
+  expect(Math.max(...set.mock.calls.map(([, runs]) => runs.length))).toBeLessThan(20);
+  expect(filesOf(directory, ".log")).toHaveLength(1);
+  expect(new Map(lsm.scan("ordered").map(({ key, value }) => [key.readUInt32BE(), String(value)]))).toEqual(written);
   await lsm.close();
 });
 
