@@ -10,11 +10,12 @@ struct Runner {
   // A part that the window cuts has no key, and is always read.
   bool has_key;
   double key;
-  int32_t start;
-  bool is_part;
-  Child child;
-  int32_t neighbor;
-  double weight, time;
+  int32_t start, end;
+  double weight;
+  // A part has its number, and an edge its neighbour and time.
+  uint32_t part = 0;
+  int32_t neighbor = -1;
+  double time = 0;
 };
 
 struct Field {
@@ -22,32 +23,39 @@ struct Field {
   uint32_t key;
   int32_t from, to;
   std::vector<Runner> runners;
+  // The last of the best runners, once there are enough. Each holds an edge with its key, so nothing behind it can win.
+  double worst_key = kInfinity;
+  int32_t worst_end = INT32_MAX;
+
+  bool CanWin(double runner_key, int32_t start) const { return runner_key < worst_key || (runner_key == worst_key && start < worst_end); }
 
   void Enter(Bytes part, const Runner& parent, uint32_t depth) {
     const size_t first = runners.size();
     const uint32_t stream = Mix(key, depth);
     double lowest = kInfinity;
-    const auto enter = [&](Runner runner, int32_t end) {
-      if (end <= from || runner.start >= to || runner.weight == 0) return;
-      runner.has_key = runner.start >= from && end <= to;
-      if (runner.has_key) {
-        runner.key = is_random ? std::min(-std::log(UniformAt(stream, runner.start)) / runner.weight, std::numeric_limits<double>::max()) : -runner.weight;
-        lowest = std::min(lowest, runner.key);
-      }
-      runners.push_back(runner);
+    // Returns the runner, to be filled in, unless it is out of the race.
+    const auto enter = [&](int32_t start, int32_t end, double weight) -> Runner* {
+      if (end <= from || start >= to || weight == 0) return nullptr;
+      if (start < from || end > to) return &runners.emplace_back(Runner{false, 0, start, end, weight});
+      const double own = is_random ? std::min(-std::log(UniformAt(stream, start)) / weight, std::numeric_limits<double>::max()) : -weight;
+      Intact(!std::isnan(own));
+      lowest = std::min(lowest, own);
+      // The lowest key can only fall, and so this one can only rise.
+      if (!CanWin(is_random && parent.has_key ? parent.key + (own - lowest) : own, start)) return nullptr;
+      return &runners.emplace_back(Runner{true, own, start, end, weight});
     };
     if (IsPage(part)) {
       const Page page(part);
+      const Column& weights = is_random ? page.total_weights : page.top_weights;
       for (size_t at = 0; at < page.length; at++) {
         const Child child = page.ChildAt(at);
-        const Column& weights = is_random ? page.total_weights : page.top_weights;
         const double weight = weights ? weights.At(at) : is_random ? child.end - child.start : 1;
-        enter({false, 0, parent.start + child.start, true, child, -1, weight, 0}, parent.start + child.end);
+        if (Runner* runner = enter(parent.start + child.start, parent.start + child.end, weight)) runner->part = child.part;
       }
     } else {
       const Block block(part);
       for (int32_t at = 0; at < block.degree; at++) {
-        enter({false, 0, parent.start + at, false, {}, block.Neighbor(at), block.Weight(at), block.Time(at)}, parent.start + at + 1);
+        if (Runner* runner = enter(parent.start + at, parent.start + at + 1, block.Weight(at))) runner->neighbor = block.Neighbor(at), runner->time = block.Time(at);
       }
     }
     for (size_t at = first; at < runners.size(); at++) {
@@ -57,15 +65,20 @@ struct Field {
     }
   }
 
-  // Keeps the best `count` runners, and takes out the parts that have to be read.
-  std::vector<Runner> TakeParts(size_t count) {
+  // Keeps the best `count` of the runners with keys, in order, ahead of those with none.
+  void Trim(size_t count) {
     const auto cut = std::partition(runners.begin(), runners.end(), [](const Runner& runner) { return runner.has_key; });
-    std::vector<Runner> parts(cut, runners.end());
     const auto best = runners.begin() + std::min<size_t>(count, cut - runners.begin());
     std::partial_sort(runners.begin(), best, cut, [](const Runner& a, const Runner& b) { return a.key != b.key ? a.key < b.key : a.start < b.start; });
-    const auto is_part = [](const Runner& runner) { return runner.is_part; };
-    std::copy_if(runners.begin(), best, std::back_inserter(parts), is_part);
-    runners.erase(std::remove_if(runners.begin(), best, is_part), runners.end());
+    if (count > 0 && size_t(best - runners.begin()) == count && CanWin(best[-1].key, best[-1].end - 1)) worst_key = best[-1].key, worst_end = best[-1].end;
+    runners.erase(best, cut);
+  }
+
+  std::vector<Runner> TakeParts() {
+    const auto is_part = [](const Runner& runner) { return runner.neighbor < 0; };
+    std::vector<Runner> parts;
+    std::copy_if(runners.begin(), runners.end(), std::back_inserter(parts), is_part);
+    runners.erase(std::remove_if(runners.begin(), runners.end(), is_part), runners.end());
     return parts;
   }
 };
@@ -75,11 +88,16 @@ struct Field {
 void Race(const Draw& draw, const Tree& tree, Bytes head, int32_t from, int32_t to, EdgeLists& out) {
   Field field{draw.order == Order::kWeighted, Mix(draw.key, tree.node), from, to, {}};
   field.Enter(head, {}, 0);
+  field.Trim(draw.count);
   for (uint32_t depth = 1;; depth++) {
-    const std::vector<Runner> parts = field.TakeParts(draw.count);
+    const std::vector<Runner> parts = field.TakeParts();
     if (parts.empty()) break;
     Intact(depth <= kMaxDepth);
-    for (const Runner& part : parts) field.Enter(tree.Open(part.child), part, depth);
+    for (const Runner& part : parts) {
+      if (part.has_key && !field.CanWin(part.key, part.start)) continue;
+      field.Enter(tree.Open({part.part, part.start, part.end}), part, depth);
+      field.Trim(draw.count);
+    }
   }
   for (const Runner& winner : field.runners) {
     out.values.push_back(winner.neighbor);
