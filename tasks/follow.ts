@@ -1,5 +1,6 @@
 /** Continuous training: at an interval, continue the live version on new edges, and make the result live if it passes the gate. */
 
+import { Closers } from "../core/closing.js";
 import { badInput, hasCode, messageOf } from "../core/errors.js";
 import { silent } from "../core/progress.js";
 import { pause } from "../core/waiting.js";
@@ -7,7 +8,6 @@ import { openGraph } from "../graph-store/graph.js";
 import { Registry } from "../training/registry/registry.js";
 import { RefusedVersion } from "../training/registry/review.js";
 import { readPart } from "../training/registry/saved-format.js";
-import type { Model } from "./model.js";
 import { saveVersion } from "./promotion.js";
 import { openVersion, taskNamed } from "./tasks.js";
 import { readJob, runJob } from "./train.js";
@@ -24,8 +24,8 @@ async function runRound(
   { task, name }: { task: string; name: string },
   { store, seed, models, ...runtime }: FollowOptions,
 ): Promise<FollowRound> {
-  const graph = await openGraph(store);
-  const opened: Model[] = [];
+  const opened = new Closers();
+  const graph = opened.add(await openGraph(store));
   try {
     const { version, passedOver } = await Registry.use(models, async (registry) => {
       await registry.checkTask(name, task);
@@ -41,11 +41,11 @@ async function runRound(
       return { outcome: "promoted", verdict: first.verdict, version: first.version };
     }
     const live = await openVersion(graph, `${name}@${version}`, { ...runtime, models });
-    opened.push(live.model);
+    opened.add(live.model);
     const continued = await taskNamed(task).continueTraining?.(live.model, runtime, passedOver);
     const { model: next, comparisons, verdict = "" } = continued ?? {};
     if (!next) return { outcome: "waiting", verdict };
-    opened.push(next);
+    opened.add(next);
     const report = await taskNamed(task).report(next, `Model ${name}`);
     const candidate = { name, model: next, saved: await next.saved(), report, comparisons, continues: version };
     const saved = await saveVersion(taskNamed(task), candidate, { ...runtime, models });
@@ -54,8 +54,7 @@ async function runRound(
     if (!(error instanceof RefusedVersion)) throw error;
     return { outcome: "rejected", verdict: error.problem, version: error.saved.version };
   } finally {
-    for (const model of opened) await model.close();
-    await graph.close();
+    await opened.close();
   }
 }
 

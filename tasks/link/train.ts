@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { Closers, closing } from "../../core/closing.js";
 import { checkShape, strictKeys } from "../../core/config-file.js";
 import { Random } from "../../core/random.js";
 import { findNamed, relation } from "../../core/schema.js";
-import type { RuntimeOptions } from "../../gnn/graph-dataset.js";
-import { splitRuntime } from "../../gnn/graph-dataset.js";
+import { type RuntimeOptions, splitRuntime } from "../../gnn/graph-dataset.js";
 import { NETWORKS, Network, PLAIN_PLAN } from "../../gnn/network.js";
 import { graphSettings, planNetwork } from "../../gnn/network-options.js";
 import { NetworkScorer } from "../../gnn/network-scorer.js";
@@ -16,8 +16,7 @@ import { fitEncoder } from "./fit-encoder.js";
 import { LinkModel } from "./model.js";
 import { withNegatives } from "./negatives.js";
 import type { LinkView } from "./signals.js";
-import type { Queries } from "./split.js";
-import { splitEdges } from "./split.js";
+import { type Queries, splitEdges } from "./split.js";
 
 const { node: _node, ...shared } = graphSettings;
 
@@ -69,17 +68,11 @@ export async function trainLinkModel(source: Graph, options: LinkSettings & Runt
   const tests = withNegatives(split.test.edges, NEGATIVES.test, ends, split, random);
 
   const edges = settings.edges && [target.name, ...settings.edges];
-
-  const data = await TrainingDataset.fit(graph, {
-    ...settings,
-    ...runtime,
-    node: target.from,
-    edges,
-    cut: split.train.cut,
-  });
-  const later = split.validation.cut === split.train.cut ? data : data.withCut(split.validation.cut);
-  const latest = data.withCut(split.test.cut);
-  try {
+  const fitting = { ...settings, ...runtime, node: target.from, edges, cut: split.train.cut };
+  return closing(new Closers(), async (closers) => {
+    const data = closers.add(await TrainingDataset.fit(graph, fitting));
+    const later = split.validation.cut === split.train.cut ? data : closers.add(data.withCut(split.validation.cut));
+    const latest = closers.add(data.withCut(split.test.cut));
     const problem = { plan, target, split, ends, contests };
     const { state: network, learning } = await fitEncoder(data, later, problem, settings);
     const { blend, ranks, ...results } = await run.once("blending", async () => {
@@ -117,7 +110,5 @@ export async function trainLinkModel(source: Graph, options: LinkSettings & Runt
     );
     trained.holdout = { test: split.test, contests: tests, ranks };
     return trained;
-  } finally {
-    await Promise.all(Array.from(new Set([data, later, latest]), (each) => each.close()));
-  }
+  });
 }

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { z } from "zod";
+import { closing } from "../../core/closing.js";
 import { checkShape, strictKeys } from "../../core/config-file.js";
 import { planView } from "../../gnn/graph-dataset.js";
 import type { Graph } from "../../graph-store/graph.js";
@@ -84,12 +85,11 @@ export async function runCampaign(
     await files.prepare([...lists.flatMap(([list]) => filesOf(list)), ...filesOf(unmatched)]);
   }
 
-  const model = await trainer.train(settings);
-  try {
+  return closing(trainer.train(settings), async (model) => {
     const ranking = await model.rank();
     const screening = await model.screening();
     const shortlist = await files.shortlist(ranking, screening, team);
-    return await team.fromLeader("the audience", () =>
+    return team.fromLeader("the audience", () =>
       files.publish({
         model,
         ranking,
@@ -101,9 +101,7 @@ export async function runCampaign(
         version: name === undefined ? undefined : (report) => saveWithCut(model, name, checked, report, models),
       }),
     );
-  } finally {
-    await model.close();
-  }
+  });
 }
 
 /** Runs `work` with a trainer for some campaigns. Their checkpoint is named after `out`, where they write. */

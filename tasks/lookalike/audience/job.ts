@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { closing } from "../../../core/closing.js";
 import { checkShape, strictKeys } from "../../../core/config-file.js";
 import { badInput } from "../../../core/errors.js";
 import type { Graph } from "../../../graph-store/graph.js";
@@ -34,8 +35,7 @@ export async function runAudience(
   const settings = checkShape(audienceJobShape, job, () => "The audience");
   const { where, exclude, holdout, country, allowUnmatched, unmatched } = settings;
   const { name, version, task, model: opened } = await openVersion(graph, reference, options);
-  try {
-    const model = opened.audienceBuilder;
+  return closing(opened, async ({ audienceBuilder: model }) => {
     if (!model) throw badInput(`${name} is a ${task} model, and has no audience.`, "Name a lookalike model.");
     const first = model.settings;
     const people = People.of(graph, model.data.type, country ?? first.country);
@@ -65,7 +65,5 @@ export async function runAudience(
         Registry.use(options.models, async (registry) => ({ name, version, report: registry.reportOf(name, version) })),
     });
     return result;
-  } finally {
-    await opened.close();
-  }
+  });
 }
