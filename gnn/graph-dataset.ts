@@ -149,7 +149,7 @@ export class GraphDataset {
   async following(graph: Graph): Promise<GraphDataset> {
     const { before, hidden } = this.view.cut;
     if (!graph.isLive && before === undefined && !hidden) {
-      this.retain();
+      this.owners++;
       return this;
     }
     const view = GraphView.following(graph, this.view.plan);
@@ -230,11 +230,7 @@ export class GraphDataset {
     };
   }
 
-  /** Adds an owner. Each owner closes it, and the last one frees it. */
-  retain(): void {
-    this.owners++;
-  }
-
+  /** Each owner closes it, and the last one frees it. */
   async close(): Promise<void> {
     if (--this.owners > 0) return;
     this.leaveBudget();

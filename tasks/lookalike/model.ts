@@ -68,6 +68,7 @@ export class LookalikeModel {
   readonly embedder: ReturnType<typeof lookalikeEmbedder>;
   readonly progress: Progress;
 
+  /** It takes over `data`, and closes it with itself. */
   constructor(
     readonly data: GraphDataset,
     parts: PartState[],
@@ -81,7 +82,6 @@ export class LookalikeModel {
     private readonly origin?: { models: string; name: string; version: number },
   ) {
     this.progress = progress;
-    data.retain();
     this.blend = new Blend(data, parts, run?.team);
     this.embedder = lookalikeEmbedder(data, evaluation.model, parts, run?.team);
   }
@@ -96,18 +96,9 @@ export class LookalikeModel {
     const rules = state.rules ?? attached?.rules ?? { name, version, created };
     const data = await GraphDataset.restore(graph, state.graph, options);
     const settings = { country: attached?.country, ...saved.job };
-    const model = new LookalikeModel(
-      data,
-      state.parts,
-      { seeds: state.seeds, negatives: state.negatives },
-      settings,
-      saved.metrics,
-      rules,
-      options,
-      { models, name, version },
-    );
-    await data.close();
-    return model;
+    const ids = { seeds: state.seeds, negatives: state.negatives };
+    const origin = { models, name, version };
+    return new LookalikeModel(data, state.parts, ids, settings, saved.metrics, rules, options, origin);
   }
 
   get nodeScorer(): NodeScorer {

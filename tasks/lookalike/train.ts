@@ -105,9 +105,7 @@ export class LookalikeTrainer {
       negatives: await packIds(this.graph, node, negatives),
     };
     const served = await data.following(this.source);
-    const model = new LookalikeModel(served, parts, ids, settings, evaluation, rules, this.runtime);
-    await served.close();
-    return model;
+    return new LookalikeModel(served, parts, ids, settings, evaluation, rules, this.runtime);
   }
 
   /** Models that were trained here stay usable until they are closed themselves. */
