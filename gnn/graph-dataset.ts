@@ -5,6 +5,7 @@ import { type Progress, silent } from "../core/progress.js";
 import { findNamed, nodeType } from "../core/schema.js";
 import type { Graph } from "../graph-store/graph.js";
 import { STRATEGIES } from "../graph-store/neighbor-sampler.js";
+import { peopleType } from "../loaders/erasure/people-type.js";
 import { CacheBudget } from "../sampling/cache-budget.js";
 import { DataLoader } from "../sampling/data-loader.js";
 import { connectedEdges, GraphView, type ViewPlan } from "../sampling/graph-view.js";
@@ -72,10 +73,7 @@ export const graphDatasetShape = z.object({
 export type GraphDatasetState = z.output<typeof graphDatasetShape>;
 
 export function planView(graph: Graph, { node, edges, weighted, sampleWhere }: ViewOptions): ViewPlan {
-  const { nodes } = graph.schema;
-  const type = (
-    node === undefined ? (nodes.find(({ name }) => name === "user") ?? nodes[0]) : nodeType(graph.schema, node)
-  ).name;
+  const type = nodeType(graph.schema, node ?? peopleType(graph.schema)).name;
   const names =
     edges?.map((name) => findNamed("edge type", graph.schema.edges, name).name) ?? connectedEdges(graph, type);
   if (weighted && !graph.schema.edges.some((edge) => edge.weighted && names.includes(edge.name))) {

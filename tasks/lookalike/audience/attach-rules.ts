@@ -2,6 +2,7 @@ import { z } from "zod";
 import { checkShape, strictKeys } from "../../../core/config-file.js";
 import { option } from "../../../core/controls.js";
 import { badInput } from "../../../core/errors.js";
+import { idBatches } from "../../../gnn/id-mapping.js";
 import type { Graph } from "../../../graph-store/graph.js";
 import { writeAttachedRules } from "../../../loaders/people/attached-rules.js";
 import { listsOf } from "../../../loaders/people/id-list.js";
@@ -18,11 +19,6 @@ const { where: _, ...attachable } = ruleSettings;
 const attachShape = strictKeys({ ...attachable, none: z.boolean().optional() });
 
 export type AttachJob = z.input<typeof attachShape>;
-
-function unpacked(ids: Uint8Array): string[] {
-  const lines = Buffer.from(ids).toString().split("\n").slice(0, -1);
-  return lines.map((line): string => JSON.parse(line)).filter(Boolean);
-}
 
 /** Tells a lookalike version that was saved without its rules what they were, in the place of any earlier statement. */
 export async function attachRules(
@@ -48,7 +44,7 @@ export async function attachRules(
   const people = People.of(graph, state.graph.plan.node, country);
   const lists: ListRule[] = [];
   for (const kind of ["seeds", "negatives"] as const) {
-    const ids = unpacked(state[kind]);
+    const ids = [...idBatches(state[kind])].flat().filter(Boolean);
     if (ids.length > 0) lists.push(ruleOf(kind, await matchList(people, ids, { purpose: "seeds", match: "id" })));
   }
   const rules = await tightened(people, { lists }, { ...stated, progress });

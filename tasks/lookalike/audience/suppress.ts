@@ -4,6 +4,7 @@ import { checkShape, strictKeys } from "../../../core/config-file.js";
 import type { Progress } from "../../../core/progress.js";
 import { nodeType } from "../../../core/schema.js";
 import type { Graph } from "../../../graph-store/graph.js";
+import { peopleType } from "../../../loaders/erasure/people-type.js";
 import { type IdList, idList } from "../../../loaders/people/id-list.js";
 import { People } from "../../../loaders/people/people.js";
 import { countryCode } from "../../../loaders/people/phone.js";
@@ -23,9 +24,8 @@ const shape = strictKeys({ list: idList.optional(), node: z.string().optional(),
 
 function peopleOf(graph: Graph, { node, country }: SuppressOptions, list?: IdList): People {
   const checked = checkShape(shape, { list, node, country }, () => "The suppression");
-  const { nodes } = graph.schema;
-  const usual = nodes.find(({ name }) => name === "user") ?? nodes[0];
-  return People.of(graph, (node === undefined ? usual : nodeType(graph.schema, node)).name, checked.country);
+  const type = nodeType(graph.schema, node ?? peopleType(graph.schema));
+  return People.of(graph, type.name, checked.country);
 }
 
 export async function suppress(graph: Graph, list: IdList, options: SuppressOptions = {}): Promise<SuppressionChange> {
