@@ -55,11 +55,11 @@ export async function fitLabels(
   });
   const { random } = learner;
   const known = new Set([...train.nodes, ...validation.nodes]);
-  const pool = random.choose(range(0, data.count), POOL).filter((node) => !known.has(node));
-  const rows = range(0, train.nodes.length);
-  const steps = Math.max(STEPS_PER_EPOCH, Math.min(200, Math.ceil(rows.length / batch / 2)));
+  const pool = random.places(data.count, POOL).filter((node) => !known.has(node));
+  const rows = train.nodes.length;
+  const steps = Math.max(STEPS_PER_EPOCH, Math.min(200, Math.ceil(rows / batch / 2)));
   // With few labels, the model also learns from its own surest guesses (Lee, 2013), which spreads them through the graph.
-  const guessesToo = output.objective === "multiclass" && rows.length < pool.length;
+  const guessesToo = output.objective === "multiclass" && rows < pool.length;
   const trainEpoch = async (epoch: number): Promise<number> => {
     const guesses =
       epoch > 3 && guessesToo
@@ -67,8 +67,8 @@ export async function fitLabels(
         : subset(train, new Int32Array(0));
     const work = Array.from({ length: steps }, (): TrainingBatch => {
       const parts = [
-        subset(train, random.choose(rows, batch)),
-        subset(guesses, random.choose(range(0, guesses.nodes.length), Math.min(batch, rows.length))),
+        subset(train, random.places(rows, batch)),
+        subset(guesses, random.places(guesses.nodes.length, Math.min(batch, rows))),
       ];
       const labels = parts.flatMap((part) => part.labels);
       return {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { concatenate, range } from "../../core/arrays.js";
+import { concatenate } from "../../core/arrays.js";
 import { Closers, closing, closingOnFailure } from "../../core/closing.js";
 import { checkShape, strictKeys } from "../../core/config-file.js";
 import { badInput } from "../../core/errors.js";
@@ -70,7 +70,7 @@ async function readProblem(graph: Graph, settings: ClassifySettings, progress: P
     );
   const random = new Random(seed, "split");
   const [train, rest] = second ? [first, second] : splitLabels(first, objective, random);
-  return { plan, output, train, validation: subset(rest, random.choose(range(0, rest.nodes.length), MAX_VALIDATION)) };
+  return { plan, output, train, validation: subset(rest, random.places(rest.nodes.length, MAX_VALIDATION)) };
 }
 
 /** The model takes over `data`. */

@@ -55,7 +55,7 @@ export async function renumberLike(labels: Int32Array, count: number, earlier: E
 /** In place. */
 export async function rotateLike(vectors: Matrix, count: number, earlier: EarlierValues): Promise<void> {
   const { columns } = vectors;
-  const nodes = new Random("alignment").choose(range(0, count), FIT_NODES).sort();
+  const nodes = new Random("alignment").places(count, FIT_NODES).sort();
   const pairs = (await earlier(nodes)).flatMap((old, at) =>
     old instanceof Float32Array && old.length === columns ? [[vectors.row(nodes[at]), old]] : [],
   );

@@ -1,5 +1,5 @@
 /** The destinations that are worth scoring for one source. */
-import { largest, range } from "../../core/arrays.js";
+import { largest, pick } from "../../core/arrays.js";
 import { Random } from "../../core/random.js";
 import type { LinkView } from "./signals.js";
 import { neighborhoodsOf, type Reach, stepFrom } from "./topology.js";
@@ -10,7 +10,7 @@ const THIRD_STEP = { starts: 500, fanout: 30 };
 
 function likeliest({ nodes, chances }: Reach, count: number): Reach {
   const places = largest(chances, count);
-  return { nodes: places.map((place) => nodes[place]), chances: Float32Array.from(places, (place) => chances[place]) };
+  return { nodes: places.map((place) => nodes[place]), chances: pick(chances, places) };
 }
 
 /** Those that short walks reach, and then others, so a small type is scored whole. None has a target edge from `source` yet. */
@@ -21,7 +21,7 @@ export async function candidatesFor({ data, target }: LinkView, source: number):
   const [threeSteps] = await stepFrom(data, [likeliest(twoSteps, THIRD_STEP.starts)], root, THIRD_STEP.fanout);
   const reached = [neighbors, ...[twoSteps, threeSteps].map((reach) => likeliest(reach, reach.nodes.length).nodes)];
   const near = reached.flatMap((nodes) => [...view.byType(nodes)[view.types.indexOf(target.to)].nodes]);
-  const others = new Random(data.seed, "candidates").choose(range(0, graph.nodeCount(target.to)), MAX_CANDIDATES);
+  const others = new Random(data.seed, "candidates").places(graph.nodeCount(target.to), MAX_CANDIDATES);
   const found = new Set([...near, ...others]);
   const linked = await view
     .samplerOf(target)

@@ -1,6 +1,6 @@
 /** Trains the network that embeds nodes: an edge's destination should be nearer to its source than other nodes are. */
 import * as tf from "@tensorflow/tfjs-core";
-import { concatenate, range } from "../../core/arrays.js";
+import { concatenate } from "../../core/arrays.js";
 import type { Relation } from "../../core/schema.js";
 import { Network, type NetworkPlan, type NetworkState } from "../../gnn/network.js";
 import { NetworkLearner, type TrainingBatch } from "../../gnn/network-learner.js";
@@ -69,18 +69,18 @@ export function fitEncoder(
   settings: TrainerSettings,
 ): Promise<Fitted<NetworkState>> {
   const { edges } = split.train;
-  const rows = range(0, edges.sources.length);
+  const rows = edges.sources.length;
   // A batch hides its own edges, so a large one would leave a small graph bare.
-  const { batch = Math.min(1024, Math.ceil(rows.length / 10)), rate: learningRate = 0.005, weightDecay = 1 } = settings;
+  const { batch = Math.min(1024, Math.ceil(rows / 10)), rate: learningRate = 0.005, weightDecay = 1 } = settings;
   const network = new Network(plan, data.networkShape(plan.hidden), data.seed);
   const learner = new NetworkLearner(data, network, { learningRate, weightDecay, stream: "link batches" });
   const { random } = learner;
   const encoder = new NetworkScorer(later, network, { workers: data.run.team });
   const validating = { data: later, target, isSymmetric: split.isSymmetric, encoder };
-  const steps = Math.max(STEPS.least, Math.min(STEPS.most, Math.ceil(rows.length / batch)));
+  const steps = Math.max(STEPS.least, Math.min(STEPS.most, Math.ceil(rows / batch)));
   function* epoch(): Generator<TrainingBatch> {
     for (let step = 0; step < steps; step++) {
-      const pairs = pairsAt(edges, random.choose(rows, batch));
+      const pairs = pairsAt(edges, random.places(rows, batch));
       const drawn = random.choose(ends.destinations, RIVALS.random);
       const strangers = inView({ data, target }, { sources: drawn, destinations: drawn }).destinations;
       const hidden = split.by === "random" ? split.hide(pairs) : undefined;
