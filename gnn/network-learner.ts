@@ -12,7 +12,7 @@ import type { Network, NetworkState } from "./network.js";
 import { NetworkScorer } from "./network-scorer.js";
 import type { TrainingDataset } from "./training-dataset.js";
 
-export interface TrainingBatch extends Visibility {
+export interface TrainingBatch extends Pick<Visibility, "hidden"> {
   /** Numbered as in the view. */
   targets: Int32Array;
   loss(logits: tf.Tensor2D): tf.Scalar;
@@ -85,7 +85,6 @@ export class NetworkLearner extends NetworkScorer {
       yield {
         ...batch,
         ...this.specFor(batch.targets.subarray(...rows), keyOf(this.seed, "step", this.steps++)),
-        before: typeof batch.before === "object" ? batch.before.subarray(...rows) : batch.before,
         shard,
       };
     }

@@ -1,8 +1,7 @@
 /** Replaces a store's graph without breaking the models that answer from it. */
 import type { AbstractGraph } from "graphology-types";
 import { option } from "../core/controls.js";
-import type { GraphkinError } from "../core/errors.js";
-import { badInput, hasCode } from "../core/errors.js";
+import { badInput, type GraphkinError, hasCode } from "../core/errors.js";
 import type { FeatureRecipe, Schema } from "../core/schema.js";
 import { changesOf, type Derivation } from "../graph-store/generations/derived.js";
 import * as maintenance from "../graph-store/generations/maintenance.js";

@@ -183,9 +183,7 @@ export async function runCampaigns(
         ...campaignOnly,
         exclude: bothOf(shared.exclude, campaignOnly.exclude),
         name: save ? name : undefined,
-      } as LookalikeJob & {
-        out: string;
-      },
+      } as Campaign["job"],
     };
   });
   const summary = pathWithin(out, "summary.html");
@@ -200,17 +198,15 @@ export async function runCampaigns(
     for (const claim of claims) taken.add(claim);
   }
   const endings = await runAll(graph, campaigns, out, options);
-  const outcomes: CampaignOutcome[] = [];
   const audiences = new Map<CampaignOutcome, Int32Array>();
-  for (const [at, ending] of endings.entries()) {
+  const outcomes = endings.map((ending, at): CampaignOutcome => {
     const { name } = campaigns[at];
-    const outcome: CampaignOutcome =
-      "failure" in ending
-        ? { name, overlap: {}, error: ending.failure }
-        : { name, overlap: {}, result: ending.finished[0] };
-    outcomes.push(outcome);
-    if ("finished" in ending) audiences.set(outcome, ending.finished[1].toSorted());
-  }
+    if ("failure" in ending) return { name, overlap: {}, error: ending.failure };
+    const [result, chosen] = ending.finished;
+    const outcome = { name, overlap: {}, result };
+    audiences.set(outcome, chosen.toSorted());
+    return outcome;
+  });
   for (const [outcome, mine] of audiences) {
     for (const [other, theirs] of audiences)
       if (other !== outcome) outcome.overlap[other.name] = countShared(mine, theirs) / mine.length;

@@ -86,7 +86,7 @@ export class Explainer {
 export function termShares(
   rows: readonly AttributeValue[][],
   column: number,
-  kind: AttributeKind = "tokens",
+  kind: AttributeKind,
 ): Map<string, number> {
   const shares = new Map<string, number>();
   for (const { [column]: value } of rows) {

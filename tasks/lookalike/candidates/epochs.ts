@@ -62,7 +62,7 @@ export async function tryInEpochs(
   cv: CrossValidation,
   options: EpochsOptions,
   start: (fold?: number) => FoldLearner,
-): Promise<Trial & { epochs: number }> {
+): Promise<Trial> {
   const { name } = options;
   const trainer = new Trainer(cv.data);
   const learners = Array.from({ length: options.folds }, (_, fold) => start(fold));
@@ -99,5 +99,5 @@ export async function tryInEpochs(
     if (!tried) learning.push(...final.learning);
     return final.state;
   };
-  return { folds, learning, epochs, finish };
+  return { folds, learning, finish };
 }
