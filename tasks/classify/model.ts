@@ -1,3 +1,4 @@
+import { closingOnFailure } from "../../core/closing.js";
 import { badInput } from "../../core/errors.js";
 import { GraphDataset, type RuntimeOptions } from "../../gnn/graph-dataset.js";
 import { NetworkScorer } from "../../gnn/network-scorer.js";
@@ -36,8 +37,8 @@ export class Classifier {
     { state, job, metrics }: SavedClassifier,
     options: RuntimeOptions,
   ): Promise<Classifier> {
-    const data = await GraphDataset.restore(graph, state.graph, options);
-    return new Classifier(data, state, job, metrics, options.run?.team);
+    const opening = GraphDataset.restore(graph, state.graph, options);
+    return closingOnFailure(opening, (data) => new Classifier(data, state, job, metrics, options.run?.team));
   }
 
   /** In the order of the probabilities. A regression has none. */

@@ -77,13 +77,8 @@ export class CustomModel {
     const [runtime, given] = splitRuntime(options);
     const { model, ...job } = checkShape(strictKeys(customSettings), given, () => "The model");
     const code = await readText(model);
-
-    const data = await TrainingDataset.fit(
-      graph.snapshot(),
-      { ...job, ...runtime },
-      job.structure ? "all" : "attributes",
-    );
-    return new CustomModel(data, code, job);
+    const fitting = TrainingDataset.fit(graph.snapshot(), { ...job, ...runtime }, job.structure ? "all" : "attributes");
+    return closingOnFailure(fitting, (data) => new CustomModel(data, code, job));
   }
 
   static async restore(

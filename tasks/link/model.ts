@@ -1,4 +1,5 @@
 import { largest, lengthOf } from "../../core/arrays.js";
+import { closingOnFailure } from "../../core/closing.js";
 import { badInput } from "../../core/errors.js";
 import { relation } from "../../core/schema.js";
 import { GraphDataset, type RuntimeOptions } from "../../gnn/graph-dataset.js";
@@ -46,8 +47,8 @@ export class LinkModel {
   }
 
   static async restore(graph: Graph, { state, job, metrics }: SavedLink, options: RuntimeOptions): Promise<LinkModel> {
-    const data = await GraphDataset.restore(graph, state.graph, options);
-    return new LinkModel(data, state, job, metrics, options.run?.team);
+    const opening = GraphDataset.restore(graph, state.graph, options);
+    return closingOnFailure(opening, (data) => new LinkModel(data, state, job, metrics, options.run?.team));
   }
 
   get pairScorer(): PairScorer {

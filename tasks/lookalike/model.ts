@@ -1,4 +1,5 @@
 import { batches } from "../../core/arrays.js";
+import { closingOnFailure } from "../../core/closing.js";
 import { checkShape, strictKeys } from "../../core/config-file.js";
 import { badInput, quoted } from "../../core/errors.js";
 import { type Progress, silent } from "../../core/progress.js";
@@ -94,11 +95,13 @@ export class LookalikeModel {
     const { name, version, created, state } = saved;
     const attached = state.rules ? undefined : await readAttachedRules(models, saved);
     const rules = state.rules ?? attached?.rules ?? { name, version, created };
-    const data = await GraphDataset.restore(graph, state.graph, options);
     const settings = { country: attached?.country, ...saved.job };
     const ids = { seeds: state.seeds, negatives: state.negatives };
     const origin = { models, name, version };
-    return new LookalikeModel(data, state.parts, ids, settings, saved.metrics, rules, options, origin);
+    return closingOnFailure(
+      GraphDataset.restore(graph, state.graph, options),
+      (data) => new LookalikeModel(data, state.parts, ids, settings, saved.metrics, rules, options, origin),
+    );
   }
 
   get nodeScorer(): NodeScorer {

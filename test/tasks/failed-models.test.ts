@@ -1,0 +1,43 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { writeSocialGraph } from "../../examples/social-graph.js";
+import { CustomModel, trainClassifier, trainLinkModel, trainLookalike } from "../../index.js";
+import { CacheBudget } from "../../sampling/cache-budget.js";
+import { taskNamed } from "../../tasks/tasks.js";
+import { folder, opening } from "../fixtures.js";
+
+const BROKEN = 'export default () => { throw new Error("no network"); };';
+const SMALL = { model: "sage", fanout: [2], hidden: 4, rounds: 1 };
+
+const directory = folder({ "broken.js": BROKEN });
+const smallGraph = async () => opening((await writeSocialGraph(folder({}), 120)).graph);
+
+/** A dataset that stays open halves the share of the next one. */
+async function expectBudgetFreed(make) {
+  const cacheBudget = new CacheBudget(2 ** 20);
+  const alone = cacheBudget.bytesFor("rows");
+  await expect(make({ cacheBudget })).rejects.toThrow("no network");
+  cacheBudget.join(() => {});
+  expect(cacheBudget.bytesFor("rows")).toBe(alone);
+}
+
+test("a custom model whose module fails gives back its share of the caches", async () => {
+  const graph = await smallGraph();
+  await expectBudgetFreed((options) => CustomModel.create(graph, { model: join(directory, "broken.js"), ...options }));
+});
+
+test.each([
+  ["lookalike", (graph, ids) => trainLookalike(graph, { ...SMALL, seeds: ids })],
+  [
+    "classify",
+    (graph, ids) => trainClassifier(graph, { ...SMALL, labels: Object.fromEntries(ids.map((id, at) => [id, at % 2])) }),
+  ],
+  ["link", (graph) => trainLinkModel(graph, { ...SMALL, target: "friend" })],
+])("a %s version whose network cannot be made gives back its share of the caches", async (task, train) => {
+  const graph = await smallGraph();
+  const model = await train(graph, await graph.idsOf("user", Int32Array.of(0, 1, 2, 3)));
+  const saved = await model.saved();
+  await model.close();
+  (saved.state.network ?? saved.state.parts[0].network).plan.code = BROKEN;
+  await expectBudgetFreed((options) => taskNamed(task).load(graph, saved, options));
+});
