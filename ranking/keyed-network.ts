@@ -5,7 +5,7 @@
  */
 import * as tf from "@tensorflow/tfjs-core";
 import { z } from "zod";
-import { sum } from "../core/arrays.js";
+import { concatenate, sum } from "../core/arrays.js";
 import { mix } from "../core/random.js";
 import { keysOf } from "../core/text-keys.js";
 import { sumByKey } from "../features/key-kernels.js";
@@ -66,11 +66,7 @@ export class KeyedNetwork {
 
   /** What to pull for some rows: their keys, and then the layers'. */
   keysOf({ keys }: KeyedRows): Int32Array {
-    if (this.layerKeys.length === 0) return keys;
-    const all = new Int32Array(keys.length + this.layerKeys.length);
-    all.set(keys);
-    all.set(this.layerKeys, keys.length);
-    return all;
+    return this.layerKeys.length === 0 ? keys : concatenate([keys, this.layerKeys]);
   }
 
   async margins(rows: KeyedRows, pulled: SparseRows): Promise<Float32Array> {

@@ -1,3 +1,4 @@
+import { closingOnFailure } from "../../core/closing.js";
 import type { GraphDataset, RuntimeOptions } from "../../gnn/graph-dataset.js";
 import type { Graph } from "../../graph-store/graph.js";
 import { nest, readNested } from "../../training/registry/nested.js";
@@ -51,10 +52,7 @@ export class FeedModel implements Feed {
     const { job: settings, metrics: evaluation, name } = saved;
     const { recall: nested, ...state } = saved.state;
     const recall = await RecallModel.restore(graph, { ...saved, ...readNested(recallFormat, name, nested) }, options);
-    return FeedModel.open(recall, { state, settings, evaluation, name }, options).catch(async (error: unknown) => {
-      await recall.close();
-      throw error;
-    });
+    return closingOnFailure(recall, () => FeedModel.open(recall, { state, settings, evaluation, name }, options));
   }
 
   get feed(): Feed {

@@ -1,4 +1,5 @@
 import { sum } from "../../core/arrays.js";
+import { closingOnFailure } from "../../core/closing.js";
 import { checkShape, strictKeys } from "../../core/config-file.js";
 import { badInput } from "../../core/errors.js";
 import { absolutePath } from "../../core/paths.js";
@@ -79,8 +80,7 @@ export async function trainFeed(graph: Graph, options: FeedSettings & FeedRuntim
   const logged = await run.team.fromLeader("the impressions", () =>
     readLogged(graph, settings, { name, until, progress }),
   );
-  const recall = await trainRecall(graph, { ...recallPart(settings), ...runtime });
-  try {
+  return closingOnFailure(trainRecall(graph, { ...recallPart(settings), ...runtime }), async (recall) => {
     const depth = settings.candidates ?? recall.state.depth;
     const samples = await chooseSamples(recall, settings, logged, runtime);
     await run.agree("the ranker's samples", [
@@ -99,13 +99,10 @@ export async function trainFeed(graph: Graph, options: FeedSettings & FeedRuntim
         latestList: logged.lists.reduce((latest, { time = 0 }) => Math.max(latest, time), 0),
       },
     };
-    return await FeedModel.open(
+    return FeedModel.open(
       recall,
       { state: { depth, ranker }, settings: withWholePath(settings), evaluation, name, judgedRanker, isFresh: true },
       runtime,
     );
-  } catch (error) {
-    await recall.close();
-    throw error;
-  }
+  });
 }

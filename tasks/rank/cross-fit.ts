@@ -5,7 +5,7 @@
  */
 import { batches, range, sum } from "../../core/arrays.js";
 import { Closers, closingOnFailure } from "../../core/closing.js";
-import { badInput, GraphkinError } from "../../core/errors.js";
+import { badInput, hasCode } from "../../core/errors.js";
 import { asideOf, silent } from "../../core/progress.js";
 import { keyOf, uniformAt } from "../../core/random.js";
 import type { Relation } from "../../core/schema.js";
@@ -145,7 +145,7 @@ async function trainWithout(name: string, model: RecallModel, cut: Cut, runtime:
   // With quotas, there is no blend to fit.
   const settings = { ...model.settings, channels: [network], quotas: { [network]: 1 }, before };
   return trainRecall(model.data.graph, { ...settings, ...runtime, hiddenEdges: cut.hidden }).catch((error: unknown) => {
-    if (!(error instanceof GraphkinError && error.code === "bad-input")) throw error;
+    if (!hasCode(error, "bad-input")) throw error;
     throw badInput(
       `${name} has learned from the samples' own edges, and cannot be trained again without them: ${error.problem}`,
       "Name a recall model that was trained `before` the samples, or drop its features.",

@@ -1,4 +1,4 @@
-import { mean, range, sum } from "../../core/arrays.js";
+import { mean, pick, range, sum } from "../../core/arrays.js";
 import { Random } from "../../core/random.js";
 import { type Layout, type Samples, SamplesBuilder } from "../../features/samples.js";
 import { aucSignificance } from "../../training/metrics.js";
@@ -31,10 +31,7 @@ function curves(scores: Float32Array, { labels, weights }: Targets): Pick<LabelR
     order.subarray(Math.floor((at * order.length) / 10), Math.floor(((at + 1) * order.length) / 10)),
   );
   const meanOver = (rows: Int32Array, values: Float32Array): number =>
-    weightedMean(
-      Float32Array.from(rows, (row) => weights[row]),
-      (at) => values[rows[at]],
-    );
+    weightedMean(pick(weights, rows), (at) => values[rows[at]]);
   const positives = labels.filter((label) => label > 0).length;
   const roc: Points = [[0, 0]];
   for (let at = 0, hits = 0; at < order.length; at++) {

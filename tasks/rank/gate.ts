@@ -1,5 +1,5 @@
 /** The gate's evidence for a ranker: each label's loss or NDCG, beside a constant's and the live version's. */
-import { range } from "../../core/arrays.js";
+import { pick, range } from "../../core/arrays.js";
 import { folded } from "../../loaders/tables/column-names.js";
 import { type Comparison, comparePaired } from "../../training/registry/comparison.js";
 import type { LiveVersion } from "../task.js";
@@ -10,9 +10,6 @@ import type { Label } from "./options.js";
 
 /** One sure mistake must not outweigh every other row. */
 const LEAST_CHANCE = 1e-7;
-
-const pick = <Values extends Float32Array | Int32Array>(values: Values, rows: Int32Array): Values =>
-  values.slice(0, rows.length).map((_, at) => values[rows[at]]) as Values;
 
 /** `rival` has a score for each of the rows. */
 export function compareScores(
@@ -45,7 +42,7 @@ export const someRows = ({ scores, labels, weights, groups }: ScoredRows, rows: 
   scores: pick(scores, rows),
   labels: pick(labels, rows),
   weights: pick(weights, rows),
-  groups: groups && pick(groups, rows),
+  groups: groups && rows.map((row) => groups[row]),
 });
 
 /** Where a version has the same label, or else -1. */

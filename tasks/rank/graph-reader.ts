@@ -1,6 +1,8 @@
 /** Reads the columns of graph-columns.ts for a batch of samples. */
+
 import { countBelow, groupBy, range } from "../../core/arrays.js";
 import { badInput } from "../../core/errors.js";
+import { remembered } from "../../core/remembered.js";
 import { type AttributeValue, directionsOf, type Relation } from "../../core/schema.js";
 import type { RawValue } from "../../features/extractors/extractor.js";
 import type { Column } from "../../features/feature-set.js";
@@ -168,8 +170,7 @@ class Reads {
   }
 
   private once<T>(name: string, read: () => Promise<T>): Promise<T> {
-    if (!this.started.has(name)) this.started.set(name, read());
-    return this.started.get(name) as Promise<T>;
+    return remembered(this.started, name, read);
   }
 
   private distinct(side: Side): Promise<Distinct> {

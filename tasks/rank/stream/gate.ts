@@ -1,5 +1,5 @@
 /** Whether a stream's model may go live, by how it scored samples that it had not yet learned from. */
-import { mean, sum } from "../../../core/arrays.js";
+import { concatenate, mean, sum } from "../../../core/arrays.js";
 import { aucSignificance } from "../../../training/metrics.js";
 import { evaluateLabel } from "../evaluation.js";
 import type { LabelResult } from "../format.js";
@@ -31,13 +31,10 @@ type Rows = Targets & { margins: Float32Array };
 
 function joined(batches: readonly Scored[]): Rows {
   const [margins, labels, weights, groups] = [0, 1, 2, 3].map((column) => {
-    const words = new Int32Array(rowsIn(batches));
-    let end = 0;
-    for (const { buffer, byteOffset, length } of batches) {
-      words.set(new Int32Array(buffer, byteOffset + column * length, length / 4), end);
-      end += length / 4;
-    }
-    return new Float32Array(words.buffer);
+    const parts = batches.map(
+      ({ buffer, byteOffset, length }) => new Int32Array(buffer, byteOffset + column * length, length / 4),
+    );
+    return new Float32Array(concatenate(parts).buffer);
   });
   return { margins, labels, weights, groups: new Int32Array(groups.buffer) };
 }

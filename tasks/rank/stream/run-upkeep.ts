@@ -1,4 +1,5 @@
 /** A run may go on for months. It moves to each new generation of its store, and forgets whom the store erases. */
+import { closingOnFailure } from "../../../core/closing.js";
 import { hasCode, messageOf } from "../../../core/errors.js";
 import { type Graph, openGraph } from "../../../graph-store/graph.js";
 import { Erasures } from "../../../loaders/erasure/erasures.js";
@@ -45,10 +46,7 @@ export class RunUpkeep {
     const pointer = await store.pointer("reader");
     if (!pointer || pointer.generation === generation) return;
     const next = await openGraph(store.address);
-    await this.run.inputs.moveTo(next, this.options).catch(async (error: unknown) => {
-      await next.close();
-      throw error;
-    });
+    await closingOnFailure(next, () => this.run.inputs.moveTo(next, this.options));
     const last = this.opened;
     this.opened = next;
     await (last ? last.close() : this.options.onGraphLeft?.());
