@@ -1,10 +1,12 @@
 /** From samples to a ranker, through a table that `task: rank` learns from. */
+
 import { sum } from "../../core/arrays.js";
 import { badInput } from "../../core/errors.js";
 import type { Column } from "../../features/feature-set.js";
 import type { RuntimeOptions } from "../../gnn/graph-dataset.js";
 import { type Cell, shortFloat, writeTable } from "../../loaders/tables/table-writer.js";
 import { Workspace } from "../../loaders/tables/workspace.js";
+import { cellText } from "../rank/requests.js";
 import { trainRanker } from "../rank/train.js";
 import type { RecallModel } from "../recall/model.js";
 import { type Baseline, fitPositions, LISTWISE } from "./baseline.js";
@@ -33,8 +35,7 @@ export interface Fitted {
 
 function cellOf(value: unknown): Cell {
   if (typeof value === "number") return Number.isFinite(value) ? value : null;
-  if (value === undefined || value === null) return null;
-  return typeof value === "object" ? JSON.stringify(value) : String(value);
+  return cellText(value);
 }
 
 function* rowsOf(

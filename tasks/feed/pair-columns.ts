@@ -6,7 +6,9 @@
  *     pair.last.A    the same, of the very latest item alone
  *     pair.same.A    where users have an A too: the share of the item's that is the user's own, or the difference
  */
+
 import { type AttributeValue, nodeType, type Relation, type Schema } from "../../core/schema.js";
+import { termsOf } from "../../features/terms.js";
 import type { Graph } from "../../graph-store/graph.js";
 import { NodeColumns } from "../../graph-store/node-columns.js";
 
@@ -35,9 +37,6 @@ export function pairColumns(schema: Schema, { from, to, edge }: Relation): PairC
   });
 }
 
-const termsOf = (value: AttributeValue): readonly string[] =>
-  typeof value === "string" ? [value] : Array.isArray(value) ? value : [];
-
 /** NaN stands for no value. */
 function compare(values: readonly AttributeValue[], others: readonly AttributeValue[]): Float32Array {
   const known = others.filter((other) => other !== null);
@@ -45,11 +44,11 @@ function compare(values: readonly AttributeValue[], others: readonly AttributeVa
   let total = 0;
   for (const other of known) {
     if (typeof other === "number") total += other;
-    for (const term of new Set(termsOf(other))) counts.set(term, (counts.get(term) ?? 0) + 1);
+    for (const term of new Set(termsOf("tokens", other))) counts.set(term, (counts.get(term) ?? 0) + 1);
   }
   return Float32Array.from(values, (value) => {
     if (typeof value === "number") return value - total / known.length;
-    const terms = termsOf(value);
+    const terms = termsOf("tokens", value);
     return terms.reduce((shared, term) => shared + (counts.get(term) ?? 0), 0) / terms.length / known.length;
   });
 }

@@ -3,15 +3,12 @@ import type { Column } from "../../features/feature-set.js";
 import type { Graph } from "../../graph-store/graph.js";
 import { hasColumn } from "../../loaders/tables/column-names.js";
 import { readServedLists, type ServedList } from "../../storage/served/lists.js";
-import type { Row } from "../rank/requests.js";
+import { cellText, type Row } from "../rank/requests.js";
 import { contextColumn, isContextName, type Logged, MAX_ROWS } from "./logged-lists.js";
 
 /** A list has had its feedback once it is older than this share of the clicks took to come, or than an hour. */
 const PATIENCE = { share: 0.9, most: 3_600_000 };
 const CONTEXT = { columns: 64, lists: 5000 };
-
-const textOf = (value: unknown): string | null =>
-  value === undefined || value === null ? null : typeof value === "object" ? JSON.stringify(value) : String(value);
 
 function contextColumns(lists: readonly ServedList[]): Column[] {
   const latest = lists.slice(0, CONTEXT.lists).map(({ context = {} }) => context);
@@ -24,19 +21,19 @@ function contextColumns(lists: readonly ServedList[]): Column[] {
     (name) =>
       contextColumn(
         name,
-        latest.map((context) => textOf(context[name])),
+        latest.map((context) => cellText(context[name])),
         lists.length,
       ) ?? [],
   );
 }
 
 /** One caller's stray value must not stop a job. */
-const contextOf = (given: Row = {}, columns: readonly Column[]): Row =>
+const concellText = (given: Row = {}, columns: readonly Column[]): Row =>
   Object.fromEntries(
     columns.map(({ name, kind }) => {
-      const text = textOf(given[name]);
+      const text = cellText(given[name]);
       if (kind === "number") return [name, text && Number.isFinite(Number(text)) ? Number(text) : null];
-      return [name, kind === "tokens" && Array.isArray(given[name]) ? given[name].map(textOf) : text];
+      return [name, kind === "tokens" && Array.isArray(given[name]) ? given[name].map(cellText) : text];
     }),
   );
 
@@ -68,7 +65,7 @@ export async function readServed(graph: Graph, userType: string, name: string, u
       user: list.user,
       time: list.time,
       session: list.session,
-      context: contextOf(list.context, context),
+      context: concellText(list.context, context),
       items: list.items.map(({ id }, at) => ({ id, position: list.first - 1 + at, isTaken: taken.has(id) })),
     };
   });

@@ -10,6 +10,12 @@ import type { Inputs } from "./inputs.js";
 
 export type Row = Readonly<Record<string, unknown>>;
 
+/** A value as a table's cell would spell it. */
+export function cellText(value: unknown): string | null {
+  if (value === undefined || value === null) return null;
+  return typeof value === "object" ? JSON.stringify(value) : String(value);
+}
+
 function cellOf({ name, kind }: Column, value: unknown, missing: readonly string[]): RawValue {
   if (
     value === undefined ||

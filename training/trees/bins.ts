@@ -1,6 +1,7 @@
 import { range } from "../../core/arrays.js";
 import { largeArray } from "../../core/large-arrays.js";
 import { uniformAt } from "../../core/random.js";
+import { commonTerms } from "../../features/common-terms.js";
 import type { Matrix } from "../../tensor/matrix.js";
 
 export const MISSING_BIN = 255;
@@ -28,15 +29,6 @@ function numberEdges(sorted: Float32Array): number[] {
   return edges;
 }
 
-function commonest(present: Float32Array): number[] {
-  const counts = new Map<number, number>();
-  for (const value of present) counts.set(value, (counts.get(value) ?? 0) + 1);
-  return [...counts]
-    .sort((a, b) => b[1] - a[1] || a[0] - b[0])
-    .slice(0, MISSING_BIN - 1)
-    .map(([value]) => value);
-}
-
 /** Those of `inputs` that edges are found from, where these are the rows from `first` on, of `total`. */
 export function edgeSample(inputs: Matrix, first = 0, total = inputs.rows): Matrix {
   if (total <= EDGE_ROWS) return inputs;
@@ -57,7 +49,9 @@ export function binColumns(
     return {
       bins: allBins.subarray(column * rows, (column + 1) * rows),
       isCategory,
-      edges: isCategory ? commonest(present) : numberEdges(present.sort()),
+      edges: isCategory
+        ? commonTerms(present, 1, MISSING_BIN - 1).map(([category]) => category)
+        : numberEdges(present.sort()),
     };
   });
   const places = binned.map(

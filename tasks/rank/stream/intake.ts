@@ -9,7 +9,7 @@ import { folded } from "../../../loaders/tables/column-names.js";
 import { numberOf, operandOf, operandTypeOf, parseJson, weightOf } from "../../../loaders/updates/values.js";
 import type { Inputs } from "../inputs.js";
 import type { Label } from "../options.js";
-import { type Row, RowReader } from "../requests.js";
+import { cellText, type Row, RowReader } from "../requests.js";
 import { NO, type TablePreview, YES } from "../sample-table.js";
 import type { Batch } from "./learner.js";
 
@@ -58,16 +58,10 @@ export const valueAt = (message: Row, name: string): unknown =>
 
 export function previewObjects(messages: readonly Row[]): TablePreview {
   const names = new Map(messages.flatMap((message) => Object.keys(message).map((key) => [folded(key), key] as const)));
-  const textOf = (value: unknown): string | null =>
-    value === undefined || value === null || value === ""
-      ? null
-      : typeof value === "object"
-        ? JSON.stringify(value)
-        : String(value);
   const header = [...names.values()];
   return {
     header,
-    cells: header.map((name) => messages.map((each) => textOf(valueAt(each, name)))),
+    cells: header.map((name) => messages.map((each) => cellText(valueAt(each, name)) || null)),
     count: messages.length,
   };
 }
