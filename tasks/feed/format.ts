@@ -1,8 +1,10 @@
 /** What a feed's version holds. Its recall and its ranker each keep their own format, with its number. */
+
 import { z } from "zod";
 import { learningShape } from "../../core/progress.js";
 import { figureShape } from "../../core/shapes.js";
-import { nestedShape, readNested } from "../../training/registry/nested.js";
+import { type Nested, nestedShape, readNested } from "../../training/registry/nested.js";
+import { importanceShape, rankFormat, type SavedRanker } from "../rank/format.js";
 import { recallFormat } from "../recall/migrations.js";
 import { leadShape } from "../recall/scorecard.js";
 import { GROUPS } from "../recall/split.js";
@@ -50,7 +52,7 @@ const judgement = z.object({
   skipped: z.array(z.enum(GROUPS)),
   /** The chance that each position is looked at, beside the first's. */
   propensities: z.array(figureShape),
-  importance: z.array(z.object({ name: z.string(), share: figureShape })),
+  importance: importanceShape,
   learning: learningShape,
 });
 export type Judgement = z.output<typeof judgement>;
@@ -67,7 +69,9 @@ export type FeedEvaluation = z.output<typeof metrics>;
 const job = z.object(feedSettings);
 export type SavedFeed = { job: z.output<typeof job>; metrics: FeedEvaluation; state: z.output<typeof state> };
 
-const offers = ({ recall }: SavedFeed["state"]): string[] =>
-  recallFormat.offers?.(readNested(recallFormat, "the feed's recall", recall).state) ?? [];
+export const readRecall = (recall: Nested) => readNested(recallFormat, "the feed's recall", recall);
+export const readRanker = (model: Nested) => readNested<SavedRanker>(rankFormat, "the feed's ranker", model);
+
+const offers = ({ recall }: SavedFeed["state"]): string[] => recallFormat.offers?.(readRecall(recall).state) ?? [];
 
 export const feedFormat = { job, metrics, state, offers };

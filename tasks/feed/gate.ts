@@ -12,9 +12,8 @@ import { answerAlike, compareOnEvents, learnedUntil, MEASURE, recallBaseline, wh
 import type { RecallModel } from "../recall/model.js";
 import { refit } from "../recall/refit.js";
 import { MIN_USERS } from "../recall/split.js";
-import { trainRecall } from "../recall/train.js";
 import type { LiveVersion } from "../task.js";
-import { hidingPairs, type Question } from "./holdout.js";
+import { hidingPairs, type Question, trainWithCut } from "./holdout.js";
 import { outcomesOf, type Scored, scoredBy } from "./judge.js";
 import { type LoggedList, questionsOf } from "./logged-lists.js";
 import type { FeedModel } from "./model.js";
@@ -49,10 +48,9 @@ async function listsFrom(start: number, model: FeedModel, rival: FeedModel): Pro
 
 /** The new recall, as it would be without what the cut hides. */
 function recallBefore(recall: RecallModel, cut: Cut): Promise<RecallModel | undefined> {
-  const { lastFold, settings, data } = recall;
+  const { lastFold } = recall;
   if (lastFold) return refit(recall, { towers: lastFold.towers, steps: lastFold.steps, cut });
-  const before = cut.before === undefined ? settings.before : new Date(cut.before);
-  return trainRecall(data.graph, { ...settings, ...deviceInUse(), before, hiddenEdges: cut.hidden, liveCounts: false });
+  return trainWithCut(recall, cut, deviceInUse());
 }
 
 function answersOf(

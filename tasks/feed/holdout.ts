@@ -1,6 +1,8 @@
 /** What the ranker's samples are made of, and what the recall model that is asked for them may not have seen. */
+
 import { countBelow, range } from "../../core/arrays.js";
 import { keyOf, Random, uniformAt } from "../../core/random.js";
+import type { RuntimeOptions } from "../../gnn/graph-dataset.js";
 import type { Cut } from "../../sampling/sample-spec.js";
 import { ownEdgeTypes, pairMasks } from "../rank/own-edges.js";
 import type { Row } from "../rank/requests.js";
@@ -8,6 +10,7 @@ import { edgeNames } from "../recall/behaviors.js";
 import { type Events, eventsOf, type Interactions, loggedCount, sampleTimes } from "../recall/events.js";
 import type { RecallModel } from "../recall/model.js";
 import { Splitter } from "../recall/split.js";
+import { trainRecall } from "../recall/train.js";
 
 /** One moment of one user. */
 export interface Question {
@@ -65,6 +68,12 @@ export function hidingPairs(
   );
   const hidden = [...(cut.hidden ?? []), ...masks];
   return { before: cut.before, hidden: hidden.length > 0 ? hidden : undefined };
+}
+
+/** A second recall model, with the same settings, that has seen nothing that the cut hides. */
+export function trainWithCut({ data, settings }: RecallModel, cut: Cut, runtime: RuntimeOptions): Promise<RecallModel> {
+  const before = cut.before === undefined ? settings.before : new Date(cut.before);
+  return trainRecall(data.graph, { ...settings, ...runtime, before, hiddenEdges: cut.hidden, liveCounts: false });
 }
 
 /** The starts of the last two periods. There are none if the times are too alike. */

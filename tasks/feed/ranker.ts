@@ -3,12 +3,12 @@ import { largest } from "../../core/arrays.js";
 import type { RuntimeOptions } from "../../gnn/graph-dataset.js";
 import type { Graph } from "../../graph-store/graph.js";
 import { findColumn, hasColumn } from "../../loaders/tables/column-names.js";
-import { nest, readNested } from "../../training/registry/nested.js";
-import { rankFormat, type SavedRanker } from "../rank/format.js";
+import { nest } from "../../training/registry/nested.js";
+import { rankFormat } from "../rank/format.js";
 import { Inputs } from "../rank/inputs.js";
 import { type Prediction, RankModel } from "../rank/model.js";
 import type { CandidateList } from "./candidate-list.js";
-import type { RankerPlan, StoredRanker } from "./format.js";
+import { type RankerPlan, readRanker, type StoredRanker } from "./format.js";
 
 /** The columns of its samples that have roles. No context column has such a name. */
 export const ROLES = { user: "feed.user", item: "feed.item", time: "feed.time", offset: "feed.offset" };
@@ -32,11 +32,7 @@ export class FeedRanker {
   ) {}
 
   static async restore(graph: Graph, { plan, model }: StoredRanker, runtime: RuntimeOptions = {}): Promise<FeedRanker> {
-    const {
-      state,
-      job: settings,
-      metrics: evaluation,
-    } = readNested<SavedRanker>(rankFormat, "the feed's ranker", model);
+    const { state, job: settings, metrics: evaluation } = readRanker(model);
     const inputs = await Inputs.open(graph, state.inputs, runtime);
     return new FeedRanker(await RankModel.open(graph, inputs, { state, settings, evaluation }), plan);
   }

@@ -1,6 +1,7 @@
 import { formatTime } from "../../core/time.js";
 import { learningCharts } from "../../training/charts.js";
 import { type Content, count, html, page, percent, table, verdict } from "../../training/html.js";
+import { importanceTable } from "../rank/report.js";
 import { recallSections } from "../recall/report.js";
 import { type Lead, Z_95 } from "../recall/scorecard.js";
 import { GROUPS } from "../recall/split.js";
@@ -66,10 +67,7 @@ function trialSections(judgement: Judgement): Content {
     ],
     isKept && [
       html`<h2>What the ranker adds</h2><p class="note">Each feature's share of the rise in loss when it alone is shuffled.</p>`,
-      table(
-        ["Feature", "Share"],
-        features.map(({ name, share }) => [name, percent(share)]),
-      ),
+      importanceTable(features),
       learningCharts(learning, "Held-back loss", "loss"),
     ],
   ];

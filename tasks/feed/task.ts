@@ -1,12 +1,9 @@
-import { readNested } from "../../training/registry/nested.js";
-import { rankFormat, type SavedRanker } from "../rank/format.js";
 import { rankerReads } from "../rank/reads.js";
 import { rankTask } from "../rank/task.js";
-import { recallFormat } from "../recall/migrations.js";
 import { recallReads } from "../recall/reads.js";
 import { recallTask } from "../recall/task.js";
 import type { Task } from "../task.js";
-import { feedFormat, type SavedFeed } from "./format.js";
+import { feedFormat, readRanker, readRecall, type SavedFeed } from "./format.js";
 import { FeedModel } from "./model.js";
 import { type FeedSettings, feedSettings } from "./options.js";
 import { feedReport, feedVerdict } from "./report.js";
@@ -19,8 +16,8 @@ export const feedTask: Task<FeedModel, SavedFeed> = {
     (await import("./train.js")).trainFeed(graph, { ...(settings as FeedSettings), ...options, name }),
   load: FeedModel.restore,
   reads({ state }, schema) {
-    const recall = readNested(recallFormat, "the feed's recall", state.recall);
-    const ranker = state.ranker && readNested<SavedRanker>(rankFormat, "the feed's ranker", state.ranker.model);
+    const recall = readRecall(state.recall);
+    const ranker = state.ranker && readRanker(state.ranker.model);
     return [...recallReads(recall, schema), ...(ranker ? rankerReads(ranker, schema) : [])];
   },
   continueTraining: async (...round) => (await import("./continuation.js")).continueFeed(...round),
@@ -29,11 +26,11 @@ export const feedTask: Task<FeedModel, SavedFeed> = {
   report: feedReport,
   async erase(eraser, state, files) {
     if (state.ranker) {
-      const ranker = readNested<SavedRanker>(rankFormat, "the feed's ranker", state.ranker.model);
+      const ranker = readRanker(state.ranker.model);
       state.ranker.model = ranker;
       await rankTask.erase(eraser, ranker.state, {});
     }
-    const recall = readNested(recallFormat, "the feed's recall", state.recall);
+    const recall = readRecall(state.recall);
     state.recall = recall;
     return recallTask.erase(eraser, recall.state, files);
   },

@@ -7,11 +7,10 @@ import type { Run } from "../../training/run.js";
 import type { RecallModel } from "../recall/model.js";
 import { Z_95 } from "../recall/scorecard.js";
 import { GROUPS, MIN_USERS } from "../recall/split.js";
-import { trainRecall } from "../recall/train.js";
 import { sharedSignals } from "./candidate-list.js";
 import { type Fitted, fitRanker, instructive } from "./fit-ranker.js";
 import type { Judgement, StoredRanker } from "./format.js";
-import type { Holdout } from "./holdout.js";
+import { type Holdout, trainWithCut } from "./holdout.js";
 import { asForecast, outcomesOf, resultsOf, type Scored, scoredBy } from "./judge.js";
 import { type Sample, SampleMaker } from "./samples.js";
 
@@ -115,14 +114,8 @@ export async function tryRanker(trial: Trial): Promise<Tried> {
   if (!isEnough(holdout)) return { judgement: untried(trial) };
   const { run, progress = silent } = runtime;
   return run.stage("the ranker", async () => {
-    const earlier = await trainRecall(recall.data.graph, {
-      ...recall.settings,
-      ...runtime,
-      before: holdout.cut.before === undefined ? recall.settings.before : new Date(holdout.cut.before),
-      hiddenEdges: holdout.cut.hidden,
-      liveCounts: false,
-      progress: asideOf(progress, "on earlier events"),
-    });
+    const aside = asideOf(progress, "on earlier events");
+    const earlier = await trainWithCut(recall, holdout.cut, { ...runtime, progress: aside });
     return run.team.fromLeader("the trial", () => tryAfter(earlier, trial)).finally(() => earlier.close());
   });
 }

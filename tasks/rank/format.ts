@@ -70,12 +70,14 @@ const labelResult = labelShape.pick({ name: true, objective: true }).extend({
   giveaways: z.array(z.string()),
 });
 
+/** Each feature's share of the rise in loss that shuffling features one at a time brings. */
+export const importanceShape = z.array(z.object({ name: z.string(), share: figureShape }));
+
 const validation = z.object({
   rows: z.number(),
   split: z.enum(["random", "time", "file", "future"]),
   labels: z.array(labelResult),
-  /** Each feature's share of the rise in loss that shuffling features one at a time brings. */
-  importance: z.array(z.object({ name: z.string(), share: figureShape })),
+  importance: importanceShape,
 });
 
 const metrics = z.object({
@@ -114,6 +116,7 @@ export type NetworkState = z.output<typeof network>;
 export type ForestsState = z.output<typeof forests>;
 export type StreamState = z.output<typeof stream>;
 export type RankState = z.output<typeof state>;
+export type Importance = z.output<typeof importanceShape>;
 export type LabelResult = z.output<typeof labelResult>;
 export type RankEvaluation = z.output<typeof metrics>;
 export type SavedRanker = { job: z.output<typeof rankFormat.job>; metrics: RankEvaluation; state: RankState };

@@ -1,7 +1,7 @@
 import { learningCharts, lineChart } from "../../training/charts.js";
 import { count, figures, type Html, html, page, percent, table, verdict } from "../../training/html.js";
 import { rankVerdict } from "./evaluation.js";
-import type { LabelResult, RankEvaluation } from "./format.js";
+import type { Importance, LabelResult, RankEvaluation } from "./format.js";
 import { NDCG_AT } from "./measures.js";
 
 const MEASURES = {
@@ -46,6 +46,11 @@ function labelSection(result: LabelResult): Html {
   return html`<h2>${name}</h2>${figures(shown)}<div class="pair">${roc && chart("ROC", ["False positive rate", "True positive rate"], roc, "Chance")}${calibration && chart("Calibration", ["Mean score, by tenths", "Mean label"], calibration, "Perfect")}</div>`;
 }
 
+export function importanceTable(importance: Importance): Html {
+  const rows = importance.map(({ name, share }) => [name, percent(share)]);
+  return table(["Feature", "Share"], rows);
+}
+
 export function rankReport({ evaluation }: { evaluation: RankEvaluation }, title: string): string {
   const { heldBack, learning, rows, model } = evaluation;
   const isGood =
@@ -59,10 +64,7 @@ export function rankReport({ evaluation }: { evaluation: RankEvaluation }, title
     heldBack?.split !== "future" &&
       heldBack && [
         html`<h2>Feature importance</h2><p class="note">Each feature's share of the rise in loss when it alone is shuffled. Features that say the same thing hide one another.</p>`,
-        table(
-          ["Feature", "Share"],
-          heldBack.importance.slice(0, SHOWN_FEATURES).map(({ name, share }) => [name, percent(share)]),
-        ),
+        importanceTable(heldBack.importance.slice(0, SHOWN_FEATURES)),
       ],
     learning.length > 0 && [html`<h2>Learning</h2>`, learningCharts(learning, "Held-back loss", "loss")],
   ]);
