@@ -26,6 +26,7 @@ export const HELD_SHIFT = 3;
 
 /** Samples in a tick. */
 export const TICK = 256;
+export const tickOf = (clock: number): number => Math.floor(clock / TICK);
 /** From this count, a key's weight steps in every batch. */
 export const FREQUENT = 16;
 /** A network's layers step at this share of the rate. */

@@ -1,6 +1,6 @@
 /** Sparse parameters as a model version has them: a whole export, and the changes after it. */
 import { type Changes, emptyRows, type SparsePlan, type SparseReader, type SparseRows } from "./contract.js";
-import { decay, decayRate, FLAGS, TICK, USED } from "./entry.js";
+import { decay, decayRate, FLAGS, tickOf, USED } from "./entry.js";
 import { KeyTable } from "./key-table.js";
 
 /** An entry has these words, and FLAGS. */
@@ -32,8 +32,8 @@ export class FrozenStore implements SparseReader {
     const { plan, exports } = this;
     const { width } = plan;
     const { words } = this.table;
-    const tickOf = ({ clock }: Changes): number => Math.floor(clock / TICK);
-    const kept = exports.map((each) => decay(decayRate(plan) * (tickOf(exports[exports.length - 1]) - tickOf(each))));
+    const now = tickOf(exports[exports.length - 1].clock);
+    const kept = exports.map(({ clock }) => decay(decayRate(plan) * (now - tickOf(clock))));
     const pulled = emptyRows(keys, plan);
     for (const [key, at] of this.table.findAll(keys).entries()) {
       if (at < 0 || words[at + EXPORT] === GONE) continue;

@@ -18,7 +18,7 @@ import { Segments, type SegmentsState } from "./segments.js";
 
 // V8 compiles a module's own constants into the code, and loads an imported one at each use.
 const { CELL, CHANGED, CLICKS, EXPORTED, FLAGS, FREQUENT, HELD, HELD_SHIFT, SEEN, SHOWS, USED, decay } = entry;
-const { CLICK_WORTH, DENSE_RATE, FORGOTTEN, TICK, decayRate, segmentWidth } = entry;
+const { CLICK_WORTH, DENSE_RATE, FORGOTTEN, TICK, decayRate, segmentWidth, tickOf } = entry;
 
 const addon = loadAddon();
 
@@ -95,7 +95,7 @@ export class MemoryStore implements SparseStore {
     this.makeRoom(weights.length, gradients.samples);
     this.clock += gradients.samples;
     const { words, floats } = table;
-    const now = Math.floor(this.clock / TICK);
+    const now = tickOf(this.clock);
     const fading = decayRate(plan);
     const admit = plan.admit - 0.5;
     const firstDense = weights.length - gradients.dense;
@@ -164,7 +164,7 @@ export class MemoryStore implements SparseStore {
 
   private readCounts(places: Int32Array, { shows, clicks }: SparseRows): void {
     const { words, floats } = this.table;
-    const now = Math.floor(this.clock / TICK);
+    const now = tickOf(this.clock);
     const fading = decayRate(this.plan);
     for (let key = 0; key < places.length; key++) {
       const at = places[key];
@@ -234,7 +234,7 @@ export class MemoryStore implements SparseStore {
   private sweep(share: number): void {
     const { table, plan, link } = this;
     const { words, floats } = table;
-    const now = Math.floor(this.clock / TICK);
+    const now = tickOf(this.clock);
     const rate = decayRate(plan);
     const keptOf = (at: number): number => decay(rate * (now - words[at + SEEN]));
     // A key's own bits part equals, so that the threshold falls among them.

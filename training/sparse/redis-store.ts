@@ -18,7 +18,7 @@ import {
   type SparseRows,
   type SparseStore,
 } from "./contract.js";
-import { CELL, CLICKS, decay, decayRate, SEEN, SHOWS, TICK } from "./entry.js";
+import { CELL, CLICKS, decay, decayRate, SEEN, SHOWS, tickOf } from "./entry.js";
 import { STEPS } from "./optimizers.js";
 import { changesScript, pushScript } from "./push-script.js";
 
@@ -106,7 +106,7 @@ export class RedisStore implements SparseStore {
         }
       }
       const names = [this.shard(shard), this.shard(shard, "removed"), this.shard(shard, this.worker)];
-      const values = [Math.floor(clock / TICK), number, most, Buffer.from(floats.buffer, 0, 4 * at)];
+      const values = [tickOf(clock), number, most, Buffer.from(floats.buffer, 0, 4 * at)];
       return connection.run((client) => client.eval(this.scripts.push, names.length, ...names, ...values));
     });
     await Promise.all(pushes);
@@ -124,7 +124,7 @@ export class RedisStore implements SparseStore {
       const names = [this.shard(shard), this.shard(shard, "removed")];
       let cursor = "0";
       do {
-        const args = [this.scripts.changes, 2, ...names, Math.floor(clock / TICK), cursor, Number(everything)];
+        const args = [this.scripts.changes, 2, ...names, tickOf(clock), cursor, Number(everything)];
         const [next, found] = (await client.callBuffer("eval", args)) as [Buffer, Buffer[]];
         cursor = next.toString();
         for (const [at, bytes] of found.entries()) (at % 2 === 0 ? keys : values).push(bytes);
@@ -166,7 +166,7 @@ export class RedisStore implements SparseStore {
     const cell = 4 * STEPS[plan.optimizer].cellWords;
     rows.weights[key] = value.readFloatLE(4 * CELL);
     if (plan.readsCounts) {
-      const keep = decay(decayRate(plan) * Math.max(0, Math.floor(clock / TICK) - value.readInt32LE(4 * SEEN)));
+      const keep = decay(decayRate(plan) * Math.max(0, tickOf(clock) - value.readInt32LE(4 * SEEN)));
       rows.shows[key] = keep * value.readFloatLE(4 * SHOWS);
       rows.clicks[key] = keep * value.readFloatLE(4 * CLICKS);
     }

@@ -18,7 +18,7 @@ import { digest, type Fingerprint } from "../../../training/checkpoint.js";
 import type { SparseStore } from "../../../training/sparse/contract.js";
 import { paramsKey, RedisStore } from "../../../training/sparse/redis-store.js";
 import type { Marks } from "./feed.js";
-import { MOST_EVALUATED, type Scored } from "./gate.js";
+import { MOST_EVALUATED, rowsIn, type Scored } from "./gate.js";
 import { type ExportLock, type Journal, newExports, parsePlan, planText, type RunPlan } from "./journal.js";
 import { newStatistics } from "./statistics.js";
 
@@ -95,7 +95,7 @@ export class SharedJournal implements Journal {
       const more = this.statistics.samples - this.recorded;
       this.recorded += more;
       work.push(this.run((client) => client.hincrby(this.key("meta"), "samples", more)));
-      const most = Math.min(4096, Math.ceil(MOST_EVALUATED / (scored.length / 4)));
+      const most = Math.min(4096, Math.ceil(MOST_EVALUATED / rowsIn([scored])));
       work.push(this.run((client) => client.rpush(this.key("scored"), Buffer.from(scored.buffer))));
       work.push(this.run((client) => client.ltrim(this.key("scored"), -most, -1)));
     }
