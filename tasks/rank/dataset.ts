@@ -5,7 +5,7 @@ import { badInput } from "../../core/errors.js";
 import type { Progress } from "../../core/progress.js";
 import { keyOf, uniformAt } from "../../core/random.js";
 import type { RawValue } from "../../features/extractors/extractor.js";
-import { type FeatureSet, placeOf } from "../../features/feature-set.js";
+import { type Column, type FeatureSet, placeOf } from "../../features/feature-set.js";
 import { type Layout, SampleEncoder } from "../../features/samples.js";
 import type { RuntimeOptions } from "../../gnn/graph-dataset.js";
 import type { Workspace } from "../../loaders/tables/workspace.js";
@@ -64,19 +64,18 @@ export interface Preparation {
 
 class Reader {
   readonly places: Record<"time" | "group" | "user", number>;
-  private readonly columns;
+  private readonly columns: Column[];
 
   constructor(private readonly job: Preparation) {
     const { roles } = job.inputs.state;
-    const columns = [...job.inputs.given];
+    this.columns = [...job.inputs.given];
     const place = (name: string | undefined, kind: "time" | "category"): number =>
-      name === undefined ? -1 : placeOf(columns, { name, kind });
+      name === undefined ? -1 : placeOf(this.columns, { name, kind });
     this.places = {
       time: place(roles.time, "time"),
       group: place(roles.group ?? roles.user, "category"),
       user: place(roles.user ?? roles.group, "category"),
     };
-    this.columns = columns;
   }
 
   open(pattern: string): Promise<SampleTable> {

@@ -3,8 +3,7 @@ import { checkShape, readText, strictKeys } from "../../core/config-file.js";
 import { fileKey } from "../../core/controls.js";
 import { badInput } from "../../core/errors.js";
 import type { Progress } from "../../core/progress.js";
-import type { RuntimeOptions } from "../../gnn/graph-dataset.js";
-import { splitRuntime } from "../../gnn/graph-dataset.js";
+import { type RuntimeOptions, splitRuntime } from "../../gnn/graph-dataset.js";
 import type { Graph } from "../../graph-store/graph.js";
 import { findColumn } from "../../loaders/tables/column-names.js";
 import { dialectOf } from "../../loaders/tables/dialect.js";
@@ -19,8 +18,7 @@ import { countOf, type Dataset, prepareDataset } from "./dataset.js";
 import { evaluateRanker } from "./evaluation.js";
 import { fitForests } from "./fit-forests.js";
 import { type Fitted, fitNetwork } from "./fit-network.js";
-import type { InputsState, RankState } from "./format.js";
-import { rankFormat } from "./format.js";
+import { type InputsState, type RankState, rankFormat } from "./format.js";
 import { imported } from "./imported.js";
 import { Inputs } from "./inputs.js";
 import { RankModel } from "./model.js";
@@ -78,13 +76,9 @@ async function fit(
   const start = earlier?.scorer;
   // The kind adds nothing to the rest, and checkpoints have the digest without it.
   await data.run.agree("the model to start from", start && { ...start, kind: undefined });
-  if (start)
-    return start.kind === "network"
-      ? fitNetwork(data, start.plan, settings, progress, start)
-      : fitForests(data, settings, progress, start);
-  return model === "gbdt"
-    ? fitForests(data, settings, progress)
-    : fitNetwork(data, await planNetwork(model, data, settings), settings, progress);
+  if (start?.kind === "network") return fitNetwork(data, start.plan, settings, progress, start);
+  if (model === "gbdt") return fitForests(data, settings, progress, start);
+  return fitNetwork(data, await planNetwork(model, data, settings), settings, progress);
 }
 
 async function earlierModel(reference: string, settings: RankSettings, models?: string): Promise<Earlier> {

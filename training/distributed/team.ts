@@ -6,9 +6,7 @@ import { blankOf, outlineOf } from "./parcel.js";
 import type { Rows, Span, Workers } from "./workers.js";
 
 /** One worker's rows of `count`, from `start` up to `end`. */
-export interface Shard {
-  start: number;
-  end: number;
+export interface Shard extends Span {
   count: number;
 }
 

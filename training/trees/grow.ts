@@ -14,7 +14,6 @@ export interface GrowOptions {
 }
 
 interface Cut {
-  gain: number;
   column: number;
   /** Bins in the order in which they join the left side, and how many of them do. */
   order: readonly number[];
@@ -61,7 +60,6 @@ function bestCut(
           bestGain = gain;
           // With no missing value to learn from, one goes with the majority.
           best = {
-            gain,
             column,
             order,
             taken: at + 1,
