@@ -2,6 +2,7 @@
  * The one way in which a name's live version changes. Saving, promoting, rolling back and removing each hold the name's
  * lease, see that the live version is the one expected, and refuse what is damaged or would break a scene.
  */
+import { closing } from "../../core/closing.js";
 import { option, perSurface } from "../../core/controls.js";
 import { badInput, GraphkinError, hasCode } from "../../core/errors.js";
 import { poll } from "../../core/waiting.js";
@@ -69,9 +70,8 @@ export class Registry extends Catalogue {
   }
 
   /** A loaded model's directory is good until `work` ends. */
-  static async use<T>(address: string | undefined, work: (registry: Registry) => Promise<T>): Promise<T> {
-    const registry = await Registry.open(address);
-    return work(registry).finally(() => registry.close());
+  static use<T>(address: string | undefined, work: (registry: Registry) => Promise<T>): Promise<T> {
+    return closing(Registry.open(address), work);
   }
 
   /** Refuses a name that belongs to another task. A job asks before it trains. */

@@ -5,6 +5,7 @@
 
 import { open, writeFile } from "node:fs/promises";
 import { z } from "zod";
+import { closing } from "../../core/closing.js";
 import { largeArray } from "../../core/large-arrays.js";
 import { Matrix } from "../../tensor/matrix.js";
 
@@ -69,18 +70,17 @@ export async function writeState(path: string, state: unknown): Promise<unknown>
 }
 
 /** Puts the arrays in `path` back into what `writeState` returned. */
-export async function readState(path: string, rest: unknown): Promise<unknown> {
-  const file = await open(path);
-  const fill = async <T extends Values>(values: T, position: number): Promise<T> => {
-    const bytes = new Uint8Array(values.buffer);
-    for (let done = 0; done < bytes.length; ) {
-      const { bytesRead } = await file.read(bytes, done, Math.min(bytes.length - done, 1 << 30), position + done);
-      if (bytesRead === 0) throw new Error("the weights are cut short");
-      done += bytesRead;
-    }
-    return values;
-  };
-  try {
+export function readState(path: string, rest: unknown): Promise<unknown> {
+  return closing(open(path), async (file) => {
+    const fill = async <T extends Values>(values: T, position: number): Promise<T> => {
+      const bytes = new Uint8Array(values.buffer);
+      for (let done = 0; done < bytes.length; ) {
+        const { bytesRead } = await file.read(bytes, done, Math.min(bytes.length - done, 1 << 30), position + done);
+        if (bytesRead === 0) throw new Error("the weights are cut short");
+        done += bytesRead;
+      }
+      return values;
+    };
     const length = Number(Buffer.from(await fill(new Uint8Array(8), 0)).readBigUInt64LE());
     const header = z
       .record(z.string(), entryShape)
@@ -101,7 +101,5 @@ export async function readState(path: string, rest: unknown): Promise<unknown> {
       if ("$tensor" in part && !arrays.has(part.$tensor)) throw new Error(`the weights lack ${part.$tensor}`);
       return "$tensor" in part ? arrays.get(part.$tensor) : undefined;
     });
-  } finally {
-    await file.close();
-  }
+  });
 }
