@@ -23,11 +23,20 @@ async function readShards(records: Records, names: string[]): Promise<Fingerprin
   return new FingerprintSet(fingerprintsFrom(Buffer.concat(shards)));
 }
 
+const opened = new WeakMap<object, SuppressionList>();
+
 export class SuppressionList {
   private known?: { stamps: string; prints: FingerprintSet };
 
   /** `store` is the store's address. */
   constructor(private readonly store: string) {}
+
+  /** All who ask about one open store share what has been read. */
+  static of(store: { readonly address: string }): SuppressionList {
+    const list = opened.get(store) ?? new SuppressionList(store.address);
+    opened.set(store, list);
+    return list;
+  }
 
   /** Everyone who was on the list at the call. Asking again costs little until the list changes. */
   read(): Promise<FingerprintSet> {
@@ -40,35 +49,29 @@ export class SuppressionList {
     });
   }
 
-  /** Returns how many of them are new. Repeating it is harmless, and completes one that was cut short. */
-  add(prints: FingerprintSet): Promise<number> {
+  /** Repeating it is harmless, and completes one that was cut short. */
+  add(prints: FingerprintSet): Promise<void> {
     return this.change(prints, (before, given) => FingerprintSet.union([before, given]));
   }
 
-  /** Returns how many of them were on the list. */
-  remove(prints: FingerprintSet): Promise<number> {
+  remove(prints: FingerprintSet): Promise<void> {
     return this.change(prints, (before, given) => before.without(given));
   }
 
   private change(
     prints: FingerprintSet,
     combine: (before: FingerprintSet, given: FingerprintSet) => FingerprintSet,
-  ): Promise<number> {
+  ): Promise<void> {
     return withRecords(this.store, async (records) => {
-      let total = 0;
       for (let shard = 0n; shard < SHARDS; shard++) {
         const given = prints.between(shard * SHARD_WIDTH, (shard + 1n) * SHARD_WIDTH);
         if (given.size === 0) continue;
-        let changed = 0;
         await records.amend(`${PREFIX}${shard.toString(16)}`, (bytes) => {
           const before = decode(bytes);
           const after = combine(before, given);
-          changed = Math.abs(after.size - before.size);
-          return changed === 0 ? bytes : encodeRecord(FORMAT, {}, [bytesOf(after.values)]);
+          return after.size === before.size ? bytes : encodeRecord(FORMAT, {}, [bytesOf(after.values)]);
         });
-        total += changed;
       }
-      return total;
     });
   }
 }

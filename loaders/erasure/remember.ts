@@ -70,11 +70,8 @@ export async function describeErased(
 }
 
 /** Suppresses their keys, except placeholders, which are not theirs. An erased id can never come back. */
-export async function suppressErased(
-  graph: Graph,
-  people: Iterable<ErasedPerson>,
-  list = new SuppressionList(graph.store.address),
-): Promise<void> {
+export async function suppressErased(graph: Graph, people: Iterable<ErasedPerson>): Promise<void> {
+  const list = SuppressionList.of(graph.store);
   const listed = await list.read();
   const prints = new FingerprintCollector();
   for (const person of people) {
@@ -89,15 +86,11 @@ export async function suppressErased(
 }
 
 /** The graph linked a suppressed id to its keys, and so to the person's other accounts. From now on only the list can. */
-export async function recordErased(
-  graph: Graph,
-  people: readonly ErasedPerson[],
-  list = new SuppressionList(graph.store.address),
-): Promise<void> {
+export async function recordErased(graph: Graph, people: readonly ErasedPerson[]): Promise<void> {
   if (people.length === 0) return;
-  const listed = await list.read();
+  const listed = await SuppressionList.of(graph.store).read();
   const suppressed = people.filter((person) => printsOfPerson(person).some((print) => listed.has(print)));
-  await suppressErased(graph, suppressed, list);
+  await suppressErased(graph, suppressed);
   await withRecords(graph.store.address, (records) => addErased(records, people));
 }
 
@@ -112,7 +105,7 @@ function eraseFromExperiments({ store, schema }: Graph, type: string, ids: reado
   });
 }
 
-async function beforeErase(graph: Graph, updates: readonly Update[], list: SuppressionList): Promise<void> {
+async function beforeErase(graph: Graph, updates: readonly Update[]): Promise<void> {
   for (const { name: type } of graph.schema.nodes) {
     const ofType = updates.filter((update): update is NodeUpdate => "node" in update && update.node === type);
     const ids = ofType.filter(({ op }) => op === "erase").map(({ id }) => id);
@@ -125,12 +118,11 @@ async function beforeErase(graph: Graph, updates: readonly Update[], list: Suppr
       ids.filter((_, at) => marks[at] === undefined),
       ofType,
     );
-    await recordErased(graph, people, list);
+    await recordErased(graph, people);
   }
 }
 
 /** The writer for users' updates, which may hold erasures. */
 export function openWriter(store = DEFAULT_STORE): Promise<GraphWriter> {
-  const list = new SuppressionList(store);
-  return GraphWriter.open(store, (graph, updates) => beforeErase(graph, updates, list));
+  return GraphWriter.open(store, beforeErase);
 }

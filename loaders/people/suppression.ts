@@ -2,27 +2,18 @@
 import { setImmediate } from "node:timers/promises";
 import { type Fingerprint, FingerprintSet } from "../../core/fingerprints.js";
 import type { Progress } from "../../core/progress.js";
-import type { Store } from "../../graph-store/store.js";
 import { SuppressionList } from "../../storage/suppression-list.js";
 import type { IdList } from "./id-list.js";
 import { printOf, TYPE } from "./identifiers.js";
 import { type RowCounts, readList } from "./lists.js";
 import type { People, Person } from "./people.js";
 
-const opened = new WeakMap<Store, SuppressionList>();
-
-function listOf({ graph: { store } }: People): SuppressionList {
-  const list = opened.get(store) ?? new SuppressionList(store.address);
-  opened.set(store, list);
-  return list;
-}
-
 /** The list also notes the node types whose ids it holds, since the user 42 is not the artist 42. */
 const markOf = (type: string): Fingerprint => printOf(TYPE, type);
 
 /** Whether a person is on the list as of the call; or nothing, where the list is empty. */
 export async function suppressionTest(people: People): Promise<((person: Person) => boolean) | undefined> {
-  const listed = await listOf(people).read();
+  const listed = await SuppressionList.of(people.graph.store).read();
   if (listed.size === 0) return undefined;
   const marked = people.graph.schema.nodes.filter(({ name }) => listed.has(markOf(name)));
   // Where the graph has none of those types, one was renamed, and it may be this.
@@ -76,11 +67,12 @@ export async function changeSuppression(
     purpose: "exclusions",
     isLiteral: remove,
   });
+  const suppressed = SuppressionList.of(people.graph.store);
   if (remove) {
-    await listOf(people).remove(prints);
+    await suppressed.remove(prints);
     return { rows, users: nodes.length, remaining: await countListed(people, [nodes]) };
   }
-  await listOf(people).add(FingerprintSet.of(BigUint64Array.of(markOf(people.type))));
-  await listOf(people).add(prints);
+  await suppressed.add(FingerprintSet.of(BigUint64Array.of(markOf(people.type))));
+  await suppressed.add(prints);
   return { rows, users: nodes.length };
 }

@@ -18,10 +18,13 @@ describe.each(["lmdb", "redis"])("a suppression list: %s", (kind) => {
     const last = 2n ** 64n - 2n;
     const open = new SuppressionList(store);
     expect((await open.read()).size).toBe(0);
-    expect(await new SuppressionList(store).add(setOf([2n, 2n ** 60n, last]))).toBe(3);
+    await new SuppressionList(store).add(setOf([2n, 2n ** 60n, last]));
+    expect(await listed(store)).toEqual([2n, 2n ** 60n, last]);
     expect((await open.read()).has(last)).toBe(true);
-    expect(await open.add(setOf([2n, 4n]))).toBe(1);
-    expect(await new SuppressionList(store).remove(setOf([last, 6n]))).toBe(1);
+    await open.add(setOf([2n, 4n]));
+    expect(await listed(store)).toEqual([2n, 4n, 2n ** 60n, last]);
+    await new SuppressionList(store).remove(setOf([last, 6n]));
+    expect(await listed(store)).toEqual([2n, 4n, 2n ** 60n]);
     expect((await open.read()).has(last)).toBe(false);
     await new SuppressionList(other).add(setOf([8n]));
     await copySuppressionList(store, other);
