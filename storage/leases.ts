@@ -1,6 +1,22 @@
 import { poll } from "../core/waiting.js";
 import type { Lease, Leases } from "./contract.js";
 
+/** A lease that has just been taken on a server, where it lapses `time` milliseconds after its last renewal. */
+export function renewedLease(time: number, renew: () => Promise<unknown>, letGo: () => Promise<unknown>): Lease {
+  const timer = setInterval(async () => {
+    if (!(await renew().catch(() => false))) lease.isLost = true;
+  }, time / 5).unref();
+  const lease = {
+    isLost: false,
+    async release(): Promise<void> {
+      clearInterval(timer);
+      // If the server is out of reach, it lapses by itself.
+      await letGo().catch(() => {});
+    },
+  };
+  return lease;
+}
+
 /** Waits for a lease, and calls `onWait` once if another has it. */
 export function acquire(leases: Leases, name: string, onWait?: () => void): Promise<Lease> {
   return poll(async (attempt) => {

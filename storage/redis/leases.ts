@@ -1,6 +1,7 @@
 /** A lease is the key `STEM:NAME`, which has its holder's token, and lapses unless it is renewed. */
 import { randomUUID } from "node:crypto";
 import type { Lease, Leases } from "../contract.js";
+import { renewedLease } from "../leases.js";
 import type { RedisConnection } from "./connection.js";
 
 /** Takes a token, the milliseconds to hold for (0 to let go), and whether a lease that nobody has may be taken. */
@@ -33,19 +34,11 @@ export class RedisLeases implements Leases {
       this.connection.run((client) => client.eval(HOLD, 1, this.keyOf(name), token, until, Number(takes)));
     if (!(await hold(time, true))) return undefined;
     this.tokens.set(name, token);
-    const timer = setInterval(async () => {
-      if (!(await hold(time, retakes).catch(() => 0))) lease.isLost = true;
-    }, time / 5).unref();
-    const lease = {
-      isLost: false,
-      release: async (): Promise<void> => {
-        clearInterval(timer);
-        if (this.tokens.get(name) === token) this.tokens.delete(name);
-        // If the server is out of reach, it lapses by itself.
-        await hold(0, false).catch(() => {});
-      },
+    const letGo = (): Promise<unknown> => {
+      if (this.tokens.get(name) === token) this.tokens.delete(name);
+      return hold(0, false);
     };
-    return lease;
+    return renewedLease(time, () => hold(time, retakes), letGo);
   }
 
   async isHeld(name: string): Promise<boolean> {

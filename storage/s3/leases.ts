@@ -1,6 +1,7 @@
 /** A lease is a record of its holder's token and the time, by the server's clock, at which it lapses unless renewed. */
 import { randomUUID } from "node:crypto";
 import type { Lease, Leases, Records } from "../contract.js";
+import { renewedLease } from "../leases.js";
 
 export class RecordLeases implements Leases {
   constructor(
@@ -21,18 +22,8 @@ export class RecordLeases implements Leases {
       return isAllowed;
     };
     if (!(await hold(undefined, true))) return undefined;
-    const timer = setInterval(async () => {
-      if (!(await hold(token, true).catch(() => false))) lease.isLost = true;
-    }, this.time / 5).unref();
-    const lease = {
-      isLost: false,
-      async release(): Promise<void> {
-        clearInterval(timer);
-        // If the server is out of reach, it lapses by itself.
-        await hold(token, false).catch(() => {});
-      },
-    };
-    return lease;
+    const renew = (): Promise<boolean> => hold(token, true);
+    return renewedLease(this.time, renew, () => hold(token, false));
   }
 
   async isHeld(name: string): Promise<boolean> {
