@@ -3,6 +3,7 @@ import { type Reading, readHead, widthOf } from "../tables/csv-head.js";
 import { type CsvLayout, guessLayout, headerless, layoutAt, preferring } from "../tables/csv-layout.js";
 import { readRecords } from "../tables/csv-records.js";
 import { isGrid } from "../tables/files.js";
+import { readTypedRecords } from "../tables/typed-records.js";
 import { meaningOf } from "./column-names.js";
 import { hashIn, looksInternational, SMALL_NUMBER } from "./identifiers.js";
 import type { People } from "./people.js";
@@ -93,18 +94,6 @@ async function* readGrid(path: string, readings: Reading[], people: People): Asy
 }
 
 async function* readTyped(path: string): AsyncGenerator<ListRecords> {
-  const [{ exactPath, Workspace }, { openTableFile }] = await Promise.all([
-    import("../tables/workspace.js"),
-    import("../tables/table-file.js"),
-  ]);
-  const workspace = await Workspace.open();
-  try {
-    const { fields: header, id, from } = await openTableFile(workspace, path, []);
-    yield { header, records: [] };
-    let row = 0;
-    for await (const batch of workspace.stream(`select ${header.map(id).join(", ")} from ${from(exactPath(path))}`))
-      yield { header, records: batch.map((cells) => ({ row: ++row, cells: cells as (string | null)[] })) };
-  } finally {
-    await workspace.close();
-  }
+  const batches = readTypedRecords(path, { namesIn: (file) => file.fields, isId: () => true });
+  for await (const { columns, records } of batches) yield { header: columns.map(({ name }) => name), records };
 }

@@ -5,8 +5,10 @@ import { findColumn, hasColumn } from "./column-names.js";
 import { readHead, widthOf } from "./csv-head.js";
 import { type CsvLayout, guessLayout, headerless, layoutAt, preferring, refuseSeveralSheets } from "./csv-layout.js";
 import { readRecords } from "./csv-records.js";
+import type { TableFile } from "./file-contract.js";
 import { badRow, expandFiles, isGrid } from "./files.js";
 import type { OutputColumn } from "./table-writer.js";
+import { readTypedRecords } from "./typed-records.js";
 
 export interface IdRow {
   path: string;
@@ -24,8 +26,6 @@ export interface IdRows {
 export interface IdColumn {
   /** The names that it may have, the preferred first. */
   names: readonly string[];
-  /** Skips rows that have no value, which are otherwise errors. */
-  mayBeEmpty?: boolean;
   /** Whether any of these texts is an id that the graph has. */
   knowsAny(texts: string[]): Promise<boolean>;
 }
@@ -73,14 +73,12 @@ async function* readFile(path: string, idColumn: IdColumn): AsyncGenerator<IdRow
     const name = idColumn.names.find((each) => hasColumn(header, each));
     if (name === undefined) throw noIdColumn(place, header, idColumn.names);
     const at = findColumn(header, name, place);
-    const rows = records
-      .filter(({ cells }) => !idColumn.mayBeEmpty || cells[at]?.trim())
-      .map(({ row, cells }) => {
-        const id = cells[at];
-        if (!id?.trim())
-          throw badRow(path, row, `the id in column ${quoted(header[at])} is empty`, "Fill it in, or remove the row.");
-        return { path, row, id, cells };
-      });
+    const rows = records.map(({ row, cells }) => {
+      const id = cells[at];
+      if (!id?.trim())
+        throw badRow(path, row, `the id in column ${quoted(header[at])} is empty`, "Fill it in, or remove the row.");
+      return { path, row, id, cells };
+    });
     return { columns: columns.with(at, { name: header[at] }), rows };
   };
   if (isGrid(path)) {
@@ -90,29 +88,10 @@ async function* readFile(path: string, idColumn: IdColumn): AsyncGenerator<IdRow
       yield toRows(columns, `${path}, row ${layout.headerRow}`, records);
     return;
   }
-  const [{ exactPath, Workspace }, { openTableFile }] = await Promise.all([
-    import("./workspace.js"),
-    import("./table-file.js"),
-  ]);
-  const workspace = await Workspace.open();
-  try {
-    const file = await openTableFile(workspace, path, []);
-    const isId = (name: string): boolean => hasColumn(idColumn.names, name);
-    const header = file.header.some(isId) ? file.header : file.fields;
-    const columns = header.map((name) => ({ name, type: file.typeOf(name) }));
-    const cells = header.map((name) => (isId(name) ? file.id(name) : file.text(name)));
-    yield toRows(columns, path, []);
-    let row = 0;
-    for await (const batch of workspace.stream(`select ${cells.join(", ")} from ${file.from(exactPath(path))}`)) {
-      yield toRows(
-        columns,
-        path,
-        batch.map((each) => ({ row: ++row, cells: each as (string | null)[] })),
-      );
-    }
-  } finally {
-    await workspace.close();
-  }
+  const isId = (name: string): boolean => hasColumn(idColumn.names, name);
+  const namesIn = ({ header, fields }: TableFile): string[] => (header.some(isId) ? header : fields);
+  for await (const { columns, records } of readTypedRecords(path, { namesIn, isId }))
+    yield toRows(columns, path, records);
 }
 
 /** The rows of a table that has a column of ids, or of a list with one id on each line. There is at least one batch. */
