@@ -8,8 +8,9 @@
  */
 
 import { z } from "zod";
+import { closing } from "../core/closing.js";
 import { option, perSurface, serverOption } from "../core/controls.js";
-import { checkFormat, damagedStore, GraphkinError } from "../core/errors.js";
+import { checkFormat, damagedStore, GraphkinError, hasCode } from "../core/errors.js";
 import { refuseNetworkStore } from "../core/network-mount.js";
 import type { Progress } from "../core/progress.js";
 import { poll } from "../core/waiting.js";
@@ -57,9 +58,8 @@ export class Store {
     return new Store(address, new EmbeddedEngine(address), purpose);
   }
 
-  static async use<T>(address: string | undefined, work: (store: Store) => Promise<T>, purpose?: Purpose): Promise<T> {
-    const store = await Store.at(address, purpose);
-    return work(store).finally(() => store.close());
+  static use<T>(address: string | undefined, work: (store: Store) => Promise<T>, purpose?: Purpose): Promise<T> {
+    return closing(Store.at(address, purpose), work);
   }
 
   get name(): string {
@@ -168,7 +168,7 @@ export class Store {
       await this.upgrade(stored);
       return undefined;
     } catch (error) {
-      if (error instanceof GraphkinError && error.code === "unavailable" && role === "reader") return error;
+      if (hasCode(error, "unavailable") && role === "reader") return error;
       throw error;
     }
   }

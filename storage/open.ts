@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { closing } from "../core/closing.js";
 import { serverOption } from "../core/controls.js";
 import { isS3 } from "../core/paths.js";
 import type { Records, Storage } from "./contract.js";
@@ -30,7 +31,6 @@ export async function openStorage(address: string, space: keyof typeof SPACES): 
 }
 
 /** The records beside a graph store or a model registry. No load, rollback or compaction touches them. */
-export async function withRecords<T>(address: string, work: (records: Records) => Promise<T>): Promise<T> {
-  const storage = await openStorage(address, "records");
-  return work(storage.records).finally(() => storage.close());
+export function withRecords<T>(address: string, work: (records: Records) => Promise<T>): Promise<T> {
+  return closing(openStorage(address, "records"), ({ records }) => work(records));
 }

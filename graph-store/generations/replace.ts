@@ -2,6 +2,7 @@
 
 import { setTimeout } from "node:timers/promises";
 import { sum } from "../../core/arrays.js";
+import { closingOnFailure } from "../../core/closing.js";
 import { option, perSurface } from "../../core/controls.js";
 import { badInput, GraphkinError, messageOf, systemCode } from "../../core/errors.js";
 import { type Progress, silent } from "../../core/progress.js";
@@ -105,17 +106,13 @@ async function build(store: Store, erased: Erased, fill: (writer: BulkWriter) =>
 async function changed(source: Graph, changes: Changes, { throttle }: ReplaceOptions): Promise<Graph> {
   Object.assign(source.meta, await readMeta(source.records));
   const erased = await readErased(source.records);
-  const copy = await build(source.store, erased, (writer) =>
-    new Copier(source, throttled(writer, throttle), erased).all(changes),
-  );
-  try {
+  const fill = (writer: BulkWriter): Promise<void> =>
+    new Copier(source, throttled(writer, throttle), erased).all(changes);
+  return closingOnFailure(build(source.store, erased, fill), async (copy) => {
     await markPurged(copy.records, erased);
     await new Carrier(source, erased, await source.records.log.last()).catchUp(copy, true);
     return copy;
-  } catch (error) {
-    await copy.close();
-    throw error;
-  }
+  });
 }
 
 async function replaceLive(

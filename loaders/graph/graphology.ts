@@ -138,21 +138,20 @@ export async function loadGraphology(
     edgeRows.set(edgeType, group);
   });
 
-  const folder = new TemporaryFolder();
-  let files = 0;
-  const write = async (name: string, rows: Attributes[]): Promise<{ file: string; verbatim: true; decimal: "." }> => {
-    const file = join(folder.path, `${files++}-${encodeURIComponent(name)}.jsonl`);
-    const lines = function* (): Generator<string> {
-      for (let at = 0; at < rows.length; at += 4096)
-        yield rows
-          .slice(at, at + 4096)
-          .map((row) => `${JSON.stringify(row)}\n`)
-          .join("");
+  return TemporaryFolder.use(async (folder) => {
+    let files = 0;
+    const write = async (name: string, rows: Attributes[]): Promise<{ file: string; verbatim: true; decimal: "." }> => {
+      const file = join(folder, `${files++}-${encodeURIComponent(name)}.jsonl`);
+      const lines = function* (): Generator<string> {
+        for (let at = 0; at < rows.length; at += 4096)
+          yield rows
+            .slice(at, at + 4096)
+            .map((row) => `${JSON.stringify(row)}\n`)
+            .join("");
+      };
+      await writeFile(file, lines());
+      return { file, verbatim: true, decimal: "." };
     };
-    await writeFile(file, lines());
-    return { file, verbatim: true, decimal: "." };
-  };
-  try {
     const description: GraphFile & { edges: Record<string, object> } = { nodes: {}, edges: {} };
     for (const [name, rows] of nodeRows)
       description.nodes[name] = { ...(await write(name, rows)), features: featuresOf(rows, ["id"]) };
@@ -168,8 +167,6 @@ export async function loadGraphology(
         duplicates,
       };
     }
-    return await loadGraph(description, options);
-  } finally {
-    await folder.close();
-  }
+    return loadGraph(description, options);
+  });
 }

@@ -7,7 +7,9 @@ import {
   JSDuckDBValueConverter,
 } from "@duckdb/node-api";
 import bindings from "@duckdb/node-bindings";
+import { closing } from "../../core/closing.js";
 import { memoryFor } from "../../core/memory.js";
+import { remembered } from "../../core/remembered.js";
 import { TemporaryFolder } from "../../core/temporary-folder.js";
 import type { OnBrokenRecord } from "./csv-records.js";
 
@@ -68,9 +70,8 @@ export class Workspace {
     return workspace;
   }
 
-  static async use<T>(work: (workspace: Workspace) => Promise<T>, parent?: string): Promise<T> {
-    const workspace = await Workspace.open(parent);
-    return work(workspace).finally(() => workspace.close());
+  static use<T>(work: (workspace: Workspace) => Promise<T>, parent?: string): Promise<T> {
+    return closing(Workspace.open(parent), work);
   }
 
   /** A name that no other table or file of this workspace has. */
@@ -80,9 +81,7 @@ export class Workspace {
 
   /** The result of `work`, which runs once for each `key`. It is for what takes a pass over a file. */
   once<T>(key: unknown[], work: () => Promise<T>): Promise<T> {
-    const name = JSON.stringify(key);
-    if (!this.kept.has(name)) this.kept.set(name, work());
-    return this.kept.get(name) as Promise<T>;
+    return remembered(this.kept, JSON.stringify(key), work);
   }
 
   /** As `once`, for a result so large that only the latest is kept. */

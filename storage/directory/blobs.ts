@@ -6,7 +6,7 @@
 import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rename, rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { flush, replaceFile, writeAtomically } from "../../core/atomic-file.js";
+import { flush, namesIn, replaceFile, writeAtomically } from "../../core/atomic-file.js";
 import { unlessMissing } from "../../core/errors.js";
 import { withFileLock } from "../../core/file-lock.js";
 import type { Blobs } from "../contract.js";
@@ -20,8 +20,8 @@ export class DirectoryBlobs implements Blobs {
   }
 
   async numbers(series: string): Promise<number[]> {
-    const entries = await readdir(join(this.root, series)).catch(unlessMissing);
-    return [...new Set(entries?.flatMap((entry) => /^(?:\.old-)?v(\d+)$/.exec(entry)?.[1] ?? []))].map(Number);
+    const entries = await namesIn(join(this.root, series));
+    return [...new Set(entries.flatMap((entry) => /^(?:\.old-)?v(\d+)$/.exec(entry)?.[1] ?? []))].map(Number);
   }
 
   add(series: string, write: (directory: string, number: number) => Promise<void>): Promise<number> {
