@@ -3,12 +3,10 @@
  * here, so a copy counts once the table's own reader finds exactly the other rows in it.
  */
 import { createHash } from "node:crypto";
-import { createWriteStream } from "node:fs";
-import { pipeline } from "node:stream/promises";
-import { createGzip } from "node:zlib";
 import { GraphkinError } from "../../core/errors.js";
 import type { ListRecords } from "../people/list-file.js";
-import { formatOf, isGzip, readBytes } from "../tables/files.js";
+import { formatOf, readBytes } from "../tables/files.js";
+import { writeText } from "../tables/table-writer.js";
 
 type Rows = ReadonlySet<number>;
 export type TableReader = (path: string) => AsyncIterable<ListRecords>;
@@ -36,7 +34,7 @@ function copyLines(path: string, to: string, dropped: Rows, startsRow: (line: st
       yield Buffer.from(keptLines.join(""), "latin1");
     }
   }
-  return isGzip(path) ? pipeline(kept, createGzip(), createWriteStream(to)) : pipeline(kept, createWriteStream(to));
+  return writeText(to, kept());
 }
 
 function outsideQuotes(): (line: string) => boolean {

@@ -1,4 +1,5 @@
 /** A whole list, resolved: its people, an account of its rows, and the refusal of one that would do nothing. */
+import { z } from "zod";
 import { option, perSurface } from "../../core/controls.js";
 import { badInput, quoted } from "../../core/errors.js";
 import { FingerprintCollector, type FingerprintSet } from "../../core/fingerprints.js";
@@ -8,11 +9,8 @@ import { fileOf, type IdList, isTableName, nameOf, sourceName } from "./id-list.
 import type { People } from "./people.js";
 import { type ResolvedRows, resolveRows } from "./resolver.js";
 
-export interface RowCounts {
-  matched: number;
-  unknown: number;
-  blank: number;
-}
+export const rowCountsShape = z.object({ matched: z.int(), unknown: z.int(), blank: z.int() });
+export type RowCounts = z.output<typeof rowCountsShape>;
 
 export interface MatchedList {
   name: string;

@@ -6,7 +6,7 @@ import { bytesOf, FingerprintCollector } from "../../core/fingerprints.js";
 import { bytesShape } from "../../core/shapes.js";
 import { decodeRecord, encodeRecord } from "../../storage/record-codec.js";
 import { type IdLists, listsOf } from "./id-list.js";
-import { type MatchedList, type ReadOptions, readList } from "./lists.js";
+import { type MatchedList, type ReadOptions, readList, rowCountsShape } from "./lists.js";
 import type { People, Person } from "./people.js";
 
 const FORMAT = 1;
@@ -15,7 +15,7 @@ const listRuleShape = z.object({
   /** A `control` list has the members of the control group, under the keys that they had. */
   kind: z.enum(["seeds", "negatives", "exclusions", "control"]),
   name: z.string().optional(),
-  rows: z.object({ matched: z.int(), unknown: z.int(), blank: z.int() }).optional(),
+  rows: rowCountsShape.optional(),
   /** The bytes of a `FingerprintSet`. */
   prints: bytesShape,
 });

@@ -9,7 +9,7 @@ import { readWorkbook, type Sheet } from "./workbook.js";
 
 export const MAX_ROW_BYTES = 2_000_000;
 /** Of two that fit a file equally well, the earlier is likelier. U+0001 is Hive's. */
-const SEPARATORS = ["\u0001", "\t", "::", ",", ";", "|", " "];
+export const SEPARATORS = ["\u0001", "\t", "::", ",", ";", "|", " "];
 const HEAD_ROWS = 200;
 const HEAD_CHARACTERS = 1 << 18;
 

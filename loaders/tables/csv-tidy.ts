@@ -1,12 +1,11 @@
 /** DuckDB reads regular CSV quickly and strictly. A file that is not regular is first copied into one that is. */
 import { isAscii } from "node:buffer";
-import { createWriteStream } from "node:fs";
-import { pipeline } from "node:stream/promises";
 import { stringify } from "csv-stringify/sync";
-import { MAX_ROW_BYTES } from "./csv-head.js";
+import { MAX_ROW_BYTES, SEPARATORS } from "./csv-head.js";
 import type { CsvLayout } from "./csv-layout.js";
 import { mayRepeatHeader, type RecordOptions, readRecords } from "./csv-records.js";
 import { isUtf8, readBytes, unreadable } from "./files.js";
+import { writeText } from "./table-writer.js";
 
 const NEWLINE = 10;
 const RETURN = 13;
@@ -141,7 +140,7 @@ class Inspector {
  * time. `mayBeUneven` is for a reader that sets aside the rows with too few or too many cells.
  */
 export async function isRegular(path: string, layout: CsvLayout, mayBeUneven: boolean): Promise<boolean> {
-  if (!isUtf8(layout.encoding) || !["\t", " ", ",", ";", "|", "::", "\u0001"].includes(layout.separator)) return false;
+  if (!isUtf8(layout.encoding) || !SEPARATORS.includes(layout.separator)) return false;
   const inspector = new Inspector(layout, mayBeUneven);
   for await (const run of runsOfLines(path)) if (!inspector.passes(run)) return false;
   return !inspector.endsInQuote;
@@ -162,5 +161,5 @@ export async function writeTidyCopy(
         { quoted_string: true },
       );
   }
-  await pipeline(lines, createWriteStream(copy));
+  await writeText(copy, lines());
 }

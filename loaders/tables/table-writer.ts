@@ -24,7 +24,7 @@ export function shortFloat(value: number): number {
 }
 
 /** Writes the pieces in turn, through gzip if the name says so. */
-export function writeText(path: string, text: AsyncIterable<string>): Promise<void> {
+export function writeText(path: string, text: AsyncIterable<string | Buffer>): Promise<void> {
   return isGzip(path) ? pipeline(text, createGzip(), createWriteStream(path)) : pipeline(text, createWriteStream(path));
 }
 

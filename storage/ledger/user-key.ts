@@ -1,7 +1,6 @@
 /** An experiment's records name no user: each is kept under a hash of the id and the experiment's salt. */
 import { createHash } from "node:crypto";
-import type { Ledger } from "./ledger.js";
-import { amendRecords } from "./ledger.js";
+import { amendRecords, type Ledger } from "./ledger.js";
 
 /** It takes the place of an erased user's record, so that a server which is about to count them does not. */
 export const ERASED_RECORD = "erased";

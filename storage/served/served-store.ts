@@ -2,8 +2,7 @@ import { hash } from "node:crypto";
 import { closing } from "../../core/closing.js";
 import { coalesced } from "../../core/coalesce.js";
 import { checkFormat } from "../../core/errors.js";
-import type { Ledger } from "../ledger/ledger.js";
-import { amendRecords } from "../ledger/ledger.js";
+import { amendRecords, type Ledger } from "../ledger/ledger.js";
 import { openLedger } from "../ledger/open-ledger.js";
 import type { ServedRecords, TableName } from "./records.js";
 
