@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import type { Logger } from "pino";
+import { Closers, closingOnFailure } from "../core/closing.js";
 import { option } from "../core/controls.js";
 import { badInput, GraphkinError, messageOf } from "../core/errors.js";
 import { memoryFor } from "../core/memory.js";
@@ -111,35 +112,32 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
   const tls = tlsCert && tlsKey ? { cert: await readFile(tlsCert), key: await readFile(tlsKey) } : undefined;
   const metrics = new ServerMetrics();
   const stopping = new AbortController();
-  const [closers, listeners]: [(() => Promise<unknown>)[], Listener[]] = [[], []];
+  const closers = new Closers();
+  const listeners: Listener[] = [];
   const close = async (): Promise<void> => {
     await Promise.all(listeners.map((listener) => listener.close(CLOSING_PATIENCE)));
     stopping.abort();
-    for (const each of closers.splice(0).reverse()) await each();
+    await closers.close();
   };
   const every = (interval: number, work: () => Promise<unknown>): void => {
     const running = repeat(interval, work, stopping.signal, logger);
-    closers.push(() => running);
+    closers.add({ close: () => running });
   };
-  try {
-    const registry = await Registry.open(models);
-    closers.push(() => registry.close());
+  await closingOnFailure({ close }, async () => {
+    const registry = closers.add(await Registry.open(models));
     const store = await LiveStore.open(address, (isUp, reason) => {
       metrics.storeUp.set(Number(isUp));
       logger?.warn({ reason }, isUp ? "the store is back" : "the store is out of reach");
     });
     metrics.storeUp.set(1);
-    closers.push(() => store.graph.release());
+    closers.add({ close: () => store.graph.release() });
     const cacheBudget = new CacheBudget(runtime.cacheBytes);
     const pool = new ModelPool(store, registry, { ...runtime, cacheBudget, preloads: true }, metrics, logger);
     const data = resolve(options.data ?? DEFAULT_DATA);
     const given = { ...runtime, threads: options.threads, store: address };
-    closers.push(() => pool.close());
-    const sceneParts = await openSceneParts({ store, pool, metrics }, config, address);
-    closers.push(async () => {
-      await within(CLOSING_WRITE, sceneParts.explored.flush()).catch(() => {});
-      await sceneParts.close();
-    });
+    closers.add(pool);
+    const sceneParts = closers.add(await openSceneParts({ store, pool, metrics }, config, address));
+    closers.add({ close: () => within(CLOSING_WRITE, sceneParts.explored.flush()).catch(() => {}) });
     const traffic = await Traffic.open({
       store: address,
       config,
@@ -150,18 +148,15 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
       metrics: metrics.registry,
       logger,
     });
-    const handlers: Handlers = new Handlers(sceneParts, given, traffic, logger);
-    closers.push(
-      () => handlers.close(),
-      () => traffic.close(),
-    );
+    const handlers: Handlers = closers.add(new Handlers(sceneParts, given, traffic, logger));
+    closers.add(traffic);
     await pool.sync();
     if (!store.graph.value.exists) logger?.warn({ store: store.graph.value.store.name }, "there is no graph yet");
     await checkScenes(sceneParts, registry, config, logger);
     const uses = new ModelUses(registry.uses, Object.values(config.scenes), sceneParts.scenes, traffic.experiments);
     // A registry may be mounted read-only. Nothing is then changed through this server, and the log says why it tries again.
     await uses.declare().catch(() => {});
-    closers.push(() => within(INTERVALS.uses, uses.close()).catch(() => {}));
+    closers.add({ close: () => within(INTERVALS.uses, uses.close()).catch(() => {}) });
     every(INTERVALS.uses, async () => store.isUp && uses.declare());
     let isOutdated = false;
     every(INTERVALS.store, async () => {
@@ -181,19 +176,19 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
     const { upkeep = {}, params, checkpoints, isWorker = false } = options;
     const places = { store: address, models, params, checkpoints, data };
     // The process that starts the workers does it for them all.
-    if (upkeep && !isWorker) closers.push(startUpkeep({ ...places, ...upkeep, metrics: metrics.registry, logger }));
+    if (upkeep && !isWorker)
+      closers.add({ close: startUpkeep({ ...places, ...upkeep, metrics: metrics.registry, logger }) });
 
     const dispatcher = new Dispatcher(handlers, access, metrics, maxPending, logger);
     const gather = (): Promise<string> => options.gatherMetrics?.(metrics.registry) ?? metrics.registry.metrics();
-    const kept = await openConsoleData(places);
-    closers.push(() => kept.close());
+    const kept = closers.add(await openConsoleData(places));
     await adoptOldData(data, kept).catch((error: unknown) =>
       logger?.warn(
         { reason: messageOf(error) },
         "the jobs and uploads in the data directory could not be moved into the store",
       ),
     );
-    const parts = {
+    const site = {
       store,
       pool,
       registry,
@@ -204,16 +199,11 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
       config,
       logger,
       data: kept,
+      gatherMetrics: gather,
+      options: { ...given, cacheBytes: options.cacheBytes },
+      isWorker,
     };
-    const api = await openAreas(
-      {
-        ...parts,
-        gatherMetrics: gather,
-        options: { ...given, cacheBytes: options.cacheBytes },
-        isWorker,
-      },
-      (each) => closers.push(each),
-    );
+    const api = await openAreas(site, closers);
     const hostNames = [host, ...(options.allowHost ?? [])].map((name) => name.toLowerCase());
     const refuse = (error: unknown): never => {
       throw new GraphkinError(
@@ -228,10 +218,7 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
       ),
     );
     listeners.push(await listenGrpc(dispatcher, { host, port: options.grpcPort ?? 50_051, tls }).catch(refuse));
-  } catch (error) {
-    await close();
-    throw error;
-  }
+  });
   return {
     port: listeners[0].port,
     grpcPort: listeners[1].port,

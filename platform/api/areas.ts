@@ -1,5 +1,6 @@
 /** The management API: `POST /v1/AREA/VERB`. */
 import type { z } from "zod";
+import type { Closers } from "../../core/closing.js";
 import type { ApiCall, Area } from "../../serving/http/api-calls.js";
 import { audiencesArea } from "./audiences.js";
 import { debugArea } from "./debug.js";
@@ -43,15 +44,12 @@ export type ApiName<Kind extends ApiCall["kind"] = ApiCall["kind"]> = {
 export type ApiRequest<Name extends keyof Calls> = z.input<Calls[Name]["request"]>;
 export type ApiReply<Name extends keyof Calls> = Awaited<ReturnType<Calls[Name]["handle"]>>;
 
-/** Gives every call by its name. `onClose` is handed what each area needs done when the server stops. */
-export async function openAreas(
-  site: Site,
-  onClose: (close: () => Promise<unknown>) => void,
-): Promise<Map<string, ApiCall>> {
+/** Gives every call by its name. `closers` is handed what each area needs done when the server stops. */
+export async function openAreas(site: Site, closers: Closers): Promise<Map<string, ApiCall>> {
   const calls = new Map<string, ApiCall>();
   for (const [name, open] of Object.entries(AREAS)) {
     const area: Area = await open(site);
-    onClose(async () => area.close?.());
+    closers.add({ close: () => area.close?.() });
     for (const [verb, call] of Object.entries(area.calls)) calls.set(`${name}/${verb}`, call);
   }
   return calls;

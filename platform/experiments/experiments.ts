@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { closingOnFailure } from "../../core/closing.js";
 import { GraphkinError } from "../../core/errors.js";
 import { keyOf } from "../../core/random.js";
 import { formatTime } from "../../core/time.js";
@@ -44,13 +45,11 @@ export class Experiments {
     haveHistory: HistoryLookup,
     onDropped = (): void => {},
   ): Promise<Experiments> {
-    const ledger = await openLedger(store ?? DEFAULT_STORE);
-    const experiments = new Experiments(ledger, haveHistory, onDropped);
-    await experiments.flush().catch(async (error: unknown) => {
-      await ledger.close();
-      throw error;
+    return closingOnFailure(openLedger(store ?? DEFAULT_STORE), async (ledger) => {
+      const experiments = new Experiments(ledger, haveHistory, onDropped);
+      await experiments.flush();
+      return experiments;
     });
-    return experiments;
   }
 
   async list(): Promise<Experiment[]> {

@@ -1,26 +1,21 @@
-import type { Logger } from "pino";
-import { Counter, type Registry } from "prom-client";
+import { Counter } from "prom-client";
 import { repeat } from "../../core/waiting.js";
 import { loginOf } from "../../loaders/kafka/login.js";
 import { Producer } from "../../loaders/kafka/producer.js";
 import { optionsOf } from "../../loaders/kafka/settings.js";
 import type { CheckedConfig } from "../../serving/config.js";
-import type { Backlog } from "../../serving/loop/backlog.js";
 import type { Experiments } from "./experiments.js";
 import { FeedbackCopier } from "./feedback-copier.js";
 import { type FeedbackTopic, readFeedback } from "./feedback-topic.js";
 import { Outbox } from "./outbox.js";
+import type { TrafficOptions } from "./traffic.js";
 
 const SEND_INTERVAL = 100;
 const READ_INTERVAL = 1000;
 
-interface Surroundings extends Pick<FeedbackTopic, "onFeedback"> {
-  store?: string;
+interface Surroundings extends TrafficOptions {
   experiments: Experiments;
-  backlog: Backlog;
-  metrics: Registry;
   dropped: Counter<"from">;
-  logger?: Logger;
 }
 
 /** A server's topics. It connects in the background, and goes on trying for as long as Kafka is away. */
@@ -53,7 +48,10 @@ export class Topics {
       registers: [metrics],
     });
     const onRead = (outcome: string, count = 1): void => read.inc({ outcome }, count);
-    const source = { login, store, topic: feedback, group, onRead, onFeedback, logger };
+    const keep: FeedbackTopic["onFeedback"] = async (all) => {
+      if (!(await onFeedback(all))) dropped.inc({ from: "scenes" });
+    };
+    const source = { login, store, topic: feedback, group, onRead, onFeedback: keep, logger };
     this.reading = repeat(
       READ_INTERVAL,
       () => readFeedback(source, experiments, signal),

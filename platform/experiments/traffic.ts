@@ -2,6 +2,7 @@
 
 import type { Logger } from "pino";
 import { Counter, type Registry } from "prom-client";
+import { closingOnFailure } from "../../core/closing.js";
 import { messageOf } from "../../core/errors.js";
 import { repeat, within } from "../../core/waiting.js";
 import type { CheckedConfig } from "../../serving/config.js";
@@ -43,16 +44,8 @@ export class Traffic implements TrafficHooks {
     void repeat(INTERVAL, () => experiments.flush(), this.stopping.signal, logger);
   }
 
-  static async open({
-    store,
-    config: { kafka },
-    haveHistory,
-    unlessDown,
-    backlog,
-    onFeedback,
-    metrics,
-    logger,
-  }: TrafficOptions): Promise<Traffic> {
+  static async open(options: TrafficOptions): Promise<Traffic> {
+    const { store, config, haveHistory, unlessDown, metrics, logger } = options;
     const dropped = new Counter({
       name: "graphkin_records_dropped_total",
       help: "Records left out of the experiments, the scenes or a topic, because too many were waiting.",
@@ -60,25 +53,12 @@ export class Traffic implements TrafficHooks {
       registers: [metrics],
     });
     const experiments = await Experiments.open(store, haveHistory, () => dropped.inc({ from: "experiments" }));
-    const traffic = new Traffic(experiments, unlessDown, logger);
-    try {
-      if (kafka)
-        traffic.topics = new (await import("./topics.js")).Topics(kafka, {
-          store,
-          experiments,
-          backlog,
-          async onFeedback(all) {
-            if (!(await onFeedback(all))) dropped.inc({ from: "scenes" });
-          },
-          metrics,
-          dropped,
-          logger,
-        });
+    return closingOnFailure(new Traffic(experiments, unlessDown, logger), async (traffic) => {
+      if (!config.kafka) return traffic;
+      const { Topics } = await import("./topics.js");
+      traffic.topics = new Topics(config.kafka, { ...options, experiments, dropped });
       return traffic;
-    } catch (error) {
-      await traffic.close();
-      throw error;
-    }
+    });
   }
 
   treatmentOf(scene: string, user: string): Treatment | undefined {

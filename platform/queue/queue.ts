@@ -1,6 +1,7 @@
 /** A bounded queue that runs one job at a time. All the servers of a store share it. */
 
 import type { Logger } from "pino";
+import { closingOnFailure } from "../../core/closing.js";
 import { coalesced } from "../../core/coalesce.js";
 import { badInput, GraphkinError } from "../../core/errors.js";
 import { poll, repeat, within } from "../../core/waiting.js";
@@ -147,16 +148,13 @@ export class JobQueue {
     const { records } = this;
     const lock = await records.claimRunner();
     if (!lock) return undefined;
-    try {
+    return closingOnFailure({ close: () => lock.release() }, async () => {
       for (const job of (await records.list()).filter(({ state }) => state === "running")) {
         await conclude(records, job, await records.trace(job.id), interruption());
         await this.data.scratch.sweep();
       }
       return lock;
-    } catch (error) {
-      await lock.release();
-      throw error;
-    }
+    });
   }
 
   /** After this, a job is marked as running only if it is. Claims are made under the queue's lock, so none is half done. */
