@@ -1,6 +1,5 @@
 import type { EmbedJob } from "../tasks/embed.js";
-import type { AddCommand } from "./context.js";
-import { wroteLine } from "./context.js";
+import { type AddCommand, wroteLine } from "./context.js";
 import { withWorkers, workersOption } from "./workers.js";
 
 export const addEmbed: AddCommand = (program, context) => {

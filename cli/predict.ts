@@ -1,5 +1,4 @@
-import type { AddCommand } from "./context.js";
-import { wroteLine } from "./context.js";
+import { type AddCommand, wroteLine } from "./context.js";
 import { withWorkers, workersOption } from "./workers.js";
 
 export const addPredict: AddCommand = (program, context) => {

@@ -1,7 +1,6 @@
 import { Option } from "commander";
 import type { RecallJob } from "../tasks/recall/table.js";
-import type { AddCommand } from "./context.js";
-import { wroteLine } from "./context.js";
+import { type AddCommand, wroteLine } from "./context.js";
 import { wholeNumber } from "./values.js";
 import { withWorkers, workersOption } from "./workers.js";
 

@@ -7,13 +7,16 @@ import { duration } from "./values.js";
 
 export type UpkeepFlags = Pick<UpkeepOptions, "data" | "checkpoints" | "erasureInterval">;
 
+export const checkpointsOption = (): Option =>
+  new Option("--checkpoints <dir>", "where checkpoints are kept (default: beside the models)").env(
+    "GRAPHKIN_CHECKPOINTS",
+  );
+
 export const placeOptions = (): Option[] => [
   new Option("--data <dir>", "where uploads and jobs have their temporary files")
     .default(".graphkin/data")
     .env("GRAPHKIN_DATA_DIR"),
-  new Option("--checkpoints <dir>", "where checkpoints are kept (default: beside the models)").env(
-    "GRAPHKIN_CHECKPOINTS",
-  ),
+  checkpointsOption(),
 ];
 
 export const upkeepOptions = (): Option[] => [

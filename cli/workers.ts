@@ -10,6 +10,7 @@ import { silent } from "../core/progress.js";
 import type { TeamOptions } from "../tasks/resuming.js";
 import { buildMpi, INSTALL_MPI, launchedWorkers } from "../training/distributed/mpi.js";
 import type { Context } from "./context.js";
+import { checkpointsOption } from "./upkeep.js";
 import { duration, wholeNumber } from "./values.js";
 
 /** Tells a process that `--workers` started it, and holds its standard input open. */
@@ -21,9 +22,7 @@ export const workersOption = (): Option =>
 export const checkpointOptions = (): Option[] => [
   new Option("--resume", "go on from the last checkpoint, if there is one"),
   new Option("--or-restart", "with --resume: start afresh where the checkpoint is of another run, or damaged"),
-  new Option("--checkpoints <dir>", "where checkpoints are kept (default: beside the models)").env(
-    "GRAPHKIN_CHECKPOINTS",
-  ),
+  checkpointsOption(),
   new Option("--checkpoint-interval <time>", "how often to write one (default: 1m)")
     .argParser(duration)
     .env("GRAPHKIN_CHECKPOINT_INTERVAL"),

@@ -1,5 +1,5 @@
 /** Where an experiment meets the server's models. */
-import { GraphkinError } from "../../core/errors.js";
+import { badInput, GraphkinError } from "../../core/errors.js";
 import { relation } from "../../core/schema.js";
 import type { SceneParts } from "../../serving/scene-parts.js";
 import type { ServedModel } from "../../serving/served-model.js";
@@ -39,9 +39,5 @@ export function historyOf(served: ServedModel, given?: string): string {
   const { target, data } = served.needs("retriever", "a scene");
   const { name, from } = given ? relation(data.graph.schema, given) : target;
   if (from === target.from) return name;
-  throw new GraphkinError(
-    "bad-input",
-    `The history ${name} starts at ${from}.`,
-    `Name an edge type that starts at ${target.from}.`,
-  );
+  throw badInput(`The history ${name} starts at ${from}.`, `Name an edge type that starts at ${target.from}.`);
 }

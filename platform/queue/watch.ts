@@ -2,7 +2,7 @@
 
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import { errorBody, GraphkinError, messageOf } from "../../core/errors.js";
+import { errorBody, GraphkinError, hasCode, messageOf } from "../../core/errors.js";
 import { pause } from "../../core/waiting.js";
 import { type ChildOptions, runChild } from "./child.js";
 import type { ConsoleData } from "./console-data.js";
@@ -54,8 +54,7 @@ async function run(
 
 /** Records how a job ended. Without an error, it succeeded. */
 export function conclude(records: JobRecords, job: JobRecord, trace: Trace, error?: unknown): Promise<JobRecord> {
-  const code = error instanceof GraphkinError ? error.code : "failed";
-  const state = error === undefined ? "succeeded" : code === "cancelled" ? "cancelled" : "failed";
+  const state = error === undefined ? "succeeded" : hasCode(error, "cancelled") ? "cancelled" : "failed";
   const failure = state === "failed" ? errorBody(error) : undefined;
   addLine(trace, error === undefined ? "Done." : messageOf(error, "console"));
   return records.write({ ...job, state, ended: Date.now(), progress: undefined, error: failure }, trace);
