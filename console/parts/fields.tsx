@@ -151,3 +151,11 @@ export function Form({
     </form>
   );
 }
+
+/** Gives the `value` and `onChange` of the field for each key of a form's `values`. */
+export function binder<Values>(values: Values, onChange: (change: Partial<NoInfer<Values>>) => void) {
+  return <Key extends keyof Values>(key: Key) => ({
+    value: values[key],
+    onChange: (value: Values[Key]) => onChange({ [key]: value } as Pick<Values, Key> & Partial<Values>),
+  });
+}

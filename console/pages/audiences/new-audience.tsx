@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { call, type ReplyOf } from "../../api.js";
 import { count } from "../../format.js";
 import { Button, Failure, useAction } from "../../parts/action.js";
-import { CheckField, Form, NumberField, SelectField, TextField } from "../../parts/fields.js";
+import { binder, CheckField, Form, NumberField, SelectField, TextField } from "../../parts/fields.js";
 import { Card, Notice } from "../../parts/layout.js";
 import { Loaded } from "../../parts/load.js";
 import { href, useNavigate } from "../../route.js";
@@ -22,16 +22,11 @@ interface Editing {
 
 function Exclusion({ request, draft, change }: Editing & { request: ListRequest }): VNode {
   const found = useMatch(request);
+  const bind = binder(draft, change);
   return (
     <>
       <ListMatch request={request} of={found} />
-      {found.data?.is_missed && (
-        <CheckField
-          label="Accept lists that match nobody"
-          value={draft.allowUnmatched}
-          onChange={(allowUnmatched) => change({ allowUnmatched })}
-        />
-      )}
+      {found.data?.is_missed && <CheckField label="Accept lists that match nobody" {...bind("allowUnmatched")} />}
     </>
   );
 }
@@ -83,10 +78,7 @@ export function NewAudience({ graph: { usual, types } }: { graph: ReplyOf<"audie
     if (!list) throw new Error("There are no seeds yet. Add a file of the users to find more of.");
     navigate("audiences", (await call("jobs/start", specOf(draft, type.name))).id);
   };
-  const text = (key: "title" | "name" | "value" | "country") => ({
-    value: draft[key],
-    onChange: (value: string) => change({ [key]: value }),
-  });
+  const bind = binder(draft, change);
   return (
     <Form onSubmit={() => starting.run(start)}>
       <Card title="1. Seeds" lead="The people to find more of, such as past buyers.">
@@ -115,18 +107,17 @@ export function NewAudience({ graph: { usual, types } }: { graph: ReplyOf<"audie
                 { value: "", label: "Every id and key" },
                 ...["id", ...type.keys].map((value) => ({ value, label: `Only ${value}` })),
               ]}
-              value={draft.match}
-              onChange={(match) => change({ match })}
+              {...bind("match")}
             />
           )}
           {(type.has_phones || draft.country) && (
             <TextField
               label="Country"
               hint="Such as US, for phone numbers without a country code."
-              {...text("country")}
+              {...bind("country")}
             />
           )}
-          <TextField label="Value column" hint="Such as revenue. Valuable seeds count for more." {...text("value")} />
+          <TextField label="Value column" hint="Such as revenue. Valuable seeds count for more." {...bind("value")} />
         </div>
       </Card>
       <Card
@@ -154,16 +145,15 @@ export function NewAudience({ graph: { usual, types } }: { graph: ReplyOf<"audie
             hint="The same people are kept out of every audience, to measure its lift."
             min={0}
             max={99}
-            value={draft.holdout}
-            onChange={(holdout) => change({ holdout })}
+            {...bind("holdout")}
           />
         </div>
       </Card>
       <Filter {...{ type, draft, change }} list={matched.error ? undefined : list} />
       <Card title="4. Build" lead="You choose the size and the ad platform afterwards.">
         <div class="fields">
-          <TextField label="Title" hint="To tell it from your other audiences." {...text("title")} />
-          <TextField label="Save the model as" hint="It is then served under this name." {...text("name")} />
+          <TextField label="Title" hint="To tell it from your other audiences." {...bind("title")} />
+          <TextField label="Save the model as" hint="It is then served under this name." {...bind("name")} />
         </div>
         <Failure of={starting} />
         <div class="row">

@@ -3,7 +3,7 @@ import type { VNode } from "preact";
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { call, type ReplyOf, type RequestOf } from "../../api.js";
 import { Button } from "../../parts/action.js";
-import { Form, NumberField, SelectField, TextField } from "../../parts/fields.js";
+import { binder, Form, NumberField, SelectField, TextField } from "../../parts/fields.js";
 import { Card, Empty, Notice, Page } from "../../parts/layout.js";
 import { Loaded, useLoad } from "../../parts/load.js";
 import { href, type PageProps, useAddress, useAddressNumber, useNavigate } from "../../route.js";
@@ -45,10 +45,7 @@ function Asking({ choices, path, options, onAgain }: AskingProps): VNode {
     setForm(asked);
     setRefused(isRefusedContext(asked.context));
   }, Object.values(asked));
-  const field = <Key extends keyof typeof form>(key: Key) => ({
-    value: form[key],
-    onChange: (value: (typeof form)[Key]) => setForm((old) => ({ ...old, [key]: value })),
-  });
+  const bind = binder(form, (change) => setForm((old) => ({ ...old, ...change })));
   const [kind, ...name] = form.source.split("/");
   const submit = (): void => {
     setRefused(isRefusedContext(form.context));
@@ -66,22 +63,22 @@ function Asking({ choices, path, options, onAgain }: AskingProps): VNode {
     <Card>
       <Form onSubmit={submit}>
         <div class="debug-form">
-          <TextField label="User" placeholder="An id" required {...field("user")} />
-          <SelectField label="From" options={sources} {...field("source")} />
+          <TextField label="User" placeholder="An id" required {...bind("user")} />
+          <SelectField label="From" options={sources} {...bind("source")} />
           {kind === "model" && (
             <SelectField
               label="Ranker"
               options={[{ value: "", label: "None" }, ...choices.rankers]}
-              {...field("ranker")}
+              {...bind("ranker")}
             />
           )}
-          <NumberField label="Items" min={1} max={100} step={1} {...field("top")} />
-          <TextField label="Filter on items" placeholder="Optional, in CEL" {...field("where")} />
+          <NumberField label="Items" min={1} max={100} step={1} {...bind("top")} />
+          <TextField label="Filter on items" placeholder="Optional, in CEL" {...bind("where")} />
           <TextField
             label="Context"
             placeholder="Optional, in JSON"
             error={isRefused ? CONTEXT_ERROR : undefined}
-            {...field("context")}
+            {...bind("context")}
           />
           <Button kind="primary">Explain</Button>
         </div>

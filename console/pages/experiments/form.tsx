@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import { MAX_VARIANTS, metricTitle } from "../../../platform/experiments/wording.js";
 import { call } from "../../api.js";
 import { Button, Failure, useAction } from "../../parts/action.js";
-import { Form, SelectField, TextField } from "../../parts/fields.js";
+import { binder, Form, SelectField, TextField } from "../../parts/fields.js";
 import { Card, Empty, Page } from "../../parts/layout.js";
 import { Loaded, useLoad } from "../../parts/load.js";
 import { href, useNavigate } from "../../route.js";
@@ -23,10 +23,7 @@ function ExperimentForm({ parts }: { parts: Parts }): VNode {
   });
   const [drafts, setDrafts] = useState([0, 1].map(draftOf));
   const starting = useAction();
-  const bind = (key: keyof typeof fields) => ({
-    value: fields[key],
-    onChange: (value: string) => setFields((old) => ({ ...old, [key]: value })),
-  });
+  const bind = binder(fields, (change) => setFields((old) => ({ ...old, ...change })));
   const change = (key: number, part: Partial<Draft>): void =>
     setDrafts((old) => old.map((each) => (each.key === key ? { ...each, ...part } : each)));
   const chooseScene = (name: string): void => {

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { call, type ReplyOf, type RequestOf } from "../../api.js";
 import { percent } from "../../format.js";
 import { Button } from "../../parts/action.js";
-import { CheckField, NumberField, SelectField, TextField } from "../../parts/fields.js";
+import { binder, CheckField, NumberField, SelectField, TextField } from "../../parts/fields.js";
 import { Loaded, useLoad } from "../../parts/load.js";
 import { changesFrom, type RulesDraft, draftOf as rulesDraftOf } from "../scenes/draft.js";
 import { RuleFields } from "../scenes/rule-fields.js";
@@ -107,6 +107,8 @@ export function VariantFields({
 }: VariantFieldsProps): VNode {
   const channels = parts.recall.find(({ model }) => model === draft.model)?.channels ?? [];
   const limits = limitsOf(draft, scene);
+  const bind = binder(draft, onChange);
+  const bindLimit = binder(limits, (change) => onChange({ limits: { ...limits, ...change } }));
   const isOtherFeed = draft.model.startsWith(FEED);
   const usualRanker = isOtherFeed || (scene.feed && draft.model === "") ? "the feed's" : scene.ranker;
   const isRanked = draft.ranker === "" ? Boolean(usualRanker) : draft.ranker !== NO_RANKER;
@@ -116,14 +118,13 @@ export function VariantFields({
     <fieldset class="experiment-variant stack">
       <legend>{title}</legend>
       <div class="fields">
-        <TextField label="Name" required value={draft.name} onChange={(name) => onChange({ name })} />
+        <TextField label="Name" required {...bind("name")} />
         <NumberField
           label="Weight"
           required
           min={0.001}
           hint={`${percent((draft.weight ?? 0) / totalWeight)} of users`}
-          value={draft.weight}
-          onChange={(weight) => onChange({ weight })}
+          {...bind("weight")}
         />
         <SelectField
           label="Recall"
@@ -154,14 +155,12 @@ export function VariantFields({
             min={1}
             step={1}
             hint="From each source. It starts as the scene's."
-            value={limits.top}
-            onChange={(top) => onChange({ limits: { ...limits, top } })}
+            {...bindLimit("top")}
           />
           <TextField
             label="Filter on items"
             hint="In CEL. It starts as the scene's, and replaces it."
-            value={limits.where}
-            onChange={(where) => onChange({ limits: { ...limits, where } })}
+            {...bindLimit("where")}
           />
         </div>
       )}
@@ -186,8 +185,7 @@ export function VariantFields({
             label="Order by"
             placeholder={scene.combine ? describeCombine(scene.combine) : "score"}
             hint="An expression over score, recall and the ranker's labels. Empty is as the scene."
-            value={draft.combine}
-            onChange={(combine) => onChange({ combine })}
+            {...bind("combine")}
           />
         </div>
       )}

@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import type { Upload } from "../../../platform/queue/uploads.js";
 import { count } from "../../format.js";
 import { Button } from "../../parts/action.js";
-import { CheckField, SelectField, TextField } from "../../parts/fields.js";
+import { binder, CheckField, SelectField, TextField } from "../../parts/fields.js";
 import { Card, Notice } from "../../parts/layout.js";
 import { Table } from "../../parts/table.js";
 import { columnsOf, type Draft, type Use } from "./draft.js";
@@ -33,8 +33,6 @@ const TIME_FORMATS = options<string>({
   spreadsheet: "A spreadsheet's day numbers",
 });
 
-type TextKey = { [Key in keyof Draft]: string extends Draft[Key] ? Key : never }[keyof Draft];
-
 interface TableFormProps {
   draft: Draft;
   /** The node types that tables describe. */
@@ -52,7 +50,7 @@ function Columns({ draft, title, onChange }: Pick<TableFormProps, "draft" | "tit
   const roles = { src: "Start of the edge", dst: "End of the edge", weight: "Weight", time: "Time" } as const;
   const roleOf = (column: string): string | undefined => {
     if (holds === "nodes") return column === draft.id ? "Id" : undefined;
-    return Object.entries(roles).find(([key]) => draft[key as TextKey] === column)?.[1];
+    return Object.entries(roles).find(([key]) => draft[key as keyof typeof roles] === column)?.[1];
   };
   const useOf = (at: number): VNode | string => {
     const role = roleOf(columns[at]);
@@ -92,12 +90,12 @@ export function TableForm({ draft, types, title, onChange, onRead, onRemove }: T
   // A guess that leaves rows out, or that the file itself does not bear out, is not hidden.
   const [isUnusual] = useState(draft.where !== "" || upload.preview?.dialect !== undefined);
   const orNone = [{ value: "", label: "None" }, ...columns];
-  const bound = (key: TextKey) => ({ value: draft[key], onChange: (value: string) => onChange({ [key]: value }) });
+  const bind = binder(draft, onChange);
   const end = (key: "from" | "to", label: string): VNode => (
     <TextField
       label={label}
       required
-      {...bound(key)}
+      {...bind(key)}
       hint={types.includes(draft[key]) ? undefined : "No table describes this type, so its nodes have only ids."}
     />
   );
@@ -117,30 +115,26 @@ export function TableForm({ draft, types, title, onChange, onRead, onRemove }: T
         </Notice>
       )}
       <div class="fields">
-        <SelectField label="It holds" options={HOLDS} value={holds} onChange={(value) => onChange({ holds: value })} />
-        <TextField label={holds === "nodes" ? "Node type" : "Edge type"} required {...bound("name")} />
+        <SelectField label="It holds" options={HOLDS} {...bind("holds")} />
+        <TextField label={holds === "nodes" ? "Node type" : "Edge type"} required {...bind("name")} />
         {holds === "nodes" ? (
-          <SelectField label="Id column" options={columns} {...bound("id")} />
+          <SelectField label="Id column" options={columns} {...bind("id")} />
         ) : (
           <>
-            <SelectField label="Start column" options={columns} {...bound("src")} />
-            <SelectField label="End column" options={columns} {...bound("dst")} />
+            <SelectField label="Start column" options={columns} {...bind("src")} />
+            <SelectField label="End column" options={columns} {...bind("dst")} />
             {end("from", "From node type")}
             {end("to", "To node type")}
-            <SelectField label="Weight column" options={orNone} {...bound("weight")} />
-            <SelectField label="Time column" options={orNone} {...bound("time")} />
+            <SelectField label="Weight column" options={orNone} {...bind("weight")} />
+            <SelectField label="Time column" options={orNone} {...bind("time")} />
             {draft.time && (
-              <TextField label="Edges expire after" hint="Such as 30d. Empty for never." {...bound("ttl")} />
+              <TextField label="Edges expire after" hint="Such as 30d. Empty for never." {...bind("ttl")} />
             )}
           </>
         )}
       </div>
       {holds === "edges" && draft.from === draft.to && (
-        <CheckField
-          label="Each link goes both ways, as a friendship does"
-          value={draft.undirected}
-          onChange={(undirected) => onChange({ undirected })}
-        />
+        <CheckField label="Each link goes both ways, as a friendship does" {...bind("undirected")} />
       )}
       <Columns {...{ draft, title, onChange }} />
       <details class="more" open={isUnusual}>
@@ -151,25 +145,21 @@ export function TableForm({ draft, types, title, onChange, onRead, onRemove }: T
             <SelectField
               label="Duplicates that disagree"
               options={DUPLICATES.filter(({ value }) => holds === "edges" || value !== "sum")}
-              {...bound("duplicates")}
+              {...bind("duplicates")}
             />
-            <TextField label="Missing values" hint="Their spellings, such as n/a, ?" {...bound("missing")} />
-            <SelectField label="Decimal mark" options={DECIMALS} {...bound("decimal")} />
-            {holds === "edges" && <SelectField label="Time format" options={TIME_FORMATS} {...bound("time_format")} />}
-            <TextField label="Keep only rows where" hint="Such as plays >= 3" {...bound("where")} />
+            <TextField label="Missing values" hint="Their spellings, such as n/a, ?" {...bind("missing")} />
+            <SelectField label="Decimal mark" options={DECIMALS} {...bind("decimal")} />
+            {holds === "edges" && <SelectField label="Time format" options={TIME_FORMATS} {...bind("time_format")} />}
+            <TextField label="Keep only rows where" hint="Such as plays >= 3" {...bind("where")} />
             {holds === "nodes" && draft.uses.includes("key") && (
               <TextField
                 label="Country of phone numbers"
                 hint="Such as US, for those with no country code"
-                {...bound("country")}
+                {...bind("country")}
               />
             )}
           </div>
-          <CheckField
-            label="Take ids as they are written"
-            value={draft.verbatim}
-            onChange={(verbatim) => onChange({ verbatim })}
-          />
+          <CheckField label="Take ids as they are written" {...bind("verbatim")} />
         </div>
       </details>
     </Card>

@@ -2,7 +2,7 @@ import "./scenes.css";
 import type { ComponentChildren, VNode } from "preact";
 import type { ReplyOf } from "../../api.js";
 import { Button } from "../../parts/action.js";
-import { CheckField, NumberField, SelectField, TextField } from "../../parts/fields.js";
+import { binder, CheckField, NumberField, SelectField, TextField } from "../../parts/fields.js";
 import { BY_EMBEDDING, type RulesDraft } from "./draft.js";
 
 export type Names = ReplyOf<"scenes/names">;
@@ -30,26 +30,18 @@ function Rule({ title, lead, children }: { title: string; lead: string; children
 function Boosts({ draft: { boosts }, onChange }: Props): VNode {
   return (
     <Rule title="Boosts" lead="A factor on the scores of the items that meet a condition. Below 1, it lowers them.">
-      {boosts.map((boost, at) => (
-        <div key={boost.key} class="scene-line">
-          <TextField
-            label={`Boost ${at + 1}: where`}
-            required
-            value={boost.where}
-            onChange={(where) => onChange({ boosts: replaced(boosts, boost, { where }) })}
-          />
-          <NumberField
-            label="By"
-            required
-            min={0}
-            value={boost.by}
-            onChange={(by) => onChange({ boosts: replaced(boosts, boost, { by }) })}
-          />
-          <Button label={`Remove boost ${at + 1}`} onClick={() => onChange({ boosts: boosts.toSpliced(at, 1) })}>
-            Remove
-          </Button>
-        </div>
-      ))}
+      {boosts.map((boost, at) => {
+        const bind = binder(boost, (change) => onChange({ boosts: replaced(boosts, boost, change) }));
+        return (
+          <div key={boost.key} class="scene-line">
+            <TextField label={`Boost ${at + 1}: where`} required {...bind("where")} />
+            <NumberField label="By" required min={0} {...bind("by")} />
+            <Button label={`Remove boost ${at + 1}`} onClick={() => onChange({ boosts: boosts.toSpliced(at, 1) })}>
+              Remove
+            </Button>
+          </div>
+        );
+      })}
       <div class="row">
         <Button small onClick={() => onChange({ boosts: [...boosts, { key: nextKey(boosts), where: "", by: 1.5 }] })}>
           Add a boost
@@ -63,28 +55,18 @@ function Pins({ draft: { pins }, onChange }: Props): VNode {
   const position = Math.max(0, ...pins.map((pin) => pin.position ?? 0)) + 1;
   return (
     <Rule title="Pins" lead="An item at a fixed position, for everyone who may get it.">
-      {pins.map((pin, at) => (
-        <div key={pin.key} class="scene-line">
-          <TextField
-            label={`Pin ${at + 1}: item`}
-            required
-            placeholder="An id"
-            value={pin.item}
-            onChange={(item) => onChange({ pins: replaced(pins, pin, { item }) })}
-          />
-          <NumberField
-            label="Position"
-            required
-            min={1}
-            step={1}
-            value={pin.position}
-            onChange={(position) => onChange({ pins: replaced(pins, pin, { position }) })}
-          />
-          <Button label={`Remove pin ${at + 1}`} onClick={() => onChange({ pins: pins.toSpliced(at, 1) })}>
-            Remove
-          </Button>
-        </div>
-      ))}
+      {pins.map((pin, at) => {
+        const bind = binder(pin, (change) => onChange({ pins: replaced(pins, pin, change) }));
+        return (
+          <div key={pin.key} class="scene-line">
+            <TextField label={`Pin ${at + 1}: item`} required placeholder="An id" {...bind("item")} />
+            <NumberField label="Position" required min={1} step={1} {...bind("position")} />
+            <Button label={`Remove pin ${at + 1}`} onClick={() => onChange({ pins: pins.toSpliced(at, 1) })}>
+              Remove
+            </Button>
+          </div>
+        );
+      })}
       <div class="row">
         <Button small onClick={() => onChange({ pins: [...pins, { key: nextKey(pins), item: "", position }] })}>
           Add a pin
@@ -96,10 +78,7 @@ function Pins({ draft: { pins }, onChange }: Props): VNode {
 
 export function RuleFields(props: Props): VNode {
   const { draft, names, onChange } = props;
-  const bind = <Key extends keyof RulesDraft>(key: Key) => ({
-    value: draft[key],
-    onChange: (value: RulesDraft[Key]) => onChange({ [key]: value }),
-  });
+  const bind = binder(draft, onChange);
   // A name that the graph has lost stays in the form, so that it can be taken away.
   const edges = [...new Set([...names.edges, ...draft.edges])];
   const attributes = new Set([...names.item.attributes, draft.diverseIn].filter((name) => name.trim()));
