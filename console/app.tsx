@@ -10,7 +10,7 @@ import { JobsPage } from "./pages/jobs/page.js";
 import { LoadPage } from "./pages/load/page.js";
 import { ModelsPage } from "./pages/models/page.js";
 import { ScenesPage } from "./pages/scenes/page.js";
-import { Empty, NoSuchPage, Notice, Page } from "./parts/layout.js";
+import { DeadEnd, NoSuchPage, Notice, Page } from "./parts/layout.js";
 import { Loaded, useLoad } from "./parts/load.js";
 import { href, type PageProps, useRoute } from "./route.js";
 import { SignIn, StatusContext } from "./session.js";
@@ -32,13 +32,7 @@ function Content({ name, path }: PageProps & { name: string }): VNode {
   const [failure] = useErrorBoundary(reportError);
   const Chosen = PAGES.get(name);
   if (!failure) return Chosen ? <Chosen path={path} /> : <NoSuchPage />;
-  return (
-    <Page title="This page failed">
-      <Empty title={String(failure)}>
-        <a href="./">Start again</a>
-      </Empty>
-    </Page>
-  );
+  return <DeadEnd title="This page failed" reason={String(failure)} />;
 }
 
 /** `onToken` starts it afresh, so that nothing that one token read is shown under another. */

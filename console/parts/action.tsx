@@ -70,3 +70,10 @@ export function Button({ kind, small, admin, busy, disabled, label, onClick, chi
     </button>
   );
 }
+
+/** `what` tells a screen reader which thing it removes. */
+export const RemoveButton = ({ what, ...props }: { what: string; small?: boolean; onClick(): void }): VNode => (
+  <Button {...props} label={`Remove ${what}`}>
+    Remove
+  </Button>
+);

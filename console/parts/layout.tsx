@@ -77,6 +77,16 @@ export function Notice({ tone = "info", children }: { tone?: Tone; children: Com
   );
 }
 
+export const Notices = ({ tone, texts }: { tone: Tone; texts: string[] }): VNode => (
+  <>
+    {texts.map((text) => (
+      <Notice key={text} tone={tone}>
+        {text}
+      </Notice>
+    ))}
+  </>
+);
+
 export function Badge({ tone, children }: { tone?: Tone; children: ComponentChildren }): VNode {
   return <span class={`badge ${tone ?? ""}`}>{children}</span>;
 }
@@ -128,12 +138,14 @@ export function Progress({ label, value }: { label: string; value?: number }): V
   );
 }
 
-export function NoSuchPage(): VNode {
+export function DeadEnd({ title, reason }: { title: string; reason: string }): VNode {
   return (
-    <Page title="No such page">
-      <Empty title="The address names no page.">
+    <Page title={title}>
+      <Empty title={reason}>
         <a href="./">Start again</a>
       </Empty>
     </Page>
   );
 }
+
+export const NoSuchPage = (): VNode => <DeadEnd title="No such page" reason="The address names no page." />;

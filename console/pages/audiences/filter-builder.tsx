@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useId } from "preact/hooks";
 import type { ReplyOf } from "../../api.js";
-import { Button } from "../../parts/action.js";
+import { Button, RemoveButton } from "../../parts/action.js";
 import { NumberField, SelectField } from "../../parts/fields.js";
 import { celOf, type Rule, TESTS, type Test } from "./filter.js";
 
@@ -85,9 +85,7 @@ function RuleRow({ number, rule, attributes, onChange }: RuleRowProps): VNode {
           </Button>
         </>
       )}
-      <Button small label={`Remove condition ${number}`} onClick={() => onChange(undefined)}>
-        Remove
-      </Button>
+      <RemoveButton small what={`condition ${number}`} onClick={() => onChange(undefined)} />
     </div>
   );
 }

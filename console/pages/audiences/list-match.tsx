@@ -1,6 +1,5 @@
 /** What the graph has of an uploaded list, shown before anything is done with it. */
 import type { VNode } from "preact";
-import { useEffect, useState } from "preact/hooks";
 import { call, download, type ReplyOf, type RequestOf } from "../../api.js";
 import { count } from "../../format.js";
 import { Button, Failure, useAction } from "../../parts/action.js";
@@ -10,19 +9,8 @@ import { type Load, Loaded, useLoad } from "../../parts/load.js";
 export type ListRequest = RequestOf<"audiences/match">;
 export type Matched = ReplyOf<"audiences/match">;
 
-const TYPING_PAUSE = 600;
 /** With fewer, none can be held back to judge the model by. */
 export const FEW_SEEDS = 20;
-
-/** `value`, once it has stopped changing. */
-export function useSettled<T>(value: T): T {
-  const [settled, setSettled] = useState(value);
-  useEffect(() => {
-    const timer = setTimeout(() => setSettled(value), TYPING_PAUSE);
-    return () => clearTimeout(timer);
-  }, [value]);
-  return settled;
-}
 
 export const useMatch = (request: ListRequest | undefined): Load<Matched | null> =>
   useLoad(async () => (request ? call("audiences/match", request) : null), [JSON.stringify(request)]);

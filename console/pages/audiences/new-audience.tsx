@@ -5,11 +5,12 @@ import { Button, Failure, useAction } from "../../parts/action.js";
 import { binder, CheckField, Form, NumberField, SelectField, TextField } from "../../parts/fields.js";
 import { Card, Notice } from "../../parts/layout.js";
 import { Loaded } from "../../parts/load.js";
+import { useSettled } from "../../parts/settled.js";
 import { href, useNavigate } from "../../route.js";
 import { refuseWhileSending } from "../load/sender.js";
 import { type ChangeDraft, type Draft, EMPTY_DRAFT, filterOf, specOf, useDraft } from "./draft.js";
 import { FilterBuilder, type NodeType } from "./filter-builder.js";
-import { FEW_SEEDS, ListMatch, type ListRequest, useMatch, useSettled } from "./list-match.js";
+import { FEW_SEEDS, ListMatch, type ListRequest, useMatch } from "./list-match.js";
 import { ListsField } from "./lists.js";
 
 const LIST_HINT =

@@ -6,12 +6,13 @@ import { count } from "../../format.js";
 import { Button, Failure, useAction } from "../../parts/action.js";
 import { confirmFirst } from "../../parts/confirm.js";
 import { CheckField, Form, TextField } from "../../parts/fields.js";
-import { Card, Notice, Page, Stats } from "../../parts/layout.js";
+import { Card, Notices, Page, Stats } from "../../parts/layout.js";
 import { Loaded, useLoad } from "../../parts/load.js";
+import { useSettled } from "../../parts/settled.js";
 import { href } from "../../route.js";
 import { refuseWhileSending } from "../load/sender.js";
 import type { Listed } from "./draft.js";
-import { ListMatch, useMatch, useSettled } from "./list-match.js";
+import { ListMatch, useMatch } from "./list-match.js";
 import { ListsField } from "./lists.js";
 
 function outcomeOf({ rows, users, remaining }: ReplyOf<"suppression/add">): string {
@@ -83,11 +84,7 @@ export function SuppressionPage(): VNode {
           {(matched.data?.is_missed || changing.error) && (
             <CheckField label="Accept lists that match nobody" value={allowUnmatched} onChange={setAllowUnmatched} />
           )}
-          {outcomes.map((outcome) => (
-            <Notice key={outcome} tone="good">
-              {outcome}
-            </Notice>
-          ))}
+          <Notices tone="good" texts={outcomes} />
           <Failure of={changing} />
           <div class="row">
             <Button admin kind="primary" busy={changing.isBusy}>

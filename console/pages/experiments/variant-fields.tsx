@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { call, type ReplyOf, type RequestOf } from "../../api.js";
 import { percent } from "../../format.js";
-import { Button } from "../../parts/action.js";
+import { RemoveButton } from "../../parts/action.js";
 import { binder, CheckField, NumberField, SelectField, TextField } from "../../parts/fields.js";
 import { Loaded, useLoad } from "../../parts/load.js";
 import { changesFrom, type RulesDraft, draftOf as rulesDraftOf } from "../scenes/draft.js";
@@ -197,9 +197,7 @@ export function VariantFields({
       {draft.rules && <VariantRules scene={scene.name} rules={draft.rules} onChange={(rules) => onChange({ rules })} />}
       {onRemove && (
         <div class="row">
-          <Button small label={`Remove ${title}`} onClick={onRemove}>
-            Remove
-          </Button>
+          <RemoveButton small what={title} onClick={onRemove} />
         </div>
       )}
     </fieldset>

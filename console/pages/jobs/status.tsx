@@ -3,7 +3,7 @@ import { call, errorText } from "../../api.js";
 import { count } from "../../format.js";
 import { Button, Failure, useAction } from "../../parts/action.js";
 import { confirmFirst } from "../../parts/confirm.js";
-import { Badge, Notice, Progress } from "../../parts/layout.js";
+import { Badge, Notice, Notices, Progress } from "../../parts/layout.js";
 import { href } from "../../route.js";
 import { isActive, type Job, STATES, type TracedJob } from "./job.js";
 
@@ -40,17 +40,9 @@ export function JobStatus({ job }: { job: Job }): VNode | null {
 }
 
 /** What the command would have printed on the way. */
-export function Notices({ job }: { job: TracedJob }): VNode {
+export function JobNotices({ job }: { job: TracedJob }): VNode {
   const texts = new Set(job.log.flatMap(({ text, is_notice }) => (is_notice ? [text] : [])));
-  return (
-    <>
-      {[...texts].map((text) => (
-        <Notice key={text} tone="warn">
-          {text}
-        </Notice>
-      ))}
-    </>
-  );
+  return <Notices tone="warn" texts={[...texts]} />;
 }
 
 export const countsText = (counts: Record<string, number>): string =>

@@ -11,7 +11,7 @@ import { Loaded, useLoad } from "../../parts/load.js";
 import { href } from "../../route.js";
 import { useStatus } from "../../session.js";
 import { isActive, useJob } from "../jobs/job.js";
-import { confirmReplacing, JobStatus, Notices, Outcome } from "../jobs/status.js";
+import { confirmReplacing, JobNotices, JobStatus, Outcome } from "../jobs/status.js";
 import { columnsOf, type Draft, edited, graphOf, redrafted, typesBeside } from "./draft.js";
 import { KeptUploads } from "./kept-uploads.js";
 import { EncodingField } from "./layout-fields.js";
@@ -27,7 +27,7 @@ function Loading({ id, onEnd }: { id: number; onEnd(): void }): VNode {
       {(job) => (
         <>
           <JobStatus job={job} />
-          <Notices job={job} />
+          <JobNotices job={job} />
           <Outcome job={job} />
         </>
       )}

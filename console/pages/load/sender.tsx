@@ -3,10 +3,10 @@ import { useState } from "preact/hooks";
 import type { Upload } from "../../../platform/queue/uploads.js";
 import { call, upload } from "../../api.js";
 import { bytes, dateTime } from "../../format.js";
-import { useAction } from "../../parts/action.js";
+import { RemoveButton, useAction } from "../../parts/action.js";
 import { SelectField } from "../../parts/fields.js";
 import { FileDrop } from "../../parts/file-drop.js";
-import { Notice, Progress } from "../../parts/layout.js";
+import { Notices, Progress } from "../../parts/layout.js";
 import { useLoad } from "../../parts/load.js";
 import { useStatus } from "../../session.js";
 
@@ -80,11 +80,35 @@ export function Sender({ label, hint, kind, multiple, encoding, onUploads }: Sen
           value={current.share < 1 ? current.share : undefined}
         />
       )}
-      {problems.map((problem) => (
-        <Notice key={problem} tone="bad">
-          {problem}
-        </Notice>
-      ))}
+      <Notices tone="bad" texts={problems} />
+    </div>
+  );
+}
+
+interface EarlierUploadsProps {
+  label: string;
+  isOffered(upload: Upload): boolean;
+  /** The id of the one that is chosen. */
+  value?: string;
+  onChange(upload?: Upload): void;
+}
+
+/** A choice among the uploads that the server keeps, if it has any to offer. */
+export function EarlierUploads({ label, isOffered, value, onChange }: EarlierUploadsProps): VNode | null {
+  const isAdmin = useStatus().role === "admin";
+  const kept = useLoad(async () => (isAdmin ? (await call("uploads/list", {})).uploads : []), []).data ?? [];
+  const earlier = kept.filter(isOffered);
+  if (earlier.length === 0) return null;
+  const options = earlier.map(({ id, name, created }) => ({ value: id, label: `${name} (${dateTime(created)})` }));
+  return (
+    <div class="narrow">
+      <SelectField
+        label={`${label}, from an earlier upload`}
+        hideLabel
+        options={[{ value: "", label: "Or use an earlier upload" }, ...options]}
+        value={earlier.find(({ id }) => id === value)?.id ?? ""}
+        onChange={(chosen) => onChange(earlier.find(({ id }) => id === chosen))}
+      />
     </div>
   );
 }
@@ -95,31 +119,16 @@ export function UploadField({
   onChange,
   ...props
 }: Pick<SenderProps, "label" | "hint" | "kind"> & { value?: Upload; onChange(upload?: Upload): void }): VNode {
-  const isAdmin = useStatus().role === "admin";
-  const kept = useLoad(async () => (isAdmin ? (await call("uploads/list", {})).uploads : []), []).data ?? [];
-  const earlier = kept.filter(({ preview }) => (preview ? "table" : "list") === props.kind);
-  const options = earlier.map(({ id, name, created }) => ({ value: id, label: `${name} (${dateTime(created)})` }));
+  const isOffered = ({ preview }: Upload): boolean => (preview ? "table" : "list") === props.kind;
   return (
     <div class="stack tight">
       <Sender {...props} onUploads={([taken]) => onChange(taken)} />
-      {earlier.length > 0 && (
-        <div class="narrow">
-          <SelectField
-            label={`${props.label}, from an earlier upload`}
-            hideLabel
-            options={[{ value: "", label: "Or use an earlier upload" }, ...options]}
-            value={earlier.find(({ id }) => id === value?.id)?.id ?? ""}
-            onChange={(chosen) => onChange(earlier.find(({ id }) => id === chosen))}
-          />
-        </div>
-      )}
+      <EarlierUploads label={props.label} isOffered={isOffered} value={value?.id} onChange={onChange} />
       {value && (
         <div class="row">
           <strong class="file-name">{value.name}</strong>
           <span class="muted">{bytes(value.bytes)}</span>
-          <button type="button" class="small" aria-label={`Remove ${value.name}`} onClick={() => onChange(undefined)}>
-            Remove
-          </button>
+          <RemoveButton small what={value.name} onClick={() => onChange(undefined)} />
         </div>
       )}
     </div>

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Upload } from "../../../platform/queue/uploads.js";
 import { count } from "../../format.js";
-import { Button } from "../../parts/action.js";
+import { RemoveButton } from "../../parts/action.js";
 import { binder, CheckField, SelectField, TextField } from "../../parts/fields.js";
 import { Card, Notice } from "../../parts/layout.js";
 import { Table } from "../../parts/table.js";
@@ -103,11 +103,7 @@ export function TableForm({ draft, types, title, onChange, onRead, onRemove }: T
     <Card
       title={title}
       lead={`${count(upload.preview?.rows)} ${upload.preview?.rows === 1 ? "row" : "rows"}${draft.isLive ? ", with the settings of the loaded graph" : ""}`}
-      actions={
-        <Button small label={`Remove ${title}`} onClick={onRemove}>
-          Remove
-        </Button>
-      }
+      actions={<RemoveButton small what={title} onClick={onRemove} />}
     >
       {draft.lacking.length > 0 && (
         <Notice tone="warn">

@@ -5,6 +5,7 @@ import { call, type ReplyOf } from "../../api.js";
 import { NumberField, TextField } from "../../parts/fields.js";
 import { Badge, Card, Notice } from "../../parts/layout.js";
 import { useLoad } from "../../parts/load.js";
+import { useSettled } from "../../parts/settled.js";
 import { Table } from "../../parts/table.js";
 import { useAddress } from "../../route.js";
 import { CONTEXT_ERROR, isRefusedContext, objectOf } from "../debug/context.js";
@@ -16,15 +17,6 @@ type Reply = ReplyOf<"debug/explain">;
 
 /** So that half a condition is not sent while it is being typed. */
 const PAUSE = 400;
-
-function useSettled(text: string): string {
-  const [settled, setSettled] = useState(text);
-  useEffect(() => {
-    const timer = setTimeout(() => setSettled(text), PAUSE);
-    return () => clearTimeout(timer);
-  }, [text]);
-  return settled;
-}
 
 function Move({ from, to }: { from: number; to: number }): VNode {
   if (from < 0) return <Badge tone="good">new</Badge>;
@@ -68,6 +60,7 @@ export function Preview({ scene, names, saved, drafted }: PreviewProps): VNode {
   const [top, setTop] = useState<number | undefined>(10);
   const question = useSettled(
     JSON.stringify([{ scene, user: user || names.user.example, top, context: objectOf(context) }, saved, drafted]),
+    PAUSE,
   );
   const answer = useLoad(async () => {
     const [asked, before, after] = JSON.parse(question);

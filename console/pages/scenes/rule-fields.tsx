@@ -1,7 +1,7 @@
 import "./scenes.css";
 import type { ComponentChildren, VNode } from "preact";
 import type { ReplyOf } from "../../api.js";
-import { Button } from "../../parts/action.js";
+import { Button, RemoveButton } from "../../parts/action.js";
 import { binder, CheckField, NumberField, SelectField, TextField } from "../../parts/fields.js";
 import { BY_EMBEDDING, type RulesDraft } from "./draft.js";
 
@@ -36,9 +36,7 @@ function Boosts({ draft: { boosts }, onChange }: Props): VNode {
           <div key={boost.key} class="scene-line">
             <TextField label={`Boost ${at + 1}: where`} required {...bind("where")} />
             <NumberField label="By" required min={0} {...bind("by")} />
-            <Button label={`Remove boost ${at + 1}`} onClick={() => onChange({ boosts: boosts.toSpliced(at, 1) })}>
-              Remove
-            </Button>
+            <RemoveButton what={`boost ${at + 1}`} onClick={() => onChange({ boosts: boosts.toSpliced(at, 1) })} />
           </div>
         );
       })}
@@ -61,9 +59,7 @@ function Pins({ draft: { pins }, onChange }: Props): VNode {
           <div key={pin.key} class="scene-line">
             <TextField label={`Pin ${at + 1}: item`} required placeholder="An id" {...bind("item")} />
             <NumberField label="Position" required min={1} step={1} {...bind("position")} />
-            <Button label={`Remove pin ${at + 1}`} onClick={() => onChange({ pins: pins.toSpliced(at, 1) })}>
-              Remove
-            </Button>
+            <RemoveButton what={`pin ${at + 1}`} onClick={() => onChange({ pins: pins.toSpliced(at, 1) })} />
           </div>
         );
       })}
