@@ -13,15 +13,13 @@ import { NodeLink, Values } from "./values.js";
 
 const FIRST = 8;
 
-function Channels({
-  of: { channels, channel, types },
-  title,
-  chosen,
-}: {
+interface SourceProps {
   of: RecallTrace;
   title: string;
   chosen: Set<string>;
-}): VNode {
+}
+
+function Channels({ of: { channels, channel, types }, title, chosen }: SourceProps): VNode {
   const [isLong, setLong] = useState(false);
   return (
     <Card
@@ -123,17 +121,7 @@ function Attention({ of: { channels }, title }: { of: RecallTrace; title: string
 }
 
 /** One source's workings. `chosen` has the ids of the final list. What is the model's own is shown with its first source only. */
-export function Recall({
-  of,
-  title,
-  chosen,
-  isFirst,
-}: {
-  of: RecallTrace;
-  title: string;
-  chosen: Set<string>;
-  isFirst: boolean;
-}): VNode | null {
+export function Recall({ of, title, chosen, isFirst }: SourceProps & { isFirst: boolean }): VNode | null {
   if (of.channels.length === 0) return null;
   return (
     <>

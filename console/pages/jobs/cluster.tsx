@@ -1,10 +1,10 @@
 import type { VNode } from "preact";
 import { call } from "../../api.js";
 import { bytes, dateTime, decimal } from "../../format.js";
-import { Badge, Card, Progress } from "../../parts/layout.js";
+import { Card, Progress } from "../../parts/layout.js";
 import { Loaded, useLoad } from "../../parts/load.js";
 import { Table } from "../../parts/table.js";
-import { STATES } from "./job.js";
+import { StateBadge } from "./status.js";
 
 /** It shows nothing unless the server knows of a cluster. */
 export function ClusterCard(): VNode | null {
@@ -35,15 +35,7 @@ export function ClusterCard(): VNode | null {
                 columns={[
                   { title: "Name", cell: ({ name }) => <span class="unbroken">{name}</span> },
                   { title: "Kind", cell: ({ kind }) => kind },
-                  {
-                    title: "State",
-                    cell: ({ state }) =>
-                      state === "scheduled" ? (
-                        <Badge>Scheduled</Badge>
-                      ) : (
-                        <Badge tone={STATES[state].tone}>{STATES[state].label}</Badge>
-                      ),
-                  },
+                  { title: "State", cell: (job) => <StateBadge job={job} /> },
                   { title: "Workers", numeric: true, cell: ({ running, workers }) => `${running} of ${workers}` },
                   { title: "Created", cell: ({ created }) => <span class="unbroken">{dateTime(created)}</span> },
                   { title: "Note", cell: ({ reason, schedule }) => reason ?? schedule },

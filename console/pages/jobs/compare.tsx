@@ -1,12 +1,11 @@
 import type { ComponentChildren, VNode } from "preact";
 import { call } from "../../api.js";
-import { bytes, duration } from "../../format.js";
 import { Card, Page } from "../../parts/layout.js";
 import { Loaded, useLoad } from "../../parts/load.js";
 import { Table } from "../../parts/table.js";
 import { href } from "../../route.js";
 import { Learning } from "./curves.js";
-import { elapsed, figuresOf, isActive, measureOf, settingsOf, type TracedJob, titleOf } from "./job.js";
+import { figuresOf, isActive, measureOf, settingsOf, type TracedJob, titleOf, USAGE } from "./job.js";
 import { StateBadge } from "./status.js";
 
 export const MAX_COMPARED = 6;
@@ -50,9 +49,7 @@ const summaryOf = (job: TracedJob): Entries => [
   ],
   ["State", <StateBadge key="state" job={job} />],
   ["Verdict", job.result?.kind === "load" ? undefined : job.result?.verdict],
-  ["Time", duration(elapsed(job))],
-  ["CPU time", duration(job.usage && 1000 * job.usage.cpu_seconds)],
-  ["Peak memory", bytes(job.usage?.peak_memory_bytes)],
+  ...USAGE.map(([title, textOf]): Entries[number] => [title, textOf(job)]),
 ];
 
 /** Curves that were measured in different ways share no axis. */

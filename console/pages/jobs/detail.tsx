@@ -1,18 +1,18 @@
 import type { VNode } from "preact";
 import { call } from "../../api.js";
-import { bytes, dateTime, duration } from "../../format.js";
+import { dateTime } from "../../format.js";
 import { Button, Failure, useAction } from "../../parts/action.js";
 import { confirmFirst } from "../../parts/confirm.js";
 import { Card, Facts, Page, Stats } from "../../parts/layout.js";
 import { Loaded } from "../../parts/load.js";
 import { href, useNavigate } from "../../route.js";
 import { Learning, UsageCharts } from "./curves.js";
-import { elapsed, figuresOf, isActive, measureOf, settingsOf, type TracedJob, titleOf, useJob } from "./job.js";
+import { figuresOf, isActive, measureOf, settingsOf, type TracedJob, titleOf, USAGE, useJob } from "./job.js";
 import { useRerun } from "./rerun.js";
 import { JobStatus, Outcome, StateBadge } from "./status.js";
 
 function Details({ job }: { job: TracedJob }): VNode {
-  const { usage, usage_over_time: samples, started, log } = job;
+  const { usage_over_time: samples, started, log } = job;
   const figures = figuresOf(job);
   const lines = log.map(({ time, text }) => `${new Date(time).toLocaleTimeString("en-GB")}  ${text}`);
   return (
@@ -22,9 +22,7 @@ function Details({ job }: { job: TracedJob }): VNode {
       <Stats
         items={[
           { label: "State", value: <StateBadge job={job} />, note: dateTime(job.ended ?? started ?? job.created) },
-          { label: "Time", value: duration(elapsed(job)) },
-          { label: "CPU time", value: duration(usage && 1000 * usage.cpu_seconds) },
-          { label: "Peak memory", value: bytes(usage?.peak_memory_bytes) },
+          ...USAGE.map(([label, textOf]) => ({ label, value: textOf(job) })),
         ]}
       />
       {job.curves.length > 0 && <Learning measure={measureOf(job)} curves={job.curves} />}

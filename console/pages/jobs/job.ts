@@ -1,26 +1,23 @@
 /** How a job is spoken of. */
-import type { JobRecord, JobState } from "../../../platform/queue/records.js";
-import type { ReplyOf } from "../../api.js";
-import { call } from "../../api.js";
-import { decimal } from "../../format.js";
-import type { Tone } from "../../parts/layout.js";
+import type { JobRecord } from "../../../platform/queue/records.js";
+import { call, type ReplyOf } from "../../api.js";
+import { bytes, decimal, duration } from "../../format.js";
 import { type Load, useLoad } from "../../parts/load.js";
 
 export type Job = JobRecord;
 export type TracedJob = ReplyOf<"jobs/get">;
 
-export const STATES: Record<JobState, { label: string; tone?: Tone }> = {
-  waiting: { label: "Waiting", tone: "warn" },
-  running: { label: "Running", tone: "info" },
-  succeeded: { label: "Succeeded", tone: "good" },
-  failed: { label: "Failed", tone: "bad" },
-  cancelled: { label: "Cancelled" },
-};
-
 export const isActive = ({ ended }: Job): boolean => ended === undefined;
 
-export const elapsed = ({ started, ended = Date.now() }: Job): number | undefined =>
+const elapsed = ({ started, ended = Date.now() }: Job): number | undefined =>
   started === undefined ? undefined : Math.max(0, ended - started);
+
+/** What a job has used: the title of each figure, and its text. */
+export const USAGE: [title: string, textOf: (job: Job) => string][] = [
+  ["Time", (job) => duration(elapsed(job))],
+  ["CPU time", ({ usage }) => duration(usage && 1000 * usage.cpu_seconds)],
+  ["Peak memory", ({ usage }) => bytes(usage?.peak_memory_bytes)],
+];
 
 export function titleOf({ id, spec, files }: Job): string {
   if (spec.kind === "load") return `Load ${Object.values(files).join(", ")}`;

@@ -1,7 +1,7 @@
 import "./jobs.css";
 import type { VNode } from "preact";
 import { call } from "../../api.js";
-import { bytes, dateTime, duration } from "../../format.js";
+import { dateTime } from "../../format.js";
 import { Button } from "../../parts/action.js";
 import { CheckField } from "../../parts/fields.js";
 import { Card, Empty, NoSuchPage, Page } from "../../parts/layout.js";
@@ -11,7 +11,7 @@ import { href, type PageProps, useAddress, useNavigate, wholeNumberOf } from "..
 import { ClusterCard } from "./cluster.js";
 import { ComparePage, MAX_COMPARED } from "./compare.js";
 import { JobPage } from "./detail.js";
-import { elapsed, type Job, titleOf } from "./job.js";
+import { type Job, titleOf, USAGE } from "./job.js";
 import { NewJobPage } from "./new-job.js";
 import { StateBadge } from "./status.js";
 
@@ -55,9 +55,7 @@ function JobTable({ jobs, limit }: { jobs: Job[]; limit: number }): VNode {
             cell: (job) => <a class="roomy" href={href("jobs", job.id)}>{`${job.id}. ${titleOf(job)}`}</a>,
           },
           { title: "Created", cell: ({ created }) => <span class="unbroken">{dateTime(created)}</span> },
-          { title: "Time", numeric: true, cell: (job) => duration(elapsed(job)) },
-          { title: "CPU time", numeric: true, cell: ({ usage }) => duration(usage && 1000 * usage.cpu_seconds) },
-          { title: "Peak memory", numeric: true, cell: ({ usage }) => bytes(usage?.peak_memory_bytes) },
+          ...USAGE.map(([title, cell]) => ({ title, numeric: true, cell })),
         ]}
       />
     </Card>

@@ -3,11 +3,20 @@ import { call, errorText } from "../../api.js";
 import { count } from "../../format.js";
 import { Button, Failure, useAction } from "../../parts/action.js";
 import { confirmFirst } from "../../parts/confirm.js";
-import { Badge, Notice, Notices, Progress } from "../../parts/layout.js";
+import { Badge, Notice, Notices, Progress, type Tone } from "../../parts/layout.js";
 import { href } from "../../route.js";
-import { isActive, type Job, STATES, type TracedJob } from "./job.js";
+import { isActive, type Job, type TracedJob } from "./job.js";
 
-export function StateBadge({ job }: { job: Job }): VNode {
+const STATES: Record<Job["state"] | "scheduled", { label: string; tone?: Tone }> = {
+  waiting: { label: "Waiting", tone: "warn" },
+  running: { label: "Running", tone: "info" },
+  succeeded: { label: "Succeeded", tone: "good" },
+  failed: { label: "Failed", tone: "bad" },
+  cancelled: { label: "Cancelled" },
+  scheduled: { label: "Scheduled" },
+};
+
+export function StateBadge({ job }: { job: { state: keyof typeof STATES } }): VNode {
   return <Badge tone={STATES[job.state].tone}>{STATES[job.state].label}</Badge>;
 }
 
