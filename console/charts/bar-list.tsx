@@ -8,13 +8,11 @@ interface BarListProps {
   titles: string[];
   rows: { name: ComponentChildren; values: number[] }[];
   format: Format;
-  /** The value of a full bar: by default, the largest. */
-  most?: number;
 }
 
 /** A small table with a bar for each value. Unlike a chart's axis, it has room for any name. */
-export function BarList({ label, titles: [rowTitle, ...titles], rows, format, most }: BarListProps): VNode {
-  const full = most ?? (Math.max(0, ...rows.flatMap(({ values }) => values)) || 1);
+export function BarList({ label, titles: [rowTitle, ...titles], rows, format }: BarListProps): VNode {
+  const full = Math.max(0, ...rows.flatMap(({ values }) => values)) || 1;
   const colorOf = (at: number): string => seriesColor(at === titles.length - 1 ? 0 : 5);
   return (
     <table class="bar-list" aria-label={label}>

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { compact, shortened } from "../format.js";
+import { shortened } from "../format.js";
 import type { Tone } from "../parts/layout.js";
 import { Figure, type Format } from "./figure.js";
 import { scaleOf } from "./scale.js";
@@ -17,15 +17,15 @@ interface IntervalChartProps {
   label: string;
   rows: Interval[];
   /** A value to mark with an upright line, such as no difference. */
-  reference?: number;
-  format?: Format;
+  reference: number;
+  format: Format;
 }
 
 const [ROW, SIDE] = [44, 32];
 /** The width of a broad letter of a label, in pixels. */
 const LETTER = 8;
 
-export function IntervalChart({ label, rows, reference, format = compact }: IntervalChartProps): VNode {
+export function IntervalChart({ label, rows, reference, format }: IntervalChartProps): VNode {
   const height = ROW * rows.length + 26;
   const values = [reference, ...rows.flatMap(({ low, value, high }) => [low, value, high])].filter(
     (each) => each != null,
@@ -63,9 +63,7 @@ export function IntervalChart({ label, rows, reference, format = compact }: Inte
                   x1={row.low == null ? 0 : x.place(row.low)}
                   x2={row.high == null ? width : x.place(row.high)}
                 />
-                {reference !== undefined && (
-                  <line class="marker" x1={x.place(reference)} x2={x.place(reference)} y1={-8} y2={14} />
-                )}
+                <line class="marker" x1={x.place(reference)} x2={x.place(reference)} y1={-8} y2={14} />
                 <circle cx={x.place(row.value)} r={4.5} fill="currentColor" />
               </g>
             ))}

@@ -4,14 +4,13 @@ import { useId, useState } from "preact/hooks";
 interface FileDropProps {
   label: string;
   hint?: string;
-  accept?: string;
   multiple?: boolean;
   disabled?: boolean;
   onFiles(files: File[]): void;
 }
 
 /** A file input that also takes a drop. */
-export function FileDrop({ label, hint, accept, multiple, disabled, onFiles }: FileDropProps): VNode {
+export function FileDrop({ label, hint, multiple, disabled, onFiles }: FileDropProps): VNode {
   const [[isOver, setOver], id] = [useState(false), useId()];
   const take = (files?: FileList | null): void => {
     if (files?.length && !disabled) onFiles([...files].slice(0, multiple ? undefined : 1));
@@ -31,7 +30,7 @@ export function FileDrop({ label, hint, accept, multiple, disabled, onFiles }: F
       }}
     >
       <input
-        {...{ accept, multiple, disabled }}
+        {...{ multiple, disabled }}
         type="file"
         class="unseen"
         aria-labelledby={id}

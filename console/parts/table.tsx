@@ -28,7 +28,7 @@ interface TableProps<Row> {
   /** On a phone, each row becomes a block, for a table too wide to scroll in comfort, as one that ends in buttons is. */
   stacks?: boolean;
   /** Shown instead of a table with no rows. */
-  empty?: ComponentChildren;
+  empty?: string;
 }
 
 function Pager({ label, size, offset, total, onOffset }: Paging & { label: string; size: number }): VNode {
@@ -81,7 +81,7 @@ export function Table<Row>({
   const [wanted, onOffset] = useAddressNumber(`${label} from`);
   const lastPage = Math.max(0, Math.ceil(rows.length / pageSize) - 1) * pageSize;
   const pages = paging ?? { offset: Math.min(wanted, lastPage), total: rows.length, onOffset };
-  if (pages.total === 0 && empty) return typeof empty === "string" ? <p class="muted">{empty}</p> : <div>{empty}</div>;
+  if (pages.total === 0 && empty) return <p class="muted">{empty}</p>;
   return (
     <div class="stack tight">
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be in the keyboard's reach */}

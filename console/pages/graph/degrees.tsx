@@ -32,7 +32,7 @@ export function Degrees({ schema }: { schema: Schema }): VNode {
               categories={bins.map((bin) =>
                 bin.to > bin.from && bin.to < 1000 ? `${bin.from}–${bin.to}` : compact(bin.from),
               )}
-              series={[{ name: "Nodes", values: bins.map((bin) => bin.nodes / Math.max(1, nodes)) }]}
+              series={{ name: "Nodes", values: bins.map((bin) => bin.nodes / Math.max(1, nodes)) }}
               format={percent}
               xLabel="Edges"
               yLabel={sampled ? `Share of a sample of ${count(nodes)} nodes` : "Share of nodes"}
