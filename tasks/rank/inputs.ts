@@ -1,6 +1,7 @@
 /** From a sample's own columns to what a model reads. Training, batch scoring and serving all come through here. */
 
 import { sum } from "../../core/arrays.js";
+import { closingOnFailure } from "../../core/closing.js";
 import { type Progress, silent } from "../../core/progress.js";
 import type { Extractor, FitContext, RawValue } from "../../features/extractors/extractor.js";
 import { KEY_EXTRACTORS } from "../../features/extractors/keys.js";
@@ -51,16 +52,13 @@ export class Inputs {
     const models = new Map<string, RecallModel>();
     const { cacheBudget = new CacheBudget(runtime.cacheBytes) } = runtime;
     const fromGraph = new GraphReader(graph, state.types, columns, models, cacheBudget);
-    for (const [name, towers] of Object.entries(state.towers))
-      models.set(
-        name,
-        await RecallModel.restore(
-          graph,
-          { ...readTowers(name, towers), files: {}, directory: "" },
-          { ...runtime, cacheBudget },
-        ),
-      );
-    return new Inputs(state, fromGraph);
+    return closingOnFailure(new Inputs(state, fromGraph), async (inputs) => {
+      for (const [name, towers] of Object.entries(state.towers)) {
+        const saved = { ...readTowers(name, towers), files: {}, directory: "" };
+        models.set(name, await RecallModel.restore(graph, saved, { ...runtime, cacheBudget }));
+      }
+      return inputs;
+    });
   }
 
   /** Reads another graph from now on. */

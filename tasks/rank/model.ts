@@ -1,3 +1,4 @@
+import { closingOnFailure } from "../../core/closing.js";
 import { badInput } from "../../core/errors.js";
 import type { RawValue } from "../../features/extractors/extractor.js";
 import type { FeatureSet } from "../../features/feature-set.js";
@@ -76,14 +77,12 @@ export class RankModel {
   ): Promise<RankModel> {
     const { state, job: settings, metrics: evaluation } = saved;
     await useDevice(options);
-    return RankModel.open(
-      graph,
-      await Inputs.open(graph, state.inputs, options),
-      { state, settings, evaluation },
-      {
-        bases: saved.bases.flatMap(({ scorer }) => (scorer.kind === "stream" ? scorer : [])),
-        live: options.params === undefined ? undefined : { address: options.params, name: saved.name },
-      },
+    const source = {
+      bases: saved.bases.flatMap(({ scorer }) => (scorer.kind === "stream" ? scorer : [])),
+      live: options.params === undefined ? undefined : { address: options.params, name: saved.name },
+    };
+    return closingOnFailure(Inputs.open(graph, state.inputs, options), (inputs) =>
+      RankModel.open(graph, inputs, { state, settings, evaluation }, source),
     );
   }
 

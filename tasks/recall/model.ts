@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { batches } from "../../core/arrays.js";
+import { closingOnFailure } from "../../core/closing.js";
 import { badInput, choices, GraphkinError, quoted } from "../../core/errors.js";
 import { IndexSet } from "../../core/index-set.js";
 import { findNamed, nodeType, type Relation } from "../../core/schema.js";
@@ -62,7 +63,6 @@ export class RecallModel {
   private readonly live?: LiveCounts;
   private readonly filters: ItemFilters;
 
-  /** It takes over `data`, and closes it with itself. */
   private constructor(
     readonly data: GraphDataset,
     readonly state: RecallState,
@@ -84,15 +84,18 @@ export class RecallModel {
     this.newItems = new NewItems(graph, catalogue, this.set.embedders, this.filters.eligible, unseen);
   }
 
-  static async open(
+  /** It takes over `data`, even where it fails. */
+  static open(
     data: GraphDataset,
     state: RecallState,
     indexes: Indexes,
     settings: RecallSettings,
     evaluation: RecallEvaluation,
   ): Promise<RecallModel> {
-    const catalogue = await Catalogue.open(data, behaviorsOf(data.graph.schema, settings).target.to, state.items);
-    return new RecallModel(data, state, indexes, settings, evaluation, catalogue);
+    return closingOnFailure(data, async () => {
+      const catalogue = await Catalogue.open(data, behaviorsOf(data.graph.schema, settings).target.to, state.items);
+      return new RecallModel(data, state, indexes, settings, evaluation, catalogue);
+    });
   }
 
   static async restore(

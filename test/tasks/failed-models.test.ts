@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { writeSocialGraph } from "../../examples/social-graph.js";
-import { CustomModel, trainClassifier, trainLinkModel, trainLookalike } from "../../index.js";
+import { CustomModel, trainClassifier, trainLinkModel, trainLookalike, trainRecall } from "../../index.js";
 import { CacheBudget } from "../../sampling/cache-budget.js";
 import { taskNamed } from "../../tasks/tasks.js";
 import { folder, opening } from "../fixtures.js";
@@ -40,4 +40,13 @@ test.each([
   await model.close();
   (saved.state.network ?? saved.state.parts[0].network).plan.code = BROKEN;
   await expectBudgetFreed((options) => taskNamed(task).load(graph, saved, options));
+});
+
+test("a recall version whose towers cannot be made gives back its share of the caches", async () => {
+  const graph = await smallGraph();
+  const model = await trainRecall(graph, { target: "friend", channels: ["gnn"], rounds: 1 });
+  const saved = await model.saved();
+  await model.close();
+  saved.state.networks.gnn.towers.plan.module = BROKEN;
+  await expectBudgetFreed((options) => taskNamed("recall").load(graph, { ...saved, files: {} }, options));
 });
