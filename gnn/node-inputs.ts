@@ -14,6 +14,7 @@ import { type ColumnGroup, type Content, NodeEncoder } from "../features/node-en
 import { fitNodeFeatures, planNodeFeatures } from "../features/node-plan.js";
 import { encodingShape1, planOfEncodings } from "../features/node-plan-1.js";
 import { encodeNumber, fitNumber, type NumberEncoding, numberEncodingShape } from "../features/number-encoder.js";
+import { encodePlainRows, type PlainColumn, plainColumnsOf } from "../features/plain-rows.js";
 import type { Moments } from "../graph-store/edge-lists.js";
 import { NodeCache } from "../graph-store/node-cache.js";
 import { attributeTable } from "../graph-store/tables.js";
@@ -104,6 +105,7 @@ export interface InputGroup extends ColumnGroup {
 /** One node type's columns. */
 interface TypeColumns {
   encoder: NodeEncoder;
+  plain?: PlainColumn[];
   degrees: NumberEncoding[];
   start: number;
   /** When each node's attributes last changed. */
@@ -150,12 +152,13 @@ export class NodeInputs {
     };
     for (const { type, plan, degrees } of state.types) {
       const features = new FeatureSet(plan, customExtractors(state.code));
-      const encoder = new NodeEncoder(features, nodeType(view.graph.schema, type).attributes);
+      const { attributes } = nodeType(view.graph.schema, type);
+      const encoder = new NodeEncoder(features, attributes);
       const isOfScoredType = type === view.plan.node;
       const changedAt = new NodeCache(view.graph, [attributeTable(type)], Float64Array, (nodes) =>
         view.graph.attributesChangedAt(type, nodes),
       );
-      this.parts.push({ encoder, degrees, start, changedAt });
+      this.parts.push({ encoder, plain: plainColumnsOf(encoder, attributes), degrees, start, changedAt });
       for (const group of encoder.groups) addGroup({ ...group, origin: "attribute", isOfScoredType });
       for (const { name } of view.relations.filter(({ from }) => from === type).slice(0, degrees.length))
         addGroup({ name, kind: "number", width: 1, origin: "degree", isOfScoredType });
@@ -202,19 +205,16 @@ export class NodeInputs {
   async writeEncoded(nodes: Int32Array, into: Matrix, slots: Int32Array, times?: Float64Array): Promise<void> {
     const { view } = this;
     const { values, columns: width } = into;
-    for (const slot of slots) values.fill(0, slot * width, (slot + 1) * width);
     for (const [index, { type, rows, nodes: local }] of view.byType(nodes).entries()) {
       if (rows.length === 0) continue;
-      const { encoder, degrees, start } = this.parts[index];
-      const tooOld = new Set<number>();
-      const attributes = await this.attributesOf(type, local, view.timesOf(rows, times), (row) => tooOld.add(row));
-      this.tooOld += tooOld.size;
+      const part = this.parts[index];
+      const { encoder, degrees, start } = part;
+      const own = rows.map((row) => slots[row]);
+      await this.writeAttributes(type, part, local, into, own, view.timesOf(rows, times));
       const counts = degrees.length > 0 ? await view.degrees(type, local) : [];
-      const offsetOf = (at: number): number => slots[rows[at]] * width + start;
-      await encoder.write(attributes, values, offsetOf);
       for (let each = 0; each < degrees.length; each++)
-        for (let at = 0; at < rows.length; at++)
-          values[offsetOf(at) + encoder.width + each] = encodeNumber(degrees[each], counts[each][at]);
+        for (let at = 0; at < own.length; at++)
+          values[own[at] * width + start + encoder.width + each] = encodeNumber(degrees[each], counts[each][at]);
     }
   }
 
@@ -277,6 +277,32 @@ export class NodeInputs {
   /** Brings the cached bags within their part of the budget. */
   trimBags(): void {
     while (this.bagCache.calculatedSize > this.budget.bytesFor("bags")) this.bagCache.pop();
+  }
+
+  /** Clears each of `slots`, and writes its node's encoded attributes. */
+  private async writeAttributes(
+    type: string,
+    { encoder, plain, start }: TypeColumns,
+    all: Int32Array,
+    into: Matrix,
+    allSlots: Int32Array,
+    times?: Float64Array,
+  ): Promise<void> {
+    const left =
+      plain && !times
+        ? this.view.graph.records.inPlace?.((tableOf) =>
+            encodePlainRows(tableOf(attributeTable(type)), plain, all, into, allSlots, start),
+          )
+        : undefined;
+    if (left?.length === 0) return;
+    const nodes = left?.map((at) => all[at]) ?? all;
+    const slots = left?.map((at) => allSlots[at]) ?? allSlots;
+    const { values, columns: width } = into;
+    for (const slot of slots) values.fill(0, slot * width, (slot + 1) * width);
+    const tooOld = new Set<number>();
+    const attributes = await this.attributesOf(type, nodes, times, (row) => tooOld.add(row));
+    this.tooOld += tooOld.size;
+    await encoder.write(attributes, values, (at) => slots[at] * width + start);
   }
 
   private attributesOf(

@@ -8,7 +8,7 @@ addon=$(node scripts/build-addon.js --sanitize)
 # Node itself is not instrumented, and keeps memory until it exits, so its leaks would drown out ours.
 LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)" ASAN_OPTIONS=detect_leaks=0 \
   GRAPHKIN_ADDON=$addon node node_modules/vitest/vitest.mjs run test/tensor/native.test.ts test/sampling/in-place.test.ts \
-  test/tasks/recall-request.test.ts test/core/background.test.ts
+  test/tasks/recall-request.test.ts test/core/background.test.ts test/features/plain-rows.test.ts
 
 for source in test/fuzz/*.cc; do
   fuzzer=build/fuzz-$(basename "$source" .cc)

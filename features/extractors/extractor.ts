@@ -4,6 +4,7 @@ import { badInput, quoted } from "../../core/errors.js";
 import type { Progress } from "../../core/progress.js";
 import type { AttributeKind } from "../../core/schema.js";
 import type { Matrix } from "../../tensor/matrix.js";
+import type { NumberEncoding } from "../number-encoder.js";
 
 /** How a column's cells are read. An id is exact text, and a time is milliseconds since 1970. */
 export type ColumnKind = AttributeKind | "id" | "time";
@@ -28,6 +29,12 @@ export type OutputKind = "number" | "vector" | "id" | "bag" | "sequence" | "text
 
 export type Output = RawValue | Entries;
 
+export interface VectorEncoding {
+  kind: "vector";
+  centre: Float32Array;
+  scale: number;
+}
+
 /** The most columns that a graph model's dense row gives to one feature's ids. */
 export const DENSE_WIDTH = 128;
 
@@ -41,6 +48,8 @@ export interface BuiltFeature {
   length?: number;
   /** How a dense row holds its ids: projected by a matrix, or only the first. By default, they share columns in turn. */
   dense?: Matrix | "first";
+  /** Where `extract` does no more than apply this, native code may do that in its place. */
+  encoding?: NumberEncoding | VectorEncoding;
   /** Work that has to be waited for, on many rows' inputs. `extract` gets what it returns. */
   prepare?(inputs: RawValue[][]): Promise<RawValue[][]>;
   extract(inputs: RawValue[]): Output;

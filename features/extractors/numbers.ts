@@ -42,7 +42,9 @@ export const scale = extractor({
     return [mean(sorted), deviation(sorted) || 1];
   },
   build: (_, state) =>
-    mapping((value) => (Array.isArray(state) ? (value - state[0]) / state[1] : encodeNumber(state, value))),
+    Array.isArray(state)
+      ? mapping((value) => (value - state[0]) / state[1])
+      : { ...mapping((value) => encodeNumber(state, value)), encoding: state },
 });
 
 /** Bins get the ids from 1, and each holds its upper edge. A missing value is 0. */

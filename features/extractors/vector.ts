@@ -1,13 +1,7 @@
 /** A vector is centred, and scaled as a whole, so that its geometry is kept. */
 import { badInput } from "../../core/errors.js";
 import { floats } from "../../core/slabs.js";
-import { asList, asNumber, type BuiltFeature, extractor, type RawValue } from "./extractor.js";
-
-export interface VectorEncoding {
-  kind: "vector";
-  centre: Float32Array;
-  scale: number;
-}
+import { asList, asNumber, type BuiltFeature, extractor, type RawValue, type VectorEncoding } from "./extractor.js";
 
 /** In root-mean-square units: one wild vector must not swamp a model. */
 const LIMIT = 10;
@@ -51,5 +45,5 @@ export const vector = extractor({
   options: {},
   reads: "vector",
   fit: (values) => fitVector(values.map(asVector)),
-  build: (_, encoding) => vectorFeature(encoding),
+  build: (_, encoding) => ({ ...vectorFeature(encoding), encoding }),
 });
