@@ -9,6 +9,7 @@ import { requireAddon } from "./addon.js";
 import { closing } from "./closing.js";
 import { GraphkinError, messageOf } from "./errors.js";
 import { MACHINE_BYTES, memoryFor } from "./memory.js";
+import { onThread } from "./tape.js";
 
 interface Mappings {
   /** Zeros, or undefined if they would take the total of all threads past `limit`. */
@@ -18,6 +19,7 @@ interface Mappings {
   mapCopy(descriptor: number, bytes: number): ArrayBuffer;
   /** Does nothing to any other buffer. */
   unmap(buffer: ArrayBufferLike): void;
+  populate(bytes: Uint8Array): void;
   mappedBytes(): [inMemory: number, inFiles: number];
 }
 
@@ -83,6 +85,12 @@ export function spareScratch<Values>(Kind: ArrayKind<Values>, length: number): V
   } catch {
     return undefined;
   }
+}
+
+/** For an array that is about to be filled: another thread has the system clear its pages, which takes as long as filling them. */
+export async function populate({ buffer }: ArrayBufferView): Promise<void> {
+  if (addon && buffer.byteLength > SMALL_BYTES)
+    await onThread<Mappings>((later) => later.populate(new Uint8Array(buffer)));
 }
 
 /** Frees what `largeArray` gave. No view of the same buffer may be used afterwards. */

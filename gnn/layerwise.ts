@@ -1,6 +1,6 @@
 /** Runs a network on every node, a layer at a time, so that each edge is drawn and used once in each. */
 import * as tf from "@tensorflow/tfjs-core";
-import { release } from "../core/large-arrays.js";
+import { populate, release } from "../core/large-arrays.js";
 import type { GraphView } from "../sampling/graph-view.js";
 import type { RowSource } from "../sampling/row-source.js";
 import { type HopSpec, layerHops, type Sample, type SampleSpec } from "../sampling/sample-spec.js";
@@ -49,9 +49,8 @@ export class Layerwise {
       const isLast = layer === hops.length - 1;
       const targets = isLast ? wanted : everyone;
       const output = new Matrix(targets.countOf(), isLast ? network.shape.outputs : network.plan.hidden);
-      await this.apply(layer, hops[layer], targets, below, output, isLast ? head : undefined).finally(() =>
-        below?.dispose(),
-      );
+      const applying = this.apply(layer, hops[layer], targets, below, output, isLast ? head : undefined);
+      await Promise.all([populate(output.values), applying]).finally(() => below?.dispose());
       if (!isLast) {
         below = new OwnedRows(everyone, output, this.data.device);
         continue;

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <mutex>
@@ -103,6 +104,22 @@ void Unmap(Arguments& in) {
   napi_detach_arraybuffer(in.env(), buffer);
 }
 
+// It changes no byte, so it is harmless even if the array is freed meanwhile. Small steps leave the system's lock free for others.
+void Populate(Arguments& in) {
+  [[maybe_unused]] const auto bytes = in.Bytes();
+#ifdef MADV_POPULATE_WRITE
+  constexpr size_t kStep = 2 << 20;
+  for (size_t at = 0; at < bytes.length; at += kStep) {
+    {
+      const std::lock_guard<std::mutex> held(guard);
+      const auto found = live.find(bytes.values);
+      if (found == live.end() || found->second->place != kMemory) return;
+    }
+    if (madvise(bytes.values + at, std::min(kStep, bytes.length - at), MADV_POPULATE_WRITE) != 0) return;
+  }
+#endif
+}
+
 napi_value MappedBytes(Arguments& in) {
   const std::lock_guard<std::mutex> held(guard);
   napi_value both, each;
@@ -118,6 +135,7 @@ const Exports kExports = {{"mapMemory", Guarded<MapMemory>},
                           {"mapScratch", Guarded<MapScratch>},
                           {"mapCopy", Guarded<MapCopy>},
                           {"unmap", Guarded<Unmap>},
+                          {"populate", Guarded<Populate>},
                           {"mappedBytes", Guarded<MappedBytes>}};
 
 }  // namespace
