@@ -131,3 +131,6 @@ export function metapath(schema: Schema, start: string, names: readonly string[]
     return step;
   });
 }
+
+/** The node type that a list or a job means, unless something says otherwise. */
+export const peopleType = ({ nodes }: Schema): string => (nodes.find(({ name }) => name === "user") ?? nodes[0]).name;

@@ -1,6 +1,7 @@
 import { badInput, quoted } from "./errors.js";
 
-const UNITS: Record<string, number> = { s: 1e3, m: 6e4, h: 36e5, d: 864e5, w: 6048e5 };
+export const DAY = 864e5;
+const UNITS: Record<string, number> = { s: 1e3, m: 6e4, h: 36e5, d: DAY, w: 7 * DAY };
 
 /** A count since 1970 is in seconds below the first of these, then in milliseconds, microseconds and nanoseconds. */
 export const EPOCH_LIMITS = [1e11, 1e14, 1e17] as const;

@@ -1,13 +1,12 @@
 /** Extractors of a user's past items. They give the ids that the feature `target` gives, and so share its embeddings. */
 import { z } from "zod";
 import { badInput, quoted } from "../../core/errors.js";
-import { parseTime } from "../../core/time.js";
+import { DAY, parseTime } from "../../core/time.js";
 import { asList, asText, type BuiltFeature, type Entries, extractor, type RawValue } from "./extractor.js";
 
 /** The bits of an entry's value. A plain sequence has only the first. */
 const NEAR = { past: 1, time: 2, place: 4 };
 const HOUR = 36e5;
-const DAY = 864e5;
 
 const options = {
   target: z.string(),

@@ -3,6 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import { closing } from "../../core/closing.js";
 import { silent } from "../../core/progress.js";
 import { directionsOf } from "../../core/schema.js";
+import { DAY } from "../../core/time.js";
 import { Graph } from "../graph.js";
 import { Store } from "../store.js";
 import { type GraphMeta, historyOf, idTable, META_TABLE, SWEEP_KEY, stateTable } from "../tables.js";
@@ -13,7 +14,6 @@ import { needsPurge, purge, readErased } from "./purge.js";
 import { sweepEdges } from "./sweep-edges.js";
 import { releaseGone, sweepHistory } from "./sweep-nodes.js";
 
-const DAY = 86_400_000;
 /** Sweeps take at most a tenth of the time. */
 const REST = 9;
 

@@ -3,6 +3,7 @@
 import { rename, rm } from "node:fs/promises";
 import { Drafts, flush } from "../../core/atomic-file.js";
 import { hasCode } from "../../core/errors.js";
+import { peopleType } from "../../core/schema.js";
 import { type ListRecords, tablesIn } from "../people/list-file.js";
 import { People } from "../people/people.js";
 import { readHead } from "../tables/csv-head.js";
@@ -13,7 +14,6 @@ import { formatOf } from "../tables/files.js";
 import { readWorkbook } from "../tables/workbook.js";
 import { type ErasedRows, findErasedRows, type TableHints } from "./erased-rows.js";
 import type { Erasures } from "./erasures.js";
-import { peopleType } from "./people-type.js";
 import { mentionsErased } from "./quotations.js";
 import { copyWithout, rawLines, type TableReader } from "./table-rewrite.js";
 

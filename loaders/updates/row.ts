@@ -1,10 +1,9 @@
 /** An event or a table's row, whose columns are found as graph.yaml spells them. */
 import { identifierOf } from "../../core/expression.js";
-import { EPOCH_LIMITS } from "../../core/time.js";
+import { DAY, EPOCH_LIMITS } from "../../core/time.js";
 import { type Fields, isObject, isoTimeOf } from "../kafka/connect.js";
 import { folded } from "../tables/column-names.js";
 
-const DAY = 86_400_000;
 /** Days since 1970 from which a table's count is a date. As seconds, these would all fall on its first morning. */
 const EARLIEST_DAY = 3653;
 const MAX_SPELLINGS = 10_000;

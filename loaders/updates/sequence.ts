@@ -3,11 +3,12 @@
  * all in a transaction do, and the later time wins; so each gets a time just after the one before it. The memory is
  * saved beside the partition's offset, so that a restart between two messages changes nothing.
  */
+
+import { DAY } from "../../core/time.js";
 import { STEP } from "./times.js";
 
 /** How far a producer's clock may step back, with the partition's order still counting for more. */
 const SKEW = 1000;
-const DAY = 86_400_000;
 /** `deleted` is one of these, or else `KEY` plus the hash of the key that the last message deleted. */
 const DELETED = { never: 0, earlier: 1, key: 2 };
 

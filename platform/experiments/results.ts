@@ -1,10 +1,11 @@
 /** From an experiment's totals to its figures and its verdict. */
 import { sum } from "../../core/arrays.js";
 import type { Comparison, Estimate } from "../../core/estimate.js";
+import { DAY } from "../../core/time.js";
 import type { Experiment } from "./definition.js";
 import { compare, estimate, MIN_USERS, type Moments } from "./intervals.js";
 import { SKEW_ALPHA, skewPValue } from "./skew.js";
-import { addRow, DAY, FIRST_METRIC, METRIC_WIDTH, type Totals } from "./user-record.js";
+import { addRow, FIRST_METRIC, METRIC_WIDTH, type Totals } from "./user-record.js";
 import { formatLift, formatShare, type Group, metricTitle } from "./wording.js";
 
 const ALPHA = 0.05;

@@ -10,10 +10,10 @@
  *     event:NAME          the users who sent an event that no metric counts
  */
 import { sum } from "../../core/arrays.js";
+import { DAY } from "../../core/time.js";
 import type { RecordWrite } from "../../storage/ledger/ledger.js";
 import { countOf, hasItem } from "./served-items.js";
 
-export const DAY = 864e5;
 /** Where a row's metrics begin, and how many numbers each has. */
 export const FIRST_METRIC = 4;
 export const METRIC_WIDTH = 3;

@@ -4,6 +4,7 @@ import type { Logger } from "pino";
 import { closingOnFailure } from "../../core/closing.js";
 import { coalesced } from "../../core/coalesce.js";
 import { badInput, GraphkinError } from "../../core/errors.js";
+import { DAY } from "../../core/time.js";
 import { poll, repeat, within } from "../../core/waiting.js";
 import { Store } from "../../graph-store/store.js";
 import type { Lease } from "../../storage/contract.js";
@@ -22,7 +23,6 @@ const LOOK_INTERVAL = 500;
 const PRUNE_INTERVAL = 600_000;
 const CANCEL_PATIENCE = 5000;
 const CLOSING_PATIENCE = 1000;
-const DAY = 86_400_000;
 
 export class JobQueue {
   readonly records: JobRecords;

@@ -12,6 +12,7 @@ import { pipeline } from "node:stream/promises";
 import { z } from "zod";
 import { sum } from "../../core/arrays.js";
 import { badInput, GraphkinError, quoted } from "../../core/errors.js";
+import { DAY } from "../../core/time.js";
 import type { Dialect } from "../../loaders/tables/dialect.js";
 import { formatOf } from "../../loaders/tables/files.js";
 import type { Storage } from "../../storage/contract.js";
@@ -21,7 +22,6 @@ import { readVersioned, writeVersioned } from "./versioned-record.js";
 
 export const UPLOAD_LIMITS = { fileBytes: 2 ** 30, totalBytes: 10 * 2 ** 30, files: 500, days: 7 };
 const MAX_NAME_BYTES = 200;
-const DAY = 86_400_000;
 
 export const uploadId = z.string().regex(/^[0-9a-f]{16}$/, "expected the id of an upload");
 

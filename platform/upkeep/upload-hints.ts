@@ -1,9 +1,9 @@
 /** What the jobs that read an upload, or else the graph's own sources, say of its columns. */
 
 import { basename } from "node:path";
+import { peopleType } from "../../core/schema.js";
 import type { Graph } from "../../graph-store/graph.js";
 import type { TableHints } from "../../loaders/erasure/erased-rows.js";
-import { peopleType } from "../../loaders/erasure/people-type.js";
 import type { JobRecord } from "../queue/records.js";
 import type { Upload } from "../queue/uploads.js";
 

@@ -3,12 +3,11 @@
  * faster than one turn of the ring a day. A busy scene thus keeps lists from all hours, each for long enough to get its
  * feedback, and writes nothing for most requests.
  */
-import { parseDuration } from "../../core/time.js";
+import { DAY, parseDuration } from "../../core/time.js";
 import type { Ring, ServedEvent, ServedList, Typed } from "../../storage/served/records.js";
 import { recordKey, type ServedStore } from "../../storage/served/served-store.js";
 import type { Scene } from "../config.js";
 
-const DAY = 864e5;
 const MAX_BLOCK = 100;
 const MAX_EVENTS = 2000;
 

@@ -2,6 +2,7 @@
 
 import { countBelow, range } from "../../core/arrays.js";
 import { keyOf, Random, uniformAt } from "../../core/random.js";
+import { DAY } from "../../core/time.js";
 import type { RuntimeOptions } from "../../gnn/graph-dataset.js";
 import type { Cut } from "../../sampling/sample-spec.js";
 import { ownEdgeTypes, pairMasks } from "../rank/own-edges.js";
@@ -41,7 +42,6 @@ const MAX_QUESTIONS = 6000;
 /** Recall keeps the first of these shares of the events, if half the logged lists come after those; and at least the second. */
 const KEPT_EVENTS = { usual: 0.7, least: 0.1 };
 const JUDGED_LISTS = 1 / 3;
-const DAY = 864e5;
 
 const quantile = (sorted: Float64Array, share: number): number => sorted[Math.floor(share * sorted.length)];
 

@@ -4,6 +4,7 @@ import { countBelow, groupBy, range } from "../../core/arrays.js";
 import { badInput } from "../../core/errors.js";
 import { remembered } from "../../core/remembered.js";
 import { type AttributeValue, directionsOf, type Relation } from "../../core/schema.js";
+import { DAY } from "../../core/time.js";
 import type { RawValue } from "../../features/extractors/extractor.js";
 import type { Column } from "../../features/feature-set.js";
 import type { Side } from "../../gnn/towers/metapaths.js";
@@ -20,7 +21,6 @@ import { type Recipe, recipeOf, type SideTypes } from "./graph-columns.js";
 import { pairMasks } from "./own-edges.js";
 
 const HISTORY = 200;
-const DAY = 864e5;
 
 function dot(a: Float32Array, b: Float32Array): number {
   let total = 0;

@@ -1,8 +1,8 @@
 import { beforeAll, expect, test } from "vitest";
 import { Random } from "../../core/random.js";
+import { DAY } from "../../core/time.js";
 import { definitionShape } from "../../platform/experiments/definition.js";
 import { Experiments } from "../../platform/experiments/experiments.js";
-import { DAY } from "../../platform/experiments/user-record.js";
 import { prepareRooms } from "../platform/experiments/site.js";
 import { servingSite } from "../serving/site.js";
 import { checkPage, MARKUP, openConsole, tabTo } from "./browser.js";

@@ -2,9 +2,8 @@
 import { z } from "zod";
 import { checkShape, strictKeys } from "../../../core/config-file.js";
 import type { Progress } from "../../../core/progress.js";
-import { nodeType } from "../../../core/schema.js";
+import { nodeType, peopleType } from "../../../core/schema.js";
 import type { Graph } from "../../../graph-store/graph.js";
-import { peopleType } from "../../../loaders/erasure/people-type.js";
 import { type IdList, idList } from "../../../loaders/people/id-list.js";
 import { People } from "../../../loaders/people/people.js";
 import { countryCode } from "../../../loaders/people/phone.js";

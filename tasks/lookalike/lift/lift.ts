@@ -6,7 +6,7 @@ import { option, worded } from "../../../core/controls.js";
 import { badInput, GraphkinError } from "../../../core/errors.js";
 import { FORMATS, withBounds } from "../../../core/estimate.js";
 import { type Progress, silent } from "../../../core/progress.js";
-import { formatTime, parseTime } from "../../../core/time.js";
+import { DAY, formatTime, parseTime } from "../../../core/time.js";
 import type { Graph } from "../../../graph-store/graph.js";
 import { ExportMembers, type ExportSummary, listExports } from "../../../loaders/people/export-record.js";
 import { People } from "../../../loaders/people/people.js";
@@ -51,7 +51,6 @@ export interface LiftResult {
   verdict: string;
 }
 
-const DAY = 864e5;
 /** The latest exports that a message lists. */
 const LISTED = 5;
 

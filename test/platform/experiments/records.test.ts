@@ -1,12 +1,13 @@
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { sum } from "../../../core/arrays.js";
+import { DAY } from "../../../core/time.js";
 import { assign, signRequest } from "../../../platform/experiments/assignment.js";
 import { definitionShape } from "../../../platform/experiments/definition.js";
 import { Experiments } from "../../../platform/experiments/experiments.js";
 import { haveHistory } from "../../../platform/experiments/history.js";
 import { MAX_UNMATCHED_NAMES, MAX_WAITING } from "../../../platform/experiments/recorder.js";
-import { DAY, MAX_MARKS, MAX_REPLIES } from "../../../platform/experiments/user-record.js";
+import { MAX_MARKS, MAX_REPLIES } from "../../../platform/experiments/user-record.js";
 import { csv, graphOf } from "../../fixtures.js";
 import { storesOf } from "../../services.js";
 

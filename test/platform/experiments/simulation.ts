@@ -1,8 +1,9 @@
 import { Random } from "../../../core/random.js";
+import { DAY } from "../../../core/time.js";
 import { assign } from "../../../platform/experiments/assignment.js";
 import { resultsOf } from "../../../platform/experiments/results.js";
 import { fingerprintsOf } from "../../../platform/experiments/served-items.js";
-import { addActivity, addShare, DAY, emptyRecord } from "../../../platform/experiments/user-record.js";
+import { addActivity, addShare, emptyRecord } from "../../../platform/experiments/user-record.js";
 
 const ITEMS = Array.from({ length: 10 }, (_, at) => `r${at}`);
 const [items, ...each] = [ITEMS, ...ITEMS.map((item) => [item])].map((some) => fingerprintsOf("", some));
