@@ -9,10 +9,13 @@ import { writeText } from "./table-writer.js";
 
 const NEWLINE = 10;
 const RETURN = 13;
+const QUOTE = 34;
+const APOSTROPHE = 39;
+const NOTHING: Buffer = Buffer.alloc(0);
 
 /** A file's bytes, cut at line ends. They stop after a line that is too long for a row. */
 async function* runsOfLines(path: string): AsyncGenerator<Buffer> {
-  let rest: Buffer = Buffer.alloc(0);
+  let rest = NOTHING;
   try {
     for await (const chunk of readBytes(path, 1 << 20) as AsyncIterable<Buffer>) {
       const bytes = Buffer.concat([rest, chunk]);
@@ -32,7 +35,7 @@ class Inspector {
   private lineEnd = "";
   private headerLines: Buffer[] = [];
   /** The start of a row whose quoted cell runs on. */
-  private open = "";
+  private open = NOTHING;
   private readonly mark: string;
   private readonly rare: number[];
   private readonly suspect: RegExp;
@@ -58,7 +61,7 @@ class Inspector {
   }
 
   get endsInQuote(): boolean {
-    return this.open !== "";
+    return this.open.length > 0;
   }
 
   passes(run: Buffer): boolean {
@@ -68,10 +71,11 @@ class Inspector {
     if (this.repeatsHeader(bytes)) return false;
     // Looking for one byte is many times faster than the patterns, and most large files have none of these.
     const isPlain = isAscii(bytes) && !this.rare.some((byte) => bytes.includes(byte));
-    if (isPlain && this.lineEnd === "\n" && this.open === "") return this.areRows(bytes);
-    const text = this.unquoted(bytes.toString("latin1"));
-    if (text === undefined || this.hasOtherLineEnds(text) || this.suspect.test(`\n${text}`)) return false;
-    return this.areRows(Buffer.from(text, "latin1"));
+    if (isPlain && this.lineEnd === "\n" && !this.endsInQuote) return this.areRows(bytes);
+    const rows = this.unquoted(bytes);
+    if (!rows) return false;
+    const text = rows.toString("latin1");
+    return !this.hasOtherLineEnds(text) && !this.suspect.test(`\n${text}`) && this.areRows(rows);
   }
 
   /** Nothing, where DuckDB might count the lines down to the header otherwise. */
@@ -104,14 +108,27 @@ class Inspector {
   }
 
   /** The rows that are now whole, with each quoted run cut down to a NUL, after its apostrophe if it starts with one. */
-  private unquoted(lines: string): string | undefined {
-    const runs = (this.open + lines).split('"');
+  private unquoted(lines: Buffer): Buffer | undefined {
+    const bytes = Buffer.concat([this.open, lines]);
+    const { length } = bytes;
     // Only among commas is a quote that spans lines sure to wrap a cell.
-    if (this.mark !== "," && runs.some((run, at) => at % 2 === 1 && run.includes("\n"))) return undefined;
-    const text = runs.map((run, at) => (at % 2 === 0 ? run : run[0] === "'" ? "'\0" : "\0")).join("");
-    const end = runs.length % 2 === 0 ? text.lastIndexOf("\n") + 1 : text.length;
-    this.open = end < text.length ? `${text.slice(end)}"` : "";
-    return text.slice(0, end);
+    const stop = this.mark === "," ? QUOTE : NEWLINE;
+    let kept = 0;
+    let at = 0;
+    for (; at < length; at++) {
+      if (bytes[at] !== QUOTE) {
+        bytes[kept++] = bytes[at];
+        continue;
+      }
+      if (bytes[++at] === APOSTROPHE) bytes[kept++] = bytes[at++];
+      bytes[kept++] = 0;
+      while (at < length && bytes[at] !== QUOTE && bytes[at] !== stop) at++;
+      if (bytes[at] === NEWLINE) return undefined;
+    }
+    const isOpen = at > length;
+    const end = isOpen ? bytes.lastIndexOf(NEWLINE, kept - 1) + 1 : kept;
+    this.open = isOpen ? Buffer.concat([bytes.subarray(end, kept), Buffer.of(QUOTE)]) : NOTHING;
+    return bytes.subarray(0, end);
   }
 
   /** Whether each line is empty, or has a value and as many cells as the header. */
