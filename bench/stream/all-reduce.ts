@@ -81,6 +81,7 @@ export async function benchAllReduce(figures: Figures): Promise<void> {
     figures.add(`${title}: largest difference in a weight`, await difference(one.reference, two.reference), "<=", 1e-4);
     figures.add(`${title}: speed of training`, one.rounds / two.rounds, ">=", 1.6);
     figures.add(`${title}: speed of the whole job`, one.whole / two.whole);
+    figures.add(`${title}: seconds of training, for two`, two.rounds);
   }
 }
 
