@@ -1,19 +1,30 @@
-import { Counter } from "prom-client";
+import type { Logger } from "pino";
+import { Counter, type Registry } from "prom-client";
 import { repeat } from "../../core/waiting.js";
 import { loginOf } from "../../loaders/kafka/login.js";
 import { Producer } from "../../loaders/kafka/producer.js";
 import { optionsOf } from "../../loaders/kafka/settings.js";
 import type { CheckedConfig } from "../../serving/config.js";
+import type { Backlog } from "../../serving/loop/backlog.js";
+import type { Request } from "../../serving/requests.js";
 import type { Experiments } from "./experiments.js";
 import { FeedbackCopier } from "./feedback-copier.js";
 import { type FeedbackTopic, readFeedback } from "./feedback-topic.js";
 import { Outbox } from "./outbox.js";
-import type { TrafficOptions } from "./traffic.js";
 
 const SEND_INTERVAL = 100;
 const READ_INTERVAL = 1000;
 
-interface Surroundings extends TrafficOptions {
+export interface TopicsOptions {
+  store?: string;
+  backlog: Backlog;
+  /** Gets the feedback that comes from Kafka, before its offsets are committed. False says that some found no room. */
+  onFeedback(all: Request<"feedback">[]): Promise<boolean>;
+  metrics: Registry;
+  logger?: Logger;
+}
+
+interface Surroundings extends TopicsOptions {
   experiments: Experiments;
   dropped: Counter<"from">;
 }

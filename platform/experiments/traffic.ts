@@ -1,35 +1,28 @@
 /** Where a server's replies and feedback go after the request: to its experiments, and to Kafka. None of it holds up a list. */
 
 import type { Logger } from "pino";
-import { Counter, type Registry } from "prom-client";
+import { Counter } from "prom-client";
 import { closingOnFailure } from "../../core/closing.js";
 import { messageOf } from "../../core/errors.js";
 import { repeat, within } from "../../core/waiting.js";
 import type { CheckedConfig } from "../../serving/config.js";
-import type { Backlog } from "../../serving/loop/backlog.js";
 import type { Reply } from "../../serving/messages.js";
 import type { Request } from "../../serving/requests.js";
 import type { ScoredRows, TrafficHooks, Treatment } from "../../serving/traffic.js";
 import { Experiments } from "./experiments.js";
 import type { HistoryLookup } from "./recorder.js";
 import { samplesOf } from "./samples.js";
-import type { Topics } from "./topics.js";
+import type { Topics, TopicsOptions } from "./topics.js";
 
 const INTERVAL = 250;
 /** How long a server that is stopping waits for a store or a broker that does not answer. */
 const CLOSING_PATIENCE = 5000;
 
-export interface TrafficOptions {
-  store?: string;
+export interface TrafficOptions extends TopicsOptions {
   config: CheckedConfig;
   haveHistory: HistoryLookup;
   /** Fails the work as soon as the store is known to be down. */
   unlessDown(work: () => Promise<void>): Promise<void>;
-  backlog: Backlog;
-  /** Gets the feedback that comes from Kafka, before its offsets are committed. False says that some found no room. */
-  onFeedback(all: Request<"feedback">[]): Promise<boolean>;
-  metrics: Registry;
-  logger?: Logger;
 }
 
 export class Traffic implements TrafficHooks {
