@@ -1,4 +1,5 @@
 import type { JS } from "@duckdb/node-api";
+import { closing } from "../../core/closing.js";
 import { quoted } from "../../core/errors.js";
 import { identifierOf } from "../../core/expression.js";
 import type { Progress } from "../../core/progress.js";
@@ -183,20 +184,22 @@ export async function loadEdges(
   ];
   const stage = `Loading ${edge.name} edges`;
   progress.step(stage, 0, 1);
-  await source.reading(() =>
-    workspace.run(`create table ${pairs} as select ${columns.join(", ")} from ${source.sql(numbered)}
-      join ${from.table} a on a.id = f0 join ${to.table} b on b.id = f1`),
-  );
-  const total = 2 * (await workspace.count(pairs));
   const attributes = new AttributeRows(edge.attributes ?? [], options.duplicates);
-  let done = 0;
   let count = 0;
-  for (const relation of directionsOf(edge)) {
-    count = await loadDirection(writer, load, { pairs, attributes }, relation, (rows) => {
-      done += rows;
-      progress.step(stage, Math.min(done, total), total);
-    });
-  }
+  await closing(source.allowForRows(), async () => {
+    await source.reading(() =>
+      workspace.run(`create table ${pairs} as select ${columns.join(", ")} from ${source.sql(numbered)}
+        join ${from.table} a on a.id = f0 join ${to.table} b on b.id = f1`),
+    );
+    const total = 2 * (await workspace.count(pairs));
+    let done = 0;
+    for (const relation of directionsOf(edge)) {
+      count = await loadDirection(writer, load, { pairs, attributes }, relation, (rows) => {
+        done += rows;
+        progress.step(stage, Math.min(done, total), total);
+      });
+    }
+  });
   progress.step(stage, 1, 1);
   await workspace.run(`drop table ${pairs}`);
   const lengths = [...attributes.lengths].map(([name, length]) => [edgeLengthKey(edge.name, name), length]);

@@ -4,6 +4,8 @@ export interface Field {
   /** The raw cell, for messages. */
   cell: string;
   checks: Check[];
+  /** The size of a value, where that is large. */
+  bytes?: number;
 }
 
 export interface Check {

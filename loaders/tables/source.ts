@@ -1,4 +1,6 @@
 import type { JS } from "@duckdb/node-api";
+import { sum } from "../../core/arrays.js";
+import type { Closable } from "../../core/closing.js";
 import { GraphkinError, messageOf, quoted } from "../../core/errors.js";
 import { Condition, type ExpressionValue, identifierOf, type ValueType } from "../../core/expression.js";
 import { type AttributeKind, VALUE_TYPES } from "../../core/schema.js";
@@ -249,18 +251,31 @@ export class Source {
       return await work();
     } catch (error) {
       if (error instanceof GraphkinError) throw error;
+      if (messageOf(error).startsWith("Out of Memory Error"))
+        throw new GraphkinError(
+          "unavailable",
+          `The rows of ${this.table.files[0].path} do not fit in the memory budget.`,
+          "Give the job more memory, or if it is Parquet, write it with smaller row groups.",
+        );
       await this.table.diagnose(error);
       throw (messageOf(error).includes(BAD_ROW) && (await this.firstBadRow())) || error;
     }
   }
 
+  /** For queries that hold whole rows. Close the result after them. */
+  allowForRows(): Promise<Closable> {
+    return this.table.workspace.allowFor(sum(this.fields.map(({ bytes = 0 }) => bytes)));
+  }
+
   /** As `reading`, for each part of a streamed query. */
   async *streaming<T>(stream: AsyncGenerator<T>): AsyncGenerator<T> {
     const read = (): Promise<IteratorResult<T>> => this.reading(() => stream.next());
+    const allowance = await this.allowForRows();
     try {
       for (let next = await read(); !next.done; next = await read()) yield next.value;
     } finally {
       await stream.return(undefined);
+      await allowance.close();
     }
   }
 

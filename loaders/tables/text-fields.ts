@@ -1,4 +1,5 @@
 /** Categories, tokens and vectors. */
+import { closing } from "../../core/closing.js";
 import { quoted } from "../../core/errors.js";
 import { type Field, matches } from "./field.js";
 import type { Table } from "./table.js";
@@ -28,8 +29,9 @@ export async function vectorField(table: Table, column: number): Promise<Field> 
   const value = table.isFloats[column]
     ? `nullif(${cell}, [])`
     : `case when ${cell} <> '[]' then list_transform(${items}, lambda item: try_cast(item as float)) end`;
-  const [[width] = [0]] = await table.pooled(
-    `select len(${value}) from ${table.sql()} where ${value} is not null limit 1`,
+  // Until the first row has been read, it may be of any size.
+  const [[width] = [0]] = await closing(table.workspace.allowFor(Number.POSITIVE_INFINITY), () =>
+    table.pooled(`select len(${value}) from ${table.sql()} where ${value} is not null limit 1`),
   );
   const isDecimalComma = table.isFloats[column]
     ? "false"
@@ -37,6 +39,7 @@ export async function vectorField(table: Table, column: number): Promise<Field> 
   return {
     value,
     cell,
+    bytes: 4 * Number(width),
     checks: [
       {
         fails: `list_count(${value}) < len(${value}) or not isfinite(list_sum(${value})) or ${isDecimalComma}`,

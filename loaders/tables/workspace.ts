@@ -7,8 +7,8 @@ import {
   JSDuckDBValueConverter,
 } from "@duckdb/node-api";
 import bindings from "@duckdb/node-bindings";
-import { closing } from "../../core/closing.js";
-import { memoryFor } from "../../core/memory.js";
+import { type Closable, closing } from "../../core/closing.js";
+import { memoryBudget, memoryFor, RESERVED_BYTES } from "../../core/memory.js";
 import { remembered } from "../../core/remembered.js";
 import { TemporaryFolder } from "../../core/temporary-folder.js";
 import type { OnBrokenRecord } from "./csv-records.js";
@@ -17,6 +17,8 @@ import type { OnBrokenRecord } from "./csv-records.js";
 const THREAD_BYTES = 140 * 2 ** 20;
 /** With fewer, DuckDB doubles a grouping's hash table until it passes the memory limit, where it should spill. */
 const SPILLING_THREADS = 3;
+/** Besides, a thread holds about four copies of a row group of this many rows. */
+const HELD_ROWS = 4 * 122_880;
 
 export const literal = (text: string): string => `'${text.replaceAll("'", "''")}'`;
 export const identifier = (name: string): string => `"${name.replaceAll('"', '""')}"`;
@@ -61,9 +63,8 @@ export class Workspace {
       autoload_known_extensions: "false",
     });
     const workspace = new Workspace(await instance.connect(), instance, folder);
-    const [[threads]] = await workspace.rows("select current_setting('threads')::int");
     const affordable = Math.floor(memory / THREAD_BYTES);
-    const chosen = Math.max(SPILLING_THREADS, Math.min(Number(threads), affordable));
+    const chosen = Math.max(SPILLING_THREADS, Math.min(await workspace.threads(), affordable));
     await workspace.run(`set threads = ${chosen}; set global TimeZone = 'UTC'`);
     // DuckDB cannot know how long a text file is, and would build its hash tables on the edges rather than the ids.
     await workspace.run("set disabled_optimizers = 'join_order,build_side_probe_side'");
@@ -72,6 +73,21 @@ export class Workspace {
 
   static use<T>(work: (workspace: Workspace) => Promise<T>, parent?: string): Promise<T> {
     return closing(Workspace.open(parent), work);
+  }
+
+  /**
+   * Until the result is closed, it has no more threads than can each hold their rows of this many bytes; and where even one
+   * cannot, more of the budget.
+   */
+  async allowFor(rowBytes: number): Promise<Closable> {
+    if (rowBytes === 0) return { close: () => {} };
+    const usual = { threads: await this.threads(), memory: memoryFor("tables") };
+    const needed = THREAD_BYTES + HELD_ROWS * rowBytes;
+    const memory = Math.max(usual.memory, Math.min(needed, Math.floor(memoryBudget() - RESERVED_BYTES)));
+    const set = (limits: typeof usual): Promise<void> =>
+      this.run(`set threads = ${limits.threads}; set memory_limit = '${limits.memory}B'`);
+    await set({ threads: Math.max(1, Math.min(usual.threads, Math.floor(memory / needed))), memory });
+    return { close: () => set(usual) };
   }
 
   /** A name that no other table or file of this workspace has. */
@@ -164,5 +180,10 @@ export class Workspace {
     this.connection.closeSync();
     this.instance.closeSync();
     await this.folder.close();
+  }
+
+  private async threads(): Promise<number> {
+    const [[threads]] = await this.rows("select current_setting('threads')::int");
+    return Number(threads);
   }
 }

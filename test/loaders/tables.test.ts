@@ -12,7 +12,7 @@ import { readRecords } from "../../loaders/tables/csv-records.js";
 import { readIdTable } from "../../loaders/tables/id-table.js";
 import { Table } from "../../loaders/tables/table.js";
 import { Workspace } from "../../loaders/tables/workspace.js";
-import { CLI, csv, failure, folder, reading } from "../fixtures.js";
+import { CLI, cli, csv, failure, folder, reading } from "../fixtures.js";
 import { load, loadIn, parquetFolder, workbook } from "./table-fixtures.js";
 
 const users = (file, options = {}) => ({ nodes: { user: { file, ...options } } });
@@ -351,3 +351,13 @@ test("a table's distinct ids are found within the least memory, however many the
   // 1 − exp(−0.6) of the possible ids are drawn.
   expect(count / 40e6).toBeCloseTo(0.4512, 3);
 }, 120_000);
+
+test("long vectors load in as much of the budget as their row groups need, and past it are refused with a remedy", async () => {
+  const directory = folder({ "graph.yaml": JSON.stringify(users("u.parquet", { features: { x: "vector" } })) });
+  const rows = "select i as id, list_transform(range(128), lambda j: random()::float) as x from range(250000) t(i)";
+  await Workspace.use((workspace) => workspace.run(`copy (${rows}) to '${join(directory, "u.parquet")}'`));
+  const loaded = cli(directory, ["load", "graph.yaml", "--memory", "1GB"]);
+  expect(loaded.stdout).toMatch(/250,000 user/);
+  const refused = cli(directory, ["load", "graph.yaml", "--memory", "520MB"]);
+  expect(refused.stderr).toMatch(/The rows of u.parquet do not fit in the memory budget. Give the job more memory/);
+});
