@@ -11,6 +11,8 @@ const NEWLINE = 10;
 const RETURN = 13;
 const QUOTE = 34;
 const APOSTROPHE = 39;
+/** What a quoted run is cut down to. */
+const QUOTED = { text: 0, nothing: 2 };
 const NOTHING: Buffer = Buffer.alloc(0);
 
 /** A file's bytes, cut at line ends. They stop after a line that is too long for a row. */
@@ -49,11 +51,14 @@ class Inspector {
     const blanks = " \t\v\f".replace(mark, "");
     const space = `[${blanks}\\xa0]`;
     const edge = `[${mark}\\r\\n]`;
+    const quoted = "\\0\\x02";
     const patterns = [
       `${space}${edge}`,
       `${edge}(?:${space}|[\\xc2\\xe3]|\\xe2\\x80|\`\`\`|')`,
       // A quote in the middle of a cell.
-      `[^${mark}\\r\\n\\0']\\0|\\0[^${mark}\\r\\n\\0]`,
+      `[^${mark}\\r\\n${quoted}'][${quoted}]|[${quoted}][^${mark}\\r\\n${quoted}]`,
+      // A row of empty cells, some in quotes.
+      `\\n[${mark}]*\\x02[${mark}\\x02]*\\r?\\n`,
       ...(mark === " " ? ["\\t|\\n[#%]"] : []),
     ];
     this.markByte = mark.charCodeAt(0);
@@ -109,7 +114,7 @@ class Inspector {
     return false;
   }
 
-  /** The rows that are now whole, with each quoted run cut down to a NUL, after its apostrophe if it starts with one. */
+  /** The rows that are now whole, with each quoted run cut down to one byte, after its apostrophe if it starts with one. */
   private unquoted(lines: Buffer): Buffer | undefined {
     const bytes = Buffer.concat([this.open, lines]);
     const { length } = bytes;
@@ -123,8 +128,9 @@ class Inspector {
         continue;
       }
       if (bytes[++at] === APOSTROPHE) bytes[kept++] = bytes[at++];
-      bytes[kept++] = 0;
+      const first = at;
       while (at < length && bytes[at] !== QUOTE && bytes[at] !== stop) at++;
+      bytes[kept++] = at > first ? QUOTED.text : QUOTED.nothing;
       if (bytes[at] === NEWLINE) return undefined;
     }
     const isOpen = at > length;

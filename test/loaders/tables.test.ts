@@ -361,3 +361,9 @@ test("long vectors load in as much of the budget as their row groups need, and p
   const refused = cli(directory, ["load", "graph.yaml", "--memory", "520MB"]);
   expect(refused.stderr).toMatch(/The rows of u.parquet do not fit in the memory budget. Give the job more memory/);
 });
+
+test.each(['"","",""', '"",,', ',"",""'])("the empty row %s is left out, as one without quotes is", async (row) => {
+  const files = { "f.csv": `"src","dst","note"\n"ann","bo","say ""hi"""\n${row}\n"bo","cy",""\n${row}\n` };
+  const { store, ...clean } = await load(follows("f.csv"), { "f.csv": "src,dst\nann,bo\nbo,cy\n" });
+  expect(await load(follows("f.csv"), files)).toMatchObject(clean);
+});
