@@ -66,7 +66,8 @@ async function nextGraph(directory: string): Promise<string> {
     file: join(dirname(file), source.file),
     where: columns.map((column) => `!${column}.endsWith("77")`).join(" && "),
   });
-  const invitations = Array.from({ length: 1000 }, (_, at) => `0${at},1`);
+  // These sort before every other id, so the load gives all users other indexes.
+  const invitations = Array.from({ length: 1000 }, (_, at) => `&new${at},1`);
   await writeFile(join(directory, "invitations.csv"), ["src,dst", ...invitations].join("\n"));
   const next = {
     nodes: { ...nodes, user: without(nodes.user, "id") },
@@ -91,7 +92,7 @@ export function reload(figures: Figures): Promise<void> {
     ];
     const [scores, popular] = await look();
     const isReloaded = async (): Promise<boolean> => {
-      const [added, removed] = (await client.score({ model: "fans", ids: ["0999", "177"] })).scores;
+      const [added, removed] = (await client.score({ model: "fans", ids: ["&new999", "177"] })).scores;
       return !added.unknown && removed.unknown === true;
     };
     const reloading = graphkin(
