@@ -28,7 +28,7 @@ function contextColumns(lists: readonly ServedList[]): Column[] {
 }
 
 /** One caller's stray value must not stop a job. */
-const concellText = (given: Row = {}, columns: readonly Column[]): Row =>
+const contextOf = (given: Row = {}, columns: readonly Column[]): Row =>
   Object.fromEntries(
     columns.map(({ name, kind }) => {
       const text = cellText(given[name]);
@@ -65,7 +65,7 @@ export async function readServed(graph: Graph, userType: string, name: string, u
       user: list.user,
       time: list.time,
       session: list.session,
-      context: concellText(list.context, context),
+      context: contextOf(list.context, context),
       items: list.items.map(({ id }, at) => ({ id, position: list.first - 1 + at, isTaken: taken.has(id) })),
     };
   });
