@@ -9,4 +9,10 @@ void SetThreads(size_t count);
 // Returns once every task has run. A task must not throw.
 void RunTasks(size_t count, void (*task)(const void* context, size_t index), const void* context);
 
+// The same for a closure that takes the index.
+template <class Task>
+void RunTasks(size_t count, const Task& task) {
+  RunTasks(count, [](const void* own, size_t index) { (*static_cast<const Task*>(own))(index); }, &task);
+}
+
 }  // namespace graphkin

@@ -49,7 +49,7 @@ napi_value EncodePlainRows(Arguments& in) {
       // The rest are left to JavaScript, which says what is wrong.
     }
   };
-  RunTasks((nodes.length + kTaskNodes - 1) / kTaskNodes, [](const void* own, size_t index) { (*static_cast<decltype(&task)>(own))(index); }, &task);
+  RunTasks((nodes.length + kTaskNodes - 1) / kTaskNodes, task);
   std::vector<int32_t> left;
   for (size_t at = 0; at < nodes.length; at++) if (!is_done[at]) left.push_back(int32_t(at));
   Results results;

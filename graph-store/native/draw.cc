@@ -225,7 +225,7 @@ EdgeLists DrawInParallel(const Draw& draw, const int32_t* nodes, const double* b
       failures[index] = std::current_exception();
     }
   };
-  RunTasks(shares.size(), [](const void* own, size_t index) { (*static_cast<decltype(&task)>(own))(index); }, &task);
+  RunTasks(shares.size(), task);
   for (const auto& failure : failures) if (failure) std::rethrow_exception(failure);
   size_t total = 0;
   for (const EdgeLists& share : shares) total += share.values.size();

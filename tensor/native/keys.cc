@@ -23,7 +23,7 @@ void ForKeys(size_t count, const Body& body) {
   const auto task = [&](size_t index) {
     for (size_t at = index * kGrain, end = std::min(count, at + kGrain); at < end; at++) body(at);
   };
-  RunTasks((count + kGrain - 1) / kGrain, [](const void* own, size_t index) { (*static_cast<decltype(&task)>(own))(index); }, &task);
+  RunTasks((count + kGrain - 1) / kGrain, task);
 }
 
 void NumberKeys(Arguments& in) {
