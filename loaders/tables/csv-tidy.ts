@@ -148,7 +148,7 @@ class Inspector {
     return true;
   }
 
-  /** Where the next line starts, or -1 if this one is no such row. As a call for each line, it runs three times as fast as within one long loop. */
+  /** Where the next line starts, or -1 if this one is no such row. As a call for each line, it runs over twice as fast as within one long loop. */
   private afterRow(bytes: Buffer, start: number): number {
     const { markByte } = this;
     let marks = 0;
