@@ -1,12 +1,14 @@
 /** The feed sections of `bench:quality`, by the protocol in docs/recall-quality.md. */
-import { rm, writeFile } from "node:fs/promises";
+import { cp, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { mean, range, sum } from "../core/arrays.js";
+import { writeAtomically } from "../core/atomic-file.js";
 import { Random } from "../core/random.js";
 import { GRAPH_YAML, VideoSite } from "../examples/video-site.js";
 import { type Graph, openGraph } from "../graph-store/graph.js";
 import { loadGraph } from "../loaders/graph/load.js";
 import { applyUpdates } from "../loaders/updates/apply.js";
+import type { FeedResult } from "../tasks/feed/format.js";
 import type { FeedModel } from "../tasks/feed/model.js";
 import type { FeedSettings } from "../tasks/feed/options.js";
 import { feedVerdict } from "../tasks/feed/report.js";
@@ -159,6 +161,45 @@ function measureSet(figures: Figures, set: string, seed: number): Promise<void> 
   );
 }
 
+const SPLITS = 10;
+const COLD_SHARE = 0.15;
+
+/** Copies lastfm-2k without the plays of some users, and returns those. It reads no test file. */
+async function withoutSomeUsers(folder: string, split: number): Promise<Truth> {
+  const plays = dataPath("lastfm-2k", "listens.csv");
+  const all = [...(await readTruth(plays))];
+  const chosen = new Random("feed split", split).choose(range(0, all.length), Math.round(COLD_SHARE * all.length));
+  const truth: Truth = new Map(Array.from(chosen, (at) => all[at]));
+  const kept = (await readFile(plays, "utf8")).split("\n").filter((line) => !truth.has(line.split(",")[0]));
+  await cp(dataPath("lastfm-2k"), folder, { recursive: true });
+  await writeAtomically(join(folder, "listens.csv"), (draft) => writeFile(draft, kept.join("\n")));
+  return truth;
+}
+
+/** One test file cannot tell a biased report from a lucky draw of its users. Many draws can. */
+async function feedSplits(figures: Figures): Promise<void> {
+  const folder = join(WORK, `feed-split-${process.pid}`);
+  const gaps: number[] = [];
+  let within = 0;
+  for (let split = 0; split < SPLITS; split++) {
+    const truth = await withoutSomeUsers(folder, split);
+    await withFeed(folder, { target: "listen", seed: split }, undefined, async (feed) => {
+      const { results, isKept, skipped } = feed.evaluation;
+      const reported = (results.cold as FeedResult).ndcg[isKept && !skipped.includes("cold") ? "ranked" : "alone"];
+      const gap = mean(gainsOf(await feed.recommend([...truth.keys()], { top: 20 }), truth, 20)) - reported.mean;
+      figures.add(`feed, split ${split}: NDCG@20 of cold users, as reported`, reported.mean);
+      figures.add(`feed, split ${split}: its interval`, 1.96 * reported.error);
+      figures.add(`feed, split ${split}: that of the hidden users, less the reported`, gap);
+      gaps.push(gap);
+      within += Number(Math.abs(gap) <= 1.96 * reported.error);
+    });
+    await rm(folder, { recursive: true });
+  }
+  figures.add(`feed, ${SPLITS} splits: those within their interval`, within, ">=", 0.9 * SPLITS);
+  figures.add(`feed, ${SPLITS} splits: the mean gap`, mean(gaps));
+  figures.add(`feed, ${SPLITS} splits: its standard error`, errorOf(gaps));
+}
+
 /** A list is worth the clicks that the generator would give it. */
 export async function feedContext(figures: Figures): Promise<void> {
   const folder = join(WORK, "video-site");
@@ -188,11 +229,14 @@ export async function feedContext(figures: Figures): Promise<void> {
   });
 }
 
-export const FEED_SECTIONS: Record<string, (figures: Figures) => Promise<void>> = Object.fromEntries(
-  Object.keys(SETS).map((set) => [
-    `feed-${set}`,
-    async (figures: Figures) => {
-      for (const seed of SEEDS) await measureSet(figures, set, seed);
-    },
-  ]),
-);
+export const FEED_SECTIONS: Record<string, (figures: Figures) => Promise<void>> = {
+  ...Object.fromEntries(
+    Object.keys(SETS).map((set) => [
+      `feed-${set}`,
+      async (figures: Figures) => {
+        for (const seed of SEEDS) await measureSet(figures, set, seed);
+      },
+    ]),
+  ),
+  "feed-splits": feedSplits,
+};

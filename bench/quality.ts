@@ -1,4 +1,4 @@
-/** `npm run bench:quality`: accuracy beside the peers, and the time that it takes. Sections: networks, default, development, dual, others, cora, cora-links, links, time, chance, recall, beauty, gowalla, movielens, new-items, feed-amazon-beauty, feed-lastfm-2k, feed-movielens-future, feed-context, ablations, adult, value, large, exclusions, index, structures, trees, memory. */
+/** `npm run bench:quality`: accuracy beside the peers, and the time that it takes. Sections: networks, default, development, dual, others, cora, cora-links, links, time, chance, recall, beauty, gowalla, movielens, new-items, feed-amazon-beauty, feed-lastfm-2k, feed-movielens-future, feed-splits, feed-context, ablations, adult, value, large, exclusions, index, structures, trees, memory. */
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { mean, range } from "../core/arrays.js";
