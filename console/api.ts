@@ -3,7 +3,7 @@ import type { ErrorBody, ErrorCode } from "../core/errors.js";
 import type { ApiName, ApiReply, ApiRequest } from "../platform/api/areas.js";
 import type { Messages } from "../serving/messages.js";
 
-type Name = ApiName<"json"> | Exclude<keyof Messages, "audience">;
+export type Name = ApiName<"json"> | Exclude<keyof Messages, "audience">;
 export type RequestOf<N> = N extends keyof Messages ? Messages[N][0] : N extends ApiName ? ApiRequest<N> : never;
 export type ReplyOf<N> = N extends keyof Messages ? Messages[N][1] : N extends ApiName ? ApiReply<N> : never;
 

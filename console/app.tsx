@@ -1,6 +1,6 @@
 import type { FunctionComponent, VNode } from "preact";
 import { useEffect, useErrorBoundary, useRef, useState } from "preact/hooks";
-import { ApiError, call, hasToken, setToken } from "./api.js";
+import { ApiError, hasToken, setToken } from "./api.js";
 import { AudiencesPage } from "./pages/audiences/page.js";
 import { DebugPage } from "./pages/debug/page.js";
 import { ExperimentsPage } from "./pages/experiments/page.js";
@@ -11,7 +11,7 @@ import { LoadPage } from "./pages/load/page.js";
 import { ModelsPage } from "./pages/models/page.js";
 import { ScenesPage } from "./pages/scenes/page.js";
 import { DeadEnd, NoSuchPage, Notice, Page } from "./parts/layout.js";
-import { Loaded, useLoad } from "./parts/load.js";
+import { Loaded, useCall } from "./parts/load.js";
 import { href, type PageProps, useRoute } from "./route.js";
 import { SignIn, StatusContext } from "./session.js";
 
@@ -38,7 +38,7 @@ function Content({ name, path }: PageProps & { name: string }): VNode {
 /** `onToken` starts it afresh, so that nothing that one token read is shown under another. */
 function Frame({ onToken }: { onToken(): void }): VNode {
   const [name = "graph", ...path] = useRoute();
-  const status = useLoad(() => call("server/status", {}), [], 3000);
+  const status = useCall("server/status", {}, 3000);
   const [main, shown] = [useRef<HTMLElement>(null), useRef(name)];
   useEffect(() => {
     if (shown.current === name) return;

@@ -98,15 +98,20 @@ export function NumberField(props: FieldProps<number | undefined> & Bounds): VNo
   );
 }
 
+type Option<T> = T | { value: T; label: string };
+
+/** `options` may be each value's label. */
 export function SelectField<T extends string>(
-  props: FieldProps<T> & { options: readonly (T | { value: T; label: string })[] },
+  props: FieldProps<T> & { options: readonly Option<T>[] | Partial<Record<T, string>> },
 ): VNode {
-  const options = props.options.map((each) => (typeof each === "string" ? { value: each, label: each } : each));
+  const options: string[][] = Array.isArray(props.options)
+    ? props.options.map((each) => (typeof each === "string" ? [each, each] : [each.value, each.label]))
+    : Object.entries(props.options);
   return (
     <Field {...props}>
       {(wiring) => (
         <select {...wiring} value={props.value} onChange={(event) => props.onChange(event.currentTarget.value as T)}>
-          {options.map(({ value, label }) => (
+          {options.map(([value, label]) => (
             <option key={value} value={value}>
               {label}
             </option>
@@ -129,6 +134,19 @@ export function CheckField({ label, hideLabel, disabled, value, onChange }: Fiel
       <span class={hideLabel ? "unseen" : undefined}>{label}</span>
     </label>
   );
+}
+
+/** A box for each option. The value is those that are ticked, in the options' order. */
+export function CheckList({
+  options,
+  value,
+  onChange,
+}: Pick<FieldProps<string[]>, "value" | "onChange"> & { options: string[] }): VNode[] {
+  return options.map((option) => {
+    const tick = (isOn: boolean): void =>
+      onChange(options.filter((each) => (each === option ? isOn : value.includes(each))));
+    return <CheckField key={option} label={option} value={value.includes(option)} onChange={tick} />;
+  });
 }
 
 /** A form that stays on the page. */

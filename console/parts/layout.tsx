@@ -12,47 +12,56 @@ interface Titled {
   children?: ComponentChildren;
 }
 
-export function Page({
-  title,
-  lead,
-  actions,
-  back,
-  children,
-}: Titled & { back?: { label: string; href: string } }): VNode {
+interface Link {
+  label: string;
+  href: string;
+}
+
+function Heading({ lead, actions, children }: Omit<Titled, "title">): VNode {
+  return (
+    <div class="heading">
+      <div>
+        {children}
+        {lead && <p class="muted">{lead}</p>}
+      </div>
+      {actions && <div class="row">{actions}</div>}
+    </div>
+  );
+}
+
+export const LinkButton = ({ label, href, primary }: Link & { primary?: boolean }): VNode => (
+  <a class={primary ? "button primary" : "button"} href={href}>
+    {label}
+  </a>
+);
+
+export function Page({ title, back, children, ...beside }: Titled & { back?: Link }): VNode {
   useEffect(() => {
     document.title = `${title} · Graphkin`;
   }, [title]);
   return (
     <div class="stack">
-      <div class="heading">
-        <div>
-          {back && (
-            <a class="back" href={back.href}>
-              <span aria-hidden="true">← </span>
-              {back.label}
-            </a>
-          )}
-          <h1>{title}</h1>
-          {lead && <p class="muted">{lead}</p>}
-        </div>
-        {actions && <div class="row">{actions}</div>}
-      </div>
+      <Heading {...beside}>
+        {back && (
+          <a class="back" href={back.href}>
+            <span aria-hidden="true">← </span>
+            {back.label}
+          </a>
+        )}
+        <h1>{title}</h1>
+      </Heading>
       {children}
     </div>
   );
 }
 
-export function Card({ title, lead, actions, children }: Partial<Titled>): VNode {
+export function Card({ title, children, ...beside }: Partial<Titled>): VNode {
   return (
     <section class="card stack">
       {title && (
-        <div class="heading">
-          <div>
-            <h2>{title}</h2>
-            {lead && <p class="muted">{lead}</p>}
-          </div>
-          {actions && <div class="row">{actions}</div>}
-        </div>
+        <Heading {...beside}>
+          <h2>{title}</h2>
+        </Heading>
       )}
       {children}
     </section>
@@ -60,11 +69,12 @@ export function Card({ title, lead, actions, children }: Partial<Titled>): VNode
 }
 
 /** Stands where there is nothing yet, and says what to do about it. */
-export function Empty({ title, children }: Pick<Titled, "title" | "children">): VNode {
+export function Empty({ title, next, children }: Pick<Titled, "title" | "children"> & { next?: Link }): VNode {
   return (
     <div class="empty">
       <strong>{title}</strong>
-      {children}
+      {children && <p>{children}</p>}
+      {next && <LinkButton primary {...next} />}
     </div>
   );
 }
@@ -141,9 +151,7 @@ export function Progress({ label, value }: { label: string; value?: number }): V
 export function DeadEnd({ title, reason }: { title: string; reason: string }): VNode {
   return (
     <Page title={title}>
-      <Empty title={reason}>
-        <a href="./">Start again</a>
-      </Empty>
+      <Empty title={reason} next={{ label: "Start again", href: "./" }} />
     </Page>
   );
 }

@@ -1,7 +1,10 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { call, type Name, type ReplyOf, type RequestOf } from "../api.js";
 import { changesEnded, isChanging } from "./changes.js";
 import { Notice } from "./layout.js";
+
+type Every<T> = number | ((data: T) => number | undefined);
 
 export interface Load<T> {
   /** The latest answer for these inputs. It stays while a later try fails. */
@@ -15,11 +18,7 @@ export interface Load<T> {
  * Asks at once, and whenever `inputs` change. With `every`, it asks again that many milliseconds after each answer,
  * while the tab is in view; a function of the answer can end that by giving undefined.
  */
-export function useLoad<T>(
-  ask: () => Promise<T>,
-  inputs: unknown[],
-  every?: number | ((data: T) => number | undefined),
-): Load<T> {
+export function useLoad<T>(ask: () => Promise<T>, inputs: unknown[], every?: Every<T>): Load<T> {
   const question = useMemo(() => ({}), inputs);
   const [state, setState] = useState<{ question?: object; data?: T; error?: Error }>({});
   const [turn, setTurn] = useState(0);
@@ -58,6 +57,10 @@ export function useLoad<T>(
   return { data, error, reload };
 }
 
+/** `useLoad` for one call, which is made again whenever its request changes. */
+export const useCall = <N extends Name>(name: N, request: RequestOf<N>, every?: Every<ReplyOf<N>>): Load<ReplyOf<N>> =>
+  useLoad(() => call(name, request), [name, JSON.stringify(request)], every);
+
 /** Shows that it is loading, or why it failed, or the answer. */
 export function Loaded<T>({ of, children }: { of: Load<T>; children(data: T): ComponentChildren }): VNode {
   return (
@@ -78,4 +81,16 @@ export function Loaded<T>({ of, children }: { of: Load<T>; children(data: T): Co
       )}
     </>
   );
+}
+
+interface CalledProps<N> {
+  name: N;
+  request: RequestOf<N>;
+  every?: Every<ReplyOf<N>>;
+  children(reply: ReplyOf<N>): ComponentChildren;
+}
+
+/** `Loaded` for a call whose reply nothing else needs. */
+export function Called<N extends Name>({ name, request, every, children }: CalledProps<N>): VNode {
+  return <Loaded of={useCall(name, request, every)}>{children}</Loaded>;
 }

@@ -8,12 +8,11 @@ import { celOf, type Rule, TESTS, type Test } from "./filter.js";
 export type NodeType = ReplyOf<"audiences/attributes">["types"][number];
 type Attribute = NodeType["attributes"][number];
 
-const testsOf = ({ kind }: Attribute): { value: Test; label: string }[] =>
-  Object.entries(TESTS[kind as keyof typeof TESTS]).map(([value, label]) => ({ value: value as Test, label }));
+const testsOf = ({ kind }: Attribute): Partial<Record<Test, string>> => TESTS[kind as keyof typeof TESTS];
 
 const ruleOn = (attribute: Attribute): Rule => ({
   identifier: attribute.identifier,
-  test: testsOf(attribute)[0].value,
+  test: Object.keys(testsOf(attribute))[0] as Test,
   values: [""],
 });
 

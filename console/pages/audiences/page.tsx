@@ -1,9 +1,8 @@
 import "./audiences.css";
 import type { VNode } from "preact";
-import { call } from "../../api.js";
 import { dateTime } from "../../format.js";
 import { Badge, Card, Empty, NoSuchPage, Page } from "../../parts/layout.js";
-import { Loaded, useLoad } from "../../parts/load.js";
+import { Called, useCall } from "../../parts/load.js";
 import { Table } from "../../parts/table.js";
 import { href, type PageProps, wholeNumberOf } from "../../route.js";
 import { useStatus } from "../../session.js";
@@ -15,13 +14,8 @@ import { SuppressionPage } from "./suppression.js";
 
 const SIGNALS = { found: "Beats chance", none: "No signal", unknown: "Not measured" };
 
-function Builder(): VNode {
-  const graph = useLoad(() => call("audiences/attributes", {}), []);
-  return <Loaded of={graph}>{(loaded) => <NewAudience graph={loaded} />}</Loaded>;
-}
-
 function EarlierAudiences(): VNode | null {
-  const jobs = useLoad(() => call("jobs/list", {}), [], 3000).data?.jobs.filter(({ spec }) => spec.kind === "audience");
+  const jobs = useCall("jobs/list", {}, 3000).data?.jobs.filter(({ spec }) => spec.kind === "audience");
   if (!jobs?.length) return null;
   const stateOf = (job: Job): VNode =>
     job.result?.kind === "audience" ? (
@@ -67,13 +61,12 @@ export function AudiencesPage({ path: [id] }: PageProps): VNode {
       actions={hasGraph && <a href={href("audiences", "suppression")}>Suppression list</a>}
     >
       {hasGraph ? (
-        <Builder />
+        <Called name="audiences/attributes" request={{}}>
+          {(graph) => <NewAudience graph={graph} />}
+        </Called>
       ) : (
-        <Empty title="No graph yet">
-          <p>An audience is chosen from the users of a graph.</p>
-          <a class="button primary" href={href("load")}>
-            Load tables
-          </a>
+        <Empty title="No graph yet" next={{ label: "Load tables", href: href("load") }}>
+          An audience is chosen from the users of a graph.
         </Empty>
       )}
       <EarlierAudiences />

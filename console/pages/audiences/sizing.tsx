@@ -5,13 +5,13 @@ import { PLATFORM_NAMES, PLATFORMS } from "../../../loaders/people/platforms.js"
 import type { RankedAudience } from "../../../platform/queue/results.js";
 import { reachAmong, reachAt } from "../../../tasks/lookalike/reach.js";
 import { rowsText, ruleTitle } from "../../../tasks/lookalike/report/removals.js";
-import { call, download, type ReplyOf, type RequestOf } from "../../api.js";
+import { download, type ReplyOf, type RequestOf } from "../../api.js";
 import { LineChart } from "../../charts/line-chart.js";
 import { count, percent } from "../../format.js";
 import { Button, Failure, useAction } from "../../parts/action.js";
 import { Form, NumberField, SelectField } from "../../parts/fields.js";
 import { Card, Notice, Stats } from "../../parts/layout.js";
-import { Loaded, useLoad } from "../../parts/load.js";
+import { Loaded, useCall } from "../../parts/load.js";
 import { Table } from "../../parts/table.js";
 
 type Screened = ReplyOf<"audiences/screen">;
@@ -126,7 +126,7 @@ export function Sizing({ job, audience, rebuild }: { job: number; audience: Rank
   const [last, setLast] = useState<Screened>();
   const saving = useAction();
   const asked = { job, ...(JSON.parse(format) as Format) };
-  const found = useLoad(() => call("audiences/screen", asked), [job, format]);
+  const found = useCall("audiences/screen", asked);
   // The form stays while another format is counted, or the keyboard would lose its place.
   if (found.data && found.data !== last) setLast(found.data);
   const screened = found.data ?? last;

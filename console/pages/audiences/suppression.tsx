@@ -7,7 +7,7 @@ import { Button, Failure, useAction } from "../../parts/action.js";
 import { confirmFirst } from "../../parts/confirm.js";
 import { CheckField, Form, TextField } from "../../parts/fields.js";
 import { Card, Notices, Page, Stats } from "../../parts/layout.js";
-import { Loaded, useLoad } from "../../parts/load.js";
+import { Loaded, useCall } from "../../parts/load.js";
 import { useSettled } from "../../parts/settled.js";
 import { href } from "../../route.js";
 import { refuseWhileSending } from "../load/sender.js";
@@ -24,7 +24,7 @@ function outcomeOf({ rows, users, remaining }: ReplyOf<"suppression/add">): stri
 }
 
 export function SuppressionPage(): VNode {
-  const status = useLoad(() => call("suppression/status", {}), []);
+  const status = useCall("suppression/status", {});
   const [file, setFile] = useState<Listed>();
   const [typed, setTyped] = useState("");
   const [typedCountry, setCountry] = useState("");

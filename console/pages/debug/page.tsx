@@ -5,7 +5,7 @@ import { call, type ReplyOf, type RequestOf } from "../../api.js";
 import { Button } from "../../parts/action.js";
 import { binder, Form, NumberField, SelectField, TextField } from "../../parts/fields.js";
 import { Card, Empty, Notice, Page } from "../../parts/layout.js";
-import { Loaded, useLoad } from "../../parts/load.js";
+import { Called, Loaded, useLoad } from "../../parts/load.js";
 import { href, type PageProps, useAddress, useAddressNumber, useNavigate } from "../../route.js";
 import { CONTEXT_ERROR, isRefusedContext, objectOf } from "./context.js";
 import { Explanation } from "./explanation.js";
@@ -121,7 +121,6 @@ function Answer({ question, options: { top, where, context, variant }, turn, onV
 
 /** Its addresses are #/debug/scene/NAME/USER and #/debug/model/NAME/USER/RANKER, with `Options` as the query. */
 export function DebugPage({ path }: PageProps): VNode {
-  const choices = useLoad(() => call("experiments/scenes", {}), []);
   const [top] = useAddressNumber("top", USUAL_TOP);
   const [where] = useAddress("where");
   const [context] = useAddress("context");
@@ -131,14 +130,11 @@ export function DebugPage({ path }: PageProps): VNode {
   const [kind, name, user, ranker] = path;
   return (
     <Page title="Debug" lead="Why a user gets a list. Asking here counts in no experiment and no log.">
-      <Loaded of={choices}>
+      <Called name="experiments/scenes" request={{}}>
         {(found) =>
           found.scenes.length + found.recall.length === 0 ? (
-            <Empty title="Nothing recommends yet">
-              <p>This page explains a recall model or a scene, and the server has neither.</p>
-              <a class="button" href={href("jobs", "new")}>
-                Train a recall model
-              </a>
+            <Empty title="Nothing recommends yet" next={{ label: "Train a recall model", href: href("jobs", "new") }}>
+              This page explains a recall model or a scene, and the server has neither.
             </Empty>
           ) : (
             <>
@@ -159,7 +155,7 @@ export function DebugPage({ path }: PageProps): VNode {
             </>
           )
         }
-      </Loaded>
+      </Called>
     </Page>
   );
 }

@@ -5,7 +5,7 @@ import { call } from "../../api.js";
 import { Button, Failure, useAction } from "../../parts/action.js";
 import { binder, Form, SelectField, TextField } from "../../parts/fields.js";
 import { Card, Empty, Page } from "../../parts/layout.js";
-import { Loaded, useLoad } from "../../parts/load.js";
+import { Called } from "../../parts/load.js";
 import { href, useNavigate } from "../../route.js";
 import { type Draft, draftOf, type Parts, VariantFields, variantOf } from "./variant-fields.js";
 
@@ -102,23 +102,20 @@ function ExperimentForm({ parts }: { parts: Parts }): VNode {
 }
 
 export function NewExperiment(): VNode {
-  const parts = useLoad(() => call("experiments/scenes", {}), []);
   return (
     <Page title="New experiment" back={{ label: "Experiments", href: href("experiments") }}>
-      <Loaded of={parts}>
+      <Called name="experiments/scenes" request={{}}>
         {(data) =>
           data.scenes.length > 0 ? (
             <ExperimentForm parts={data} />
           ) : (
             <Empty title="This server has no scenes">
-              <p>
-                An experiment splits the users of a scene. Train a feed, or define one in the server's{" "}
-                <code>serve.yaml</code>.
-              </p>
+              An experiment splits the users of a scene. Train a feed, or define one in the server's{" "}
+              <code>serve.yaml</code>.
             </Empty>
           )
         }
-      </Loaded>
+      </Called>
     </Page>
   );
 }

@@ -1,11 +1,10 @@
 import "./experiments.css";
 import type { VNode } from "preact";
 import { metricTitle } from "../../../platform/experiments/wording.js";
-import { call } from "../../api.js";
 import { dateTime } from "../../format.js";
 import { Button } from "../../parts/action.js";
 import { Badge, Card, Empty, Page } from "../../parts/layout.js";
-import { Loaded, useLoad } from "../../parts/load.js";
+import { Called } from "../../parts/load.js";
 import { Table } from "../../parts/table.js";
 import { href, type PageProps, useNavigate } from "../../route.js";
 import { NewExperiment } from "./form.js";
@@ -13,7 +12,6 @@ import { ExperimentView } from "./results.js";
 
 function ExperimentList(): VNode {
   const navigate = useNavigate();
-  const list = useLoad(() => call("experiments/list", {}), [], 5000);
   return (
     <Page
       title="Experiments"
@@ -24,13 +22,11 @@ function ExperimentList(): VNode {
         </Button>
       }
     >
-      <Loaded of={list}>
+      <Called name="experiments/list" request={{}} every={5000}>
         {({ experiments }) =>
           experiments.length === 0 ? (
             <Empty title="No experiments yet">
-              <p>
-                Try another ranker, or other channels, on some of a scene's users before you give it to all of them.
-              </p>
+              Try another ranker, or other channels, on some of a scene's users before you give it to all of them.
             </Empty>
           ) : (
             <Card>
@@ -60,7 +56,7 @@ function ExperimentList(): VNode {
             </Card>
           )
         }
-      </Loaded>
+      </Called>
     </Page>
   );
 }

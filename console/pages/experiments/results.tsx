@@ -7,7 +7,7 @@ import { count, dateTime, percent } from "../../format.js";
 import { Button, Failure, useAction } from "../../parts/action.js";
 import { confirmFirst } from "../../parts/confirm.js";
 import { Badge, Card, Notice, Page } from "../../parts/layout.js";
-import { Loaded, useLoad } from "../../parts/load.js";
+import { Loaded, useCall } from "../../parts/load.js";
 import { Table } from "../../parts/table.js";
 import { Tabs } from "../../parts/tabs.js";
 import { href, useAddressChoice, useNavigate } from "../../route.js";
@@ -104,11 +104,7 @@ function Results({ results }: { results: ExperimentResults }): VNode {
 
 export function ExperimentView({ name }: { name: string }): VNode {
   const navigate = useNavigate();
-  const results = useLoad(
-    () => call("experiments/show", { name }),
-    [name],
-    ({ stopped }) => (stopped ? undefined : 2000),
-  );
+  const results = useCall("experiments/show", { name }, ({ stopped }) => (stopped ? undefined : 2000));
   const [{ data }, action] = [results, useAction()];
   const stop = async (): Promise<void> => {
     const text = `Everyone gets the scene ${data?.scene} as its config has it. The results are kept, and the experiment cannot be resumed.`;

@@ -1,9 +1,9 @@
 import type { VNode } from "preact";
-import { call, type ReplyOf, type RequestOf } from "../../api.js";
+import type { ReplyOf, RequestOf } from "../../api.js";
 import { percent } from "../../format.js";
 import { RemoveButton } from "../../parts/action.js";
-import { binder, CheckField, NumberField, SelectField, TextField } from "../../parts/fields.js";
-import { Loaded, useLoad } from "../../parts/load.js";
+import { binder, CheckField, CheckList, NumberField, SelectField, TextField } from "../../parts/fields.js";
+import { Called } from "../../parts/load.js";
 import { changesFrom, type RulesDraft, draftOf as rulesDraftOf } from "../scenes/draft.js";
 import { RuleFields } from "../scenes/rule-fields.js";
 import { describeCombine, describeRecall } from "./describe.js";
@@ -69,23 +69,6 @@ export function variantOf(
   };
 }
 
-function VariantRules({
-  scene,
-  rules,
-  onChange,
-}: {
-  scene: string;
-  rules: RulesDraft;
-  onChange(rules: RulesDraft): void;
-}): VNode {
-  const names = useLoad(() => call("scenes/names", { name: scene }), [scene]);
-  return (
-    <Loaded of={names}>
-      {(found) => <RuleFields draft={rules} names={found} onChange={(change) => onChange({ ...rules, ...change })} />}
-    </Loaded>
-  );
-}
-
 interface VariantFieldsProps {
   title: string;
   draft: Draft;
@@ -112,8 +95,8 @@ export function VariantFields({
   const isOtherFeed = draft.model.startsWith(FEED);
   const usualRanker = isOtherFeed || (scene.feed && draft.model === "") ? "the feed's" : scene.ranker;
   const isRanked = draft.ranker === "" ? Boolean(usualRanker) : draft.ranker !== NO_RANKER;
-  const toggle = (channel: string, isOn: boolean): void =>
-    onChange({ channels: channels.filter((each) => (each === channel ? isOn : draft.channels.includes(each))) });
+  const { rules } = draft;
+  const changeRules = (change: Partial<RulesDraft>): void => onChange({ rules: rules && { ...rules, ...change } });
   return (
     <fieldset class="experiment-variant stack">
       <legend>{title}</legend>
@@ -168,14 +151,7 @@ export function VariantFields({
         <fieldset class="experiment-channels">
           <legend>Channels (with none ticked, the model's own blend)</legend>
           <div class="row">
-            {channels.map((channel) => (
-              <CheckField
-                key={channel}
-                label={channel}
-                value={draft.channels.includes(channel)}
-                onChange={(isOn) => toggle(channel, isOn)}
-              />
-            ))}
+            <CheckList options={channels} {...bind("channels")} />
           </div>
         </fieldset>
       )}
@@ -194,7 +170,11 @@ export function VariantFields({
         value={draft.rules !== undefined}
         onChange={(isOn) => onChange({ rules: isOn ? rulesDraftOf(scene.rules) : undefined })}
       />
-      {draft.rules && <VariantRules scene={scene.name} rules={draft.rules} onChange={(rules) => onChange({ rules })} />}
+      {rules && (
+        <Called name="scenes/names" request={{ name: scene.name }}>
+          {(names) => <RuleFields draft={rules} names={names} onChange={changeRules} />}
+        </Called>
+      )}
       {onRemove && (
         <div class="row">
           <RemoveButton small what={title} onClick={onRemove} />

@@ -1,18 +1,19 @@
 import "./features.css";
 import type { VNode } from "preact";
 import type { CatalogueColumn } from "../../../platform/inspect/catalogue.js";
-import { call, type ReplyOf } from "../../api.js";
+import type { ReplyOf } from "../../api.js";
 import { count, dateTime } from "../../format.js";
 import { Button } from "../../parts/action.js";
 import { SelectField, TextField } from "../../parts/fields.js";
 import { Empty, Notice, Page, Stats } from "../../parts/layout.js";
-import { Loaded, useLoad } from "../../parts/load.js";
+import { Called, useCall } from "../../parts/load.js";
 import { href, type PageProps, useAddress, useAddressNumber, useNavigate } from "../../route.js";
 import { useStatus } from "../../session.js";
 import { ColumnCard } from "./column-card.js";
 
 const AT_ONCE = 24;
 const SEARCH_FROM = 12;
+/** Only for a ranker: its counts cost nothing to read, while a graph model's are a pass over the store's sample. */
 const REFRESH = 5000;
 
 function Columns({ columns }: { columns: CatalogueColumn[] }): VNode {
@@ -43,16 +44,15 @@ function Columns({ columns }: { columns: CatalogueColumn[] }): VNode {
 
 function Stored(): VNode {
   const { has_graph } = useStatus();
-  const stored = useLoad(() => call("features/attributes", {}), [has_graph]);
   return (
-    <Loaded of={stored}>
+    <Called name="features/attributes" request={{}} key={has_graph}>
       {({ types }) =>
         types.length === 0 ? (
-          <Empty title={has_graph ? "The graph has no attributes" : "No graph is loaded"}>
-            <p>Attributes are the columns of a node table, such as a user's age or city.</p>
-            <a class="button" href={href("load")}>
-              Load tables
-            </a>
+          <Empty
+            title={has_graph ? "The graph has no attributes" : "No graph is loaded"}
+            next={{ label: "Load tables", href: href("load") }}
+          >
+            Attributes are the columns of a node table, such as a user's age or city.
           </Empty>
         ) : (
           <>
@@ -71,7 +71,7 @@ function Stored(): VNode {
           </>
         )
       }
-    </Loaded>
+    </Called>
   );
 }
 
@@ -102,12 +102,7 @@ function Comparison({ of: { model, version, task, columns, ranker } }: { of: Rep
         ]
       : []),
   ];
-  if (columns.length === 0)
-    return (
-      <Empty title="This model reads no attributes">
-        <p>It learns from edges alone.</p>
-      </Empty>
-    );
+  if (columns.length === 0) return <Empty title="This model reads no attributes">It learns from edges alone.</Empty>;
   return (
     <>
       <Stats items={stats} />
@@ -131,19 +126,9 @@ function Comparison({ of: { model, version, task, columns, ranker } }: { of: Rep
   );
 }
 
-function OfModel({ model }: { model: string }): VNode {
-  // A ranker's counts cost nothing to read, while a graph model's are a pass over the store's sample.
-  const features = useLoad(
-    () => call("features/model", { model }),
-    [model],
-    ({ ranker }) => ranker && REFRESH,
-  );
-  return <Loaded of={features}>{(reply) => <Comparison of={reply} />}</Loaded>;
-}
-
 export function FeaturesPage({ path: [model = ""] }: PageProps): VNode {
   const navigate = useNavigate();
-  const models = useLoad(() => call("models/list", {}), []);
+  const models = useCall("models/list", {});
   const names = new Set([
     ...(models.data?.models.filter(({ live, unloaded }) => live && !unloaded).map(({ name }) => name) ?? []),
     model,
@@ -166,7 +151,13 @@ export function FeaturesPage({ path: [model = ""] }: PageProps): VNode {
           error={models.error && "The list of models could not be read."}
         />
       </div>
-      {model ? <OfModel key={model} model={model} /> : <Stored />}
+      {model ? (
+        <Called name="features/model" request={{ model }} every={({ ranker }) => ranker && REFRESH}>
+          {(reply) => <Comparison of={reply} />}
+        </Called>
+      ) : (
+        <Stored />
+      )}
     </Page>
   );
 }

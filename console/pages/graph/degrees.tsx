@@ -1,11 +1,10 @@
 import type { VNode } from "preact";
 import type { Schema } from "../../../core/schema.js";
-import { call } from "../../api.js";
 import { BarChart } from "../../charts/bar-chart.js";
 import { compact, count, decimal, percent } from "../../format.js";
 import { SelectField } from "../../parts/fields.js";
 import { Card, Facts } from "../../parts/layout.js";
-import { Loaded, useLoad } from "../../parts/load.js";
+import { Called } from "../../parts/load.js";
 import { href, useAddressChoice } from "../../route.js";
 
 export function Degrees({ schema }: { schema: Schema }): VNode {
@@ -18,13 +17,12 @@ export function Degrees({ schema }: { schema: Schema }): VNode {
     steps.map(({ value }) => value),
   );
   const { from, label } = steps.find(({ value }) => value === edge) ?? steps[0];
-  const degrees = useLoad(() => call("graph/degrees", { edge }), [edge]);
   return (
     <Card
       title="Degrees"
       actions={<SelectField label="Edge type" hideLabel options={steps} value={edge} onChange={setEdge} />}
     >
-      <Loaded of={degrees}>
+      <Called name="graph/degrees" request={{ edge }}>
         {({ bins, nodes, sampled, mean, median, busiest }) => (
           <>
             <BarChart
@@ -54,7 +52,7 @@ export function Degrees({ schema }: { schema: Schema }): VNode {
             />
           </>
         )}
-      </Loaded>
+      </Called>
     </Card>
   );
 }

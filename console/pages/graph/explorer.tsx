@@ -1,11 +1,11 @@
 import type { VNode } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Schema } from "../../../core/schema.js";
-import { call, type ReplyOf } from "../../api.js";
+import type { ReplyOf } from "../../api.js";
 import { count, shortened } from "../../format.js";
 import { Button } from "../../parts/action.js";
 import { Card, Notice, Page } from "../../parts/layout.js";
-import { type Load, Loaded, useLoad } from "../../parts/load.js";
+import { type Load, Loaded, useCall } from "../../parts/load.js";
 import { href, useNavigate } from "../../route.js";
 import type { Drawing } from "./drawing.js";
 import { NodeDetails, PAGE_SIZE } from "./node-details.js";
@@ -79,7 +79,7 @@ function Neighborhood({ schema, node }: { schema: Schema; node?: Node }): VNode 
 }
 
 export function Explorer({ type, id, overview }: { type: string; id: string; overview: Load<GraphOverview> }): VNode {
-  const node = useLoad(() => call("graph/node", { node: `${type}:${id}`, limit: PAGE_SIZE }), [type, id]);
+  const node = useCall("graph/node", { node: `${type}:${id}`, limit: PAGE_SIZE });
   const [details, hasOpened] = [useRef<HTMLDivElement>(null), useRef(false)];
   hasOpened.current ||= node.data !== undefined;
   // The link that was followed is gone, and the keyboard would start again from the top of the page.

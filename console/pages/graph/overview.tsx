@@ -1,9 +1,9 @@
 import type { VNode } from "preact";
 import type { Attribute, EdgeType, NodeType } from "../../../core/schema.js";
-import { call, type ReplyOf } from "../../api.js";
+import type { ReplyOf } from "../../api.js";
 import { bytes, count, dateTime, duration } from "../../format.js";
 import { Card, Stats } from "../../parts/layout.js";
-import { useLoad } from "../../parts/load.js";
+import { useCall } from "../../parts/load.js";
 import { Table } from "../../parts/table.js";
 import { Degrees } from "./degrees.js";
 import { SchemaDiagram, TypeName } from "./schema-diagram.js";
@@ -30,7 +30,7 @@ const traitsOf = ({ weighted, timed, ttl, attributes = [] }: EdgeType): string =
     .join(", ");
 
 function Totals({ graph }: { graph: GraphOverview }): VNode {
-  const { data: ingest } = useLoad(() => call("graph/ingest", {}), [], 2000);
+  const { data: ingest } = useCall("graph/ingest", {}, 2000);
   const updated = ingest?.updated && `last update ${dateTime(ingest.updated)}`;
   return (
     <Stats

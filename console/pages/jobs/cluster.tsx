@@ -1,18 +1,13 @@
 import type { VNode } from "preact";
-import { call } from "../../api.js";
 import { bytes, dateTime, decimal } from "../../format.js";
 import { Card, Progress } from "../../parts/layout.js";
-import { Loaded, useLoad } from "../../parts/load.js";
+import { Loaded, useCall } from "../../parts/load.js";
 import { Table } from "../../parts/table.js";
 import { StateBadge } from "./status.js";
 
 /** It shows nothing unless the server knows of a cluster. */
 export function ClusterCard(): VNode | null {
-  const found = useLoad(
-    () => call("jobs/cluster", {}),
-    [],
-    ({ cluster }) => (cluster ? 10_000 : undefined),
-  );
+  const found = useCall("jobs/cluster", {}, ({ cluster }) => (cluster ? 10_000 : undefined));
   if (!found.data?.cluster && !found.error) return null;
   return (
     <Card title="Kubernetes" lead={found.data?.cluster && `The namespace ${found.data.cluster.namespace}.`}>

@@ -1,8 +1,9 @@
 /** How a job is spoken of. */
 import type { JobRecord } from "../../../platform/queue/records.js";
-import { call, type ReplyOf } from "../../api.js";
+import type { ReplyOf } from "../../api.js";
 import { bytes, decimal, duration } from "../../format.js";
-import { type Load, useLoad } from "../../parts/load.js";
+import type { Load } from "../../parts/load.js";
+import { useCall } from "../../parts/load.js";
 
 export type Job = JobRecord;
 export type TracedJob = ReplyOf<"jobs/get">;
@@ -70,8 +71,4 @@ export function measureOf({ spec, result }: Job, curve?: string): string {
 
 /** Follows a job until it ends. */
 export const useJob = (job: number): Load<TracedJob> =>
-  useLoad(
-    () => call("jobs/get", { job }),
-    [job],
-    (found) => (isActive(found) ? 500 : undefined),
-  );
+  useCall("jobs/get", { job }, (found) => (isActive(found) ? 500 : undefined));

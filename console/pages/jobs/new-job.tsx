@@ -6,7 +6,7 @@ import { call, type ReplyOf } from "../../api.js";
 import { Button, Failure, useAction } from "../../parts/action.js";
 import { CheckField, Form, NumberField, SelectField, TextField } from "../../parts/fields.js";
 import { Card, Page } from "../../parts/layout.js";
-import { Loaded, useLoad } from "../../parts/load.js";
+import { Called } from "../../parts/load.js";
 import { href, useAddressChoice, useNavigate } from "../../route.js";
 import { refuseWhileSending, UploadField } from "../load/sender.js";
 
@@ -101,14 +101,15 @@ function JobForm({ catalogue }: { catalogue: Catalogue }): VNode {
 }
 
 export function NewJobPage(): VNode {
-  const catalogue = useLoad(() => call("jobs/tasks", {}), []);
   return (
     <Page
       title="Train a model"
       lead="What you leave empty, the job chooses by itself."
       back={{ label: "Jobs", href: href("jobs") }}
     >
-      <Loaded of={catalogue}>{(loaded) => <JobForm catalogue={loaded} />}</Loaded>
+      <Called name="jobs/tasks" request={{}}>
+        {(loaded) => <JobForm catalogue={loaded} />}
+      </Called>
     </Page>
   );
 }

@@ -1,11 +1,10 @@
 import "./jobs.css";
 import type { VNode } from "preact";
-import { call } from "../../api.js";
 import { dateTime } from "../../format.js";
 import { Button } from "../../parts/action.js";
 import { CheckField } from "../../parts/fields.js";
-import { Card, Empty, NoSuchPage, Page } from "../../parts/layout.js";
-import { Loaded, useLoad } from "../../parts/load.js";
+import { Card, Empty, LinkButton, NoSuchPage, Page } from "../../parts/layout.js";
+import { Called } from "../../parts/load.js";
 import { Table } from "../../parts/table.js";
 import { href, type PageProps, useAddress, useNavigate, wholeNumberOf } from "../../route.js";
 import { ClusterCard } from "./cluster.js";
@@ -63,30 +62,25 @@ function JobTable({ jobs, limit }: { jobs: Job[]; limit: number }): VNode {
 }
 
 function JobList(): VNode {
-  const found = useLoad(() => call("jobs/list", {}), [], 1500);
   const actions = (
     <>
-      <a class="button" href={href("load")}>
-        Load tables
-      </a>
-      <a class="button primary" href={href("jobs", "new")}>
-        Train a model
-      </a>
+      <LinkButton label="Load tables" href={href("load")} />
+      <LinkButton primary label="Train a model" href={href("jobs", "new")} />
     </>
   );
   return (
     <Page title="Jobs" lead="Loads, training runs and audiences." actions={actions}>
-      <Loaded of={found}>
+      <Called name="jobs/list" request={{}} every={1500}>
         {({ jobs, max_waiting: limit }) =>
           jobs.length > 0 ? (
             <JobTable {...{ jobs, limit }} />
           ) : (
             <Empty title="No jobs yet">
-              <p>Load tables, train a model or build an audience, and it shows here as it runs.</p>
+              Load tables, train a model or build an audience, and it shows here as it runs.
             </Empty>
           )
         }
-      </Loaded>
+      </Called>
       <ClusterCard />
     </Page>
   );

@@ -6,44 +6,40 @@ import { call } from "../../api.js";
 import { Failure, useAction } from "../../parts/action.js";
 import { SelectField } from "../../parts/fields.js";
 
-type Options = { value: string; label: string }[];
+type Labels = Record<string, string>;
 
 /** graph.yaml may have set a value that is not among the usual ones. */
-function optionsOf(labels: [value: string, label: string][], current = ""): Options {
-  const all = labels.some(([value]) => value === current) ? labels : [...labels, [current, JSON.stringify(current)]];
-  return all.map(([value, label]) => ({ value, label }));
-}
+const including = (labels: Labels, current = ""): Labels => ({
+  ...labels,
+  [current]: labels[current] ?? JSON.stringify(current),
+});
 
-const ENCODINGS: [string, string][] = [
-  ["", "UTF-8"],
-  ["windows-1252", "Western (Windows-1252)"],
-  ["windows-1250", "Central European (Windows-1250)"],
-  ["windows-1251", "Cyrillic (Windows-1251)"],
-  ["utf-16le", "UTF-16"],
-  ["gb18030", "Simplified Chinese (GB18030)"],
-  ["big5", "Traditional Chinese (Big5)"],
-  ["shift_jis", "Japanese (Shift JIS)"],
-  ["euc-kr", "Korean (EUC-KR)"],
-];
-const SEPARATORS: [string, string][] = [
-  ["", "As the file shows"],
-  [",", "Comma"],
-  [";", "Semicolon"],
-  ["\t", "Tab"],
-  ["|", "Bar"],
-  [" ", "Spaces"],
-  ["::", "Two colons"],
-];
-const FIRST_ROWS: [string, string][] = [
-  ["header", "Names the columns"],
-  ["data", "Is data"],
-];
+const ENCODINGS = {
+  "": "UTF-8",
+  "windows-1252": "Western (Windows-1252)",
+  "windows-1250": "Central European (Windows-1250)",
+  "windows-1251": "Cyrillic (Windows-1251)",
+  "utf-16le": "UTF-16",
+  gb18030: "Simplified Chinese (GB18030)",
+  big5: "Traditional Chinese (Big5)",
+  shift_jis: "Japanese (Shift JIS)",
+  "euc-kr": "Korean (EUC-KR)",
+};
+const SEPARATORS = {
+  "": "As the file shows",
+  ",": "Comma",
+  ";": "Semicolon",
+  "\t": "Tab",
+  "|": "Bar",
+  " ": "Spaces",
+  "::": "Two colons",
+};
 
 export function EncodingField({ value = "", onChange }: { value?: string; onChange(value?: string): void }): VNode {
   return (
     <SelectField
       label="Encoding"
-      options={optionsOf(ENCODINGS, value)}
+      options={including(ENCODINGS, value)}
       value={value}
       onChange={(chosen) => onChange(chosen || undefined)}
     />
@@ -72,7 +68,7 @@ export function LayoutFields({ upload, onRead }: { upload: Upload; onRead(upload
         )}
         <SelectField
           label="First row"
-          options={optionsOf(FIRST_ROWS, "header")}
+          options={{ header: "Names the columns", data: "Is data" }}
           value={dialect.header === undefined || dialect.header === true ? "header" : "data"}
           onChange={(value) => change({ header: value === "header" })}
         />
@@ -80,7 +76,7 @@ export function LayoutFields({ upload, onRead }: { upload: Upload; onRead(upload
           <>
             <SelectField
               label="Separator"
-              options={optionsOf(SEPARATORS, dialect.separator)}
+              options={including(SEPARATORS, dialect.separator)}
               value={dialect.separator ?? ""}
               onChange={(separator) => change({ separator: separator || undefined })}
             />

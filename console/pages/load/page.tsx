@@ -7,7 +7,7 @@ import { bytes } from "../../format.js";
 import { Button, Failure, useAction } from "../../parts/action.js";
 import { CheckField, Form, TextField } from "../../parts/fields.js";
 import { Card, Page } from "../../parts/layout.js";
-import { Loaded, useLoad } from "../../parts/load.js";
+import { Loaded, useCall, useLoad } from "../../parts/load.js";
 import { href } from "../../route.js";
 import { useStatus } from "../../session.js";
 import { isActive, useJob } from "../jobs/job.js";
@@ -117,7 +117,7 @@ function SchemaForm({ drafts, isPartial, others, onChange, onRead, onRemove }: S
 export function LoadPage(): VNode {
   const [[tables, setTables], [drafts, setDrafts]] = [useState<Upload[]>([]), useState<Draft[]>([])];
   const [ids, isAdmin] = [tables.map(({ id }) => id), useStatus().role === "admin"];
-  const limits = useLoad(() => call("uploads/limits", {}), []).data;
+  const limits = useCall("uploads/limits", {}).data;
   const [encoding, setEncoding] = useState<string>();
   const dialects = Object.fromEntries(tables.map(({ id, preview }) => [id, preview?.dialect ?? {}]));
   const guess = useLoad(

@@ -9,29 +9,26 @@ import { Table } from "../../parts/table.js";
 import { columnsOf, type Draft, type Use } from "./draft.js";
 import { LayoutFields } from "./layout-fields.js";
 
-const options = <T extends string>(labels: Record<T, string>): { value: T; label: string }[] =>
-  Object.entries<string>(labels).map(([value, label]) => ({ value: value as T, label }));
-
-const USES = options<Use>({
+const EDGE_USES = {
   "": "Not used",
   number: "Number",
   category: "Category",
   text: "Text, such as a title",
   tokens: "List of words",
   vector: "Vector",
-  key: "Key (email, phone)",
-});
-const HOLDS = options({ nodes: "Nodes: one thing a row", edges: "Edges: one link a row" });
-const DUPLICATES = options<string>({ "": "Refuse them", last: "Keep the last", sum: "Add up their weights" });
-const DECIMALS = options<string>({ "": "As the file shows", ".": "Point: 1.5", ",": "Comma: 1,5" });
-const TIME_FORMATS = options<string>({
+};
+const USES = { edges: EDGE_USES, nodes: { ...EDGE_USES, key: "Key (email, phone)" } };
+const HOLDS = { nodes: "Nodes: one thing a row", edges: "Edges: one link a row" };
+const DUPLICATES = { "": "Refuse them", last: "Keep the last" };
+const DECIMALS = { "": "As the file shows", ".": "Point: 1.5", ",": "Comma: 1,5" };
+const TIME_FORMATS = {
   "": "As the file shows",
   "day-first": "Day first: 31/12/2026",
   "month-first": "Month first: 12/31/2026",
   seconds: "Seconds since 1970",
   milliseconds: "Milliseconds since 1970",
   spreadsheet: "A spreadsheet's day numbers",
-});
+};
 
 interface TableFormProps {
   draft: Draft;
@@ -58,13 +55,12 @@ function Columns({ draft, title, onChange }: Pick<TableFormProps, "draft" | "tit
     const isBoth = holds === "edges" && draft.isLive && uses[at] && [draft.weight, draft.time].includes(columns[at]);
     if (role && !isBoth) return role;
     const choose = (use: Use): void => onChange({ uses: uses.with(at, use) });
-    const kinds = USES.filter(({ value }) => holds === "nodes" || value !== "key");
     return (
       <SelectField
         label={`Use of ${columns[at]}`}
         hideLabel
         hint={role && `And the ${role.toLowerCase()}`}
-        options={kinds}
+        options={USES[holds]}
         value={uses[at]}
         onChange={choose}
       />
@@ -140,7 +136,7 @@ export function TableForm({ draft, types, title, onChange, onRead, onRemove }: T
           <div class="fields">
             <SelectField
               label="Duplicates that disagree"
-              options={DUPLICATES.filter(({ value }) => holds === "edges" || value !== "sum")}
+              options={holds === "edges" ? { ...DUPLICATES, sum: "Add up their weights" } : DUPLICATES}
               {...bind("duplicates")}
             />
             <TextField label="Missing values" hint="Their spellings, such as n/a, ?" {...bind("missing")} />

@@ -1,9 +1,8 @@
 import "./models.css";
 import type { VNode } from "preact";
-import { call } from "../../api.js";
 import { count, dateTime } from "../../format.js";
 import { Card, Empty, Page } from "../../parts/layout.js";
-import { Loaded, useLoad } from "../../parts/load.js";
+import { Called } from "../../parts/load.js";
 import { Table } from "../../parts/table.js";
 import { href, type PageProps } from "../../route.js";
 import { ServingState } from "./state.js";
@@ -11,17 +10,13 @@ import { VersionPage } from "./version.js";
 import { VersionsPage } from "./versions.js";
 
 function ModelList(): VNode {
-  const list = useLoad(() => call("models/list", {}), [], 2000);
   return (
     <Page title="Models" lead="Each model has one live version, which is the one that answers.">
-      <Loaded of={list}>
+      <Called name="models/list" request={{}} every={2000}>
         {({ models }) =>
           models.length === 0 ? (
-            <Empty title="There are no models yet">
-              <p>Each training job saves a version here, with its metrics and its report.</p>
-              <a class="button primary" href={href("jobs")}>
-                Go to Jobs
-              </a>
+            <Empty title="There are no models yet" next={{ label: "Go to Jobs", href: href("jobs") }}>
+              Each training job saves a version here, with its metrics and its report.
             </Empty>
           ) : (
             <Card>
@@ -45,7 +40,7 @@ function ModelList(): VNode {
             </Card>
           )
         }
-      </Loaded>
+      </Called>
     </Page>
   );
 }

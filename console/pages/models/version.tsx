@@ -2,8 +2,8 @@ import type { VNode } from "preact";
 import { call } from "../../api.js";
 import { dateTime, decimal } from "../../format.js";
 import { Button, Failure, useAction } from "../../parts/action.js";
-import { Card, Notice, Page } from "../../parts/layout.js";
-import { Loaded, useLoad } from "../../parts/load.js";
+import { Card, LinkButton, Notice, Page } from "../../parts/layout.js";
+import { Called, Loaded, useCall } from "../../parts/load.js";
 import { Table } from "../../parts/table.js";
 import { Tabs } from "../../parts/tabs.js";
 import { href, useAddressChoice } from "../../route.js";
@@ -65,17 +65,16 @@ function Values({ label, rows }: { label: string; rows: Row[] }): VNode {
 }
 
 function Report({ model }: { model: string }): VNode {
-  const shown = useLoad(() => call("models/show", { model, report: true }), []);
   return (
-    <Loaded of={shown}>
+    <Called name="models/show" request={{ model, report: true }}>
       {({ report }) => <iframe class="models-report" title="Report" sandbox="" srcdoc={report} />}
-    </Loaded>
+    </Called>
   );
 }
 
 export function VersionPage({ name, version }: { name: string; version: string }): VNode {
   const model = `${name}@${version}`;
-  const shown = useLoad(() => call("models/show", { model }), [], 2000);
+  const shown = useCall("models/show", { model }, 2000);
   const [tab, setTab] = useAddressChoice("tab", TABS);
   const action = useAction();
   const { data } = shown;
@@ -92,9 +91,7 @@ export function VersionPage({ name, version }: { name: string; version: string }
           isShadow={data.shadow?.version === data.version}
         />
       </span>
-      <a class="button" href={href("features", model)}>
-        Features
-      </a>
+      <LinkButton label="Features" href={href("features", model)} />
       {!isChosen && (
         <Button admin kind="primary" busy={action.isBusy} onClick={promote}>
           Promote

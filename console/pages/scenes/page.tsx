@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { call } from "../../api.js";
 import { Card, Empty, Notice, Page } from "../../parts/layout.js";
-import { Loaded, useLoad } from "../../parts/load.js";
+import { Called, Loaded, useLoad } from "../../parts/load.js";
 import { Table } from "../../parts/table.js";
 import { href, type PageProps } from "../../route.js";
 import { describeRecall } from "../experiments/describe.js";
@@ -42,19 +42,13 @@ function OneScene({ name }: { name: string }): VNode {
 }
 
 function AllScenes(): VNode {
-  const found = useLoad(() => call("scenes/list", {}), [], 3000);
   return (
     <Page title="Scenes" lead="Each is a list that your product asks for, with its own business rules.">
-      <Loaded of={found}>
+      <Called name="scenes/list" request={{}} every={3000}>
         {({ scenes }) =>
           scenes.length === 0 ? (
-            <Empty title="This server has no scenes">
-              <p>
-                Every feed is one, and the server's <code>serve.yaml</code> can define more.
-              </p>
-              <a class="button" href={href("jobs", "new")}>
-                Train a feed
-              </a>
+            <Empty title="This server has no scenes" next={{ label: "Train a feed", href: href("jobs", "new") }}>
+              Every feed is one, and the server's <code>serve.yaml</code> can define more.
             </Empty>
           ) : (
             <Card>
@@ -75,7 +69,7 @@ function AllScenes(): VNode {
             </Card>
           )
         }
-      </Loaded>
+      </Called>
     </Page>
   );
 }

@@ -2,7 +2,7 @@ import "./scenes.css";
 import type { ComponentChildren, VNode } from "preact";
 import type { ReplyOf } from "../../api.js";
 import { Button, RemoveButton } from "../../parts/action.js";
-import { binder, CheckField, NumberField, SelectField, TextField } from "../../parts/fields.js";
+import { binder, CheckList, NumberField, SelectField, TextField } from "../../parts/fields.js";
 import { BY_EMBEDDING, type RulesDraft } from "./draft.js";
 
 export type Names = ReplyOf<"scenes/names">;
@@ -89,16 +89,7 @@ export function RuleFields(props: Props): VNode {
         />
         <fieldset class="scene-edges row">
           <legend>Leave out the items that the user has an edge to</legend>
-          {edges.map((edge) => (
-            <CheckField
-              key={edge}
-              label={edge}
-              value={draft.edges.includes(edge)}
-              onChange={(isOn) =>
-                onChange({ edges: isOn ? [...draft.edges, edge] : draft.edges.filter((each) => each !== edge) })
-              }
-            />
-          ))}
+          <CheckList options={edges} {...bind("edges")} />
         </fieldset>
       </Rule>
       <Pins {...props} />
