@@ -14,6 +14,7 @@ COPY --from=build /app/proto proto
 COPY --from=build /app/dist dist
 # With these, a job that has workers finds that its addon is built already.
 COPY --from=build /app/scripts/build-addon.js scripts/
+COPY --from=build /app/core/native core/native
 COPY --from=build /app/training/distributed/mpi.cc training/distributed/
 # An MPIJob's launcher reaches its workers by SSH, and Dawn reaches a GPU through Vulkan's loader.
 # NVIDIA's Vulkan driver does not load without EGL.

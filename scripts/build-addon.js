@@ -115,7 +115,7 @@ const isBuilt = (path, digest) =>
 
 async function build() {
   const sources = mpi
-    ? ["training/distributed/mpi.cc"]
+    ? ["training/distributed/mpi.cc", "core/native/exports.cc"]
     : globSync(["*/native/*.cc", "*/*/native/*.cc"], { cwd: root, ignore: ["node_modules/**", "test/**"] }).sort();
   const units = sources.flatMap(unitsOf);
   const digest = digestOf([compiler, LINKING, units]);

@@ -4,7 +4,8 @@ import { GraphkinError } from "../../core/errors.js";
 
 /** The functions of mpi.cc. Every worker makes the same calls in the same order. */
 export interface Mpi {
-  start(): [rank: number, size: number];
+  /** Gives this worker's rank, and the number of workers. */
+  start(): [rankAndSize: Int32Array];
   /** Begins a gather of these bytes, and says without waiting whether every worker has begun it. */
   offer(local: Uint8Array): boolean;
   /** Every worker's bytes, packed. */
@@ -14,7 +15,7 @@ export interface Mpi {
   /** Adds up the workers' values, in place. */
   sum(values: Float32Array): void;
   /** Fills the bytes with those of one worker. */
-  broadcast(message: { bytes: Uint8Array; from: number }): void;
+  broadcast(bytes: Uint8Array, from: number): void;
   finish(): void;
 }
 

@@ -33,7 +33,7 @@ export class Team implements Workers {
   /** Joins the processes that `mpirun` started. A process can do so once, and must then `leave`. */
   static join(): Team {
     const mpi = loadMpi();
-    const [rank, size] = mpi.start();
+    const [[rank, size]] = mpi.start();
     return new Team(mpi, { rank, size });
   }
 
@@ -110,10 +110,7 @@ export class Team implements Workers {
     const rowBytes = byteLength / rows;
     for (const [from, { start, end }] of spans.entries())
       if (end > start)
-        this.mpi?.broadcast({
-          bytes: new Uint8Array(buffer, byteOffset + start * rowBytes, (end - start) * rowBytes),
-          from,
-        });
+        this.mpi?.broadcast(new Uint8Array(buffer, byteOffset + start * rowBytes, (end - start) * rowBytes), from);
   }
 
   /** Each item with the result of `work` on it, in order. The workers take turns at the items, and all get every result. `topic` tells one item from another. */
@@ -155,7 +152,7 @@ export class Team implements Workers {
     // A worker that has no room for the arrays says so here.
     this.exchange({ topic });
     for (const { buffer, byteOffset, byteLength } of arrays)
-      mpi.broadcast({ bytes: new Uint8Array(buffer, byteOffset, byteLength), from: 0 });
+      mpi.broadcast(new Uint8Array(buffer, byteOffset, byteLength), 0);
     return value as T;
   }
 
