@@ -1,5 +1,5 @@
 /** A folder for a piece of work. It may hold users' data, so if its process is killed, the next process to make one removes it. */
-import { mkdirSync, mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -7,18 +7,20 @@ import { closing } from "./closing.js";
 import { type FileLock, lockIfFree } from "./file-lock.js";
 
 const PREFIX = "graphkin-temporary-";
-/** A folder is made before its lock is taken. */
+/** A folder is made before its lock is taken, and its files after. */
 const GRACE = 60_000;
 const WHOLE = { recursive: true, force: true };
 
 let isSwept = false;
 
-function removeAbandoned(): void {
-  isSwept = true;
-  for (const name of readdirSync(tmpdir()).filter((each) => each.startsWith(PREFIX))) {
-    const path = join(tmpdir(), name);
+/** Removes the folders of killed processes. */
+export function removeAbandoned(parent: string): void {
+  for (const name of existsSync(parent) ? readdirSync(parent) : []) {
+    if (!name.startsWith(PREFIX)) continue;
+    const path = join(parent, name);
     try {
-      const lock = statSync(path).mtimeMs < Date.now() - GRACE && lockIfFree(join(path, "lock"), "exclusive");
+      const isMade = existsSync(join(path, "files")) || statSync(path).mtimeMs < Date.now() - GRACE;
+      const lock = isMade && lockIfFree(join(path, "lock"), "exclusive");
       if (!lock) continue;
       rmSync(path, WHOLE);
       lock.release();
@@ -34,12 +36,14 @@ export class TemporaryFolder {
   private readonly lock?: FileLock;
 
   /** Whoever names a `parent` removes what a killed process has left there. */
-  constructor(parent = tmpdir()) {
-    this.root = mkdtempSync(join(parent, PREFIX));
+  constructor(parent?: string) {
+    if (parent) mkdirSync(parent, { recursive: true });
+    this.root = mkdtempSync(join(parent ?? tmpdir(), PREFIX));
     this.lock = lockIfFree(join(this.root, "lock"), "exclusive");
     this.path = join(this.root, "files");
     mkdirSync(this.path);
-    if (!isSwept && parent === tmpdir()) removeAbandoned();
+    if (!parent && !isSwept) removeAbandoned(tmpdir());
+    isSwept ||= !parent;
   }
 
   static use<T>(work: (path: string) => Promise<T>, parent?: string): Promise<T> {

@@ -1,10 +1,12 @@
 /** The console's jobs and uploads. They are kept with the graph's store, so that all its servers show the same. */
+
+import { resolve } from "node:path";
 import { serverOption } from "../../core/controls.js";
+import { removeAbandoned } from "../../core/temporary-folder.js";
 import { DEFAULT_STORE } from "../../graph-store/store.js";
 import { isRedis } from "../../storage/is-redis.js";
 import { openStorage } from "../../storage/open.js";
 import { JobRecords } from "./records.js";
-import { Scratch } from "./scratch.js";
 import { DEFAULT_DATA } from "./site.js";
 import { UPLOAD_LIMITS, Uploads } from "./uploads.js";
 
@@ -14,7 +16,8 @@ const REDIS_BYTES = 2 * 2 ** 30;
 export interface ConsoleData {
   records: JobRecords;
   uploads: Uploads;
-  scratch: Scratch;
+  /** The parent of its temporary folders. */
+  scratch: string;
   /** The most bytes of audiences to keep. The latest is kept whatever its size. */
   resultBytes: number;
   /** Removes what killed processes have left. */
@@ -28,7 +31,7 @@ export async function openConsoleData(
 ): Promise<ConsoleData> {
   const storage = await openStorage(store, "console");
   const most = isRedis(store, serverOption("store")) ? REDIS_BYTES : Number.POSITIVE_INFINITY;
-  const scratch = new Scratch(data);
+  const scratch = resolve(data, "scratch");
   const records = new JobRecords(storage);
   const uploads = new Uploads(storage, scratch, { ...limits, totalBytes: Math.min(most, limits.totalBytes) });
   return {
@@ -37,7 +40,8 @@ export async function openConsoleData(
     scratch,
     resultBytes: most,
     async sweep() {
-      for (const each of [scratch, uploads, records]) await each.sweep();
+      removeAbandoned(scratch);
+      for (const each of [uploads, records]) await each.sweep();
     },
     close: () => storage.close(),
   };

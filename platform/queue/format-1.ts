@@ -8,6 +8,7 @@ import { copyFile, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { namesIn } from "../../core/atomic-file.js";
 import { unlessMissing } from "../../core/errors.js";
+import { TemporaryFolder } from "../../core/temporary-folder.js";
 import type { ConsoleData } from "./console-data.js";
 import type { JobRecord } from "./records.js";
 import { emptyTrace, type Trace } from "./trace.js";
@@ -34,10 +35,10 @@ async function adoptJob(folder: string, { records, scratch }: ConsoleData): Prom
   };
   const files = (await namesIn(folder)).filter((name) => RESULTS.includes(name));
   if (files.length === 0) return publish();
-  await scratch.use(async (directory) => {
+  await TemporaryFolder.use(async (directory) => {
     for (const name of files) await copyFile(join(folder, name), join(directory, name));
     await records.results.put(String(id), directory, publish);
-  });
+  }, scratch);
 }
 
 /** Moves them into the store. The originals go last, so it may be killed at any point, and repeated. */

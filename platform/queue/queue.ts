@@ -4,6 +4,7 @@ import type { Logger } from "pino";
 import { closingOnFailure } from "../../core/closing.js";
 import { coalesced } from "../../core/coalesce.js";
 import { badInput, GraphkinError } from "../../core/errors.js";
+import { removeAbandoned } from "../../core/temporary-folder.js";
 import { DAY } from "../../core/time.js";
 import { poll, repeat, within } from "../../core/waiting.js";
 import { Store } from "../../graph-store/store.js";
@@ -151,7 +152,7 @@ export class JobQueue {
     return closingOnFailure({ close: () => lock.release() }, async () => {
       for (const job of (await records.list()).filter(({ state }) => state === "running")) {
         await conclude(records, job, await records.trace(job.id), interruption());
-        await this.data.scratch.sweep();
+        removeAbandoned(this.data.scratch);
       }
       return lock;
     });

@@ -12,12 +12,12 @@ import { pipeline } from "node:stream/promises";
 import { z } from "zod";
 import { sum } from "../../core/arrays.js";
 import { badInput, GraphkinError, quoted } from "../../core/errors.js";
+import { TemporaryFolder } from "../../core/temporary-folder.js";
 import { DAY } from "../../core/time.js";
 import type { Dialect } from "../../loaders/tables/dialect.js";
 import { formatOf } from "../../loaders/tables/files.js";
 import type { Storage } from "../../storage/contract.js";
 import { FileSets } from "./file-sets.js";
-import type { Scratch } from "./scratch.js";
 import { readVersioned, writeVersioned } from "./versioned-record.js";
 
 export const UPLOAD_LIMITS = { fileBytes: 2 ** 30, totalBytes: 10 * 2 ** 30, files: 500, days: 7 };
@@ -63,7 +63,7 @@ export class Uploads {
 
   constructor(
     private readonly storage: Storage,
-    private readonly scratch: Scratch,
+    private readonly scratch: string,
     readonly limits: typeof UPLOAD_LIMITS,
   ) {
     this.files = new FileSets(storage, "tables");
@@ -89,14 +89,14 @@ export class Uploads {
         yield chunk;
       }
     }
-    return this.scratch.use(async (directory) => {
+    return TemporaryFolder.use(async (directory) => {
       const file = fileIn(directory, name);
       await pipeline(counted, createWriteStream(file.path));
       if (upload.bytes === 0) throw badInput(`${name} is empty.`, "Give it some rows.");
       upload.preview = await inspect(file);
       await this.keep(upload, directory);
       return upload;
-    });
+    }, this.scratch);
   }
 
   /** `directory` has its file, and no other. */

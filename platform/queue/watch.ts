@@ -3,6 +3,7 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { errorBody, GraphkinError, hasCode, messageOf } from "../../core/errors.js";
+import { TemporaryFolder } from "../../core/temporary-folder.js";
 import { pause } from "../../core/waiting.js";
 import { type ChildOptions, runChild } from "./child.js";
 import type { ConsoleData } from "./console-data.js";
@@ -91,7 +92,7 @@ export async function watchJob(
       isChanged = true;
     };
     job.result = await uploads.use(Object.keys(job.files), (files) =>
-      scratch.use((directory) => run(job, records, directory, { site, files, signal: ending.signal, onReport })),
+      TemporaryFolder.use((path) => run(job, records, path, { site, files, signal: ending.signal, onReport }), scratch),
     );
   } catch (error) {
     failure = error;

@@ -1,6 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { existsSync, readdirSync, utimesSync } from "node:fs";
-import { dirname } from "node:path";
+import { existsSync, readdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { TemporaryFolder } from "../../core/temporary-folder.js";
 import { folder } from "../fixtures.js";
@@ -16,7 +15,7 @@ test("a killed process's folder goes when the next process makes one, and one th
     }).stdout;
   const abandoned = run('process.stdout.write(new TemporaryFolder().path, () => process.kill(process.pid, "SIGKILL"))');
   const inUse = new TemporaryFolder(TMPDIR);
-  for (const path of [abandoned, inUse.path]) utimesSync(dirname(path), 0, 0);
+
   run("await TemporaryFolder.use(async () => {})");
   expect([abandoned, inUse.path].map(existsSync)).toEqual([false, true]);
   await inUse.close();

@@ -74,8 +74,8 @@ test("old records and uploads go, but not what a waiting job needs, and no id is
   const { queue, submit } = await queueIn(data, { records: 2 });
   const [needed] = [await add(queue.uploads, "needed.csv"), await add(queue.uploads, "spare.csv")];
   // What a crash leaves: a file on its way in, and one whose record was never written.
-  for (const left of [`data/scratch/${"0".repeat(16)}`, "store/_console/tables/v9"]) {
-    mkdirSync(join(data, left));
+  for (const left of ["data/scratch/graphkin-temporary-left/files", "store/_console/tables/v9"]) {
+    mkdirSync(join(data, left), { recursive: true });
     writeFileSync(join(data, left, "left.csv"), "");
   }
   for (let job = 1; job <= 4; job++) await submit(needed.id);
