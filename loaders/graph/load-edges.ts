@@ -1,5 +1,4 @@
 import type { JS } from "@duckdb/node-api";
-import { closing } from "../../core/closing.js";
 import { quoted } from "../../core/errors.js";
 import { identifierOf } from "../../core/expression.js";
 import type { Progress } from "../../core/progress.js";
@@ -186,11 +185,9 @@ export async function loadEdges(
   progress.step(stage, 0, 1);
   const attributes = new AttributeRows(edge.attributes ?? [], options.duplicates);
   let count = 0;
-  await closing(source.allowForRows(), async () => {
-    await source.reading(() =>
-      workspace.run(`create table ${pairs} as select ${columns.join(", ")} from ${source.sql(numbered)}
-        join ${from.table} a on a.id = f0 join ${to.table} b on b.id = f1`),
-    );
+  await source.holdingRows(async () => {
+    await workspace.run(`create table ${pairs} as select ${columns.join(", ")} from ${source.sql(numbered)}
+      join ${from.table} a on a.id = f0 join ${to.table} b on b.id = f1`);
     const total = 2 * (await workspace.count(pairs));
     let done = 0;
     for (const relation of directionsOf(edge)) {

@@ -1,4 +1,3 @@
-import { closing } from "../../core/closing.js";
 import { quoted } from "../../core/errors.js";
 import { type NodeType, storedValues } from "../../core/schema.js";
 import { type NodeRow, writeAttributes } from "../../graph-store/bulk-build.js";
@@ -99,7 +98,7 @@ export async function loadAttributes(
     if (current) yield [current];
     if (team.size > 1) await workspace.run(`drop table ${numbered}`);
   }
-  await closing(source.allowForRows(), () => source.reading(() => writeAttributes(writer, type.name, rows())));
+  await source.holdingRows(() => writeAttributes(writer, type.name, rows()));
   await shuffle.clear();
   return Object.fromEntries([...attributes.lengths].map(([name, length]) => [`${type.name}.${name}`, length]));
 }

@@ -1,6 +1,7 @@
 import type { JS } from "@duckdb/node-api";
 import { sum } from "../../core/arrays.js";
 import type { Closable } from "../../core/closing.js";
+import { closing } from "../../core/closing.js";
 import { GraphkinError, messageOf, quoted } from "../../core/errors.js";
 import { Condition, type ExpressionValue, identifierOf, type ValueType } from "../../core/expression.js";
 import { type AttributeKind, VALUE_TYPES } from "../../core/schema.js";
@@ -137,7 +138,9 @@ async function buildFields(
     if (kind === "id") return idField(table, at, { ...ofIds, verbatim: options.verbatim }, setting);
     if (kind === "category" || kind === "text") return categoryField(cell);
     if (kind === "tokens") return tokensField(cell);
-    if (kind === "vector") return vectorField(table, at);
+    // Until the first row has been read, it may be of any size.
+    if (kind === "vector")
+      return closing(table.workspace.allowFor(Number.POSITIVE_INFINITY), () => vectorField(table, at));
     if (kind === "time") return timeField(table, at, options.time_format, setting);
     if (kind === "boolean") return booleanField(cell, column);
     const style = styles.get(at) as NumberStyle;
@@ -201,7 +204,7 @@ export class Source {
         ({ test: source.kept, dropped: source.dropped } = await keptRows(table, condition, operands, checked));
       }
       source.fields = fields.slice(0, specs.length);
-    });
+    }, true);
     return source;
   }
 
@@ -246,30 +249,25 @@ export class Source {
   }
 
   /** Runs queries over this source, and turns a failure that is the file's fault into an error that names the row. */
-  async reading<T>(work: () => Promise<T>): Promise<T> {
+  async reading<T>(work: () => Promise<T>, holdsRows = false): Promise<T> {
     try {
       return await work();
     } catch (error) {
       if (error instanceof GraphkinError) throw error;
-      if (messageOf(error).startsWith("Out of Memory Error"))
-        throw new GraphkinError(
-          "unavailable",
-          `The rows of ${this.table.files[0].path} do not fit in the memory budget.`,
-          "Give the job more memory, or if it is Parquet, write it with smaller row groups.",
-        );
+      if (messageOf(error).startsWith("Out of Memory Error")) throw this.outOfMemory(holdsRows);
       await this.table.diagnose(error);
       throw (messageOf(error).includes(BAD_ROW) && (await this.firstBadRow())) || error;
     }
   }
 
-  /** For queries that hold whole rows. Close the result after them. */
-  allowForRows(): Promise<Closable> {
-    return this.table.workspace.allowFor(sum(this.fields.map(({ bytes = 0 }) => bytes)));
+  /** As `reading`, for queries that hold whole rows. */
+  holdingRows<T>(work: () => Promise<T>): Promise<T> {
+    return closing(this.allowForRows(), () => this.reading(work, true));
   }
 
-  /** As `reading`, for each part of a streamed query. */
+  /** As `holdingRows`, for each part of a streamed query. */
   async *streaming<T>(stream: AsyncGenerator<T>): AsyncGenerator<T> {
-    const read = (): Promise<IteratorResult<T>> => this.reading(() => stream.next());
+    const read = (): Promise<IteratorResult<T>> => this.reading(() => stream.next(), true);
     const allowance = await this.allowForRows();
     try {
       for (let next = await read(); !next.done; next = await read()) yield next.value;
@@ -282,6 +280,29 @@ export class Source {
   /** The first rows, among those kept, that meet a condition on the table's columns. */
   find(condition: string, values: readonly string[], limit = 1): Promise<FoundRow[]> {
     return this.table.find(`${this.kept} and (${condition})`, values, limit);
+  }
+
+  private allowForRows(): Promise<Closable> {
+    return this.table.workspace.allowFor(sum(this.fields.map(({ bytes = 0 }) => bytes)));
+  }
+
+  /** Only vectors make rows long enough to be the cause. */
+  private outOfMemory(holdsRows: boolean): GraphkinError {
+    const {
+      files: [{ path }],
+      columns,
+    } = this.table;
+    if (!holdsRows || !columns.some(({ floats }) => floats))
+      return new GraphkinError(
+        "unavailable",
+        `Reading ${path} takes more than the memory budget.`,
+        "Give the job more memory.",
+      );
+    return new GraphkinError(
+      "unavailable",
+      `The rows of ${path} do not fit in the memory budget.`,
+      "Give the job more memory, or if it is Parquet, write it with smaller row groups.",
+    );
   }
 
   private async firstBadRow(): Promise<GraphkinError | undefined> {

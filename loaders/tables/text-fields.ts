@@ -1,5 +1,4 @@
 /** Categories, tokens and vectors. */
-import { closing } from "../../core/closing.js";
 import { quoted } from "../../core/errors.js";
 import { type Field, matches } from "./field.js";
 import type { Table } from "./table.js";
@@ -29,9 +28,8 @@ export async function vectorField(table: Table, column: number): Promise<Field> 
   const value = table.isFloats[column]
     ? `nullif(${cell}, [])`
     : `case when ${cell} <> '[]' then list_transform(${items}, lambda item: try_cast(item as float)) end`;
-  // Until the first row has been read, it may be of any size.
-  const [[width] = [0]] = await closing(table.workspace.allowFor(Number.POSITIVE_INFINITY), () =>
-    table.pooled(`select len(${value}) from ${table.sql()} where ${value} is not null limit 1`),
+  const [[width] = [0]] = await table.pooled(
+    `select len(${value}) from ${table.sql()} where ${value} is not null limit 1`,
   );
   const isDecimalComma = table.isFloats[column]
     ? "false"

@@ -10,6 +10,7 @@ import { readHead } from "../../loaders/tables/csv-head.js";
 import { findLayout } from "../../loaders/tables/csv-layout.js";
 import { readRecords } from "../../loaders/tables/csv-records.js";
 import { readIdTable } from "../../loaders/tables/id-table.js";
+import { Source } from "../../loaders/tables/source.js";
 import { Table } from "../../loaders/tables/table.js";
 import { Workspace } from "../../loaders/tables/workspace.js";
 import { CLI, cli, csv, failure, folder, reading } from "../fixtures.js";
@@ -361,6 +362,17 @@ test("long vectors load in as much of the budget as their row groups need, and p
   const refused = cli(directory, ["load", "graph.yaml", "--memory", "520MB"]);
   expect(refused.stderr).toMatch(/The rows of u.parquet do not fit in the memory budget. Give the job more memory/);
 });
+
+test("where no vector is held, running out of memory is not blamed on the size of the rows", () =>
+  Workspace.use(async (workspace) => {
+    const directory = folder({ "u.csv": 'id,x\n1,"[1,2]"\n' });
+    const open = (column, kind) => Source.open(workspace, directory, undefined, { file: "u.csv" }, [{ column, kind }]);
+    const exhaust = () => Promise.reject(new Error("Out of Memory Error: failed to allocate"));
+    const [ids, vectors] = [await open("id", "id"), await open("x", "vector")];
+    await expect(ids.holdingRows(exhaust)).rejects.toThrow(/Reading .*u.csv takes more than the memory budget/);
+    await expect(vectors.reading(exhaust)).rejects.toThrow(/Reading .*u.csv takes more than the memory budget/);
+    await expect(vectors.holdingRows(exhaust)).rejects.toThrow(/The rows of .*u.csv do not fit/);
+  }));
 
 test.each(['"","",""', '"",,', ',"",""'])("the empty row %s is left out, as one without quotes is", async (row) => {
   const files = { "f.csv": `"src","dst","note"\n"ann","bo","say ""hi"""\n${row}\n"bo","cy",""\n${row}\n` };
