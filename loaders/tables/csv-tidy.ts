@@ -51,14 +51,15 @@ class Inspector {
     const blanks = " \t\v\f".replace(mark, "");
     const space = `[${blanks}\\xa0]`;
     const edge = `[${mark}\\r\\n]`;
-    const quoted = "\\0\\x02";
+    const quoted = String.fromCharCode(QUOTED.text, QUOTED.nothing);
+    const [, nothing] = quoted;
     const patterns = [
       `${space}${edge}`,
       `${edge}(?:${space}|[\\xc2\\xe3]|\\xe2\\x80|\`\`\`|')`,
       // A quote in the middle of a cell.
       `[^${mark}\\r\\n${quoted}'][${quoted}]|[${quoted}][^${mark}\\r\\n${quoted}]`,
       // A row of empty cells, some in quotes.
-      `\\n[${mark}]*\\x02[${mark}\\x02]*\\r?\\n`,
+      `\\n[${mark}]*${nothing}[${mark}${nothing}]*\\r?\\n`,
       ...(mark === " " ? ["\\t|\\n[#%]"] : []),
     ];
     this.markByte = mark.charCodeAt(0);
