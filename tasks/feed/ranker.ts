@@ -5,7 +5,6 @@ import type { Graph } from "../../graph-store/graph.js";
 import { findColumn, hasColumn } from "../../loaders/tables/column-names.js";
 import { nest } from "../../training/registry/nested.js";
 import { rankFormat } from "../rank/format.js";
-import { Inputs } from "../rank/inputs.js";
 import { type Prediction, RankModel } from "../rank/model.js";
 import type { CandidateList } from "./candidate-list.js";
 import { type RankerPlan, readRanker, type StoredRanker } from "./format.js";
@@ -33,8 +32,7 @@ export class FeedRanker {
 
   static async restore(graph: Graph, { plan, model }: StoredRanker, runtime: RuntimeOptions = {}): Promise<FeedRanker> {
     const { state, job: settings, metrics: evaluation } = readRanker(model);
-    const inputs = await Inputs.open(graph, state.inputs, runtime);
-    return new FeedRanker(await RankModel.open(graph, inputs, { state, settings, evaluation }), plan);
+    return new FeedRanker(await RankModel.assemble(graph, { state, settings, evaluation }, runtime), plan);
   }
 
   stored(skipped: RankerPlan["skipped"]): StoredRanker {

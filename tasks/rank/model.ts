@@ -38,6 +38,8 @@ export interface Prediction {
 
 export type RowsListener = (inputs: InputsState, rows: readonly RawValue[][]) => void;
 
+type Contents = Pick<RankModel, "state" | "settings" | "evaluation">;
+
 const plain = (value: unknown): unknown => (value instanceof Float32Array ? Array.from(value, shortFloat) : value);
 
 export class RankModel {
@@ -61,12 +63,24 @@ export class RankModel {
   static async open(
     graph: Graph,
     inputs: Inputs,
-    { state, settings, evaluation }: Pick<RankModel, "state" | "settings" | "evaluation">,
+    { state, settings, evaluation }: Contents,
     source: StreamSource = {},
   ): Promise<RankModel> {
     const features = inputs.features();
     const scorer = await openScorer(state.scorer, features, state.labels, source);
     return new RankModel(graph, inputs, features, scorer, state, settings, evaluation);
+  }
+
+  /** Opens the inputs too. */
+  static assemble(
+    graph: Graph,
+    contents: Contents,
+    runtime: RuntimeOptions,
+    source?: StreamSource,
+  ): Promise<RankModel> {
+    return closingOnFailure(Inputs.open(graph, contents.state.inputs, runtime), (inputs) =>
+      RankModel.open(graph, inputs, contents, source),
+    );
   }
 
   /** With `params`, a stream's model reads its workers' parameters as they are now. */
@@ -81,9 +95,7 @@ export class RankModel {
       bases: saved.bases.flatMap(({ scorer }) => (scorer.kind === "stream" ? scorer : [])),
       live: options.params === undefined ? undefined : { address: options.params, name: saved.name },
     };
-    return closingOnFailure(Inputs.open(graph, state.inputs, options), (inputs) =>
-      RankModel.open(graph, inputs, { state, settings, evaluation }, source),
-    );
+    return RankModel.assemble(graph, { state, settings, evaluation }, options, source);
   }
 
   get rowScorer(): RankModel {

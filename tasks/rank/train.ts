@@ -126,7 +126,7 @@ export async function trainRanker(graph: Graph, { models, ...options }: RankOpti
         : await Workspace.use((workspace) => previewTable(workspace, samples, [], settings));
     const state = await imported(settings.import, settings, table?.header);
     const evaluation = { model: "imported", rows: 0, learning: [] };
-    return RankModel.open(graph, await Inputs.open(graph, state.inputs, runtime), { state, settings, evaluation });
+    return RankModel.assemble(graph, { state, settings, evaluation }, runtime);
   }
   if (samples === undefined) throw badInput("The job has no samples.", "Add `samples: train.csv`.");
   const earlier = warmStart === undefined ? undefined : await earlierModel(warmStart, settings, models);
