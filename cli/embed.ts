@@ -14,20 +14,16 @@ export const addEmbed: AddCommand = (program, context) => {
     )
     .option("--node <type>", "the node type, for a model that embeds two (default: the target edge's source)")
     .addOption(workersOption())
-    .action((name: string, { workers, ...job }: EmbedJob & { workers?: number }) =>
-      withWorkers(
-        context,
-        workers,
-        async (options) => {
-          const { embedTable } = await import("../tasks/embed.js");
-          return context.withGraph((graph) => embedTable(graph, name, job, options));
-        },
-        (result) =>
-          context.print(result, [
-            wroteLine(result, `rows of ${result.width} numbers`),
-            result.unknown > 0 && `${result.unknown} of the ids are not in the graph, and have no embedding.`,
-            result.withheld > 0 && `The suppression list and the model's rules kept out ${result.withheld} more.`,
-          ]),
-      ),
-    );
+    .action(async (name: string, { workers, ...job }: EmbedJob & { workers?: number }) => {
+      const result = await withWorkers(context, workers, async (options) => {
+        const { embedTable } = await import("../tasks/embed.js");
+        return context.withGraph((graph) => embedTable(graph, name, job, options));
+      });
+      if (result)
+        context.print(result, [
+          wroteLine(result, `rows of ${result.width} numbers`),
+          result.unknown > 0 && `${result.unknown} of the ids are not in the graph, and have no embedding.`,
+          result.withheld > 0 && `The suppression list and the model's rules kept out ${result.withheld} more.`,
+        ]);
+    });
 };

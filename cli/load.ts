@@ -2,7 +2,6 @@ import { Option } from "commander";
 import { badInput } from "../core/errors.js";
 import type { Replaced } from "../graph-store/generations/replace.js";
 import type { LoadOptions } from "../tasks/reload.js";
-import type { TeamOptions } from "../tasks/resuming.js";
 import type { AddCommand } from "./context.js";
 import { countLines, withThrottle } from "./replacing.js";
 import { names } from "./values.js";
@@ -19,27 +18,26 @@ export const addLoad: AddCommand = (program, context) => {
     .addOption(new Option("--rollback", "return to the graph that the last load replaced").conflicts(["asOf", "only"]))
     .addOption(workersOption().conflicts("rollback"))
     .action(
-      (
+      async (
         file: string | undefined,
         { rollback, workers, ...given }: LoadOptions & { rollback?: boolean; workers?: number },
       ) => {
         if (rollback && file !== undefined) throw badInput("A rollback reads no file.", `Drop ${file}, or --rollback.`);
         const { store, models } = context.options;
-        const load = async ({ team, progress }: TeamOptions): Promise<Replaced> => {
+        const result = await withWorkers(context, workers, async ({ team, progress }): Promise<Replaced> => {
           const { loadGraph, rollBack } = await import("../tasks/reload.js");
           const options = { ...given, store, models, progress };
           if (!rollback) return loadGraph(file ?? "graph.yaml", { ...options, team });
           if (team) throw badInput("One process rolls back.", "Run it without mpirun.");
           return rollBack(store, options);
-        };
-        return withWorkers(context, workers, load, (result) =>
+        });
+        if (result)
           context.print(result, [
             given.dryRun
               ? "Nothing was changed. The counts would be:"
               : `${rollback ? "Rolled back" : "Loaded into"} ${result.store}.`,
             ...countLines(result),
-          ]),
-        );
+          ]);
       },
     );
 };

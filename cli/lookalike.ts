@@ -62,31 +62,24 @@ export const addLookalike: AddCommand = (program, context) => {
     .option("--rate <rate>", "for a network: the learning rate (default: 0.005)", Number)
     .option("--weight-decay <decay>", "for a network: AdamW's weight decay (default: 8)", Number)
     .addOption(workersOption())
-    .action(({ campaigns, workers, resume, orRestart, checkpoints, checkpointInterval, ...options }: Flags) => {
+    .action(async ({ campaigns, workers, resume, orRestart, checkpoints, checkpointInterval, ...options }: Flags) => {
       const job = { ...options, seed: context.options.seed };
       const resuming = { resume, orRestart, checkpoints, checkpointInterval };
-      if (campaigns !== undefined)
-        return withWorkers(
-          context,
-          workers,
-          async (shared) => {
-            const { runCampaigns } = await import("../tasks/lookalike/campaigns.js");
-            return context.withGraph((graph) => runCampaigns(graph, campaigns, job, { ...shared, ...resuming }));
-          },
-          (result) => showMany(context, result),
-        );
+      if (campaigns !== undefined) {
+        const result = await withWorkers(context, workers, async (shared) => {
+          const { runCampaigns } = await import("../tasks/lookalike/campaigns.js");
+          return context.withGraph((graph) => runCampaigns(graph, campaigns, job, { ...shared, ...resuming }));
+        });
+        return result && showMany(context, result);
+      }
       const { seeds } = job;
       if (seeds === undefined)
         throw badInput("No seeds were given.", "Add --seeds seeds.csv, or --campaigns campaigns.yaml.");
-      return withWorkers(
-        context,
-        workers,
-        async (shared) => {
-          const { runLookalike } = await import("../tasks/lookalike/job.js");
-          return context.withGraph((graph) => runLookalike(graph, { ...job, seeds }, { ...shared, ...resuming }));
-        },
-        (result) => showAudience(context, result),
-      );
+      const result = await withWorkers(context, workers, async (shared) => {
+        const { runLookalike } = await import("../tasks/lookalike/job.js");
+        return context.withGraph((graph) => runLookalike(graph, { ...job, seeds }, { ...shared, ...resuming }));
+      });
+      if (result) showAudience(context, result);
     });
   for (const option of checkpointOptions()) command.addOption(option);
 };

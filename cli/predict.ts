@@ -12,15 +12,11 @@ export const addPredict: AddCommand = (program, context) => {
     )
     .option("--out <file>", "the table to write; with {part} in its name, each worker writes a part", "predictions.csv")
     .addOption(workersOption())
-    .action((name: string, { workers, ...files }: { input: string; out: string; workers?: number }) =>
-      withWorkers(
-        context,
-        workers,
-        async (options) => {
-          const { predictTable } = await import("../tasks/predict.js");
-          return context.withAnyGraph((graph) => predictTable(graph, name, files, options));
-        },
-        (result) => context.print(result, [wroteLine(result)]),
-      ),
-    );
+    .action(async (name: string, { workers, ...files }: { input: string; out: string; workers?: number }) => {
+      const result = await withWorkers(context, workers, async (options) => {
+        const { predictTable } = await import("../tasks/predict.js");
+        return context.withAnyGraph((graph) => predictTable(graph, name, files, options));
+      });
+      if (result) context.print(result, [wroteLine(result)]);
+    });
 };

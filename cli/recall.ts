@@ -20,15 +20,11 @@ export const addRecall: AddCommand = (program, context) => {
     .option("--channel <name>", "one channel alone, such as gnn, transitions or trending")
     .option("--out <file>", "the table to write", "recs.csv")
     .addOption(workersOption())
-    .action((name: string, { workers, ...job }: RecallJob & { workers?: number }) =>
-      withWorkers(
-        context,
-        workers,
-        async (options) => {
-          const { recallTable } = await import("../tasks/recall/table.js");
-          return context.withGraph((graph) => recallTable(graph, name, job, options));
-        },
-        (result) => context.print(result, [wroteLine(result)]),
-      ),
-    );
+    .action(async (name: string, { workers, ...job }: RecallJob & { workers?: number }) => {
+      const result = await withWorkers(context, workers, async (options) => {
+        const { recallTable } = await import("../tasks/recall/table.js");
+        return context.withGraph((graph) => recallTable(graph, name, job, options));
+      });
+      if (result) context.print(result, [wroteLine(result)]);
+    });
 };

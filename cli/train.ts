@@ -68,12 +68,8 @@ async function train(context: Context, file: string, workers: number, flags: Tra
   }
   if (workers === 1 && (flags.interval !== undefined || flags.keep !== undefined))
     throw badInput("--interval and --keep are for continuous training.", "Add --follow.");
-  await withWorkers(
-    context,
-    workers,
-    (shared) => run(context, file, { ...options, ...shared }),
-    (result) => show(context, result),
-  );
+  const result = await withWorkers(context, workers, (shared) => run(context, file, { ...options, ...shared }));
+  if (result) show(context, result);
 }
 
 export const addTrain: AddCommand = (program, context) => {

@@ -91,15 +91,14 @@ async function runUnderMpi(context: Context, workers: number): Promise<void> {
   process.exitCode = code;
 }
 
-/** Runs `work` here, or in each worker. Only the leader reports: its progress, its result through `show`, and any error. */
+/** Runs `work` here, or in each worker. Only the leader reports: it alone shows progress, and gets the result or the error. */
 export async function withWorkers<T>(
   context: Context,
   workers: number | undefined,
   work: (options: TeamOptions) => Promise<T>,
-  show: (result: T) => void | Promise<void>,
-): Promise<void> {
-  if (workers !== undefined && workers > 1) return runUnderMpi(context, workers);
-  if (launchedWorkers() === 1) return show(await work(context.job));
+): Promise<T | undefined> {
+  if (workers !== undefined && workers > 1) return void (await runUnderMpi(context, workers));
+  if (launchedWorkers() === 1) return work(context.job);
   endWithLauncher();
   const team = (await import("../training/distributed/team.js")).Team.join();
   const neighbors = Number(process.env.OMPI_COMM_WORLD_LOCAL_SIZE ?? 1);
@@ -107,7 +106,7 @@ export async function withWorkers<T>(
   const progress = team.isLeader ? context.progress : silent;
   try {
     const result = await team.together(() => work({ ...context.job, threads, progress, team }));
-    if (team.isLeader) await show(result);
+    if (team.isLeader) return result;
   } catch (error) {
     // Were another worker to exit with a failure, mpirun could end the leader before it had said why.
     if (team.isLeader) throw error;
