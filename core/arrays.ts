@@ -44,12 +44,14 @@ export function deviation(values: ArrayLike<number>): number {
   return Math.sqrt(mean(Float64Array.from(values, (value) => (value - centre) ** 2)));
 }
 
-/** The Euclidean norm. */
-export function lengthOf(vector: Float32Array): number {
-  let squares = 0;
-  for (let at = 0; at < vector.length; at++) squares += vector[at] * vector[at];
-  return Math.sqrt(squares);
+export function dot(a: Float32Array | Float64Array, b: Float32Array | Float64Array): number {
+  let total = 0;
+  for (let at = 0; at < a.length; at++) total += a[at] * b[at];
+  return total;
 }
+
+/** The Euclidean norm. */
+export const lengthOf = (vector: Float32Array): number => Math.sqrt(dot(vector, vector));
 
 /** Marks `members` among `count` indexes. */
 export function maskOf(count: number, members: Iterable<number>): Uint8Array {

@@ -124,7 +124,7 @@ export function metapath(schema: Schema, start: string, names: readonly string[]
   return names.map((name) => {
     const step = relation(schema, name);
     if (step.from !== at) {
-      const valid = schema.edges.flatMap(directionsOf).flatMap((each) => (each.from === at ? [each.name] : []));
+      const valid = relationsOf(schema, at).map((each) => each.name);
       throw badInput(`${quoted(name)} starts at ${step.from}, and the walk is at ${at}.`, choices(name, valid));
     }
     at = step.to;
@@ -134,3 +134,7 @@ export function metapath(schema: Schema, start: string, names: readonly string[]
 
 /** The node type that a list or a job means, unless something says otherwise. */
 export const peopleType = ({ nodes }: Schema): string => (nodes.find(({ name }) => name === "user") ?? nodes[0]).name;
+
+/** Every relation, or those that start at a node type. */
+export const relationsOf = ({ edges }: Schema, start?: string): Relation[] =>
+  edges.flatMap(directionsOf).filter(({ from }) => from === (start ?? from));

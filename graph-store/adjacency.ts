@@ -99,6 +99,12 @@ export class Adjacency {
     return { nodes, heads, starts, ends, read: (positions) => this.read(nodes, heads, positions) };
   }
 
+  /** How many edges `open` finds for each node. */
+  async degrees(nodes: Int32Array, now: number, before?: Moments): Promise<Int32Array> {
+    const { starts, ends } = await this.retryTornRead((whole) => this.open(nodes, now, before, whole));
+    return ends.map((end, row) => end - starts[row]);
+  }
+
   /** Tries `read` until no writer comes between. The last try reads whole nodes, which none can disturb. */
   retryTornRead<T>(read: (whole?: Ahead) => Promise<T>): Promise<T> {
     return retry((attempt) => read(attempt === TRIES ? WHOLE : undefined), {

@@ -9,6 +9,7 @@ import {
   MAX_ID_BYTES,
   nodeType,
   type Relation,
+  relationsOf,
   type Schema,
 } from "../core/schema.js";
 import { Adjacency, WHOLE } from "./adjacency.js";
@@ -150,27 +151,14 @@ export class Graph {
       (await this.mayHaveDeletes()) ? () => true : (at) => nodes[at] >= loaded,
     );
     if (inDoubt.length === 0) return present;
-    const states = (
-      await this.records.get(
-        tables.stateTable(type),
-        Array.from(inDoubt, (at) => tables.nodeKey(nodes[at])),
-      )
-    ).map(decodeState);
+    const keys = Array.from(inDoubt, (at) => tables.nodeKey(nodes[at]));
+    const states = (await this.records.get(tables.stateTable(type), keys)).map(decodeState);
     for (const [place, at] of inDoubt.entries()) present[at] = Number(standsAlone(states[place], nodes[at] < loaded));
     const unsure = inDoubt.filter((at, place) => !present[at] && !states[place].erased);
-    for (const relation of this.schema.edges
-      .flatMap(directionsOf)
-      .filter(({ from }) => from === type && unsure.length > 0)) {
-      const adjacency = this.adjacency(relation);
-      const { starts, ends } = await adjacency.retryTornRead((whole) =>
-        adjacency.open(
-          unsure.map((at) => nodes[at]),
-          Date.now(),
-          undefined,
-          whole,
-        ),
-      );
-      for (const [place, at] of unsure.entries()) if (ends[place] > starts[place]) present[at] = 1;
+    const nodesInDoubt = unsure.map((at) => nodes[at]);
+    for (const relation of unsure.length > 0 ? relationsOf(this.schema, type) : []) {
+      const degrees = await this.adjacency(relation).degrees(nodesInDoubt, Date.now());
+      for (const [place, at] of unsure.entries()) if (degrees[place] > 0) present[at] = 1;
     }
     return present;
   }
@@ -231,8 +219,7 @@ export class Graph {
 
   /** A node that has been erased has the empty id. */
   async idsOf(type: string, nodes: Int32Array): Promise<string[]> {
-    const keys = Array.from(nodes, (node) => tables.nodeKey(node));
-    return (await this.records.get(tables.idTable(type), keys)).map((id) => id?.toString() ?? "");
+    return (await this.records.get(tables.idTable(type), tables.nodeKeys(nodes))).map((id) => id?.toString() ?? "");
   }
 
   /** Each node's values, in the order of its type's attributes. */
@@ -268,10 +255,7 @@ export class Graph {
     const { attributes, keys } = nodeType(this.schema, type);
     const missing = [...attributes, ...keys].map(() => null);
     if (missing.length === 0) return Array.from(nodes, () => missing);
-    const records = await this.records.get(
-      tables.attributeTable(type),
-      Array.from(nodes, (node) => tables.nodeKey(node)),
-    );
+    const records = await this.records.get(tables.attributeTable(type), tables.nodeKeys(nodes));
     return records.map((bytes) => (bytes ? decodeAttributes(bytes) : missing));
   }
 

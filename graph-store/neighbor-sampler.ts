@@ -73,11 +73,7 @@ export class NeighborSampler {
   async degrees(nodes: Int32Array, before?: Moments): Promise<Int32Array> {
     if (this.adjacency.inPlace) return degreesInPlace(this.adjacency, nodes, this.now, before);
     const known = before === undefined && this.cache?.degrees(nodes);
-    if (known) return known;
-    const { starts, ends } = await this.adjacency.retryTornRead((whole) =>
-      this.adjacency.open(nodes, this.now, before, whole),
-    );
-    return ends.map((end, row) => end - starts[row]);
+    return known || this.adjacency.degrees(nodes, this.now, before);
   }
 
   async draw(nodes: Int32Array, draw: Draw): Promise<EdgeLists> {

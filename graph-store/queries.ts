@@ -6,7 +6,15 @@ import { fileKey, option } from "../core/controls.js";
 import { badInput, quoted } from "../core/errors.js";
 import { Condition } from "../core/expression.js";
 import { keyOf } from "../core/random.js";
-import { directionsOf, type EdgeType, findNamed, metapath, nodeType, type Relation } from "../core/schema.js";
+import {
+  directionsOf,
+  type EdgeType,
+  findNamed,
+  metapath,
+  nodeType,
+  type Relation,
+  relationsOf,
+} from "../core/schema.js";
 import { formatTime, parseTime } from "../core/time.js";
 import { decodeEdgeValues } from "./attribute-codec.js";
 import { EdgeFilter, stepNames } from "./edge-filter.js";
@@ -84,7 +92,7 @@ export function parseNode(graph: Graph, node: string): { type: string; id: strin
 }
 
 function onlyEdgeFrom(graph: Graph, type: string): string {
-  const names = graph.schema.edges.flatMap(directionsOf).flatMap(({ from, name }) => (from === type ? [name] : []));
+  const names = relationsOf(graph.schema, type).map(({ name }) => name);
   if (names.length === 1) return names[0];
   throw badInput(
     `${names.length} edge types start at ${type}.`,

@@ -21,7 +21,8 @@
  * A head sorts after its parts because a bulk load knows it last, and writes in key order.
  */
 import { createHash } from "node:crypto";
-import { directionsOf, type Relation, type Schema } from "../core/schema.js";
+import type { Relation, Schema } from "../core/schema.js";
+import { relationsOf } from "../core/schema.js";
 
 export const META_TABLE = "meta";
 export const META_KEY = Buffer.from("graph");
@@ -83,12 +84,9 @@ export const historyTable = (type: string): string => `history:${type}`;
 export const stateTable = (type: string): string => `states:${type}`;
 export const edgeTable = (relation: Relation): string => `edges:${relation.name}`;
 /** The tables whose changes can alter what is known of a node of the type. */
-export const tablesOf = ({ edges }: Schema, type: string): string[] => [
+export const tablesOf = (schema: Schema, type: string): string[] => [
   attributeTable(type),
-  ...edges
-    .flatMap(directionsOf)
-    .filter(({ from }) => from === type)
-    .map(edgeTable),
+  ...relationsOf(schema, type).map(edgeTable),
 ];
 export const isByNode = (table: string): boolean => /^(id|attributes|history|states|edges):/.test(table);
 
@@ -103,6 +101,8 @@ export function nodeKey(node: number, length = 4): Buffer {
   key.writeUInt32BE(node);
   return key;
 }
+
+export const nodeKeys = (nodes: ArrayLike<number>): Buffer[] => Array.from(nodes, (node) => nodeKey(node));
 
 export function headKey(node: number): Buffer {
   const key = nodeKey(node, 5);

@@ -58,6 +58,8 @@ export function isClearGain(gains: readonly number[]): boolean {
   return mean(gains) > (2 * deviation(gains)) / Math.sqrt(Math.max(0, gains.length - 1));
 }
 
+export const softplus = (logit: number): number => Math.max(logit, 0) + Math.log1p(Math.exp(-Math.abs(logit)));
+
 export const sigmoid = (logit: number): number => 1 / (1 + Math.exp(-logit));
 
 /** Normalised discounted gain of the first `k` of `ranked`, where each of `wanted` has a gain of 1. */

@@ -1,3 +1,5 @@
+import { dot } from "../core/arrays.js";
+
 /** A function's value and gradient at a point. */
 export interface Measurement {
   value: number;
@@ -5,12 +7,6 @@ export interface Measurement {
 }
 
 const HISTORY = 8;
-
-function dot(a: Float64Array, b: Float64Array): number {
-  let total = 0;
-  for (let at = 0; at < a.length; at++) total += a[at] * b[at];
-  return total;
-}
 
 /** a + scale · b, into `out`. */
 function addScaled(a: Float64Array, scale: number, b: Float64Array, out = new Float64Array(a.length)): Float64Array {

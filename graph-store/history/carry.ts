@@ -7,7 +7,7 @@ import { decodeAttributes, decodeVersioned } from "../attribute-codec.js";
 import { type Erased, isErased } from "../generations/survivors.js";
 import type { Graph } from "../graph.js";
 import type { Entry, Write } from "../key-values.js";
-import { attributeTable, historyOf, historyTable, nodeKey } from "../tables.js";
+import { attributeTable, historyOf, historyTable, nodeKeys } from "../tables.js";
 import { claim } from "../updates/claims.js";
 import { decodeChunk, decodeHistory, type History } from "./codec.js";
 import { HistoryEdit, historySlot } from "./edit.js";
@@ -153,10 +153,7 @@ class TypeCarrier {
   }
 
   private rowsOf(nodes: readonly number[]): Promise<(Buffer | undefined)[]> {
-    return this.draft.records.get(
-      attributeTable(this.type.name),
-      nodes.map((node) => nodeKey(node)),
-    );
+    return this.draft.records.get(attributeTable(this.type.name), nodeKeys(nodes));
   }
 
   private async write(histories: readonly (readonly [node: number, history: History | undefined])[]): Promise<void> {

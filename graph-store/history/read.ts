@@ -5,7 +5,7 @@ import { retry } from "../../core/waiting.js";
 import { decodeVersioned } from "../attribute-codec.js";
 import { TornRead } from "../edge-tree.js";
 import type { KeyValues } from "../key-values.js";
-import { attributeTable, historyTable, nodeKey } from "../tables.js";
+import { attributeTable, historyTable, nodeKeys } from "../tables.js";
 import { type Chunk, chunkKey, decodeChunk, decodeHistory, type History, type StoredSeries } from "./codec.js";
 import { type Series, seriesOf, valueBefore } from "./series.js";
 
@@ -25,7 +25,7 @@ interface Current extends ReturnType<typeof decodeVersioned> {
 }
 
 async function currentOf(records: KeyValues, type: string, nodes: Int32Array, withHistory = true): Promise<Current[]> {
-  const keys = Array.from(nodes, (node) => nodeKey(node));
+  const keys = nodeKeys(nodes);
   // In this order, an attribute that has no series was not changed between the two reads.
   const [rows, heads] = await Promise.all([
     records.get(attributeTable(type), keys),

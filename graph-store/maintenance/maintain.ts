@@ -2,7 +2,7 @@
 import { setImmediate } from "node:timers/promises";
 import { closing } from "../../core/closing.js";
 import { silent } from "../../core/progress.js";
-import { directionsOf } from "../../core/schema.js";
+import { relationsOf } from "../../core/schema.js";
 import { DAY } from "../../core/time.js";
 import { Graph } from "../graph.js";
 import { Store } from "../store.js";
@@ -37,7 +37,7 @@ async function inUse({ records, meta }: Graph, type: string, nodes: Int32Array):
 export async function sweep(graph: Graph, { edges = true } = {}): Promise<void> {
   const now = Date.now();
   for (const type of graph.schema.nodes) {
-    const relations = graph.schema.edges.flatMap(directionsOf).filter(({ from }) => from === type.name);
+    const relations = relationsOf(graph.schema, type.name);
     for (const indexes of graph.scanIndexes(type.name)) {
       await setImmediate();
       const nodes = await inUse(graph, type.name, indexes);

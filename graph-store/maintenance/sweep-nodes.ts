@@ -4,7 +4,8 @@
  * A node that is gone is first stamped as idle. A writer takes the stamp off before it writes to the node, and the
  * sweep releases only a node whose stamp is still there. Both change one record atomically, so only one can win.
  */
-import { directionsOf, type NodeType } from "../../core/schema.js";
+import type { NodeType } from "../../core/schema.js";
+import { relationsOf } from "../../core/schema.js";
 import type { Graph } from "../graph.js";
 import { HistoryEdit, historySlot } from "../history/edit.js";
 import { decodeState, encodeState, type NodeState } from "../node-state.js";
@@ -44,7 +45,7 @@ export async function sweepHistory(
 async function goneAmong(graph: Graph, type: string, nodes: Int32Array): Promise<[id: string, node: number][]> {
   const present = await graph.present(type, nodes);
   let gone = nodes.filter((_, at) => !present[at]);
-  for (const relation of graph.schema.edges.flatMap(directionsOf).filter(({ from }) => from === type)) {
+  for (const relation of relationsOf(graph.schema, type)) {
     const heads = await graph.records.get(tables.edgeTable(relation), Array.from(gone, tables.headKey));
     gone = gone.filter((_, at) => !heads[at]);
   }

@@ -1,6 +1,6 @@
 /** Removes the edges of deleted nodes from both ends, a bounded number at a time. */
 import { setImmediate } from "node:timers/promises";
-import { directionsOf, type Relation } from "../../core/schema.js";
+import { directionsOf, type Relation, relationsOf } from "../../core/schema.js";
 import { blocksOf } from "../edge-tree.js";
 import type { Graph } from "../graph.js";
 import { deletedUpTo, type NodeState } from "../node-state.js";
@@ -31,7 +31,7 @@ const STEP_EDGES = 4096;
 
 async function* edgesOf(graph: Graph, deleted: readonly Deleted[]): AsyncGenerator<Doomed[]> {
   let step: Doomed[] = [];
-  for (const relation of graph.schema.edges.flatMap(directionsOf)) {
+  for (const relation of relationsOf(graph.schema)) {
     const { name, timed } = relation.edge;
     const own = deleted.filter(({ type }) => type === relation.from);
     for (let first = 0; first < own.length; first += FAMILY_BATCH) {

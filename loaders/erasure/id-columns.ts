@@ -1,5 +1,6 @@
 /** Which node type's ids a column holds. The user 42 is not the item 42, nor an age of 42. */
-import { directionsOf } from "../../core/schema.js";
+
+import { relationsOf } from "../../core/schema.js";
 import { idRank, meaningOf } from "../people/column-names.js";
 import type { Erasures } from "./erasures.js";
 
@@ -11,7 +12,7 @@ export async function idTypesOf(erasures: Erasures, header: string, cells: reado
   const { graph } = erasures;
   const types = graph.schema.nodes.map(({ name }) => name);
   const [, side, relation] = /^(user|item)\.history\.([^.]+)$/.exec(header) ?? [];
-  const step = side && graph.schema.edges.flatMap(directionsOf).find(({ name }) => name === relation);
+  const step = side && relationsOf(graph.schema).find(({ name }) => name === relation);
   if (step) return [step.to];
   // `user_id` suits every type, and so counts only where no other is named.
   const named = types.filter((type) => idRank(header, type) === 0 && (idRank(header, "") !== 0 || type === "user"));

@@ -1,7 +1,7 @@
 /** What must be done while the store still knows who an erased node was. */
 
 import { type Fingerprint, FingerprintCollector } from "../../core/fingerprints.js";
-import { directionsOf, nodeType } from "../../core/schema.js";
+import { nodeType, relationsOf } from "../../core/schema.js";
 import { keysOf } from "../../core/text-keys.js";
 import type { Graph } from "../../graph-store/graph.js";
 import { DEFAULT_STORE } from "../../graph-store/store.js";
@@ -15,7 +15,6 @@ import { eraseRecords } from "../../storage/ledger/user-key.js";
 import { withRecords } from "../../storage/open.js";
 import { SuppressionList } from "../../storage/suppression-list.js";
 import { idPrints, keyPrints } from "../people/identifiers.js";
-
 import { MAX_ACCOUNTS, People } from "../people/people.js";
 
 /** Whether a text would not be anything else by chance, as `42` and `london` would. */
@@ -95,7 +94,7 @@ export async function recordErased(graph: Graph, people: readonly ErasedPerson[]
 }
 
 function eraseFromExperiments({ store, schema }: Graph, type: string, ids: readonly string[]): Promise<void> {
-  const relations = schema.edges.flatMap(directionsOf);
+  const relations = relationsOf(schema);
   return withLedger(store.address, async (ledger) => {
     for (const { salt, history, stopped } of parseCatalogue(await ledger.catalogue())) {
       // A later load may have dropped the relation.

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { strictKeys } from "../../core/config-file.js";
-import { directionsOf, metapath, nodeType, relation } from "../../core/schema.js";
+import { metapath, nodeType, relation, relationsOf } from "../../core/schema.js";
 import { formatTime } from "../../core/time.js";
 import { summarizeDegrees } from "../../graph-store/degrees.js";
 import type { Graph } from "../../graph-store/graph.js";
@@ -43,7 +43,7 @@ async function describeNode(graph: Graph, node: string, limit: number) {
     const value = values[at];
     return { name, kind, value: value instanceof Float32Array ? Array.from(value) : value };
   });
-  const steps = graph.schema.edges.flatMap(directionsOf).filter(({ from }) => from === type);
+  const steps = relationsOf(graph.schema, type);
   const pages = steps.map(async (step) => ({
     edge: step.name,
     to: step.to,

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { range } from "../../core/arrays.js";
 import { strictKeys } from "../../core/config-file.js";
-import { directionsOf, nodeType } from "../../core/schema.js";
+import { nodeType, relationsOf } from "../../core/schema.js";
 import { filterNames, scopedNames } from "../../graph-store/node-filter.js";
 import { type Area, jsonCall } from "../../serving/http/api-calls.js";
 import { cheapExpression } from "../../serving/requests.js";
@@ -18,7 +18,7 @@ export const ruleChanges = strictKeys(ruleChangesWith(cheapExpression("truth")))
 async function namesFor(model: RecallModel) {
   const { graph } = model.data;
   const { from, to } = model.target;
-  const steps = graph.schema.edges.flatMap(directionsOf).filter((step) => step.from === from && step.to === to);
+  const steps = relationsOf(graph.schema, from).filter((step) => step.to === to);
   const [user, item] = [from, to].map((type) => nodeType(graph.schema, type));
   const someUsers = await graph.idsOf(from, range(0, Math.min(20, graph.nodeCount(from))));
   return {

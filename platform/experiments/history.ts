@@ -1,4 +1,4 @@
-import { directionsOf } from "../../core/schema.js";
+import { relationsOf } from "../../core/schema.js";
 import type { Graph } from "../../graph-store/graph.js";
 import { erasedIndexes } from "../../graph-store/updates/claims.js";
 
@@ -15,7 +15,7 @@ export async function haveHistory(
 ): Promise<(boolean | "erased")[]> {
   const answers = arrivals.map((): boolean | "erased" => false);
   // A later load may have dropped the type.
-  const relation = graph.schema.edges.flatMap(directionsOf).find(({ name }) => name === edge);
+  const relation = relationsOf(graph.schema).find(({ name }) => name === edge);
   if (!relation) return answers;
   const nodes = await graph.indexesOf(
     relation.from,
@@ -29,15 +29,11 @@ export async function haveHistory(
   );
   for (const [row, at] of absent.entries()) if (marks[row] !== undefined) answers[at] = "erased";
   const known = [...nodes.keys()].filter((at) => nodes[at] >= 0);
-  const adjacency = graph.adjacency(relation);
-  const { starts, ends } = await adjacency.retryTornRead((whole) =>
-    adjacency.open(
-      Int32Array.from(known, (at) => nodes[at]),
-      Date.now(),
-      Float64Array.from(known, (at) => arrivals[at].time),
-      whole,
-    ),
+  const degrees = await graph.adjacency(relation).degrees(
+    Int32Array.from(known, (at) => nodes[at]),
+    Date.now(),
+    Float64Array.from(known, (at) => arrivals[at].time),
   );
-  for (const [row, at] of known.entries()) answers[at] = ends[row] > starts[row];
+  for (const [row, at] of known.entries()) answers[at] = degrees[row] > 0;
   return answers;
 }

@@ -1,5 +1,5 @@
 /** The two ways in which `diversity` counts items as alike. */
-import { lengthOf } from "../../core/arrays.js";
+import { dot, lengthOf } from "../../core/arrays.js";
 import type { Crowding, Item } from "./arrange.js";
 
 /** Items are alike if they share a group. One may be in several, or in none. */
@@ -11,12 +11,6 @@ export function byGroups<T>(groupsOf: (item: T) => readonly unknown[]): Crowding
       for (const group of new Set(groupsOf(item))) counts.set(group, (counts.get(group) ?? 0) + 1);
     },
   };
-}
-
-function dot(a: Float32Array, b: Float32Array): number {
-  let total = 0;
-  for (let at = 0; at < a.length; at++) total += a[at] * b[at];
-  return total;
 }
 
 /** The mean cosine over all pairs of these unit vectors: (‖Σv‖² − n) / (n² − n). */

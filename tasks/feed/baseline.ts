@@ -1,7 +1,7 @@
 /** What the trees start from: all that explains a label without telling one item from another, and recall's own score. */
 import { range, sum } from "../../core/arrays.js";
 import { keyOf, uniformAt } from "../../core/random.js";
-import { sigmoid } from "../../training/metrics.js";
+import { sigmoid, softplus } from "../../training/metrics.js";
 import { type Measurement, minimize } from "../../training/minimize.js";
 import type { Sample } from "./samples.js";
 
@@ -86,7 +86,7 @@ export function fitPositions(samples: readonly Sample[]): Baseline {
     for (const { x, label, place, item } of rows) {
       const logit = point[0] * (x - centre) + point[1 + place] + point[firstItem + item];
       const error = sigmoid(logit) - label;
-      value += Math.max(logit, 0) + Math.log1p(Math.exp(-Math.abs(logit))) - label * logit;
+      value += softplus(logit) - label * logit;
       gradient[0] += error * (x - centre);
       gradient[1 + place] += error;
       gradient[firstItem + item] += error;

@@ -1,5 +1,5 @@
 /** The numbers from which a pair's score is made: how alike the two nodes are, and what lies between them. */
-import { concatenate } from "../../core/arrays.js";
+import { concatenate, dot } from "../../core/arrays.js";
 import type { Relation } from "../../core/schema.js";
 import type { Bags } from "../../features/bags.js";
 import type { GraphDataset } from "../../gnn/graph-dataset.js";
@@ -25,15 +25,8 @@ export interface LinkView {
 }
 
 export function cosine(first: Float32Array, second: Float32Array): number {
-  let product = 0;
-  let firstSquares = 0;
-  let secondSquares = 0;
-  for (let at = 0; at < first.length; at++) {
-    product += first[at] * second[at];
-    firstSquares += first[at] * first[at];
-    secondSquares += second[at] * second[at];
-  }
-  return product === 0 ? 0 : product / Math.sqrt(firstSquares * secondSquares);
+  const product = dot(first, second);
+  return product === 0 ? 0 : product / Math.sqrt(dot(first, first) * dot(second, second));
 }
 
 function bagCosine({ csr, weights }: Bags, first: number, second: number): number {

@@ -7,7 +7,7 @@
  *     match.MODEL                    the product of the two embeddings
  */
 import { badInput, choices, quoted } from "../../core/errors.js";
-import { directionsOf, nodeType, type Relation, type Schema } from "../../core/schema.js";
+import { nodeType, type Relation, relationsOf, type Schema } from "../../core/schema.js";
 import type { ColumnKind } from "../../features/extractors/extractor.js";
 import type { Side } from "../../gnn/towers/metapaths.js";
 
@@ -26,7 +26,7 @@ function recipesOf(schema: Schema, types: SideTypes): Map<string, Recipe> {
   for (const [side, type] of Object.entries(types) as [Side, string][]) {
     for (const [place, { name, kind }] of nodeType(schema, type).attributes.entries())
       recipes.set(`${side}.${name}`, { what: "attribute", kind, side, place });
-    for (const step of schema.edges.flatMap(directionsOf).filter(({ from }) => from === type)) {
+    for (const step of relationsOf(schema, type)) {
       recipes.set(`${side}.degree.${step.name}`, { what: "degree", kind: "number", side, step });
       recipes.set(`${side}.history.${step.name}`, { what: "history", kind: "tokens", side, step });
       if (step.edge.timed) recipes.set(`${side}.times.${step.name}`, { what: "times", kind: "tokens", side, step });

@@ -1,9 +1,10 @@
 /** Reads the columns of graph-columns.ts for a batch of samples. */
 
-import { countBelow, groupBy, range } from "../../core/arrays.js";
+import { countBelow, dot, groupBy, range } from "../../core/arrays.js";
 import { badInput } from "../../core/errors.js";
 import { remembered } from "../../core/remembered.js";
-import { type AttributeValue, directionsOf, type Relation } from "../../core/schema.js";
+import type { AttributeValue, Relation } from "../../core/schema.js";
+import { relationsOf } from "../../core/schema.js";
 import { DAY } from "../../core/time.js";
 import type { RawValue } from "../../features/extractors/extractor.js";
 import type { Column } from "../../features/feature-set.js";
@@ -21,12 +22,6 @@ import { type Recipe, recipeOf, type SideTypes } from "./graph-columns.js";
 import { pairMasks } from "./own-edges.js";
 
 const HISTORY = 200;
-
-function dot(a: Float32Array, b: Float32Array): number {
-  let total = 0;
-  for (let at = 0; at < a.length; at++) total += a[at] * b[at];
-  return total;
-}
 
 /** The times, unless they hide no edge of the step: a draw with none can come from a cache. */
 const cutOf = ({ edge }: Relation, times: Float64Array): Float64Array | undefined =>
@@ -149,7 +144,7 @@ class Reads {
     const { nodes, times } = distinct;
     const { values } = await this.readAttributes(side, distinct);
     let open = range(0, nodes.length).filter((at) => values[at].every((value) => value === null));
-    for (const step of this.graph.schema.edges.flatMap(directionsOf)) {
+    for (const step of relationsOf(this.graph.schema)) {
       if (step.from !== this.types[side] || open.length === 0) continue;
       const degrees = await this.view.samplerOf(step).degrees(
         open.map((at) => nodes[at]),

@@ -1,5 +1,6 @@
 /** The edge that a sample stands for may be in the graph, where it would give the label away. */
-import { directionsOf, type Relation, type Schema } from "../../core/schema.js";
+import type { Relation, Schema } from "../../core/schema.js";
+import { relationsOf } from "../../core/schema.js";
 import { type EdgeMask, edgeMask } from "../../sampling/edge-mask.js";
 
 /** The steps from users to items in which a sample's time does not hide its own edge. */
@@ -7,10 +8,7 @@ export const ownEdgeTypes = (
   schema: Schema,
   { from, to }: Pick<Relation, "from" | "to">,
   hasTimes: boolean,
-): Relation[] =>
-  schema.edges
-    .flatMap(directionsOf)
-    .filter((step) => step.from === from && step.to === to && !(hasTimes && step.edge.timed));
+): Relation[] => relationsOf(schema, from).filter((step) => step.to === to && !(hasTimes && step.edge.timed));
 
 /** Hides the edge from each user to their item, along each step. */
 export const pairMasks = (steps: readonly Relation[], users: ArrayLike<number>, items: ArrayLike<number>): EdgeMask[] =>

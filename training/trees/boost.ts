@@ -1,6 +1,6 @@
 import { countBelow, range } from "../../core/arrays.js";
 import { type Shard, SOLO, type Team } from "../distributed/team.js";
-import { sigmoid } from "../metrics.js";
+import { sigmoid, softplus } from "../metrics.js";
 import type { Pairs } from "../pairs.js";
 import type { Resumable } from "../run.js";
 import type { BinnedColumn } from "./bins.js";
@@ -32,10 +32,7 @@ function lossOf(objective: BoostOptions["objective"], scores: Float64Array, { la
     const score = scores[row];
     if (weights[row] === 0) continue;
     total +=
-      weights[row] *
-      (objective === "binary"
-        ? Math.max(score, 0) + Math.log1p(Math.exp(-Math.abs(score))) - labels[row] * score
-        : (score - labels[row]) ** 2 / 2);
+      weights[row] * (objective === "binary" ? softplus(score) - labels[row] * score : (score - labels[row]) ** 2 / 2);
     weight += weights[row];
   }
   return total / weight;

@@ -3,6 +3,7 @@ import type { LearningPoint } from "../../../core/progress.js";
 import type { Bags } from "../../../features/bags.js";
 import type { Matrix } from "../../../tensor/matrix.js";
 import { type Design, fitLogistic, type LogisticFit } from "../../../training/logistic.js";
+import { softplus } from "../../../training/metrics.js";
 import { type CrossValidation, type FoldScores, meanOverSeeds, validationAuc } from "../cross-validation.js";
 import { type ColumnRun, RunRelevance, termScales } from "./relevance.js";
 
@@ -69,7 +70,6 @@ function trustFor(
 }
 
 function validationLoss(folds: readonly FoldScores[]): number {
-  const softplus = (logit: number): number => Math.max(logit, 0) + Math.log1p(Math.exp(-Math.abs(logit)));
   return mean(
     folds.map(
       (fold) =>
