@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Surface } from "./controls.js";
+import { hasCode, messageOf } from "./errors.js";
 import { figureShape } from "./shapes.js";
 
 const pointShape = z.object({
@@ -31,3 +32,9 @@ export const asideOf = (progress: Progress, note: string): Progress => ({
   ...silent,
   step: (stage, done, total) => progress.step(`${stage}, ${note}`, done, total),
 });
+
+/** For a job that outlasts an outage of what it uses. Any other error is thrown. */
+export function noticeOutage(error: unknown, progress = silent): undefined {
+  if (!hasCode(error, "unavailable")) throw error;
+  progress.notice(messageOf(error, progress.surface));
+}

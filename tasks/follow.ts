@@ -1,8 +1,8 @@
 /** Continuous training: at an interval, continue the live version on new edges, and make the result live if it passes the gate. */
 
 import { Closers } from "../core/closing.js";
-import { badInput, hasCode, messageOf } from "../core/errors.js";
-import { silent } from "../core/progress.js";
+import { badInput } from "../core/errors.js";
+import { noticeOutage } from "../core/progress.js";
 import { pause } from "../core/waiting.js";
 import { openGraph } from "../graph-store/graph.js";
 import { Registry } from "../training/registry/registry.js";
@@ -84,9 +84,8 @@ export async function followJob(
         await Registry.use(options.models, (registry) => registry.remove(oldest)).catch(() => {});
       }
     } catch (error) {
-      if (rounds === 0 || !hasCode(error, "unavailable")) throw error;
-      const progress = options.progress ?? silent;
-      progress.notice(messageOf(error, progress.surface));
+      if (rounds === 0) throw error;
+      noticeOutage(error, options.progress);
     }
     await pause(Math.max(0, due - Date.now()), signal);
   }

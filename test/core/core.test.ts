@@ -4,7 +4,10 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { range } from "../../core/arrays.js";
 import { Drafts } from "../../core/atomic-file.js";
+import { option } from "../../core/controls.js";
+import { GraphkinError } from "../../core/errors.js";
 import { Condition } from "../../core/expression.js";
+import { noticeOutage } from "../../core/progress.js";
 import { keyOf, mix, Random } from "../../core/random.js";
 import { formatTime, parseTime } from "../../core/time.js";
 import { folder } from "../fixtures.js";
@@ -100,4 +103,12 @@ test("drafts that fail leave the earlier files, and nothing else", async () => {
   });
   await expect(failing).rejects.toThrow("stop");
   expect([readdirSync(directory), readFileSync(join(directory, "a.txt"), "utf8")]).toEqual([["a.txt"], "old"]);
+});
+
+test("an outage is told in the words of whoever listens, and any other error is thrown", () => {
+  const notices = [];
+  const progress = { surface: "cli", notice: (text) => notices.push(text) };
+  noticeOutage(new GraphkinError("unavailable", "It is away.", `Check ${option("models")}.`), progress);
+  expect(notices).toEqual(["It is away. Check --models."]);
+  expect(() => noticeOutage(new Error("a fault"), progress)).toThrow("a fault");
 });

@@ -1,6 +1,6 @@
 /** A run may go on for months. It moves to each new generation of its store, and forgets whom the store erases. */
 import { closingOnFailure } from "../../../core/closing.js";
-import { hasCode, messageOf } from "../../../core/errors.js";
+import { noticeOutage } from "../../../core/progress.js";
 import { type Graph, openGraph } from "../../../graph-store/graph.js";
 import { Erasures } from "../../../loaders/erasure/erasures.js";
 import type { SparseStore } from "../../../training/sparse/contract.js";
@@ -31,9 +31,7 @@ export class RunUpkeep {
       if (graph.exists && (await eraseFromRun(await Erasures.read(graph), plan, store)))
         await journal.withExportLock(({ save }) => save(0));
     } catch (error) {
-      if (!hasCode(error, "unavailable")) throw error;
-      const { progress } = this.options;
-      progress?.notice(messageOf(error, progress.surface));
+      noticeOutage(error, this.options.progress);
     }
   }
 

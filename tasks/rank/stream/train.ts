@@ -3,8 +3,7 @@
 import { dirname, join } from "node:path";
 import { Closers, closing } from "../../../core/closing.js";
 import { checkShape, readText, strictKeys } from "../../../core/config-file.js";
-import { hasCode } from "../../../core/errors.js";
-import { silent } from "../../../core/progress.js";
+import { noticeOutage, silent } from "../../../core/progress.js";
 import { KeyEncoder } from "../../../features/key-encoder.js";
 import type { Graph } from "../../../graph-store/graph.js";
 import { dialectOf } from "../../../loaders/tables/dialect.js";
@@ -148,10 +147,7 @@ export async function trainOnStream(graph: Graph, job: StreamJob, options: Train
         inputs.reportTooOld(progress);
         const round = await exporter
           .round(journal.isShared ? interval / 2 : 0, intake.recent)
-          .catch((error: unknown) => {
-            if (!hasCode(error, "unavailable")) throw error;
-            progress.notice(error.message);
-          });
+          .catch((error: unknown) => noticeOutage(error, progress));
         if (round) options.onRound?.(round);
         due.round = Date.now() + interval;
       }
