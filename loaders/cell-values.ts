@@ -1,5 +1,6 @@
-/** The numbers and times in a list of people, whose rows are read as text. */
+/** The numbers and times in a list of people or of labels, whose rows are read as text. */
 import type { DecimalMark } from "./tables/number-field.js";
+import type { Setting } from "./tables/remedies.js";
 import { Source } from "./tables/source.js";
 import type { TimeFormat } from "./tables/time-field.js";
 import { Workspace } from "./tables/workspace.js";
@@ -7,6 +8,7 @@ import { Workspace } from "./tables/workspace.js";
 export interface CellFormats {
   decimal?: DecimalMark;
   timeFormat?: TimeFormat;
+  missing?: string[];
 }
 
 const tidy = (text: string): string => text.trim().normalize();
@@ -19,10 +21,11 @@ export function readCellValues(
   file: string,
   { column, kind }: { column: string; kind: "number" | "time" },
   texts: ReadonlySet<string>,
-  { decimal, timeFormat }: CellFormats = {},
+  { decimal, timeFormat, missing }: CellFormats = {},
+  setting?: Setting,
 ): Promise<Map<string, number>> {
   return Workspace.use(async (workspace) => {
-    const source = await Source.open(workspace, ".", undefined, { file, decimal, time_format: timeFormat }, [
+    const source = await Source.open(workspace, ".", setting, { file, decimal, missing, time_format: timeFormat }, [
       { column, kind },
       { column, kind: "category" },
     ]);

@@ -90,15 +90,8 @@ export async function numbersOf(
   if (pattern === undefined && odd)
     throw badRow(odd.path, odd.row, `${quoted(odd.text)} is not a number`, "Give a number, or leave the id out.");
   if (pattern === undefined) return Number;
-  const { Workspace } = await import("../../loaders/tables/workspace.js");
-  const { Source } = await import("../../loaders/tables/source.js");
-  const numbers = await Workspace.use(async (workspace) => {
-    const source = await Source.open(workspace, ".", "job.yaml", { file: pattern, ...options }, [
-      { column: "label", kind: "category" },
-      { column: "label", kind: "number" },
-    ]);
-    const pairs = await source.reading(() => workspace.rows(`select distinct f0, f1 from ${source.sql()}`));
-    return new Map(pairs.map(([text, value]) => [String(text).trim(), Number(value)]));
-  });
+  const { readCellValues } = await import("../../loaders/cell-values.js");
+  const texts = new Set(rows.map(({ text }) => text));
+  const numbers = await readCellValues(pattern, { column: "label", kind: "number" }, texts, options, "job.yaml");
   return (text) => numbers.get(text) as number;
 }
