@@ -2,19 +2,15 @@
 import { badInput } from "../core/errors.js";
 import { Csr } from "../tensor/csr.js";
 import { Matrix } from "../tensor/matrix.js";
-import type { Entries, OutputKind, RawValue } from "./extractors/extractor.js";
+import type { BuiltFeature, Entries, RawValue } from "./extractors/extractor.js";
 import type { FeatureSet } from "./feature-set.js";
 
 /** A feature that a model reads. Every number and every id has an index: the numbers first, and then each field's ids. */
-export interface Placed {
+export interface Placed extends Pick<BuiltFeature, "kind" | "isWide" | "target" | "length"> {
   name: string;
-  kind: OutputKind;
   /** Its first index, and how many it has. */
   start: number;
   size: number;
-  isWide?: boolean;
-  target?: string;
-  length?: number;
   /** Whether some training rows lacked it. */
   mayBeMissing?: boolean;
 }

@@ -34,8 +34,8 @@ export function outputFormatOf(path: string): Exclude<TableFormat, "xlsx"> {
 }
 
 /** The files that a path, a folder or a glob names, as `listFiles` gives them, ready to be read. */
-export async function expandFiles(pattern: string, base = "."): Promise<string[]> {
-  const paths = await listFiles(pattern, base);
+export async function expandFiles(pattern: string): Promise<string[]> {
+  const paths = await listFiles(pattern);
   await bring(paths);
   return paths;
 }

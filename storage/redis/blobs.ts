@@ -10,6 +10,7 @@ import { createReadStream } from "node:fs";
 import { appendFile, readdir } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { GraphkinError } from "../../core/errors.js";
+import { TemporaryFolder } from "../../core/temporary-folder.js";
 import type { Blobs } from "../contract.js";
 import type { Copies } from "../copies.js";
 import type { Client, RedisConnection } from "./connection.js";
@@ -94,10 +95,9 @@ export class RedisBlobs implements Blobs {
     write: (directory: string) => Promise<void>,
     isReplacement: boolean,
   ): Promise<void> {
-    const directory = this.copies.add();
     const draft = this.key(series, "draft", randomUUID());
     const counts: Record<string, number> = {};
-    try {
+    await TemporaryFolder.use(async (directory) => {
       await write(directory);
       // Redis has no empty hash, and the files may all be empty.
       await this.run((client) => client.eval(ADD_CHUNK, 1, draft, "", ""));
@@ -108,9 +108,7 @@ export class RedisBlobs implements Blobs {
           counts[file]++;
         }
       }
-    } finally {
-      await this.release(directory);
-    }
+    });
     const keys = [draft, this.key(series, `v${number}`), this.key(series, "versions")];
     const values = [number, JSON.stringify(counts), Number(isReplacement)];
     if (!(await this.run((client) => client.eval(PUBLISH, keys.length, ...keys, ...values))))

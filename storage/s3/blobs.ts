@@ -9,6 +9,7 @@ import { basename, dirname, join } from "node:path";
 import { GraphkinError } from "../../core/errors.js";
 import type { S3Client } from "../../core/s3/client.js";
 import { inBatches } from "../../core/s3/staging.js";
+import { TemporaryFolder } from "../../core/temporary-folder.js";
 import type { Blobs, Leases, Records } from "../contract.js";
 import type { Copies } from "../copies.js";
 import { withLease } from "../leases.js";
@@ -90,9 +91,8 @@ export class S3Blobs implements Blobs {
   }
 
   private async publish(series: string, number: number, write: Write, isReplacement: boolean): Promise<void> {
-    const directory = this.copies.add();
     const id = randomUUID();
-    try {
+    await TemporaryFolder.use(async (directory) => {
       await write(directory);
       await withLease(this.writers, `${series}/${id}`, async (lease) => {
         const upload = (name: string): Promise<void> =>
@@ -104,8 +104,6 @@ export class S3Blobs implements Blobs {
           isReplacement && !before ? before : Buffer.from(id),
         );
       });
-    } finally {
-      await this.release(directory);
-    }
+    });
   }
 }

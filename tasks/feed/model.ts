@@ -20,32 +20,24 @@ type OwnState = Omit<SavedFeed["state"], "recall">;
 type Parts = Pick<FeedModel, "state" | "settings" | "evaluation" | "name" | "isFresh" | "judgedRanker">;
 
 export class FeedModel implements Feed {
-  readonly state: OwnState;
-  readonly settings: FeedSettings;
-  readonly evaluation: FeedEvaluation;
-  /** That under which servers keep its lists. */
-  readonly name?: string;
-  /** Only a model that has just been trained can be judged as it was before its final refit; with this ranker, if any. */
-  readonly isFresh?: boolean;
-  readonly judgedRanker?: StoredRanker;
-
   private constructor(
     readonly retriever: RecallModel,
     readonly ranker: FeedRanker | undefined,
-    parts: Parts,
-  ) {
-    this.state = parts.state;
-    this.settings = parts.settings;
-    this.evaluation = parts.evaluation;
-    this.name = parts.name;
-    this.isFresh = parts.isFresh;
-    this.judgedRanker = parts.judgedRanker;
-  }
+    readonly state: OwnState,
+    readonly settings: FeedSettings,
+    readonly evaluation: FeedEvaluation,
+    /** That under which servers keep its lists. */
+    readonly name?: string,
+    /** Only a model that has just been trained can be judged as it was before its final refit; with this ranker, if any. */
+    readonly isFresh?: boolean,
+    readonly judgedRanker?: StoredRanker,
+  ) {}
 
   /** It takes over `recall`, and closes it with itself. */
   static async open(recall: RecallModel, parts: Parts, runtime: RuntimeOptions): Promise<FeedModel> {
-    const { ranker } = parts.state;
-    return new FeedModel(recall, ranker && (await FeedRanker.restore(recall.data.graph, ranker, runtime)), parts);
+    const { state, settings, evaluation, name, isFresh, judgedRanker } = parts;
+    const ranker = state.ranker && (await FeedRanker.restore(recall.data.graph, state.ranker, runtime));
+    return new FeedModel(recall, ranker, state, settings, evaluation, name, isFresh, judgedRanker);
   }
 
   static async restore(graph: Graph, saved: Loaded<SavedFeed>, options: RuntimeOptions): Promise<FeedModel> {

@@ -1,6 +1,6 @@
 /** The default model: a blend of whatever helps on held-back seeds. */
 
-import { mean, sum } from "../../core/arrays.js";
+import { deviation, sum } from "../../core/arrays.js";
 import { PLAIN_PLAN } from "../../gnn/network.js";
 import { blendOutOfFold, weighCandidates } from "./blend-weights.js";
 import { tryActivity } from "./candidates/activity.js";
@@ -37,11 +37,7 @@ async function tryNetworkIfPromising(
   return tryInEpochs(cv, { ...schedule, patience: 4, folds: cv.folds.length }, start);
 }
 
-function spreadOf({ folds }: Trial): number {
-  const scores = folds[0]?.reference ?? Float32Array.of(-1, 1);
-  const centre = mean(scores);
-  return Math.sqrt(mean(scores.map((score) => (score - centre) ** 2)));
-}
+const spreadOf = ({ folds }: Trial): number => deviation(folds[0]?.reference ?? [-1, 1]);
 
 export async function tryAuto(
   cv: CrossValidation,

@@ -1,22 +1,18 @@
 /** The store's standing list of people whom no audience may hold. */
 import { z } from "zod";
 import { checkShape, strictKeys } from "../../../core/config-file.js";
-import type { Progress } from "../../../core/progress.js";
 import { nodeType, peopleType } from "../../../core/schema.js";
 import type { Graph } from "../../../graph-store/graph.js";
 import { type IdList, idList } from "../../../loaders/people/id-list.js";
 import { People } from "../../../loaders/people/people.js";
 import { countryCode } from "../../../loaders/people/phone.js";
+import type { ChangeOptions } from "../../../loaders/people/suppression.js";
 import { changeSuppression, countSuppressed, type SuppressionChange } from "../../../loaders/people/suppression.js";
 
-export interface SuppressOptions {
-  /** Takes the people off the list. */
-  remove?: boolean;
+export interface SuppressOptions extends ChangeOptions {
   /** The type that their ids are of. */
   node?: string;
   country?: string;
-  allowUnmatched?: boolean;
-  progress?: Progress;
 }
 
 const shape = strictKeys({ list: idList.optional(), node: z.string().optional(), country: countryCode.optional() });

@@ -10,6 +10,7 @@
 import { appendFile, mkdir, open } from "node:fs/promises";
 import { dirname } from "node:path";
 import crc32 from "crc-32";
+import { closing } from "../../../../core/closing.js";
 import { GraphkinError } from "../../../../core/errors.js";
 import { pathFrom } from "../../../../core/paths.js";
 import { keyOf } from "../../../../core/random.js";
@@ -47,15 +48,12 @@ interface Partition {
 const SUMMED = 1 << 16;
 
 /** Of the start and the end of a file's first `bytes`. */
-async function checksumOf(path: string, bytes: number): Promise<number> {
-  const file = await open(onDisk(path));
-  try {
+function checksumOf(path: string, bytes: number): Promise<number> {
+  return closing(open(onDisk(path)), async (file) => {
     const read = async (from: number): Promise<Buffer> =>
       (await file.read(Buffer.alloc(Math.min(bytes, SUMMED)), { position: from })).buffer;
     return crc32.buf(Buffer.concat([await read(0), await read(Math.max(0, bytes - SUMMED))]));
-  } finally {
-    await file.close();
-  }
+  });
 }
 
 export class FileFeed implements Feed {
