@@ -3,7 +3,8 @@ import * as tf from "@tensorflow/tfjs-core";
 import { z } from "zod";
 import type { Bags } from "../features/bags.js";
 
-import { elu, relu } from "../tensor/operators.js";
+import type { LayerActivation } from "../tensor/kernel-contract.js";
+import { activate } from "../tensor/operators.js";
 import { Dense } from "../training/dense.js";
 import { type Parameter, Parameters, type Weights, weightsShape } from "../training/parameters.js";
 import { embeddingBag, type Pass } from "../training/pass.js";
@@ -57,9 +58,14 @@ interface LayerShape extends GraphShape {
   outputs: number;
 }
 
+function activationOf({ model }: NetworkPlan): LayerActivation {
+  if (model === "linear") return "none";
+  return model === "sage" || model === "rgcn" ? "relu" : "elu";
+}
+
 function makeLayer(plan: NetworkPlan, parameters: Parameters, name: string, shape: LayerShape): GraphLayer {
   if (plan.code !== undefined) return defaultExportOf<OwnLayer>(plan.code)({ ...shape, parameters, name });
-  const options = { ...plan, ...shape };
+  const options = { ...plan, ...shape, activation: activationOf(plan) };
   if (plan.model === "rgcn") return new RgcnLayer(parameters, name, options);
   if (plan.model === "hgt") return new HgtLayer(parameters, name, options);
   if (plan.model === "sage" || plan.model === "linear") return new SageLayer(parameters, name, options);
@@ -149,7 +155,10 @@ export class Network {
         )
       : this.layers[at].apply(block, sources, pass);
     if (model === "linear") return output;
-    return pass.dropout(model === "sage" || model === "rgcn" ? relu(output) : elu(output), dropout);
+    return pass.dropout(
+      this.layers[at].appliesActivation ? output : activate(output, activationOf(this.plan)),
+      dropout,
+    );
   }
 
   /** Every layer in turn: [targets of the last block, hidden]. */

@@ -2,7 +2,7 @@
 import * as tf from "@tensorflow/tfjs-core";
 // The core package has no gradients for its own kernels; this one registers them.
 import "@tensorflow/tfjs-layers";
-import { Csr, type Transposed } from "./csr.js";
+import { Csr } from "./csr.js";
 import { defineGradient, runKernel } from "./kernel-contract.js";
 import { inverseDegrees } from "./portable.js";
 
@@ -13,44 +13,19 @@ defineGradient("Affine", { inputs: ["x", "weight"], output: false }, (grad, [x, 
   plus: () => tf.clone(grad),
 }));
 
-const ATTENDED = ["x", "weight", "scorer", "targetScores", "kept"] as const;
-
-/** For each source, an edge and a head: the row of that head's sum at the edge's target, and that of the head's scorer. */
-function pullsOnSources(edges: Csr, heads: number): Transposed {
-  const { csr: bySource, order: entries } = edges.transposed;
-  const indexes = new Int32Array(2 * heads * edges.entries);
-  const order = new Int32Array(indexes.length);
-  for (let at = 0, to = 0; at < entries.length; at++) {
-    for (let each = 0; each < 2 * heads; each++, to++) {
-      indexes[to] = each < heads ? each * edges.rows + bySource.indexes[at] : heads * edges.rows + each - heads;
-      order[to] = 2 * heads * entries[at] + each;
-    }
-  }
-  const offsets = bySource.offsets.map((offset) => 2 * heads * offset);
-  return { csr: new Csr(offsets, indexes, heads * (edges.rows + 1)), order };
-}
-
 defineGradient(
-  "Attend",
-  { inputs: [...ATTENDED], output: false },
-  (grad, [x, weight, scorer, targetScores, kept], { csr }) => {
-    const inputs = { x, weight, scorer, targetScores, kept, grad };
-    const [ofWeight, ofScorer, ofTargets, edgeWeights, ofScores] = runKernel("AttendGrad", inputs, { csr });
+  "Convolve",
+  { inputs: ["x", "self", "weight", "bias", "source", "target", "kept", "trace"], output: true },
+  (grad, [x, self, weight, bias, source, target, kept, trace, output], options) => {
+    const inputs = { x, self, weight, bias, source, target, kept, trace, output, grad };
+    const [ofSelf, ofWeight, ofBias, ofSource, ofTarget] = runKernel("ConvolveGrad", inputs, options);
     return {
+      x: () => runKernel("ConvolveInputGrad", inputs, options),
+      self: () => ofSelf,
       weight: () => ofWeight,
-      scorer: () => ofScorer,
-      targetScores: () => ofTargets,
-      // Each head's gradient is taken back through its weights once for a target, and not for each of the many more sources.
-      x() {
-        const heads = scorer.shape[1];
-        const weights = tf.split<tf.Tensor2D>(weight, heads, 1);
-        const ofSums = tf.split<tf.Tensor2D>(grad, heads, 1).map((own, at) => tf.matMul(own, weights[at], false, true));
-        // A product has a native kernel, and a transposition has none.
-        const scorers = tf.matMul(tf.eye(heads), scorer, false, true);
-        const rows = tf.concat([...ofSums, scorers]) as tf.Tensor2D;
-        const amounts = tf.reshape<tf.Rank.R2>(tf.concat([edgeWeights, ofScores], 1), [2 * heads * csr.entries, 1]);
-        return runKernel("Spmm", { x: rows, weights: amounts }, pullsOnSources(csr, heads));
-      },
+      bias: () => ofBias,
+      source: () => ofSource,
+      target: () => ofTarget,
     };
   },
 );

@@ -16,27 +16,50 @@ export interface AdamStep {
   decay: number;
 }
 
-/** Attention over the rows of `x`, which are [columns, inputs]. */
-export interface Attention<T> {
+export type LayerActivation = "relu" | "elu" | "none";
+
+/** The tensors of `convolve` in operators.ts. */
+export interface Convolution<T> {
+  /** [columns, inputs] */
   x: T;
-  /** [inputs, heads × width]: a source's values are x·weight. */
+  /** [inputs, outputs]: for a target's own row, and for its sources'. */
+  self: T;
   weight: T;
-  /** [inputs, heads]: its scores are x·scorer. */
-  scorer: T;
-  /** [rows, heads] */
-  targetScores: T;
+  /** [1, outputs] */
+  bias: T;
+  /** [1, outputs]: attention's vectors, for the two ends of an edge. Without them, the sources count equally. */
+  source?: T;
+  target?: T;
   /** [entries, heads]: what dropout multiplies each attention weight by. It has no gradient. */
   kept?: T;
 }
+
+export interface ConvolutionOptions {
+  /** [targets, sources]. The targets are the first of the sources. */
+  csr: Csr;
+  /** With these, column c stands for `x[rows[c]]`. */
+  rows?: Int32Array;
+  heads?: number;
+  activation?: LayerActivation;
+}
+
+/**
+ * A tensor that is absent has no columns. The forward pass fills `trace` for the backward ones: with each target's mean,
+ * or with each entry's attention weights, in a multiple of 4 columns.
+ */
+export type TracedConvolution<T> = Required<Convolution<T>> & { trace: T };
 
 /** For each kernel: its tensors, and then its other arguments. */
 export interface Contract<T> {
   /** (x·weight + bias) + plus, with the bits of those three steps. */
   Affine: [{ x: T; weight: T; bias?: T; plus?: T }, Record<string, never>];
-  /** `projectedAttention` in operators.ts. Without dropout, `kept` is empty. */
-  Attend: [Required<Attention<T>>, { csr: Csr }];
-  /** Five outputs: the gradients of `weight`, `scorer` and `targetScores`; and each entry's attention weights, and the gradient of its scores. */
-  AttendGrad: [Required<Attention<T>> & { grad: T }, { csr: Csr }];
+  /** A tensor of any values, for another kernel to fill. */
+  Blank: [Record<string, never>, { shape: number[] }];
+  Convolve: [TracedConvolution<T>, ConvolutionOptions];
+  /** Five outputs: the gradients of `self`, `weight`, `bias`, `source` and `target`. */
+  ConvolveGrad: [TracedConvolution<T> & { output: T; grad: T }, ConvolutionOptions];
+  /** That of `x`, which a first layer seldom needs. */
+  ConvolveInputGrad: [TracedConvolution<T> & { output: T; grad: T }, ConvolutionOptions];
   /** Writes `values` over some distinct rows of `table`, in place, and returns no tensor. */
   PutRows: [{ table: T; values: T }, { rows: Int32Array }];
   /** Row r is the sum or mean of `x[column]` over its entries. */
@@ -89,7 +112,7 @@ export function runKernel<Name extends KernelName>(
   name: Name,
   inputs: Contract<tf.Tensor2D>[Name][0],
   options: Contract<never>[Name][1],
-): Name extends "AttendGrad" ? tf.Tensor2D[] : tf.Tensor2D {
+): Name extends "ConvolveGrad" ? tf.Tensor2D[] : tf.Tensor2D {
   const given: tf.NamedTensorMap = {};
   for (const [key, tensor] of Object.entries(inputs)) if (tensor) given[key] = tensor;
   return tf.engine().runKernel(registeredName(name), given, options as unknown as tf.NamedAttrMap) as never;

@@ -2,7 +2,14 @@
 import * as tf from "@tensorflow/tfjs-core";
 import type { Csr } from "./csr.js";
 import "./gradients.js";
-import { type ActivationKind, type Attention, hasKernel, runKernel } from "./kernel-contract.js";
+import {
+  type ActivationKind,
+  type Convolution,
+  type ConvolutionOptions,
+  hasKernel,
+  type LayerActivation,
+  runKernel,
+} from "./kernel-contract.js";
 import * as portable from "./portable.js";
 
 export type Reduction = "sum" | "mean" | "max" | "min";
@@ -84,22 +91,36 @@ export function attention(
   return spmm(csr, values, thin(edgeSoftmax(csr, logits)));
 }
 
-/** `attention` over the values x·weight, with the source scores x·scorer. With `rows`, column c stands for `x[rows[c]]`. */
-export function projectedAttention(csr: Csr, inputs: Attention<tf.Tensor2D>, rows?: Int32Array): tf.Tensor2D {
-  const { x, weight, scorer, targetScores, kept } = inputs;
-  if (hasKernel("Attend")) {
-    const edges = rows ? csr.renamed(rows, x.shape[0]) : csr;
-    checkRows("x", x, edges.columns);
-    return runKernel(
-      "Attend",
-      { x, weight, scorer, targetScores, kept: kept ?? tf.tensor2d([], [0, 1]) },
-      { csr: edges },
-    );
+/** `convolve` before its activation, an operator at a time. */
+function convolveInSteps(inputs: Convolution<tf.Tensor2D>, { csr, rows, heads = 1 }: ConvolutionOptions): tf.Tensor2D {
+  const { x, self, weight, bias, source, target, kept } = inputs;
+  const targets = rows ? gatherRows(x, rows.subarray(0, csr.rows)) : tf.slice(x, [0, 0], [csr.rows, -1]);
+  if (!source || !target) {
+    const means = segmentReduce(rows ? csr.renamed(rows, x.shape[0]) : csr, x, "mean");
+    return affine(targets, self, bias, affine(means, weight));
   }
   const sources = rows ? gatherRows(x, rows) : x;
-  const values = tf.matMul<tf.Tensor2D>(sources, weight);
-  const sourceScores = tf.matMul<tf.Tensor2D>(sources, scorer);
-  return attention(csr, { values, sourceScores, targetScores }, kept && ((weights) => tf.mul(weights, kept)));
+  const scorer = (end: tf.Tensor2D): tf.Tensor2D => tf.sum(tf.reshape(tf.mul(weight, end), [x.shape[1], heads, -1]), 2);
+  const values = affine(sources, weight);
+  const sourceScores = affine(sources, scorer(source));
+  const targetScores = affine(targets, scorer(target));
+  const attended = attention(csr, { values, sourceScores, targetScores }, kept && ((weights) => tf.mul(weights, kept)));
+  return affine(targets, self, bias, attended);
+}
+
+/**
+ * A layer of GraphSAGE or GAT: row r is activation(x[r]·self + bias + Σ α·x[column]·weight), over its entries. α is one over
+ * their number; or for each head's share of the outputs, `attention` by the scores x·weight·source and x·weight·target.
+ */
+export function convolve(inputs: Convolution<tf.Tensor2D>, options: ConvolutionOptions): tf.Tensor2D {
+  const { csr, rows, heads = 1 } = options;
+  if (!rows) checkRows("x", inputs.x, csr.columns);
+  if (!hasKernel("Convolve")) return activate(convolveInSteps(inputs, options), options.activation);
+  const absent = runKernel("Blank", {}, { shape: [0, 0] });
+  const { source = absent, target = absent, kept = absent } = inputs;
+  const shape = inputs.source ? [csr.entries, 4 * Math.ceil(heads / 4)] : [csr.rows, inputs.x.shape[1]];
+  const trace = tf.engine().isTapeOn() ? runKernel("Blank", {}, { shape }) : absent;
+  return runKernel("Convolve", { ...inputs, source, target, kept, trace }, options);
 }
 
 /**
@@ -123,3 +144,8 @@ export const relu = (x: tf.Tensor2D): tf.Tensor2D => activation(x, "leakyRelu", 
 export const leakyRelu = (x: tf.Tensor2D, alpha: number): tf.Tensor2D =>
   activation(x, "leakyRelu", alpha) ?? tf.leakyRelu(x, alpha);
 export const elu = (x: tf.Tensor2D): tf.Tensor2D => activation(x, "elu", 0) ?? tf.elu(x);
+
+export function activate(x: tf.Tensor2D, kind: LayerActivation = "none"): tf.Tensor2D {
+  if (kind === "none") return x;
+  return kind === "relu" ? relu(x) : elu(x);
+}

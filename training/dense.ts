@@ -5,7 +5,7 @@ import type { Parameter, Parameters } from "./parameters.js";
 /** y = x·W + b. */
 export class Dense {
   readonly weight: Parameter;
-  private readonly bias?: Parameter;
+  readonly bias?: Parameter;
 
   constructor(parameters: Parameters, name: string, inputs: number, outputs: number, { bias = true } = {}) {
     this.weight = parameters.matrix(`${name}.weight`, inputs, outputs);

@@ -3,6 +3,7 @@ import * as tf from "@tensorflow/tfjs-core";
 import { Random } from "../../core/random.js";
 import { registerCpu } from "../../tensor/cpu/register.js";
 import { Csr } from "../../tensor/csr.js";
+import type { ConvolutionOptions } from "../../tensor/kernel-contract.js";
 import * as operators from "../../tensor/operators.js";
 import { Adam } from "../../training/adam.js";
 import { binaryLoss, classLoss } from "../../training/losses.js";
@@ -53,7 +54,23 @@ export function operatorCases({
   ];
   const labels = Int32Array.from({ length: rows }, () => random.below(width));
   const inputs = share + 1;
-  const picks = Int32Array.from({ length: columns }, () => random.below(columns));
+  // A block's targets are the first of its sources.
+  const block = new Csr(csr.offsets, csr.indexes, Math.max(rows, columns));
+  const picks = Int32Array.from({ length: block.columns }, () => random.below(block.columns));
+  const layer: Shape[] = [
+    [block.columns, inputs],
+    [inputs, width],
+    [inputs, width],
+    [1, width],
+    [1, width],
+    [1, width],
+  ];
+  const convolving =
+    (options: Omit<ConvolutionOptions, "csr">, dropped = 0): OperatorCase[1] =>
+    (x, self, weight, bias, source, target) => {
+      const kept = dropped > 0 ? operators.dropout(tf.ones(edges), dropped, 5) : undefined;
+      return operators.convolve({ x, self, weight, bias, source, target, kept }, { csr: block, ...options });
+    };
   return {
     ...Object.fromEntries(
       (["sum", "mean", "max", "min"] as const).map((kind): [string, OperatorCase] => [
@@ -69,27 +86,10 @@ export function operatorCases({
       [sources, [columns, heads], [rows, heads]],
       (values, sourceScores, targetScores) => operators.attention(csr, { values, sourceScores, targetScores }),
     ],
-    ...Object.fromEntries(
-      [false, true].map((drops): [string, OperatorCase] => [
-        `projectedAttention${drops ? ", thinned" : ""}`,
-        [
-          [
-            [columns, inputs],
-            [inputs, width],
-            [inputs, heads],
-            [rows, heads],
-          ],
-          (x, weight, scorer, targetScores) => {
-            const kept = drops ? operators.dropout(tf.ones(edges), 0.3, 5) : undefined;
-            return operators.projectedAttention(
-              csr,
-              { x, weight, scorer, targetScores, kept },
-              drops ? picks : undefined,
-            );
-          },
-        ],
-      ]),
-    ),
+    "convolve, by the mean": [layer.slice(0, 4), convolving({ rows: picks })],
+    "convolve, by the mean, with ELU": [layer.slice(0, 4), convolving({ activation: "elu" })],
+    "convolve, by attention": [layer, convolving({ heads })],
+    "convolve, by thinned attention, with ELU": [layer, convolving({ heads, rows: picks, activation: "elu" }, 0.3)],
     affine: [[targets, [width, columns], [1, columns], [rows, columns]], operators.affine],
     dropout: [[targets], (x) => operators.dropout(x, 0.3, -77)],
     relu: [[targets], operators.relu],

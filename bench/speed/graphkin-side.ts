@@ -67,11 +67,7 @@ async function profile(): Promise<Record<string, number>> {
     spent[stage] = (spent[stage] ?? 0) + milliseconds / steps;
   };
   const stageOf = (name: string): string =>
-    /MatMul|Affine/.test(name)
-      ? "matrix products"
-      : /Segment|Spmm|Edge|Gather|Attend/.test(name)
-        ? "sparse operators and attention"
-        : "other kernels";
+    /Convolve/.test(name) ? `the layers' ${/Grad/.test(name) ? "backward" : "forward"} kernels` : "other kernels";
   for (const kernel of tf.getKernelsForBackend(tf.getBackend())) {
     const { kernelFunc, kernelName } = kernel;
     kernel.kernelFunc = (call) => {

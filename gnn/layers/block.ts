@@ -18,6 +18,8 @@ export type GraphShape = z.output<typeof graphShape>;
 export interface GraphLayer {
   /** Whether it reads the `features` of a block's relations. */
   readonly readsEdges?: boolean;
+  /** Whether `apply` ends with the `activation` of its options. Otherwise a network adds that. */
+  readonly appliesActivation?: boolean;
   /** `sources` is [block's sources, inputs], or a table that `block.rows` points into. Returns [targets, outputs]. */
   apply(block: Block, sources: tf.Tensor2D, pass: Pass): tf.Tensor2D;
 }

@@ -1,9 +1,9 @@
 import * as tf from "@tensorflow/tfjs-core";
-import { projectedAttention } from "../../tensor/operators.js";
-import { Dense } from "../../training/dense.js";
+import type { LayerActivation } from "../../tensor/kernel-contract.js";
+import { convolve } from "../../tensor/operators.js";
 import type { Parameter, Parameters } from "../../training/parameters.js";
 import type { Pass } from "../../training/pass.js";
-import { type Block, type GraphLayer, targetRows, thinAttention } from "./block.js";
+import { type Block, type GraphLayer, thinAttention } from "./block.js";
 
 export interface GatOptions {
   inputs: number;
@@ -12,6 +12,7 @@ export interface GatOptions {
   heads: number;
   /** The share of attention weights that a training step drops. */
   attentionDropout: number;
+  activation?: LayerActivation;
 }
 
 /**
@@ -19,8 +20,10 @@ export interface GatOptions {
  * h'ᵥ = Wₛ·hᵥ + b + ‖ₖ Σᵤ αᵏᵥᵤ·Wᵏ·hᵤ, where αᵏᵥ = softmaxᵤ LeakyReLU(aᵏ·Wᵏ·hᵤ + cᵏ·Wᵏ·hᵥ).
  */
 export class GatLayer implements GraphLayer {
-  private readonly self: Dense;
-  private readonly values: Dense;
+  readonly appliesActivation = true;
+  private readonly self: Parameter;
+  private readonly bias: Parameter;
+  private readonly values: Parameter;
   private readonly source: Parameter;
   private readonly target: Parameter;
 
@@ -30,30 +33,26 @@ export class GatLayer implements GraphLayer {
     private readonly options: GatOptions,
   ) {
     const { inputs, outputs, heads } = options;
-    this.self = new Dense(parameters, `${name}.own`, inputs, outputs);
-    this.values = new Dense(parameters, `${name}.values`, inputs, outputs, { bias: false });
+    this.self = parameters.matrix(`${name}.own.weight`, inputs, outputs);
+    this.bias = parameters.matrix(`${name}.own.bias`, 1, outputs, 0);
+    this.values = parameters.matrix(`${name}.values.weight`, inputs, outputs);
     [this.source, this.target] = ["source", "target"].map((end) =>
       parameters.matrix(`${name}.${end}`, 1, outputs, Math.sqrt(6 / (heads + outputs / heads))),
     );
   }
 
   apply(block: Block, table: tf.Tensor2D, pass: Pass): tf.Tensor2D {
-    const { heads, attentionDropout } = this.options;
-    const targets = targetRows(block, table);
+    const { heads, attentionDropout, activation } = this.options;
     const drops = pass.isTraining && attentionDropout > 0;
     const inputs = {
       x: table,
-      weight: this.values.weight.value,
-      scorer: this.scorer(this.source),
-      targetScores: tf.matMul<tf.Tensor2D>(targets, this.scorer(this.target)),
+      self: this.self.value,
+      weight: this.values.value,
+      bias: this.bias.value,
+      source: this.source.value,
+      target: this.target.value,
       kept: drops ? thinAttention(block, tf.ones([block.edges.entries, heads]), attentionDropout, pass) : undefined,
     };
-    return this.self.applyAdding(targets, projectedAttention(block.edges, inputs, block.rows));
-  }
-
-  /** [inputs, heads]: aᵏ·Wᵏ, multiplied out first, so that no score needs a projected row. */
-  private scorer({ value }: Parameter): tf.Tensor2D {
-    const { inputs, outputs, heads } = this.options;
-    return tf.sum(tf.reshape(tf.mul(this.values.weight.value, value), [inputs, heads, outputs / heads]), 2);
+    return convolve(inputs, { csr: block.edges, rows: block.rows, heads, activation });
   }
 }

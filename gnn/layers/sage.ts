@@ -1,6 +1,7 @@
 import type * as tf from "@tensorflow/tfjs-core";
 import type { Csr } from "../../tensor/csr.js";
-import { segmentReduce } from "../../tensor/operators.js";
+import type { LayerActivation } from "../../tensor/kernel-contract.js";
+import { activate, convolve, segmentReduce } from "../../tensor/operators.js";
 import { Dense } from "../../training/dense.js";
 import type { Parameters } from "../../training/parameters.js";
 import { type Block, edgesInto, type GraphLayer, targetRows } from "./block.js";
@@ -15,10 +16,14 @@ export interface SageOptions {
   aggregator: Aggregator;
   /** Leaves out Wₛ, so that the layer judges a node by its neighbours alone. */
   neighborsOnly?: boolean;
+  activation?: LayerActivation;
 }
 
 /** GraphSAGE (Hamilton et al., 2017): h'ᵥ = Wₛ·hᵥ + Wₙ·aggregate{hᵤ : u → v} + b. */
 export class SageLayer implements GraphLayer {
+  readonly appliesActivation = true;
+  private readonly activation?: LayerActivation;
+  private readonly isMean: boolean;
   private readonly self?: Dense;
   private readonly neighbors: Dense;
   private readonly aggregate: (edges: Csr, sources: tf.Tensor2D) => tf.Tensor2D;
@@ -26,8 +31,10 @@ export class SageLayer implements GraphLayer {
   constructor(
     parameters: Parameters,
     name: string,
-    { inputs, outputs, aggregator, neighborsOnly = false }: SageOptions,
+    { inputs, outputs, aggregator, neighborsOnly = false, activation }: SageOptions,
   ) {
+    this.activation = activation;
+    this.isMean = aggregator === "mean";
     if (!neighborsOnly) this.self = new Dense(parameters, `${name}.own`, inputs, outputs);
     this.neighbors = new Dense(parameters, `${name}.neighbors`, aggregator === "lstm" ? outputs : inputs, outputs, {
       bias: neighborsOnly,
@@ -39,7 +46,17 @@ export class SageLayer implements GraphLayer {
   }
 
   apply(block: Block, sources: tf.Tensor2D): tf.Tensor2D {
+    const { self, activation } = this;
+    if (this.isMean && self?.bias) {
+      const inputs = {
+        x: sources,
+        self: self.weight.value,
+        weight: this.neighbors.weight.value,
+        bias: self.bias.value,
+      };
+      return convolve(inputs, { csr: block.edges, rows: block.rows, activation });
+    }
     const neighbors = this.neighbors.apply(this.aggregate(edgesInto(block, sources), sources));
-    return this.self ? this.self.applyAdding(targetRows(block, sources), neighbors) : neighbors;
+    return activate(self ? self.applyAdding(targetRows(block, sources), neighbors) : neighbors, activation);
   }
 }

@@ -17,16 +17,21 @@ export const BINARY = ["Add", "Sub", "Multiply", "RealDiv", "leakyRelu", "elu"] 
 
 type Floats = Float32Array;
 type Sparse = [offsets: Int32Array, indexes: Int32Array];
-export type AttentionArguments = [
+export type ConvolutionArguments = [
   ...Sparse,
+  rows: Int32Array | undefined,
   x: Floats,
+  self: Floats,
   weight: Floats,
-  scorer: Floats,
-  targetScores: Floats,
+  bias: Floats,
+  source: Floats | undefined,
+  target: Floats | undefined,
   kept: Floats | undefined,
   inputs: number,
   heads: number,
   share: number,
+  activation: number,
+  trace: Floats | undefined,
 ];
 type Operand = [values: Floats, rows: number, columns: number];
 
@@ -58,9 +63,11 @@ export interface Addon {
     k: number,
     out: Floats,
   ): void;
-  attend(...args: [...AttentionArguments, out: Floats]): void;
-  /** It writes to its last five arguments, which are the outputs of the kernel `AttendGrad`. */
-  attendGrad(...args: [...AttentionArguments, grad: Floats, ...outs: Floats[]]): void;
+  /** It also writes to `trace`. */
+  convolve(...args: [...ConvolutionArguments, out: Floats]): void;
+  /** It writes to its last five arguments, which are the outputs of the kernel `ConvolveGrad`. */
+  convolveGrad(...args: [...ConvolutionArguments, output: Floats, grad: Floats, ...outs: Floats[]]): void;
+  convolveInputGrad(...args: [...ConvolutionArguments, output: Floats, grad: Floats, out: Floats]): void;
   spmm(
     ...args: [
       ...Sparse,

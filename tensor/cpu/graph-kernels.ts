@@ -1,26 +1,33 @@
 import type { TensorInfo } from "@tensorflow/tfjs-core";
-import type { Csr } from "../csr.js";
-import type { Attention, DeviceKernels } from "../kernel-contract.js";
-import { type Addon, type AttentionArguments, BINARY, UNARY } from "./addon.js";
+import type { ConvolutionOptions, DeviceKernels, TracedConvolution } from "../kernel-contract.js";
+import { type Addon, BINARY, type ConvolutionArguments, UNARY } from "./addon.js";
 import type { KernelMemory } from "./backend.js";
 
-function attentionArguments(
+const ACTIVATIONS = { relu: UNARY.indexOf("leakyRelu"), elu: UNARY.indexOf("elu"), none: UNARY.length };
+
+function convolutionArguments(
   cpu: KernelMemory,
-  { x, weight, scorer, targetScores, kept }: Attention<TensorInfo>,
-  { offsets, indexes }: Csr,
-): AttentionArguments {
-  const [inputs, heads] = scorer.shape;
+  { x, self, weight, bias, source, target, kept, trace }: TracedConvolution<TensorInfo>,
+  { csr, rows, heads = 1, activation = "none" }: ConvolutionOptions,
+): ConvolutionArguments {
+  const optional = (tensor: TensorInfo): Float32Array | undefined =>
+    tensor.shape[1] > 0 ? cpu.floats(tensor) : undefined;
   return [
-    offsets,
-    indexes,
+    csr.offsets,
+    csr.indexes,
+    rows,
     cpu.floats(x),
+    cpu.floats(self),
     cpu.floats(weight),
-    cpu.floats(scorer),
-    cpu.floats(targetScores),
-    kept?.shape[0] ? cpu.floats(kept) : undefined,
-    inputs,
+    cpu.floats(bias),
+    optional(source),
+    optional(target),
+    optional(kept),
+    x.shape[1],
     heads,
     weight.shape[1] / heads,
+    ACTIVATIONS[activation],
+    optional(trace),
   ];
 }
 
@@ -43,20 +50,29 @@ export function graphKernels(addon: Addon): DeviceKernels<KernelMemory> {
         ),
       );
     },
-    Attend: (cpu, inputs, { csr }) =>
-      cpu.output([csr.rows, inputs.weight.shape[1]], (out) =>
-        addon.attend(...attentionArguments(cpu, inputs, csr), out),
+    Blank: (cpu, _, { shape }) => cpu.output(shape, () => {}),
+    Convolve: (cpu, inputs, options) =>
+      cpu.output([options.csr.rows, inputs.weight.shape[1]], (out) =>
+        addon.convolve(...convolutionArguments(cpu, inputs, options), out),
       ),
-    AttendGrad(cpu, inputs, { csr }) {
-      const { weight, scorer, targetScores, grad } = inputs;
-      const edges = [csr.entries, scorer.shape[1]];
+    ConvolveGrad(cpu, inputs, options) {
+      const { self, weight, bias, source, target, output, grad } = inputs;
       const outs: Float32Array[] = [];
-      const outputs = [weight.shape, scorer.shape, targetScores.shape, edges, edges].map((shape) =>
+      const outputs = [self, weight, bias, source, target].map(({ shape }) =>
         cpu.output(shape, (out) => outs.push(out)),
       );
-      addon.attendGrad(...attentionArguments(cpu, inputs, csr), cpu.floats(grad), ...outs);
+      addon.convolveGrad(...convolutionArguments(cpu, inputs, options), cpu.floats(output), cpu.floats(grad), ...outs);
       return outputs;
     },
+    ConvolveInputGrad: (cpu, inputs, options) =>
+      cpu.output(inputs.x.shape, (out) =>
+        addon.convolveInputGrad(
+          ...convolutionArguments(cpu, inputs, options),
+          cpu.floats(inputs.output),
+          cpu.floats(inputs.grad),
+          out,
+        ),
+      ),
     SegmentSum: (cpu, { x }, { csr, mean }) =>
       cpu.output([csr.rows, x.shape[1]], (out) =>
         addon.spmm(csr.offsets, csr.indexes, undefined, undefined, cpu.floats(x), x.shape[1], 1, mean, out),

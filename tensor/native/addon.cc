@@ -50,26 +50,49 @@ void Affine(Arguments& in) {
   Run().affine({x.Exactly(m, k), k, 1}, {weight.Exactly(k, n), n, 1}, bias.Exactly(n), plus.Exactly(m, n), in.Output().Exactly(m, n), m, n, k);
 }
 
-Attention AttentionArguments(Arguments& in) {
-  const SparseArgument matrix(in);
-  const auto x = in.Floats(), weight = in.Floats(), scorer = in.Floats(), target_scores = in.Floats(), kept = in.Floats(true);
-  const size_t inputs = in.Size(), heads = in.Size(), share = in.Size();
-  Require(heads > 0 && share > 0, "the heads must share the width evenly");
-  return {matrix.Over(x.Rows(inputs)), x.values, weight.Exactly(inputs, heads, share), scorer.Exactly(inputs, heads),
-          target_scores.Exactly(matrix.rows, heads), kept.Exactly(matrix.entries, heads), inputs, heads, share};
+struct ConvolutionArguments {
+  Convolution given;
+  size_t x_rows, targets, entries, outputs;
+
+  explicit ConvolutionArguments(Arguments& in) {
+    const SparseArgument matrix(in);
+    const auto rows = in.Indexes(true);
+    const auto x = in.Floats(), self = in.Floats(), weight = in.Floats(), bias = in.Floats();
+    const auto source = in.Floats(true), target = in.Floats(true), kept = in.Floats(true);
+    const size_t inputs = in.Size(), heads = in.Size(), share = in.Size();
+    const auto activation = Unary(in.Size(double(Unary::kCount) + 1));
+    Require(heads > 0 && share > 0, "the heads must share the width evenly");
+    Require(source.given == target.given && (source.given || heads == 1), "several heads need attention");
+    x_rows = x.Rows(inputs), targets = matrix.rows, entries = matrix.entries, outputs = heads * share;
+    const size_t columns = rows.given ? rows.length : x_rows;
+    Require(targets <= columns && columns < INT32_MAX, "the targets must be the first of the sources");
+    given = {matrix.Over(columns), Arguments::Below(rows, x_rows), x.values, self.Exactly(inputs, heads, share), weight.Exactly(inputs, heads, share),
+             bias.Exactly(heads, share), source.Exactly(heads, share), target.Exactly(heads, share), kept.Exactly(entries, heads), inputs, heads, share, activation};
+  }
+
+  float* Trace(Span<float> trace) const { return given.source ? trace.Exactly(entries, PaddedHeads(given.heads)) : trace.Exactly(targets, given.inputs); }
+};
+
+void Convolve(Arguments& in) {
+  const ConvolutionArguments layer(in);
+  const auto trace = in.Floats(true);
+  if (trace.given) in.Apart(trace);
+  Run().convolve(layer.given, layer.Trace(trace), in.Output().Exactly(layer.targets, layer.outputs));
 }
 
-void Attend(Arguments& in) {
-  const Attention given = AttentionArguments(in);
-  Run().attend(given, in.Output().Exactly(given.csr.rows, given.heads, given.share));
+void ConvolveGrad(Arguments& in) {
+  const ConvolutionArguments layer(in);
+  const size_t inputs = layer.given.inputs, outputs = layer.outputs, scored = layer.given.source ? outputs : 0;
+  const float *trace = layer.Trace(in.Floats()), *output = in.Floats().Exactly(layer.targets, outputs), *grad = in.Floats().Exactly(layer.targets, outputs);
+  Run().convolve_grad(layer.given, trace, output, grad, {in.Output().Exactly(inputs, outputs), in.Output().Exactly(inputs, outputs),
+                                                         in.Output().Exactly(outputs), in.Output().Exactly(scored), in.Output().Exactly(scored)});
 }
 
-void AttendGrad(Arguments& in) {
-  const Attention given = AttentionArguments(in);
-  const size_t rows = given.csr.rows, entries = given.csr.offsets[rows], heads = given.heads;
-  const float* grad = in.Floats().Exactly(rows, heads, given.share);
-  Run().attend_grad(given, grad, {in.Output().Exactly(given.inputs, heads, given.share), in.Output().Exactly(given.inputs, heads),
-                                  in.Output().Exactly(rows, heads), in.Output().Exactly(entries, heads), in.Output().Exactly(entries, heads)});
+void ConvolveInputGrad(Arguments& in) {
+  const ConvolutionArguments layer(in);
+  const float *trace = layer.Trace(in.Floats()), *output = in.Floats().Exactly(layer.targets, layer.outputs), *grad = in.Floats().Exactly(layer.targets, layer.outputs);
+  Require(2.0 * layer.given.heads * (layer.targets + layer.entries + 1) < INT32_MAX, "the block has too many edges");
+  Run().convolve_input_grad(layer.given, trace, output, grad, in.Output().Exactly(layer.x_rows, layer.given.inputs), layer.x_rows);
 }
 
 void Spmm(Arguments& in) {
@@ -219,7 +242,7 @@ const Exports kExports = {
     {"setThreads", Guarded<Threads>}, {"releaseMemory", Guarded<ReleaseMemory>},
     {"instructionSets", Guarded<InstructionSets>}, {"setInstructionSet", Guarded<InstructionSet>},
     {"matmul", Guarded<Matmul>}, {"spmm", Guarded<Spmm>}, {"edgeDot", Guarded<EdgeDot>},
-    {"affine", Guarded<Affine>}, {"attend", Guarded<Attend>}, {"attendGrad", Guarded<AttendGrad>},
+    {"affine", Guarded<Affine>}, {"convolve", Guarded<Convolve>}, {"convolveGrad", Guarded<ConvolveGrad>}, {"convolveInputGrad", Guarded<ConvolveInputGrad>},
     {"edgeSoftmax", Guarded<EdgeSoftmax>}, {"edgeSoftmaxGrad", Guarded<EdgeSoftmaxGrad>}, {"maskedSoftmax", Guarded<MaskedSoftmax>},
     {"extreme", Guarded<Extreme>}, {"matchSum", Guarded<MatchSum>},
     {"unary", Guarded<MapUnary>}, {"binary", Guarded<MapBinary>}, {"sum", Guarded<Sum>}, {"copy", Guarded<Copy>},

@@ -13,10 +13,21 @@ INLINE Vec EachLane(Vec x, const Function& function) {
   return x;
 }
 
+// kLeakyRelu or kElu. Any other leaves `x` as it is.
+INLINE Vec Activate(Unary op, Vec x, float alpha) {
+  if (op == Unary::kLeakyRelu) return Select(x < 0, x * alpha + 0.0f, x);
+  return op == Unary::kElu ? Select(x < 0, Exp(x) - 1, x) : x;
+}
+
+INLINE Vec ActivationGrad(Unary op, Vec grad, Vec output, float alpha) {
+  if (op == Unary::kLeakyRelu) return Select(output > 0, grad, grad * alpha);
+  return op == Unary::kElu ? Select(output > 0, grad, grad * (output + 1)) : grad;
+}
+
 void MapUnary(Unary op, const float* x, float* out, size_t count, float alpha) {
   switch (op) {
-    case Unary::kLeakyRelu: return MapEach(x, out, count, [=](Vec v) { return Select(v < 0, v * alpha + 0.0f, v); });
-    case Unary::kElu: return MapEach(x, out, count, [](Vec v) { return Select(v < 0, Exp(v) - 1, v); });
+    case Unary::kLeakyRelu: return MapEach(x, out, count, [=](Vec v) { return Activate(Unary::kLeakyRelu, v, alpha); });
+    case Unary::kElu: return MapEach(x, out, count, [](Vec v) { return Activate(Unary::kElu, v, 0); });
     case Unary::kSigmoid: return MapEach(x, out, count, [](Vec v) { return 1 / (1 + Exp(-v)); });
     case Unary::kTanh: return MapEach(x, out, count, [](Vec v) { return 2 / (1 + Exp(-2 * v)) - 1; });
     case Unary::kExp: return MapEach(x, out, count, [](Vec v) { return Exp(v); });
@@ -54,8 +65,8 @@ void MapBinary(Binary op, Strided a, Strided b, float* out, size_t rows, size_t 
     case Binary::kSub: return ZipEach(a, b, out, rows, columns, [](Vec x, Vec y) { return x - y; });
     case Binary::kMul: return ZipEach(a, b, out, rows, columns, [](Vec x, Vec y) { return x * y; });
     case Binary::kDiv: return ZipEach(a, b, out, rows, columns, [](Vec x, Vec y) { return x / y; });
-    case Binary::kLeakyReluGrad: return ZipEach(a, b, out, rows, columns, [=](Vec g, Vec y) { return Select(y > 0, g, g * alpha); });
-    case Binary::kEluGrad: return ZipEach(a, b, out, rows, columns, [](Vec g, Vec y) { return Select(y > 0, g, g * (y + 1)); });
+    case Binary::kLeakyReluGrad: return ZipEach(a, b, out, rows, columns, [=](Vec g, Vec y) { return ActivationGrad(Unary::kLeakyRelu, g, y, alpha); });
+    case Binary::kEluGrad: return ZipEach(a, b, out, rows, columns, [](Vec g, Vec y) { return ActivationGrad(Unary::kElu, g, y, 0); });
     case Binary::kCount: return;
   }
 }
@@ -90,16 +101,16 @@ void Sum(const float* x, float* out, size_t outer, size_t middle, size_t inner) 
 }
 
 // Copies the start of each row, or of each picked row.
+void CopyRows(const float* from, size_t from_row, const int32_t* picks, float* to, size_t to_row, size_t begin, size_t end, size_t columns) {
+  for (size_t row = begin; row < end; row++) {
+    if (picks && row + 8 < end) Prefetch(from + size_t(picks[row + 8]) * from_row, columns);
+    const float* source = from + (picks ? size_t(picks[row]) : row) * from_row;
+    for (size_t at = 0; at < columns; at += kLanes) Store(to + row * to_row + at, Load(source + at, columns - at), columns - at);
+  }
+}
+
 void Copy(const float* from, size_t from_row, const int32_t* picks, float* to, size_t to_row, size_t rows, size_t columns) {
-  ParallelRanges(rows, Max(columns, 8), [=](size_t begin, size_t end) {
-    for (size_t row = begin; row < end; row++) {
-      if (picks && row + 8 < end) {
-        for (size_t at = 0; at < columns; at += 16) __builtin_prefetch(from + size_t(picks[row + 8]) * from_row + at);
-      }
-      const float* source = from + (picks ? size_t(picks[row]) : row) * from_row;
-      for (size_t at = 0; at < columns; at += kLanes) Store(to + row * to_row + at, Load(source + at, columns - at), columns - at);
-    }
-  });
+  ParallelRanges(rows, Max(columns, 8), [=](size_t begin, size_t end) { CopyRows(from, from_row, picks, to, to_row, begin, end, columns); });
 }
 
 // The same bits as `scramble` in core/random.ts.

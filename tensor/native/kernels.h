@@ -28,18 +28,6 @@ struct EdgeWeights {
   size_t heads;
 };
 
-// `Attention` in kernel-contract.ts. A head has `share` of the outputs, and `kept` may be null.
-struct Attention {
-  Csr csr;
-  const float *x, *weight, *scorer, *target_scores, *kept;
-  size_t inputs, heads, share;
-};
-
-// The edges' are [entries, heads]: the weights that they had, and the gradients of their sources' scores.
-struct AttentionGradients {
-  float *weight, *scorer, *target_scores, *edge_weights, *edge_scores;
-};
-
 // The step size and epsilon come corrected for bias.
 struct AdamStep {
   float rate, beta1, beta2, epsilon, decay;
@@ -49,12 +37,30 @@ struct AdamStep {
 enum class Unary { kLeakyRelu, kElu, kSigmoid, kTanh, kExp, kLog, kSoftplus, kNeg, kSquare, kSqrt, kCount };
 enum class Binary { kAdd, kSub, kMul, kDiv, kLeakyReluGrad, kEluGrad, kCount };
 
+// `Convolution` in kernel-contract.ts. A head has `share` of the outputs. Without attention, there is one head, and `source`
+// and `target` are null. `rows` and `kept` may be null, and `activation` is kLeakyRelu for ReLU, kElu, or kCount for none.
+struct Convolution {
+  Csr csr;
+  const int32_t* rows;
+  const float *x, *self, *weight, *bias, *source, *target, *kept;
+  size_t inputs, heads, share;
+  Unary activation;
+};
+
+struct ConvolutionGradients {
+  float *self, *weight, *bias, *source, *target;
+};
+
+// The columns of attention's trace.
+static constexpr size_t PaddedHeads(size_t heads) { return (heads + 3) / 4 * 4; }
+
 struct Kernels {
   const char* name;
   void (*matmul)(Strided a, Strided b, float* out, size_t m, size_t n, size_t k);
   void (*affine)(Strided a, Strided b, const float* bias, const float* plus, float* out, size_t m, size_t n, size_t k);
-  void (*attend)(const Attention& in, float* out);
-  void (*attend_grad)(const Attention& in, const float* grad, const AttentionGradients& out);
+  void (*convolve)(const Convolution& in, float* trace, float* out);
+  void (*convolve_grad)(const Convolution& in, const float* trace, const float* output, const float* grad, const ConvolutionGradients& out);
+  void (*convolve_input_grad)(const Convolution& in, const float* trace, const float* output, const float* grad, float* out, size_t x_rows);
   void (*spmm)(Csr csr, EdgeWeights weights, const float* x, float* out, size_t width, bool mean);
   void (*edge_dot)(Csr csr, const float* targets, const float* sources, float* out, size_t width, size_t heads);
   void (*edge_softmax)(Csr csr, const float* logits, float* out, size_t heads);

@@ -14,10 +14,12 @@ namespace {
 #include "simd.h"
 
 #include "dense.h"
+#include "scratch.h"
 #include "matmul.h"
 #include "sparse.h"
 
 #include "attention.h"
+#include "convolution.h"
 
 // Every 64-bit ARM processor has NEON, so there it is the baseline.
 #if defined(__aarch64__)
@@ -27,8 +29,8 @@ constexpr const char* kName = NAME_OF(ISA);
 #endif
 }  // namespace
 
-const Kernels kKernels = {kName, Matmul, Affine, Attend, AttendGrad, Spmm, EdgeDot, EdgeSoftmax, EdgeSoftmaxGrad, MaskedSoftmax, Extreme, MatchSum,
-                          MapUnary, MapBinary, Sum, Copy, Dropout, Adam, Histogram};
+const Kernels kKernels = {kName, Matmul, Affine, Convolve, ConvolveGrad, ConvolveInputGrad, Spmm, EdgeDot, EdgeSoftmax, EdgeSoftmaxGrad,
+                          MaskedSoftmax, Extreme, MatchSum, MapUnary, MapBinary, Sum, Copy, Dropout, Adam, Histogram};
 
 }  // namespace ISA
 }  // namespace graphkin

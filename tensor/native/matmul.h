@@ -76,6 +76,9 @@ void Finish(Product out, size_t rows, size_t columns) {
   }
 }
 
+// Rows that are an odd number of cache lines apart do not evict one another, so a product reads them where they lie.
+INLINE size_t OddLines(size_t floats) { return (CeilDiv(floats, 16) | 1) * 16; }
+
 void PackPanels(Strided b, size_t depth, size_t columns, float* panels) {
   if (b.column == 1) {
     for (size_t k = 0; k < depth; k++) {
@@ -92,22 +95,29 @@ void PackPanels(Strided b, size_t depth, size_t columns, float* panels) {
   }
 }
 
-// At most kBlockColumns by kBlockDepth of b.
+// At most kBlockColumns by kBlockDepth of b. One of the strides of `a` is 1.
 __attribute__((noinline)) void MultiplyPacked(Strided a, Strided b, Product out, size_t rows, size_t columns, size_t depth) {
   constexpr size_t kPackedRow = (kTileRows + kLanes - 1) / kLanes * kLanes;
   alignas(64) float panels[kBlockDepth * kBlockColumns], packed[kBlockDepth * kPackedRow];
-  PackPanels(b, depth, columns, panels);
+  const bool is_in_place = b.column == 1 && b.row == OddLines(b.row) && columns % kLanes == 0;
+  if (!is_in_place) PackPanels(b, depth, columns, panels);
   for (size_t row = 0; row < rows; row += kTileRows) {
     Strided tile{a.values + row * a.row, a.row, a.column};
     // Each step along a transposed `a` is a new cache line, and those lines would evict one another.
-    if (a.row == 1 && a.column > kPackedRow && columns > kTileColumns) {
+    if (a.row == 1 && a.column > kPackedRow && a.column != OddLines(a.column) && columns > kTileColumns) {
       for (size_t k = 0; k < depth; k++) {
         for (size_t at = 0; at < kPackedRow && row + at < rows; at += kLanes) Store(packed + k * kPackedRow + at, Load(tile.values + k * a.column + at, rows - row - at));
       }
       tile = {packed, 1, kPackedRow};
     }
     for (size_t column = 0; column < columns; column += kTileColumns) {
-      Tile<kTileRows, kTileVectors>(tile, rows - row, panels + column * depth, kTileColumns, depth, out.From(row, column), columns - column);
+      const float* panel = is_in_place ? b.values + column : panels + column * depth;
+      const size_t panel_row = is_in_place ? b.row : kTileColumns;
+      const Product to = out.From(row, column);
+      // A whole tile has code of its own for each layout of `a`, with no test for an edge.
+      if (row + kTileRows > rows || column + kTileColumns > columns) Tile<kTileRows, kTileVectors>(tile, rows - row, panel, panel_row, depth, to, columns - column);
+      else if (tile.column == 1) Tile<kTileRows, kTileVectors>({tile.values, tile.row, 1}, kTileRows, panel, panel_row, depth, to, kTileColumns);
+      else Tile<kTileRows, kTileVectors>({tile.values, 1, tile.column}, kTileRows, panel, panel_row, depth, to, kTileColumns);
     }
     Finish(out.From(row, 0), Min(kTileRows, rows - row), columns);
   }
@@ -144,9 +154,9 @@ void Affine(Strided a, Strided b, const float* bias, const float* plus, float* o
   if (k == 0) return __builtin_memset(out, 0, m * n * sizeof(float)), Finish(whole, m, n);
   const size_t block_rows = a.column == 1 && m < 4 * kBlockRows ? kBlockRows / 4 : kBlockRows;
   const size_t down = CeilDiv(m, block_rows), across = CeilDiv(n, kBlockColumns);
-  size_t parts = a.column == 1 || down * across >= kMaxParts ? 1 : Min(kMaxParts, CeilDiv(k, 256));
-  float* partial = parts > 1 ? static_cast<float*>(malloc(parts * m * n * sizeof(float))) : nullptr;
-  if (!partial) parts = 1;
+  const size_t parts = a.column == 1 || down * across >= kMaxParts ? 1 : Min(kMaxParts, CeilDiv(k, 256));
+  const Scratch<> scratch(parts > 1 ? parts * m * n : 0);
+  float* const partial = parts > 1 ? scratch.values : nullptr;
   ParallelRanges(down * across * parts, Min(m, block_rows) * Min(n, kBlockColumns) * k / parts / 8, [&](size_t begin, size_t end) {
     for (size_t task = begin; task < end; task++) {
       const size_t column = task % across * kBlockColumns, row = task / across % down * block_rows, part = task / across / down;
@@ -156,7 +166,6 @@ void Affine(Strided a, Strided b, const float* bias, const float* plus, float* o
     }
   });
   if (partial) Sum(partial, out, 1, parts, m * n), Finish(whole, m, n);
-  free(partial);
 }
 
 void Matmul(Strided a, Strided b, float* out, size_t m, size_t n, size_t k) { Affine(a, b, nullptr, nullptr, out, m, n, k); }

@@ -3,10 +3,6 @@
 // Rows of `x` are scattered in memory, so they are asked for this many entries before they are needed.
 constexpr int32_t kPrefetchAhead = 12;
 
-INLINE void Prefetch(const float* row, size_t width) {
-  for (size_t at = 0; at < width; at += 16) __builtin_prefetch(row + at);
-}
-
 template <class Body>
 void EachRow(Csr csr, size_t width, const Body& body) {
   const size_t degree = size_t(csr.offsets[csr.rows]) / Max(1, csr.rows) + 1;
@@ -15,26 +11,37 @@ void EachRow(Csr csr, size_t width, const Body& body) {
   });
 }
 
-// Sums kVectors vectors of the rows that some entries name. The last vector may have only `last` lanes.
-template <size_t kVectors>
+// Sums kVectors vectors of the rows that some entries name, into a row of `out` for each of kHeads weights of an entry. The
+// last vector may have only `last` lanes.
+template <size_t kVectors, size_t kHeads, bool kAdds>
 INLINE void SumRows(Csr csr, int32_t begin, int32_t end, EdgeWeights weights, const float* x, size_t width, float scale, float* out, size_t last) {
-  Vec sums[kVectors] = {};
+  Vec sums[kHeads * kVectors] = {};
   for (int32_t entry = begin; entry < end; entry++) {
     const float* row = x + size_t(csr.indexes[entry]) * width;
-    const float weight = weights.values ? weights.values[size_t(weights.order ? weights.order[entry] : entry) * weights.heads] : 1.0f;
 #pragma GCC unroll 8
-    for (size_t part = 0; part < kVectors; part++) sums[part] += weight * Load(row + part * kLanes, part + 1 < kVectors ? kLanes : last);
+    for (size_t each = 0; each < kHeads * kVectors; each++) {
+      const size_t head = each / kVectors, part = each % kVectors;
+      const float weight = kHeads > 1 || weights.values ? weights.values[size_t(weights.order ? weights.order[entry] : entry) * weights.heads + head] : 1.0f;
+      sums[each] += weight * Load(row + part * kLanes, part + 1 < kVectors ? kLanes : last);
+    }
   }
 #pragma GCC unroll 8
-  for (size_t part = 0; part < kVectors; part++) Store(out + part * kLanes, sums[part] * scale, part + 1 < kVectors ? kLanes : last);
+  for (size_t each = 0; each < kHeads * kVectors; each++) {
+    float* to = out + each / kVectors * width + each % kVectors * kLanes;
+    const size_t count = each % kVectors + 1 < kVectors ? kLanes : last;
+    Store(to, kAdds ? Load(to, count) + sums[each] * scale : sums[each] * scale, count);
+  }
 }
 
-// The same for the columns from `at` up to `stop`.
+// The same for the columns from `at` up to `stop`, with eight sums under way where there are enough.
+template <size_t kHeads = 1, bool kAdds = false, size_t kVectors = 8 / kHeads>
 INLINE void SumColumns(Csr csr, int32_t begin, int32_t end, EdgeWeights weights, const float* x, size_t width, float scale, float* out, size_t at, size_t stop) {
-  for (; at + 8 * kLanes <= stop; at += 8 * kLanes) SumRows<8>(csr, begin, end, weights, x + at, width, scale, out + at, kLanes);
-  for (; at + 4 * kLanes <= stop; at += 4 * kLanes) SumRows<4>(csr, begin, end, weights, x + at, width, scale, out + at, kLanes);
-  for (; at + 2 * kLanes <= stop; at += 2 * kLanes) SumRows<2>(csr, begin, end, weights, x + at, width, scale, out + at, kLanes);
-  for (; at < stop; at += kLanes) SumRows<1>(csr, begin, end, weights, x + at, width, scale, out + at, stop - at);
+  if constexpr (kVectors > 1) {
+    for (; at + kVectors * kLanes <= stop; at += kVectors * kLanes) SumRows<kVectors, kHeads, kAdds>(csr, begin, end, weights, x + at, width, scale, out + at, kLanes);
+    SumColumns<kHeads, kAdds, kVectors / 2>(csr, begin, end, weights, x, width, scale, out, at, stop);
+  } else {
+    for (; at < stop; at += kLanes) SumRows<1, kHeads, kAdds>(csr, begin, end, weights, x + at, width, scale, out + at, stop - at);
+  }
 }
 
 // out[r] = the sum over r's entries of weight * x[column], where each head weighs its own share of the width.

@@ -5,16 +5,20 @@ import {
   adamSteps,
   evaluate,
   operatorCases,
+  randomCsr,
   randomValues,
   relativeGap,
   usePortable,
 } from "../../bench/gpu/operator-cases.js";
+import { range } from "../../core/arrays.js";
+import { Random } from "../../core/random.js";
 import { keysOf } from "../../core/text-keys.js";
 import { portable as keyLoops } from "../../features/key-kernels.js";
 import { loadAddon } from "../../tensor/cpu/addon.js";
+import { Csr } from "../../tensor/csr.js";
 import { useDevice } from "../../tensor/device.js";
 import { Matrix } from "../../tensor/matrix.js";
-import { affine } from "../../tensor/operators.js";
+import { affine, convolve } from "../../tensor/operators.js";
 import { KeyTable } from "../../training/sparse/key-table.js";
 import { Histograms } from "../../training/trees/histogram.js";
 import { needs } from "../fixtures.js";
@@ -95,6 +99,36 @@ describe.each(addon?.instructionSets().map((name, at) => [name, at]) ?? [])("%s"
     },
   );
 
+  test.each([undefined, 4, 5])("a target of a layer with %s heads has the same bits in any batch", async (heads) => {
+    await useNative();
+    const all = randomCsr(300, 400, 40, new Random(3));
+    const shapes = [
+      [400, 37],
+      [37, 40],
+      [37, 40],
+      [1, 40],
+      ...(heads
+        ? [
+            [1, 40],
+            [1, 40],
+          ]
+        : []),
+    ];
+    const values = randomValues(shapes);
+    const layer = (csr, rows) =>
+      Matrix.of(() => {
+        const [x, self, weight, bias, source, target] = shapes.map((shape, at) => tf.tensor2d(values[at], shape));
+        return convolve({ x, self, weight, bias, source, target }, { csr, rows, heads, activation: "relu" });
+      });
+    const expected = await layer(all);
+    expect(Math.min(...expected.values)).toBe(0);
+    for (const targets of [[123], [7, 299, 0], [1, 2, 3, 4, 5, 6, 7]]) {
+      const lists = targets.map((target) => all.row(target).map((column) => targets.length + column));
+      const rows = Int32Array.from([...targets, ...range(0, 400)]);
+      expect(await layer(Csr.ofLists(lists, rows.length), rows)).toEqual(expected.pickRows(targets));
+    }
+  });
+
   test("curves are finite, or rightly infinite, at the extremes", async () => {
     await useNative();
     const at = async (curve) => [
@@ -126,11 +160,13 @@ test.runIf(addon).each([
 
 describe.runIf(addon)("a wrong argument", () => {
   const [f, i] = [(length) => new Float32Array(length), (...values) => Int32Array.of(...values)];
+  const layer = () => [i(0, 1, 3), i(0, 2, 1), i(2, 0, 0), ...[9, 12, 12, 4, 4, 4, 6].map(f), 3, 2, 2, 1, f(12)];
   const calls = () => ({
     matmul: [f(6), f(12), 2, 4, 3, false, false, f(8)],
     affine: [f(6), f(12), f(4), f(8), 2, 4, 3, f(8)],
-    attend: [i(0, 1, 3), i(0, 2, 1), f(9), f(12), f(6), f(4), f(6), 3, 2, 2, f(8)],
-    attendGrad: [i(0, 1, 3), i(0, 2, 1), f(9), f(12), f(6), f(4), f(6), 3, 2, 2, f(8), f(12), f(6), f(4), f(6), f(6)],
+    convolve: [...layer(), f(8)],
+    convolveGrad: [...layer(), f(8), f(8), f(12), f(12), f(4), f(4), f(4)],
+    convolveInputGrad: [...layer(), f(8), f(8), f(9)],
     spmm: [i(0, 1, 3), i(0, 2, 1), f(6), i(2, 1, 0), f(12), 4, 2, false, f(8)],
     edgeDot: [i(0, 1, 3), i(0, 2, 1), f(8), f(12), 4, 2, f(6)],
     edgeSoftmax: [i(0, 1, 3), i(0, 2, 1), f(6), 2, f(6)],
@@ -168,8 +204,12 @@ describe.runIf(addon)("a wrong argument", () => {
     ["spmm", 1, i(0, -1, 1), /out of range/],
     ["spmm", 0, i(0, 4, 3), /offsets must rise/],
     ["spmm", 3, i(0, 1, 3), /out of range/],
-    ["attend", 1, i(0, 3, 1), /out of range/],
-    ["attendGrad", 15, f(5), /length/],
+    ["convolve", 1, i(0, 3, 1), /out of range/],
+    ["convolve", 2, i(3, 0, 0), /out of range/],
+    ["convolve", 2, i(0), /first of the sources/],
+    ["convolve", 7, undefined, /need attention/],
+    ["convolveGrad", 14, f(6), /length/],
+    ["convolveInputGrad", 17, f(6), /length/],
     ["affine", 3, f(4), /length/],
     ["matmul", 7, f(7), /length/],
     ["matmul", 0, new Float64Array(6), /Float32Array/],
