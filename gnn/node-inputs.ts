@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { z } from "zod";
-import { range } from "../core/arrays.js";
+import { batches, range } from "../core/arrays.js";
 import { readText } from "../core/config-file.js";
 import { badInput } from "../core/errors.js";
 import type { Progress } from "../core/progress.js";
@@ -36,6 +36,8 @@ const FIT_SAMPLE = 50_000;
 const BAG_BYTES = 400;
 /** A read of this many bags is part of a pass over all the nodes. */
 const SCAN = 2048;
+/** Where a read is cheap, rows are decoded this many at a time, so that their objects die young. */
+const DECODED_ROWS = 128;
 const EMPTY_BAG: Entries = { ids: [], values: [] };
 
 const typeInputs = z.object({ type: z.string(), plan: featurePlanShape, degrees: z.array(numberEncodingShape) });
@@ -299,10 +301,15 @@ export class NodeInputs {
     const slots = left?.map((at) => allSlots[at]) ?? allSlots;
     const { values, columns: width } = into;
     for (const slot of slots) values.fill(0, slot * width, (slot + 1) * width);
-    const tooOld = new Set<number>();
-    const attributes = await this.attributesOf(type, nodes, times, (row) => tooOld.add(row));
-    this.tooOld += tooOld.size;
-    await encoder.write(attributes, values, (at) => slots[at] * width + start);
+    const size = this.view.graph.records.inPlace ? DECODED_ROWS : nodes.length;
+    for (const [part, first] of batches(nodes, size)) {
+      const tooOld = new Set<number>();
+      const attributes = await this.attributesOf(type, part, times?.subarray(first, first + size), (row) =>
+        tooOld.add(row),
+      );
+      this.tooOld += tooOld.size;
+      await encoder.write(attributes, values, (at) => slots[first + at] * width + start);
+    }
   }
 
   private attributesOf(

@@ -5,6 +5,7 @@ import { GraphView } from "../sampling/graph-view.js";
 import type { Cut } from "../sampling/sample-spec.js";
 import { type Device, useDevice } from "../tensor/device.js";
 import { Run } from "../training/run.js";
+import { shrinkHeap } from "../training/shrink-heap.js";
 import { fitEdgeInputs } from "./edge-inputs.js";
 import { GraphDataset, planView, type RuntimeOptions, type ViewOptions } from "./graph-dataset.js";
 import { IdMapping } from "./id-mapping.js";
@@ -63,6 +64,7 @@ export class TrainingDataset extends GraphDataset {
       progress.step("Preparing inputs", 1, 1);
       return state;
     });
+    await shrinkHeap();
     // A checkpoint of release 0.1.0 has the nodes' places already.
     if (level !== "all" || fitted.structure) return new TrainingDataset(view, seed, fitted, device, options);
     const whole = await WholeGraph.read(view, seed, run.team, progress);
