@@ -108,7 +108,7 @@ export class GraphDataset {
   ) {
     const inputs = new NodeInputs(view, state, idMapping, budget);
     const edgeInputs = new EdgeInputs(view.graph.schema, state.edges);
-    const rows = new FeatureCache(inputs, view.nodeCount, 0, device);
+    const rows = new FeatureCache(inputs, view.nodeCount, 0, device, budget.privateRowBytes);
     this.inputs = inputs;
     this.edgeInputs = edgeInputs;
     this.rows = rows;

@@ -5,6 +5,7 @@ import type { GraphView } from "../sampling/graph-view.js";
 import type { RowSource } from "../sampling/row-source.js";
 import { type HopSpec, layerHops, type Sample, type SampleSpec } from "../sampling/sample-spec.js";
 import { sampleHops } from "../sampling/sampler.js";
+import { hasKernel, runKernel } from "../tensor/kernel-contract.js";
 import { Matrix } from "../tensor/matrix.js";
 import { gatherRows } from "../tensor/operators.js";
 import type { Workers } from "../training/distributed/workers.js";
@@ -28,6 +29,7 @@ async function store(tensor: tf.Tensor2D, matrix: Matrix, offset: number): Promi
 export class Layerwise {
   private readonly view: GraphView;
   private readonly everyone: NodeRanges;
+  private readonly borrowed: tf.Tensor2D[] = [];
 
   constructor(
     private readonly data: GraphDataset,
@@ -40,7 +42,11 @@ export class Layerwise {
   }
 
   /** [count, outputs], for the first nodes of the view. `head` gets some of them, and disposes of their last layer. */
-  async score(count: number, head: Head): Promise<Matrix> {
+  score(count: number, head: Head): Promise<Matrix> {
+    return this.scoreByLayers(count, head).finally(() => tf.dispose(this.borrowed));
+  }
+
+  private async scoreByLayers(count: number, head: Head): Promise<Matrix> {
     const { network, workers, everyone } = this;
     const hops = layerHops(network.plan.fanout).reverse();
     const wanted = new NodeRanges(this.view, workers, count);
@@ -48,7 +54,7 @@ export class Layerwise {
     for (let layer = 0; ; layer++) {
       const isLast = layer === hops.length - 1;
       const targets = isLast ? wanted : everyone;
-      const output = new Matrix(targets.countOf(), isLast ? network.shape.outputs : network.plan.hidden);
+      const output = isLast ? new Matrix(targets.countOf(), network.shape.outputs) : this.blank(network.plan.hidden);
       const applying = this.apply(layer, hops[layer], targets, below, output, isLast ? head : undefined);
       await Promise.all([populate(output.values), applying]).finally(() => below?.dispose());
       if (!isLast) {
@@ -63,13 +69,22 @@ export class Layerwise {
     }
   }
 
+  /** A row for each of this worker's nodes, in one of the CPU device's buffers: a fresh one would bring on a full collection. */
+  private blank(columns: number): Matrix {
+    const rows = this.everyone.countOf();
+    if (!hasKernel("Blank")) return new Matrix(rows, columns);
+    const tensor = runKernel("Blank", {}, { shape: [rows, columns] });
+    this.borrowed.push(tensor);
+    return new Matrix(rows, columns, tensor.dataSync<"float32">());
+  }
+
   /** What the first layer reads, made in one pass. Nothing, where the inputs are as cheap to read where they lie. */
   private async firstRows(): Promise<OwnedRows | undefined> {
     const { data, network, inputs, everyone, view } = this;
     const { projection } = network.plan;
     const isAtHand = inputs !== data.rows || data.inputs.isEncoded || (this.workers.size === 1 && data.cachesAllRows);
     if (projection === undefined && isAtHand) return undefined;
-    const own = new Matrix(everyone.countOf(), projection ?? network.shape.inputs);
+    const own = this.blank(projection ?? network.shape.inputs);
     for (const [nodes, place] of everyone.batches(BATCH)) {
       const result = await inputs.use(data.view.renumber(nodes, view), (table, rows) =>
         tf.tidy(() => network.project(rows ? gatherRows(table, rows) : tf.clone(table))),
@@ -97,6 +112,7 @@ export class Layerwise {
       );
       await store(head ? await head(data.view.renumber(spec.seeds, view), result) : result, output, place);
       place += spec.seeds.length;
+      data.loader.free({ spec, hops });
     }
     const turns = Array.from({ length: workers.size }, (_, rank) => Math.ceil(targets.countOf(rank) / BATCH));
     for (let turn = turns[workers.rank]; turn < Math.max(...turns); turn++) await below?.answer();

@@ -69,6 +69,7 @@ export class NetworkLearner extends NetworkScorer {
           }),
         );
         note(value);
+        this.data.loader.free(sample);
       }
     });
   }

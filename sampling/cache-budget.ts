@@ -4,6 +4,8 @@ import type { NeighborSampler } from "../graph-store/neighbor-sampler.js";
 
 /** Input rows, bags of terms, the sampling thread's neighbours, and this thread's. */
 const SHARES = { rows: 0.6, bags: 0.05, thread: 0.15, neighbors: 0.2 };
+/** Unless a size is given. Rows in a file cost an epoch a few percent, and would otherwise be most of a job's memory. */
+const PRIVATE_ROW_BYTES = 256 * 2 ** 20;
 
 /**
  * The memory for the caches of every model that is given it. A live graph's neighbours are kept once for them all. Rows
@@ -13,7 +15,14 @@ export class CacheBudget {
   private readonly members = new Set<() => void>();
   private readonly samplers = new WeakMap<Graph, Map<string, NeighborSampler>>();
 
-  constructor(readonly bytes = memoryFor("caches")) {}
+  readonly bytes: number;
+  /** A job's input rows go to a scratch file if together they are larger than this, even where they would fit. */
+  readonly privateRowBytes: number;
+
+  constructor(given?: number) {
+    this.bytes = given ?? memoryFor("caches");
+    this.privateRowBytes = given ?? PRIVATE_ROW_BYTES;
+  }
 
   bytesFor(use: keyof typeof SHARES): number {
     return (SHARES[use] * this.bytes) / (use === "neighbors" ? 1 : Math.max(1, this.members.size));

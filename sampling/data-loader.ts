@@ -74,6 +74,16 @@ export class DataLoader {
     yield* ahead;
   }
 
+  /**
+   * Frees a sample that nothing will read again, where its arrays are its own. Left to the garbage collector, an epoch's
+   * samples bring on a full collection every few steps.
+   */
+  free({ spec, hops }: Sample): void {
+    // Node 20 cannot.
+    if (samplesInPlace(this.view, spec))
+      for (const { indexes } of hops) (indexes.buffer as { transfer?(bytes: number): unknown }).transfer?.(0);
+  }
+
   /** Each spec's mini-batch, in order. Its `features` are freed when the next is asked for. */
   async *batches<Spec extends SampleSpec>(specs: Iterable<Spec>): AsyncGenerator<MiniBatch<Spec>> {
     for await (const sample of this.sample(specs)) {

@@ -1,6 +1,6 @@
 import * as tf from "@tensorflow/tfjs-core";
 import { batches, grown, range } from "../core/arrays.js";
-import { spareScratch } from "../core/large-arrays.js";
+import { release, spareScratch } from "../core/large-arrays.js";
 import { Mutex } from "../core/mutex.js";
 import type { Watch } from "../graph-store/watch.js";
 import type { Device } from "../tensor/device.js";
@@ -59,7 +59,7 @@ export interface RowWriter {
   readonly width: number;
   write(nodes: Int32Array, into: Matrix, slots: Int32Array): Promise<void>;
   /** For rows that follow a graph which changes. */
-  readonly view?: Pick<GraphView, "watch" | "grows">;
+  readonly view?: Pick<GraphView, "watch" | "grows"> & { nodeCount?: number };
   /** Those of `nodes` whose rows depend on more than their own records, so that no change of theirs says when they are outdated. */
   volatile?(nodes: Int32Array): Int32Array;
 }
@@ -106,6 +106,8 @@ export class FeatureCache implements RowSource {
   private limit = 0;
   private holdsAll = false;
   private scratch: "untried" | "refused" | "in use" = "untried";
+  /** Whether each node's slot is its own number, which spares a miss of the CPU's cache for each row. */
+  private isDirect = false;
   private taken = 0;
   /** Slots below `taken` that have no node. */
   private readonly free: number[] = [];
@@ -118,6 +120,8 @@ export class FeatureCache implements RowSource {
     private readonly nodeCount: number,
     bytes: number,
     private readonly device: Device,
+    /** If all the rows are larger than this, it tries the scratch file at once. */
+    private readonly privateBytes = Number.POSITIVE_INFINITY,
   ) {
     this.rows = new MatrixRows(this.matrix, device);
     this.fitInto(bytes);
@@ -128,7 +132,8 @@ export class FeatureCache implements RowSource {
     return this.inTurn(async () => {
       // A device with memory of its own gets the whole table once, rather than some of it at every step.
       if (this.batch === 0 && this.holdsAll && !this.device.sharesMemory) await this.claim(range(0, this.limit));
-      if (this.taken + nodes.length > this.limit) this.tryScratch();
+      const overflows = !this.holdsAll && this.taken + nodes.length > this.limit;
+      if (overflows || this.nodeCount * this.bytesPerRow > this.privateBytes) this.tryScratch();
       if (nodes.length <= this.limit) {
         const slots = await this.claim(nodes);
         return this.rows.use(slots, compute);
@@ -169,13 +174,26 @@ export class FeatureCache implements RowSource {
   private tryScratch(): void {
     const { nodeCount, writer, limit } = this;
     const isFixed = writer.view?.grows === false && this.device.sharesMemory;
-    if (this.scratch !== "untried" || this.holdsAll || limit === 0 || !isFixed) return;
+    if (this.scratch !== "untried" || limit === 0 || !isFixed) return;
     const values = nodeCount * writer.width <= MAX_FLOATS && spareScratch(Float32Array, nodeCount * writer.width);
     this.scratch = values ? "in use" : "refused";
     if (!values) return;
     this.limit = nodeCount;
     this.holdsAll = true;
+    const { matrix, owners, isStale, taken } = this;
+    this.isDirect = (writer.view?.nodeCount ?? Number.POSITIVE_INFINITY) <= nodeCount;
+    if (this.isDirect) this.taken = 0;
     this.allocate(nodeCount, new Matrix(nodeCount, writer.width, values));
+    if (this.isDirect) {
+      this.isStale = new Uint8Array(nodeCount).fill(1);
+      this.mayBeStale = true;
+      for (let slot = 0; slot < taken; slot++) {
+        if (isStale[slot]) continue;
+        this.matrix.row(owners[slot]).set(matrix.row(slot));
+        this.isStale[owners[slot]] = 0;
+      }
+    }
+    release(matrix.values);
   }
 
   private fitInto(bytes: number): void {
@@ -217,9 +235,13 @@ export class FeatureCache implements RowSource {
     if (!nodes) this.isStale.fill(1);
     this.mayBeStale ||= nodes?.length !== 0;
     for (const node of nodes ?? []) {
-      const slot = this.slots.get(node);
+      const slot = this.slotOf(node);
       if (slot >= 0) this.isStale[slot] = 1;
     }
+  }
+
+  private slotOf(node: number): number {
+    return this.isDirect ? node : this.slots.get(node);
   }
 
   /** The slot of each node, with its row in it. */
@@ -230,9 +252,9 @@ export class FeatureCache implements RowSource {
     if (this.batch === LAST_BATCH) lastUse.fill(0);
     const batch = (this.batch % LAST_BATCH) + 1;
     this.batch = batch;
-    const found = new Int32Array(nodes.length);
+    const found = this.isDirect ? nodes : new Int32Array(nodes.length);
     const absent: number[] = [];
-    for (let at = 0; at < nodes.length; at++) found[at] = slots.get(nodes[at]);
+    if (found !== nodes) for (let at = 0; at < nodes.length; at++) found[at] = slots.get(nodes[at]);
     const { mayBeStale } = this;
     for (let at = 0; at < nodes.length; at++) {
       if (found[at] < 0 || (mayBeStale && isStale[found[at]])) absent.push(nodes[at]);
@@ -245,8 +267,8 @@ export class FeatureCache implements RowSource {
       .filter((node, at, sorted) => node !== sorted[at - 1]);
     // If anything fails from here on, the slots stay with their nodes, and stale.
     this.mayBeStale = true;
-    for (const node of missing) if (slots.get(node) < 0) this.assign(node, batch);
-    const taken = missing.map((node) => slots.get(node));
+    for (const node of missing) if (this.slotOf(node) < 0) this.assign(node, batch);
+    const taken = missing.map((node) => this.slotOf(node));
     await this.write(missing, this.matrix, taken);
     this.mayBeStale = mayBeStale;
     for (const slot of taken) this.isStale[slot] = 0;

@@ -42,23 +42,34 @@ test("a cache of any size gives each node its own row, even to calls that overla
   );
 });
 
-test("over a fixed set of nodes, a cache that is too small writes each row once, and keeps them out of private memory", async () => {
-  const written = [];
-  const write = async (nodes, into, slots) => {
-    written.push(...nodes);
-    for (const [at, slot] of slots.entries()) into.row(slot).set([nodes[at], -1]);
-  };
-  const view = { grows: false, watch: () => undefined };
-  const cache = new FeatureCache({ width: 2, write, view }, 100, 16 * 30, await useDevice());
-  for (let step = 0; step < 40; step++) {
-    const nodes = range(0, 10).map((at) => (37 * (10 * step + at)) % 100);
-    const { values } = await cache.use(nodes, (table, rows) => Matrix.of(() => gatherRows(table, rows)));
-    expect([...values]).toEqual([...nodes].flatMap((node) => [node, -1]));
-    if (step === 20) await cache.resize(16 * 10);
-  }
-  expect([written.length, cache.bytes]).toEqual([100, 0]);
-  cache.dispose();
-});
+test.each([
+  ["is too small", undefined, 16 * 30, undefined],
+  ["is too small, and has a row for every node of the view,", 100, 16 * 30, undefined],
+  ["has room, but whose rows are large,", 100, 16 * 100, 16 * 99],
+])(
+  "over a fixed set of nodes, a cache that %s writes each row once, out of private memory",
+  async (_, nodeCount, bytes, privateBytes) => {
+    const written = [];
+    const write = async (nodes, into, slots) => {
+      written.push(...nodes);
+      for (const [at, slot] of slots.entries()) into.row(slot).set([nodes[at], -1]);
+    };
+    const feed = new ChangeFeed();
+    const view = { grows: false, nodeCount, watch: (forget) => new Watch(feed, (changed) => forget(changed?.nodes)) };
+    const cache = new FeatureCache({ width: 2, write, view }, 100, bytes, await useDevice(), privateBytes);
+    for (let step = 0; step < 40; step++) {
+      const nodes = range(0, 10).map((at) => (37 * (10 * step + at)) % 100);
+      const { values } = await cache.use(nodes, (table, rows) => Matrix.of(() => gatherRows(table, rows)));
+      expect([...values]).toEqual([...nodes].flatMap((node) => [node, -1]));
+      if (step === 20) await cache.resize(16 * 10);
+    }
+    expect([written.length, cache.bytes]).toEqual([100, 0]);
+    feed.add([["attributes:user", Int32Array.of(7)]]);
+    await cache.read(range(0, 100));
+    expect(written.slice(100)).toEqual([7]);
+    cache.dispose();
+  },
+);
 
 test("a fill that fails halfway leaves no node with another's row", async () => {
   const device = await useDevice();
