@@ -1,5 +1,5 @@
 import * as tf from "@tensorflow/tfjs-core";
-import { mean, sum } from "../core/arrays.js";
+import { mean, range, sum } from "../core/arrays.js";
 import { Csr } from "../tensor/csr.js";
 import { hasKernel, runKernel } from "../tensor/kernel-contract.js";
 import { Matrix } from "../tensor/matrix.js";
@@ -29,7 +29,7 @@ export function pairwiseLoss(margins: tf.Tensor2D, { better, worse }: Pairs, wei
 /** The softmax of each row. */
 export function softmax(logits: tf.Tensor2D): tf.Tensor2D {
   const [rows, classes] = logits.shape;
-  const offsets = Int32Array.from({ length: rows + 1 }, (_, row) => row * classes);
+  const offsets = range(0, rows + 1).map((row) => row * classes);
   return tf.reshape(
     edgeSoftmax(new Csr(offsets, new Int32Array(rows * classes), 1), tf.reshape(logits, [rows * classes, 1])),
     logits.shape,

@@ -1,15 +1,4 @@
-import { deviation, mean } from "../core/arrays.js";
-
-function countBelow(sorted: Float64Array, value: number, orEqual: boolean): number {
-  let low = 0;
-  let high = sorted.length;
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (sorted[middle] < value || (orEqual && sorted[middle] === value)) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
+import { countBelow, deviation, mean } from "../core/arrays.js";
 
 /** Where a score falls among others: the shares of them that it beats, and that it beats or equals. */
 export interface Standing {
@@ -18,11 +7,25 @@ export interface Standing {
 }
 
 export function standings(scores: ArrayLike<number>, others: ArrayLike<number>): Standing[] {
-  const sorted = new Float64Array(others).sort();
-  return Array.from(scores, (score) => ({
-    above: countBelow(sorted, score, false) / sorted.length,
-    atOrAbove: countBelow(sorted, score, true) / sorted.length,
-  }));
+  // The others are usually far more, so they are placed among the scores, and not sorted.
+  const sorted = new Float64Array(scores).sort();
+  const below = new Int32Array(sorted.length + 1);
+  const notAbove = new Int32Array(sorted.length + 1);
+  for (let at = 0; at < others.length; at++) {
+    if (Number.isNaN(others[at])) continue;
+    const place = countBelow(sorted, others[at]);
+    notAbove[place]++;
+    below[sorted[place] === others[at] ? place + 1 : place]++;
+  }
+  for (let at = 1; at < sorted.length; at++) {
+    below[at] += below[at - 1];
+    notAbove[at] += notAbove[at - 1];
+  }
+  return Array.from(scores, (score) => {
+    if (Number.isNaN(score)) return { above: 0, atOrAbove: 0 };
+    const place = countBelow(sorted, score);
+    return { above: below[place] / others.length, atOrAbove: notAbove[place] / others.length };
+  });
 }
 
 export const midRank = ({ above, atOrAbove }: Standing): number => (above + atOrAbove) / 2;

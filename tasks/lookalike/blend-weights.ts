@@ -46,6 +46,7 @@ export function fitBlend(candidates: readonly (readonly FoldScores[])[], priors:
   const logits = Float64Array.from({ length: rows }, (_, row) =>
     priors.reduce((total, prior, at) => total + prior * columns[at][row], 0),
   );
+  const chances = logits.map(sigmoid);
   for (let sweep = 0, moved = 1; sweep < SWEEPS && moved > 0.005; sweep++) {
     moved = 0;
     for (const [at, column] of columns.entries()) {
@@ -53,7 +54,7 @@ export function fitBlend(candidates: readonly (readonly FoldScores[])[], priors:
       let gradient = isBias ? 0 : PRIOR_STRENGTH * (weights[at] - priors[at]);
       let curvature = isBias ? 1 : PRIOR_STRENGTH;
       for (let row = 0; row < rows; row++) {
-        const predicted = sigmoid(logits[row]);
+        const predicted = chances[row];
         const weight = row < seeds ? seedWeights[row] : referenceWeight;
         gradient += weight * (predicted - (row < seeds ? 1 : 0)) * column[row];
         curvature += weight * predicted * (1 - predicted) * column[row] ** 2;
@@ -61,7 +62,10 @@ export function fitBlend(candidates: readonly (readonly FoldScores[])[], priors:
       const newton = Math.max(-0.5, Math.min(0.5, -gradient / curvature));
       const change = isBias ? newton : Math.max(-weights[at], newton);
       weights[at] += change;
-      for (let row = 0; row < rows; row++) logits[row] += change * column[row];
+      for (let row = 0; change !== 0 && row < rows; row++) {
+        logits[row] += change * column[row];
+        chances[row] = sigmoid(logits[row]);
+      }
       moved = Math.max(moved, Math.abs(change));
     }
   }
@@ -72,10 +76,14 @@ export function fitBlend(candidates: readonly (readonly FoldScores[])[], priors:
 }
 
 function blended(candidates: readonly (readonly FoldScores[])[], fold: number, blend: BlendWeights): FoldScores {
-  const mix = (side: "seeds" | "reference"): Float32Array =>
-    candidates[0][fold][side].map((_, row) =>
-      blend.weights.reduce((total, weight, at) => total + weight * candidates[at][fold][side][row], blend.bias),
-    );
+  const mix = (side: "seeds" | "reference"): Float32Array => {
+    const totals = new Float64Array(candidates[0][fold][side].length).fill(blend.bias);
+    for (const [at, weight] of blend.weights.entries()) {
+      const scores = candidates[at][fold][side];
+      for (let row = 0; row < totals.length; row++) totals[row] += weight * scores[row];
+    }
+    return new Float32Array(totals);
+  };
   return { ...candidates[0][fold], seeds: mix("seeds"), reference: mix("reference") };
 }
 

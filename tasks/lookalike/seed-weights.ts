@@ -17,7 +17,7 @@ export type SeedWeights = (node: number) => number;
 
 /** How many equal weights would give a mean as steady as these do. */
 export const effectiveSize = (weights: ArrayLike<number>): number =>
-  sum(weights) ** 2 / sum(Float64Array.from(weights, (weight) => weight ** 2));
+  sum(weights) ** 2 / sum(new Float64Array(weights).map((weight) => weight ** 2));
 
 function tempered(values: Float64Array): Float64Array {
   const logs = values.map(Math.log);
