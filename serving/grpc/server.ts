@@ -1,15 +1,16 @@
 import { once } from "node:events";
 import { promisify } from "node:util";
 import * as grpc from "@grpc/grpc-js";
-import { loadSync } from "@grpc/proto-loader";
+import { loadSync, type ServiceDefinition } from "@grpc/proto-loader";
 import { HealthImplementation, protoPath } from "grpc-health-check";
 import { badInput, type GraphkinError, messageOf } from "../../core/errors.js";
-import { fromStruct, loadContract, mapStructs, toStruct } from "../../proto/contract.js";
+import { fromStruct, loadContract, mapStructs } from "../../proto/contract.js";
 import { Connections } from "../connections.js";
 import { type Dispatcher, type Envelope, requestId } from "../dispatcher.js";
 import type { Listener, ListenOptions } from "../listener.js";
 import { CALLS, type CallName, LIMITS } from "../requests.js";
 import { reflectionOf } from "./reflection.js";
+import { replyEncoder } from "./replies.js";
 import { GRPC_STATUS, SERVICE } from "./status.js";
 
 type AnyCall = grpc.ServerUnaryCall<object, object> & grpc.ServerWritableStream<object, object>;
@@ -57,7 +58,7 @@ export async function listenGrpc(dispatcher: Dispatcher, { host, port, tls }: Li
       const answer = async (): Promise<object | undefined> =>
         dispatcher.dispatch(name, plainRequest(call.request), envelope);
       answer().then(
-        (result) => (reply ? reply(null, result && mapStructs(result, toStruct), trailer) : call.end(trailer)),
+        (result) => (reply ? reply(null, result, trailer) : call.end(trailer)),
         (error: GraphkinError) => {
           const status = { code: GRPC_STATUS[error.code], details: messageOf(error, "api"), metadata: trailer };
           if (reply) reply(status);
@@ -66,7 +67,7 @@ export async function listenGrpc(dispatcher: Dispatcher, { host, port, tls }: Li
       );
     };
   // Left to the library, a message that cannot be read would be called the server's own fault.
-  const methods = Object.entries(contract[SERVICE] as grpc.ServiceDefinition).map(([name, method]) => {
+  const methods = Object.entries(contract[SERVICE] as ServiceDefinition).map(([name, method]) => {
     const requestDeserialize = (bytes: Buffer): unknown => {
       try {
         return method.requestDeserialize(bytes);
@@ -74,7 +75,7 @@ export async function listenGrpc(dispatcher: Dispatcher, { host, port, tls }: Li
         return error;
       }
     };
-    return [name, { ...method, requestDeserialize }];
+    return [name, { ...method, requestDeserialize, responseSerialize: replyEncoder(method) }];
   });
   server.addService(Object.fromEntries(methods), Object.fromEntries(CALLS.map((name) => [name, implement(name)])));
   const health = new HealthImplementation();
