@@ -31,8 +31,11 @@ async function run(context: Context, flags: Flags): Promise<void> {
     isWorker: cluster.isWorker,
   };
   const { joinWorkers, superviseWorkers, workersMetrics } = await import("../platform/workers.js");
-  const serve = async (gatherMetrics: ServeOptions["gatherMetrics"]) =>
-    (await import("../platform/server.js")).serve({ ...options, gatherMetrics });
+  const serve = async (gatherMetrics: ServeOptions["gatherMetrics"]) => {
+    const platform = await import("../platform/server.js");
+    (await import("../serving/garbage-collection.js")).tuneCollector();
+    return platform.serve({ ...options, gatherMetrics });
+  };
   if (cluster.isWorker) {
     // Without this, a worker that fails would be kept alive by its channel to the first process.
     process.channel?.unref();

@@ -6,7 +6,7 @@ import type { Graph } from "../graph-store/graph.js";
 import type { JobOptions } from "../tasks/task.js";
 import { openVersion } from "../tasks/tasks.js";
 import { type ModelSummary, parseReference, type Registry } from "../training/registry/registry.js";
-import { freeMemory } from "./free-memory.js";
+import { freeMemory } from "./garbage-collection.js";
 import type { LiveStore } from "./live-store.js";
 import type { ServerMetrics } from "./metrics.js";
 import { ServedModel } from "./served-model.js";

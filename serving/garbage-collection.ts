@@ -1,0 +1,40 @@
+/** A full collection slows the event loop for a tenth of a second, so a server's p99 depends on how often they come. */
+import { setTimeout } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
+import { requireAddon } from "../core/addon.js";
+import { onThread } from "../core/tape.js";
+import type { Addon } from "../tensor/cpu/addon.js";
+
+/** Milliseconds: for the last requests to let go of a version, and for a collection and its sweep of buffers to end. */
+const SETTLING = 500;
+const COLLECTING = 1000;
+
+/**
+ * Without it, every 64 MiB of typed arrays bring on a full collection, however much the process holds. Node 24 is the
+ * only release that has this flag and does not set it.
+ */
+const PROPORTIONAL = "external-memory-accounted-in-global-limit";
+let isProportional = false;
+
+/** For a process that does nothing but serve, since V8's flags are the whole process's. */
+export function tuneCollector(): void {
+  // One burst would teach V8 that requests' objects live long, and it would make them in the old generation ever after.
+  setFlagsFromString("--no-allocation-site-pretenuring");
+  isProportional = process.versions.node.startsWith("24.");
+  if (isProportional) setFlagsFromString(`--${PROPORTIONAL}`);
+}
+
+/**
+ * Frees a version that has been closed. Its arrays and its index go only when their small wrappers are collected, which
+ * by itself may take hours. A forced collection would stop the server for its whole length, so one is only started.
+ */
+export async function freeMemory(): Promise<void> {
+  const addon = requireAddon<{ startCollection(): void }>();
+  if (!addon) return;
+  await setTimeout(SETTLING, undefined, { ref: false });
+  if (isProportional) setFlagsFromString(`--no-${PROPORTIONAL}`);
+  addon.startCollection();
+  if (isProportional) setFlagsFromString(`--${PROPORTIONAL}`);
+  await setTimeout(COLLECTING, undefined, { ref: false });
+  await onThread<Addon>((later) => later.releaseMemory());
+}
