@@ -17,6 +17,8 @@ export class Catalogue {
   private readonly items: Int32Array;
   /** For each item, its row plus 1. */
   private rows = new Int32Array(0);
+  /** The items below this are their own rows, as all are until a reload. That spares a request thousands of scattered reads. */
+  private unmoved = 0;
 
   private constructor(
     private readonly data: GraphDataset,
@@ -42,6 +44,7 @@ export class Catalogue {
 
   /** -1 for a newcomer. */
   rowOf(item: number): number {
+    if (item < this.unmoved) return item;
     return item < this.rows.length ? this.rows[item] - 1 : -1;
   }
 
@@ -59,6 +62,7 @@ export class Catalogue {
 
   /** -1 for one that the graph lacks. */
   itemOf(slot: number): number {
+    if (slot < this.unmoved) return slot;
     return slot < this.items.length ? this.items[slot] : slot - this.items.length;
   }
 
@@ -90,6 +94,8 @@ export class Catalogue {
       this.rows = grown(this.rows, items[at] + 1);
       this.rows[items[at]] = row + 1;
       this.items[row] = items[at];
+      if (row !== items[at]) this.unmoved = Math.min(this.unmoved, row, items[at]);
     }
+    while (this.items[this.unmoved] === this.unmoved && this.rows[this.unmoved] === this.unmoved + 1) this.unmoved++;
   }
 }

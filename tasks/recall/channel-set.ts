@@ -1,4 +1,5 @@
 /** The channels of one model, and the candidates that they put forward. */
+import { setImmediate } from "node:timers/promises";
 import { concatenate, countBelow, range } from "../../core/arrays.js";
 import { nodeType } from "../../core/schema.js";
 import type { GraphDataset } from "../../gnn/graph-dataset.js";
@@ -84,6 +85,20 @@ export interface Slate {
   signals: Signals;
   /** What each channel makes of any item. */
   scores: ReadonlyMap<ChannelName, Scores>;
+}
+
+/** A channel's scores for one user, and its candidates. */
+interface Offer {
+  answer: ChannelScores;
+  best: Int32Array;
+}
+
+/** A slate in the making. `row` is its place in the request. */
+interface Draft {
+  asker: Asker;
+  row: number;
+  screen: UserScreen;
+  offers: Map<ChannelName, Offer>;
 }
 
 const standingOf = ({ user, slots }: Asker, isDescribed: boolean): Standing =>
@@ -182,19 +197,39 @@ export class ChannelSet {
     const { visibility = {}, isStored = false, depth } = request;
     const asked: Asked = { askers, visibility, isStored, depth };
     const answers = new Map<ChannelName, (row: number) => ChannelScores>();
+    const drafts = askers.map(
+      (asker, row): Draft => ({
+        asker,
+        row,
+        screen: new UserScreen(this.catalogue, asker.barred, limits),
+        offers: new Map(),
+      }),
+    );
+    const offerOf = async ({ row, screen }: Draft, name: ChannelName): Promise<Offer> => {
+      const answer = (answers.get(name) as (row: number) => ChannelScores)(row);
+      const best = await (answer.candidates?.(depth, screen) ?? this.firstAllowed(name, answer, depth, screen));
+      watch.ended(name);
+      return { answer, best };
+    };
+    // While a network runs on its thread, the channels that have answered find their candidates.
+    const meanwhile = async (): Promise<void> => {
+      watch.ended("read");
+      for (const draft of request.quotas ? [] : drafts) {
+        if (answers.size === names.length) return;
+        for (const name of wanted[draft.row]) if (answers.has(name)) draft.offers.set(name, await offerOf(draft, name));
+        await setImmediate();
+      }
+    };
     // All at once, so that their round trips to a remote store are shared.
     await Promise.all([
-      this.readShared(asked, wanted).then(() => watch.ended("read")),
+      this.readShared(asked, wanted).then(meanwhile),
       ...names.map(async (name) => {
         answers.set(name, await (this.channels.get(name) as Channel).ask(asked));
         watch.ended(name);
       }),
     ]);
     const slates: Slate[] = [];
-    for (const [row, asker] of askers.entries()) {
-      const answerOf = (name: ChannelName): ChannelScores => (answers.get(name) as (row: number) => ChannelScores)(row);
-      slates.push(await this.slateOf(asker, row, answerOf, request, limits, watch));
-    }
+    for (const draft of drafts) slates.push(await this.slateOf(draft, offerOf, request, limits, watch));
     if (limits.onStage) watch.report(limits.onStage);
     return slates;
   }
@@ -210,27 +245,24 @@ export class ChannelSet {
   }
 
   private async slateOf(
-    asker: Asker,
-    row: number,
-    answerOf: (name: ChannelName) => ChannelScores,
+    draft: Draft,
+    offerOf: (draft: Draft, name: ChannelName) => Promise<Offer>,
     { channels, depth, also, quotas }: Request,
     limits: Limits,
     watch: Stopwatch,
   ): Promise<Slate> {
+    const { asker, row, screen, offers } = draft;
     const standing = standingOf(asker, this.tables.isDescribed);
-    const screen = new UserScreen(this.catalogue, asker.barred, limits);
     const scores = new Map<ChannelName, ChannelScores>();
     const found = new Map<ChannelName, Int32Array>();
     let isFull = false;
     for (const name of channels[standing]) {
       // A channel with no quota only fills a list.
       if (quotas && isFull && !quotas[name]) continue;
-      const answer = answerOf(name);
-      const best = await (answer.candidates?.(depth, screen) ?? this.firstAllowed(name, answer, depth, screen));
+      const { answer, best } = offers.get(name) ?? (await offerOf(draft, name));
       scores.set(name, answer);
       found.set(name, best);
       isFull ||= best.length === depth;
-      watch.ended(name);
     }
     const alike = found.get("content");
     const share = limits.newItems ?? NEW_ITEM_SHARE;

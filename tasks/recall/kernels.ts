@@ -1,6 +1,7 @@
 /** The vector arithmetic of one request: in native/, or where the addon was not built, the same in plain loops. */
 import { requireAddon } from "../../core/addon.js";
-import { floats } from "../../core/slabs.js";
+import { select } from "../../core/selection.js";
+import { floats, integers } from "../../core/slabs.js";
 import type { Matrix } from "../../tensor/matrix.js";
 
 type Floats = Float32Array;
@@ -17,6 +18,8 @@ export interface BlendWeights {
 
 /** Each writes to its last argument, which starts as zeros. native/kernels.h describes them. */
 export interface RecallKernels {
+  /** The places that are left over get -1. */
+  bestPlaces(values: Floats, out: Int32Array): void;
   weightedRows(values: Floats, rows: Int32Array, weights: Floats, out: Floats): void;
   bandProducts(query: Floats, values: Floats, rows: Int32Array, scales: Floats, ends: Int32Array, out: Floats): void;
   applyBlend(
@@ -34,6 +37,7 @@ export interface RecallKernels {
 }
 
 export const portableKernels: RecallKernels = {
+  bestPlaces: (values, out) => out.fill(-1).set(select(values, out.length)),
   weightedRows(values, rows, weights, out) {
     for (const [at, row] of rows.entries())
       for (let column = 0; column < out.length; column++)
@@ -68,6 +72,13 @@ let chosen: RecallKernels | undefined;
 function kernels(): RecallKernels {
   chosen ??= requireAddon<RecallKernels>() ?? portableKernels;
   return chosen;
+}
+
+/** As `largest`. */
+export function bestPlaces(values: Floats, count: number): Int32Array {
+  const out = integers(Math.min(count, values.length));
+  kernels().bestPlaces(values, out);
+  return out[out.length - 1] === -1 ? out.subarray(0, out.indexOf(-1)) : out;
 }
 
 /** The sum of some rows, each times its weight. */

@@ -5,10 +5,13 @@ import { requireAddon } from "../../core/addon.js";
 import { largest, range } from "../../core/arrays.js";
 import { IndexSet } from "../../core/index-set.js";
 import { Random } from "../../core/random.js";
+import { portablePairKernels, TERMS } from "../../tasks/recall/channels/pair-sums.js";
 import { PopularityChannel } from "../../tasks/recall/channels/popularity.js";
+import { countFreshRows, countFreshRowsPortably } from "../../tasks/recall/counts/fresh-rows.js";
 import { GrowthTable } from "../../tasks/recall/counts/growth.js";
+import { MAX_STEPS, transitionWeight } from "../../tasks/recall/counts/pairs.js";
 import { UserScreen } from "../../tasks/recall/filters/user-screen.js";
-import { portableKernels } from "../../tasks/recall/kernels.js";
+import { bestPlaces, portableKernels } from "../../tasks/recall/kernels.js";
 import { largestGap } from "../fixtures.js";
 
 const random = new Random("request");
@@ -27,6 +30,11 @@ test.each([
     .sort((a, b) => Number(values[b] > values[a]) - Number(values[b] < values[a]) || a - b);
   for (const count of [0, 1, 100, 5000, Infinity])
     expect(largest(values, count).join()).toBe(sorted.subarray(0, count).join());
+  for (const length of [0, 1, 2, 30, 20_000]) {
+    const floats = Float32Array.from(values.subarray(0, length), (value, at) => (at % 7 === 3 ? -value : value));
+    for (const count of [0, 1, 100, 5000, Infinity])
+      expect(bestPlaces(floats, count).join()).toBe(largest(floats, count).join());
+  }
 });
 
 test("a set of indexes has what a Set has", () => {
@@ -143,6 +151,62 @@ describe.skipIf(!addon)("the native kernels", () => {
       });
       fc.assert(property, { numRuns: 25, seed: 1 });
     }
+  });
+
+  const below = (length, limit) => Int32Array.from({ length }, () => random.below(limit));
+  const shares = (length) => Float32Array.from({ length }, () => [0, 1, random.uniform()][random.below(3)]);
+  const offsetsOf = (rows, end) => Int32Array.of(0, ...below(rows - 1, end + 1).sort(), end);
+
+  test("sum rows of pair tables as the plain loops do", () => {
+    const property = fc.property(fc.array(fc.nat(40), { maxLength: 4 }), (lengths) => {
+      const parts = lengths.map((length) => [
+        below(length, 30),
+        shares(length),
+        normals(length),
+        below(6, length + 1).sort(),
+        shares(3 * TERMS),
+      ]);
+      const entries = parts
+        .flatMap((part) => [...part[3]])
+        .reduce((total, end, at) => total + (at % 2 ? end : -end), 0);
+      const wanted = random.choose(range(0, 50), random.below(50));
+      const [native, plain] = [addon, portablePairKernels].map((kernels) => {
+        const [slots, totals] = [new Int32Array(entries), new Float32Array(entries)];
+        const count = kernels.sumPairs(parts, slots, totals);
+        return { count, slots, totals, terms: run(kernels, "sumPairTerms", TERMS * wanted.length, parts, wanted) };
+      });
+      expect([native.count, native.slots]).toEqual([plain.count, plain.slots]);
+      expect(largestGap(native.totals, plain.totals)).toBeLessThan(1e-5);
+      expect(largestGap(native.terms, plain.terms)).toBeLessThan(1e-5);
+    });
+    fc.assert(property, { numRuns: 60, seed: 1 });
+  });
+
+  test("count fresh pairs as the plain loops do", () => {
+    const steps = Float64Array.from(range(-MAX_STEPS, MAX_STEPS + 1), transitionWeight);
+    const property = fc.property(fc.nat(12), fc.nat(80), fc.boolean(), (count, events, isTimed) => {
+      const strides = shares(count).map((share) => 1 + 4 * share);
+      const visits = [below(3, 12), offsetsOf(3, count), below(count, 5), shares(count), shares(count), strides];
+      const degrees = below(5, 9).map((more) => events + 1 + more);
+      const neighbors = [offsetsOf(5, events), below(events, 12), shares(events), shares(events), degrees, isTimed];
+      for (const isOrdered of [false, true]) {
+        const native = Object.values(countFreshRows(visits, neighbors, isOrdered));
+        const plain = native.map((array) => array.map(() => 0));
+        countFreshRowsPortably(visits, neighbors, isOrdered ? steps : undefined, plain);
+        expect(native.slice(0, 2)).toEqual(plain.slice(0, 2));
+        for (const at of [2, 3]) expect(largestGap(native[at], plain[at])).toBeLessThan(1e-4);
+      }
+    });
+    fc.assert(property, { numRuns: 60, seed: 1 });
+  });
+
+  test("refuse a pair table's row or slot that is out of range, and then work as before", () => {
+    const part = (slot, end) => [Int32Array.of(3, slot), normals(2), normals(2), Int32Array.of(0, end), shares(TERMS)];
+    const sum = (parts, entries) => addon.sumPairs(parts, new Int32Array(entries), new Float32Array(entries));
+    expect(() => sum([part(1, 3)], 3)).toThrow(TypeError);
+    expect(() => sum([part(-1, 2)], 2)).toThrow(TypeError);
+    const ones = (length) => new Float32Array(length).fill(1);
+    expect(sum([[Int32Array.of(3, 3, 9), ones(3), ones(3), Int32Array.of(0, 3), ones(TERMS)]], 3)).toBe(2);
   });
 
   test("refuse a row, a band or a shape that is out of range", () => {

@@ -1,6 +1,6 @@
 /** The blend's signals that belong to no channel: about the user's history, and about each item. */
 import { floats } from "../../../core/slabs.js";
-import { type Asker, filled, type Scores, type Signal } from "../channels/channel.js";
+import { type Asker, filled, gathered, logged, rooted, type Scores, type Signal } from "../channels/channel.js";
 import type { GrowthTable } from "../counts/growth.js";
 import type { ItemCounts } from "../counts/item-counts.js";
 
@@ -29,30 +29,19 @@ export function contextSignals(
 ): Float32Array[] {
   const latest = had.subarray(0, LATEST);
   const mainstream = latest.reduce((total, slot) => total + Math.log1p(growth.degreeOf(slot)), 0) / latest.length;
-  const users = floats(slots.length);
+  const users = gathered(growth.degrees, slots);
   const novelty = floats(slots.length);
-  const ages = floats(slots.length);
-  const breadth = floats(slots.length);
-  const degrees = growth.degreesOf(slots);
-  for (let at = 0; at < slots.length; at++) {
-    users[at] = Math.log(1 + degrees[at]);
-    novelty[at] = 1 / (1 + degrees[at]);
-  }
-  for (let at = 0; at < slots.length; at++) {
-    const isTrained = slots[at] < counts.degrees.length;
-    ages[at] = isTrained ? Math.sqrt(counts.ages[slots[at]]) : 0;
-    breadth[at] = isTrained ? counts.breadth[slots[at]] : Number.NaN;
-  }
+  for (let at = 0; at < slots.length; at++) novelty[at] = 1 / (1 + users[at]);
   return [
     filled(slots, Math.log1p(items.length)),
     // By the end of training, not by the clock: a log that is years old is then read as it was validated.
     filled(slots, times ? logMinutes(counts.horizon - times[0]) : Number.NaN),
     filled(slots, times ? logMinutes(times[0] - times[1]) : Number.NaN),
     filled(slots, mainstream),
-    users,
+    logged(users, 1),
     novelty,
-    ages,
-    breadth,
+    rooted(gathered(counts.ages, slots), 1),
+    gathered(counts.breadth, slots, Number.NaN),
   ];
 }
 

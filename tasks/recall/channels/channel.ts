@@ -93,6 +93,13 @@ export function mapped(values: Float32Array, change: (value: number) => number):
   return changed;
 }
 
+/** Each slot's value in a table, or `absent` past its end. In a loop of their own, the reads wait for memory together. */
+export function gathered(table: Float32Array, slots: Int32Array, absent = 0): Float32Array {
+  const values = floats(slots.length);
+  for (let at = 0; at < values.length; at++) values[at] = slots[at] < table.length ? table[slots[at]] : absent;
+  return values;
+}
+
 /** The log of each value plus `offset`. */
 export function logged(values: Float32Array, offset: number): Float32Array {
   const logs = floats(values.length);
@@ -101,14 +108,15 @@ export function logged(values: Float32Array, offset: number): Float32Array {
   return logs;
 }
 
-/** Replaces each value by the signed square root of its ratio to `scale`, which spreads out the many small ones. */
+/** The signed square root of each value's ratio to `scale`, which spreads out the many small ones. */
 export function rooted(values: Float32Array, scale: number): Float32Array {
+  const roots = floats(values.length);
   const factor = scale > 0 ? 1 / scale : 0;
-  for (let at = 0; at < values.length; at++) {
+  for (let at = 0; at < roots.length; at++) {
     const ratio = values[at] * factor;
-    values[at] = ratio < 0 ? -Math.sqrt(-ratio) : Math.sqrt(ratio);
+    roots[at] = ratio < 0 ? -Math.sqrt(-ratio) : Math.sqrt(ratio);
   }
-  return values;
+  return roots;
 }
 
 export const filled = ({ length }: Int32Array, value: number): Float32Array => floats(length).fill(value);

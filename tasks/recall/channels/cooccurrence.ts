@@ -4,7 +4,7 @@ import { floats } from "../../../core/slabs.js";
 import { type FreshRows, walkedFrom } from "../counts/fresh-pairs.js";
 import type { ItemCounts } from "../counts/item-counts.js";
 import type { PairTable } from "../counts/pairs.js";
-import { type Basket, hitsOf, type PairRow, rowsOf, sumRows } from "./basket.js";
+import { type Basket, rowsOf } from "./basket.js";
 import {
   type Asked,
   type Asker,
@@ -15,6 +15,7 @@ import {
   rooted,
   type Scores,
 } from "./channel.js";
+import { sumPairs, sumPairTerms, type Terms } from "./pair-sums.js";
 import type { SparseScores } from "./sparse-scores.js";
 
 const MAX_BASKET = 200;
@@ -42,9 +43,24 @@ function basketOf({ history, slots, friends }: Asker): Basket {
   return { slots: slots.subarray(0, MAX_BASKET), weights };
 }
 
+/** For some items, sums over the basket of how near each is. */
+export interface Nearness {
+  total: Float32Array;
+  /** Where a rare item of the basket counts for more; and where a late one does. */
+  rare: Float32Array;
+  latest: Float32Array;
+  squares: Float32Array;
+  /** How many rows have the item. */
+  items: Float32Array;
+  /** By the linear graph filter's count; and the part of that which comes from new events. */
+  linear: Float32Array;
+  fresh: Float32Array;
+}
+
 export interface Neighborhood {
   basket: Basket;
-  rows: PairRow[];
+  /** Two channels ask for those of one slate, so neither may change them. */
+  nearnessOf(slots: Int32Array): Nearness;
   /** The best has the score 1. It counts even if it is gone, or scores would depend on whether the process had seen it go. */
   near: SparseScores;
   /** What they were divided by. */
@@ -79,9 +95,26 @@ export class CooccurrenceChannel implements Channel {
       slots: walked,
       stride: (slot: number) => (this.counts.degrees[slot] > 0 ? stride : 1),
     };
-    const rows = rowsOf(this.table, basket, "cooccurrence", added);
-    const near = sumRows(rows);
-    const neighborhood = { basket, rows, near, best: near.normalize() };
+    const isTimed = asker.history.times !== undefined;
+    const factorsOf = (place: number, weight: number, isFresh: boolean): Terms<number> => [
+      weight,
+      weight * this.rarityOf(basket.slots[place]),
+      isTimed ? weight * RECENCIES[place] : 0,
+      weight * weight,
+      1,
+      weight,
+      isFresh ? weight : 0,
+    ];
+    const rows = rowsOf(this.table, basket, "cooccurrence", factorsOf, added);
+    const near = sumPairs(rows);
+    let known: { slots: Int32Array; nearness: Nearness } | undefined;
+    const nearnessOf = (slots: Int32Array): Nearness => {
+      if (known?.slots === slots) return known.nearness;
+      const [total, rare, latest, squares, items, linear, fresh] = sumPairTerms(rows, slots);
+      known = { slots, nearness: { total, rare, latest, squares, items, linear, fresh } };
+      return known.nearness;
+    };
+    const neighborhood = { basket, nearnessOf, near, best: near.normalize() };
     this.last = { asker, neighborhood };
     return neighborhood;
   }
@@ -94,50 +127,36 @@ export class CooccurrenceChannel implements Channel {
       return {
         top: (count, among) => near.top(count, among, POOL),
         of: (slots) => near.of(slots),
-        signals: (slots) => this.signalsOf(neighborhood, askers[row].history.times !== undefined, slots),
+        signals: (slots) => this.signalsOf(neighborhood, slots),
       };
     };
   }
 
   async alike(slots: Int32Array, fresh?: FreshRows): Promise<Scores> {
     const basket = { slots, weights: filled(slots, 1) };
-    const near = sumRows(rowsOf(this.table, basket, "cooccurrence", fresh && { rows: fresh, slots, stride: () => 1 }));
+    const added = fresh && { rows: fresh, slots, stride: () => 1 };
+    const near = sumPairs(rowsOf(this.table, basket, "cooccurrence", () => [1, 0, 0, 0, 0, 0, 0], added));
     near.normalize();
     return near;
   }
 
-  private signalsOf({ basket, rows, best }: Neighborhood, isTimed: boolean, slots: Int32Array): Float32Array[] {
+  private rarityOf(slot: number): number {
     const { degrees } = this.counts;
+    return 1 / Math.sqrt(1 + (slot < degrees.length ? degrees[slot] : 0));
+  }
+
+  private signalsOf({ basket, nearnessOf, best }: Neighborhood, slots: Int32Array): Float32Array[] {
+    const { total, rare, latest, squares, items } = nearnessOf(slots);
     const shares = floats(slots.length);
-    const squares = floats(slots.length);
-    const items = floats(slots.length);
-    const rare = floats(slots.length);
-    const latest = floats(slots.length);
-    const rarityOf = (slot: number): number => 1 / Math.sqrt(1 + (slot < degrees.length ? degrees[slot] : 0));
-    const { ends, entries, places } = hitsOf(rows, slots);
-    for (let row = 0, hit = 0; row < rows.length; row++) {
-      const { table, weight, place: from } = rows[row];
-      const { values } = table;
-      const factor = weight / best;
-      const rarity = rarityOf(basket.slots[from]);
-      const recency = isTimed ? RECENCIES[from] : 0;
-      for (const end = ends[row]; hit < end; hit++) {
-        const place = places[hit];
-        const amount = factor * values[entries[hit]];
-        shares[place] += amount;
-        squares[place] += amount * amount;
-        items[place]++;
-        rare[place] += amount * rarity;
-        latest[place] += amount * recency;
-      }
-    }
+    for (let at = 0; best > 0 && at < shares.length; at++) shares[at] = total[at] / best;
+    const rarity = basket.slots.reduce((sum, slot) => sum + this.rarityOf(slot), 0) / basket.slots.length;
     return [
       logged(shares, 0.02),
       shares,
-      rooted(rooted(squares, 1), 1),
+      rooted(rooted(squares, best * best), 1),
       rooted(items, basket.slots.length),
-      rooted(rare, basket.slots.reduce((total, slot) => total + rarityOf(slot), 0) / basket.slots.length),
-      rooted(latest, 1),
+      rooted(rare, best * rarity),
+      rooted(latest, best),
       filled(slots, Math.log(best + 1e-3)),
     ];
   }

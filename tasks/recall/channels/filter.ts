@@ -9,8 +9,7 @@ import type { Matrix } from "../../../tensor/matrix.js";
 import { PARTS } from "../counts/basis.js";
 import type { ItemCounts } from "../counts/item-counts.js";
 import { bandProducts, weightedRows } from "../kernels.js";
-import { hitsOf } from "./basket.js";
-import { type Asked, type Channel, type ChannelScores, filled, rooted, type Screen } from "./channel.js";
+import { type Asked, type Channel, type ChannelScores, filled, gathered, rooted, type Screen } from "./channel.js";
 import { type CooccurrenceChannel, type Neighborhood, POOL } from "./cooccurrence.js";
 import { bestOf } from "./sparse-scores.js";
 
@@ -92,12 +91,12 @@ export class FilterChannel implements Channel {
   private reachOf(slots: Int32Array): Float32Array {
     const { reach, basis } = this;
     const { degrees } = this.counts;
-    const found = floats(slots.length);
+    const found = gathered(reach, slots, Number.NaN);
     for (let at = 0; at < slots.length; at++) {
+      if (found[at] !== 0) continue;
       const slot = slots[at];
-      if (slot < reach.length && reach[slot] === 0)
-        reach[slot] = degrees[slot] > 0 ? Math.log(1e-9 + lengthOf(basis.row(slot)) ** 2 / degrees[slot]) : Number.NaN;
-      found[at] = slot < reach.length ? reach[slot] : Number.NaN;
+      reach[slot] = degrees[slot] > 0 ? Math.log(1e-9 + lengthOf(basis.row(slot)) ** 2 / degrees[slot]) : Number.NaN;
+      found[at] = reach[slot];
     }
     return found;
   }
@@ -115,28 +114,13 @@ export class FilterChannel implements Channel {
     return weightedRows(this.basis, rows, weights);
   }
 
-  private partsOf({ rows }: Neighborhood, query: Float32Array, slots: Int32Array): Parts {
+  private partsOf({ nearnessOf }: Neighborhood, query: Float32Array, slots: Int32Array): Parts {
     const { degrees } = this.counts;
     const { length } = slots;
-    const linear = floats(length);
-    const fresh = floats(length);
-    const { ends, entries, places } = hitsOf(rows, slots);
-    for (let row = 0, hit = 0; row < rows.length; row++) {
-      const { table, weight, isFresh } = rows[row];
-      const { second = table.values } = table;
-      for (const end = ends[row]; hit < end; hit++) {
-        const amount = weight * second[entries[hit]];
-        linear[places[hit]] += amount;
-        if (isFresh) fresh[places[hit]] += amount;
-      }
-    }
+    const { linear, fresh } = nearnessOf(slots);
     const trained = integers(length);
-    const scales = floats(length);
-    for (let at = 0; at < length; at++) {
-      if (slots[at] >= degrees.length) continue;
-      trained[at] = slots[at];
-      scales[at] = Math.sqrt(degrees[slots[at]]);
-    }
+    for (let at = 0; at < length; at++) if (slots[at] < degrees.length) trained[at] = slots[at];
+    const scales = rooted(gathered(degrees, slots), 1);
     const products = bandProducts(query, this.basis, trained, scales, this.ends);
     return { linear, fresh, bands: BANDS.map((_, band) => products.subarray(band * length, (band + 1) * length)) };
   }

@@ -1,10 +1,10 @@
 import { concatenate, countBelow, largest } from "../../../core/arrays.js";
 import { select } from "../../../core/selection.js";
-import { floats } from "../../../core/slabs.js";
+import { floats, integers } from "../../../core/slabs.js";
 import type { Catalogue } from "../catalogue.js";
 import { FRESH, type GrowthTable, KEPT, RECENT } from "../counts/growth.js";
 import type { Decayed } from "../counts/item-counts.js";
-import { type Among, type Channel, type ChannelScores, logged, type Signal } from "./channel.js";
+import { type Among, type Channel, type ChannelScores, gathered, logged, type Signal } from "./channel.js";
 import { bestOf } from "./sparse-scores.js";
 
 const SIGNALS = {
@@ -93,12 +93,13 @@ export class PopularityChannel implements Channel {
   ): Scores {
     const { growth } = this;
     const { cells } = growth;
-    const { counts } = this.decayed;
+    const counts = gathered(this.decayed.counts, slots);
+    const rows = integers(slots.length);
+    for (let at = 0; at < slots.length; at++) rows[at] = growth.rowOf(slots[at]);
     for (let at = 0; at < slots.length; at++) {
-      const row = growth.rowOf(slots[at]);
-      const count = slots[at] < counts.length ? counts[slots[at]] : 0;
+      const row = rows[at];
       const latest = cells[row + RECENT];
-      scores[at] = trained * count * cells[row + KEPT] + (cells[row + FRESH] - latest) * later + latest * recent;
+      scores[at] = trained * counts[at] * cells[row + KEPT] + (cells[row + FRESH] - latest) * later + latest * recent;
     }
     return scores;
   }

@@ -1,11 +1,12 @@
 import { grown } from "../../../core/arrays.js";
 import { select } from "../../../core/selection.js";
 import { floats, integers } from "../../../core/slabs.js";
+import { bestPlaces } from "../kernels.js";
 import { placesOf } from "./places.js";
 
 /** The `count` of `slots` that have the largest `values`, the best first. */
-export function bestOf(slots: Int32Array, values: ArrayLike<number>, count: number): Int32Array {
-  const places = select(values, count);
+export function bestOf(slots: Int32Array, values: Float32Array | Float64Array, count: number): Int32Array {
+  const places = values instanceof Float32Array ? bestPlaces(values, count) : select(values, count);
   const best = integers(places.length);
   for (let at = 0; at < best.length; at++) best[at] = slots[places[at]];
   return best;
@@ -77,26 +78,6 @@ export class SparseSum {
     if (slot >= this.totals.length) this.reserve(slot);
     if (this.totals[slot] === 0) this.touched[this.count++] = slot;
     this.totals[slot] += amount;
-  }
-
-  /** As `add` for each entry from `start` up to `end`, with its value times `weight`. */
-  addRun(slots: Int32Array, values: Float32Array, start: number, end: number, weight: number): void {
-    let { totals, touched, count } = this;
-    for (let at = start; at < end; at++) {
-      const slot = slots[at];
-      const amount = weight * values[at];
-      if (!(amount > LEAST_AMOUNT)) continue;
-      if (slot >= totals.length) {
-        this.reserve(slot);
-        ({ totals, touched } = this);
-      }
-      const total = totals[slot];
-      // With no branch, since about half are new.
-      touched[count] = slot;
-      count += +(total === 0);
-      totals[slot] = total + amount;
-    }
-    this.count = count;
   }
 
   /** The totals, in the order in which they were first touched. The sum starts again. */

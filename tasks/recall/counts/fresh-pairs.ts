@@ -2,27 +2,19 @@
  * What the events since training add to an item's rows of the pair tables. It is found by a walk from the item to its
  * users and on to their latest items: exact for an item with few users, and otherwise estimated from a sample of them.
  */
-import { grown } from "../../../core/arrays.js";
 import { floats, integers } from "../../../core/slabs.js";
 import { reversed } from "../../../gnn/towers/metapaths.js";
 import { distinctOf } from "../../../graph-store/hop.js";
 import type { GraphView } from "../../../sampling/graph-view.js";
 import type { Behaviors } from "../behaviors.js";
 import type { Catalogue } from "../catalogue.js";
-import type { Events, Interactions } from "../events.js";
+import { gathered } from "../channels/channel.js";
+import type { Events } from "../events.js";
 import { readEdges, readEvents } from "../histories.js";
-import { CHANCE } from "./growth.js";
+import { countFreshRows, type Neighbors, type Visits } from "./fresh-rows.js";
 import type { ItemCounts } from "./item-counts.js";
 import type { LiveCounts } from "./live-counts.js";
-import {
-  cooccurrenceScale,
-  MAX_STEPS,
-  type PairKind,
-  type PairScale,
-  type PairTable,
-  transitionScale,
-  transitionWeight,
-} from "./pairs.js";
+import { cooccurrenceScale, type PairKind, type PairScale, type PairTable, transitionScale } from "./pairs.js";
 
 /** One row of a table. */
 export type FreshRow = Required<Omit<PairTable, "offsets">>;
@@ -34,28 +26,6 @@ export type FreshRows = ReadonlyMap<number, Rows>;
 export const WALK = { items: 4, users: 24, history: 24 };
 /** Rows are kept for a batch job, once this many have been counted with no change between, up to so many of them. */
 const CACHED_ITEMS = { after: 256, most: 50_000 };
-
-/** The users of some items. Those of item i end at `ends[i]`. Each stands for `strides` of the item's. */
-interface Visits {
-  ends: number[];
-  users: number[];
-  levels: number[];
-  freshness: number[];
-  strides: number[];
-}
-
-/** The latest events of some users, with each event's slot and its chance of being new, and each user's number of events. */
-interface Neighbors extends Interactions {
-  slots: Int32Array;
-  freshness: Float64Array;
-  degrees: Int32Array;
-}
-
-/** For each slot that a row has met: its place in the row plus 1, and the visit that met it last. Zeros between calls. */
-let marks = new Int32Array(0);
-/** For each place: its slot; and its two counts, the users who have it, and those whom they stand for. */
-let met = new Int32Array(0);
-let sums = new Float32Array(0);
 
 const copyOf = (row: FreshRow | undefined): FreshRow | undefined =>
   row && { rows: row.rows.slice(), values: row.values.slice(), second: row.second.slice() };
@@ -89,13 +59,13 @@ export class FreshPairs {
       else absent.push(slot);
     }
     if (absent.length === 0) return rows;
-    const visits = await this.visitsOf(Int32Array.from(absent));
-    const { distinct, places } = distinctOf(Int32Array.from(visits.users));
-    const neighbors = await this.neighborsOf(distinct);
+    const { visits, users } = await this.visitsOf(Int32Array.from(absent));
+    const neighbors = await this.neighborsOf(users);
+    const together = countFreshRows(visits, neighbors, false);
+    const inTurn = this.behaviors.target.edge.timed ? countFreshRows(visits, neighbors, true) : undefined;
     for (const [at, slot] of absent.entries()) {
-      const count = (kind: PairKind): FreshRow => this.count(kind, slot, visits, at, places, neighbors);
-      const cooccurrence = count("cooccurrence");
-      const transitions = neighbors.times && count("transitions");
+      const cooccurrence = this.scaled(together, at, slot, cooccurrenceScale);
+      const transitions = inTurn && this.scaled(inTurn, at, slot, transitionScale);
       rows.set(slot, { cooccurrence, transitions });
       if (live.version === version && ++this.counted > CACHED_ITEMS.after)
         cache.set(slot, { cooccurrence: copyOf(cooccurrence), transitions: copyOf(transitions) });
@@ -104,12 +74,14 @@ export class FreshPairs {
   }
 
   /** An event that has no time, or came late, is new with the chance that its item's growth gives. */
-  private freshnessOf(slot: number, times: Float64Array | undefined, at: number): number {
-    const { growth } = this.live;
-    return times && times[at] >= this.counts.horizon ? 1 : growth.cells[growth.rowOf(slot) + CHANCE];
+  private freshnessOf(slots: Int32Array, times?: Float64Array): Float32Array {
+    const chances = gathered(this.live.growth.chances, slots);
+    for (let at = 0; times && at < chances.length; at++) if (times[at] >= this.counts.horizon) chances[at] = 1;
+    return chances;
   }
 
-  private async visitsOf(slots: Int32Array): Promise<Visits> {
+  /** The visits name their users by places in `users`. */
+  private async visitsOf(slots: Int32Array): Promise<{ visits: Visits; users: Int32Array }> {
     const { view, behaviors } = this;
     const items = this.catalogue.itemsOf(slots);
     const drawn = await Promise.all(
@@ -120,21 +92,32 @@ export class FreshPairs {
         ]),
       ),
     );
-    const visits: Visits = { ends: [], users: [], levels: [], freshness: [], strides: [] };
-    for (let row = 0; row < slots.length; row++) {
-      const first = visits.users.length;
+    const most = drawn.reduce((total, [, { values }]) => total + values.length, 0);
+    const starts = integers(slots.length + 1);
+    const users = integers(most);
+    const levels = floats(most);
+    const owners = integers(most);
+    const moments = new Float64Array(most);
+    const strides = floats(most);
+    let count = 0;
+    for (let row = 0; row < slots.length; starts[++row] = count) {
       for (const [kind, [degrees, { offsets, values, weights, times }]] of drawn.entries()) {
         for (let at = offsets[row]; at < offsets[row + 1]; at++) {
-          if (weights?.[at] === 0 || visits.users.includes(values[at], first)) continue;
-          visits.users.push(values[at]);
-          visits.levels.push(behaviors.all[kind].level);
-          visits.freshness.push(this.freshnessOf(slots[row], times, at));
-          visits.strides.push(degrees[row] / (offsets[row + 1] - offsets[row]));
+          let seen = starts[row];
+          while (seen < count && users[seen] !== values[at]) seen++;
+          if (seen < count || weights?.[at] === 0) continue;
+          users[count] = values[at];
+          levels[count] = behaviors.all[kind].level;
+          owners[count] = slots[row];
+          moments[count] = times ? times[at] : Number.NaN;
+          strides[count++] = degrees[row] / (offsets[row + 1] - offsets[row]);
         }
       }
-      visits.ends.push(visits.users.length);
     }
-    return visits;
+    const { distinct, places } = distinctOf(users.subarray(0, count));
+    const freshness = this.freshnessOf(owners.subarray(0, count), moments);
+    const visits: Visits = [slots, starts, places, levels.subarray(0, count), freshness, strides.subarray(0, count)];
+    return { visits, users: distinct };
   }
 
   private async neighborsOf(users: Int32Array): Promise<Neighbors> {
@@ -155,92 +138,25 @@ export class FreshPairs {
           degrees[row] = stored.reduce((total, each) => total + each[at], 0);
     }
     const slots = this.catalogue.slotsOf(events.items);
-    const freshness = new Float64Array(slots.length);
-    for (let at = 0; at < slots.length; at++) freshness[at] = this.freshnessOf(slots[at], events.times, at);
-    return { ...events, slots, freshness, degrees };
+    const freshness = this.freshnessOf(slots, events.times);
+    return [offsets, slots, events.levels, freshness, degrees, events.times !== undefined];
   }
 
-  /** The row of the `item`th of those that were walked from. `places` are those of the visits' users among `neighbors`. */
-  private count(
-    kind: PairKind,
-    slot: number,
-    visits: Visits,
-    item: number,
-    places: Int32Array,
-    { offsets, slots, freshness, levels, times, degrees }: Neighbors,
-  ): FreshRow {
-    const isOrdered = kind === "transitions";
-    const first = item > 0 ? visits.ends[item - 1] : 0;
-    const most = (visits.ends[item] - first) * WALK.history * this.behaviors.all.length;
-    met = grown(met, most);
-    sums = grown(sums, 4 * most);
-    const found = met;
-    const totals = sums;
-    let seen = marks;
-    let count = 0;
-    for (let visit = first; visit < visits.ends[item]; visit++) {
-      const start = offsets[places[visit]];
-      const end = offsets[places[visit] + 1];
-      let own = start;
-      while (isOrdered && own < end && slots[own] !== slot) own++;
-      if (own === end) continue;
-      const degree = degrees[places[visit]];
-      const spread = 1 / Math.sqrt(degree);
-      const stale = 1 - visits.freshness[visit];
-      const level = visits.levels[visit];
-      // With times, the items that were not read are old. Without, they are like those that were.
-      const stride = visits.strides[visit] * (times ? 1 : degree / (end - start));
-      for (let at = start; at < end; at++) {
-        const other = slots[at];
-        if (2 * other >= seen.length) seen = marks = grown(seen, 2 * other + 2);
-        // A repeated item counts once, by its latest event.
-        if (other === slot || seen[2 * other + 1] === visit + 1) continue;
-        seen[2 * other + 1] = visit + 1;
-        const isNew = 1 - stale * (1 - freshness[at]);
-        if (isNew === 0 || (isOrdered && Math.abs(own - at) > MAX_STEPS)) continue;
-        if (seen[2 * other] === 0) {
-          found[count] = other;
-          seen[2 * other] = ++count;
-        }
-        const cell = 4 * (seen[2 * other] - 1);
-        const share = isOrdered ? transitionWeight(own - at) : spread;
-        const amount = isNew * share * Math.sqrt(level * levels[at]);
-        totals[cell] += amount;
-        totals[cell + 1] += isOrdered ? (at < own ? amount : 0) : amount * share;
-        totals[cell + 2]++;
-        totals[cell + 3] += stride;
-      }
-    }
-    for (let visit = first; visit < visits.ends[item]; visit++) {
-      for (let at = offsets[places[visit]]; at < offsets[places[visit] + 1]; at++) {
-        if (2 * slots[at] >= seen.length) continue;
-        seen[2 * slots[at]] = 0;
-        seen[2 * slots[at] + 1] = 0;
-      }
-    }
-    return this.scaled(isOrdered ? transitionScale : cooccurrenceScale, slot, count);
-  }
-
-  /** Takes the first `count` of `met` and their `sums`. */
-  private scaled(scale: PairScale, slot: number, count: number): FreshRow {
+  /** Scales the `row`th row in place. */
+  private scaled(table: Required<PairTable>, row: number, slot: number, scale: PairScale): FreshRow {
     const { growth } = this.live;
-    const rows = integers(count);
-    const values = floats(count);
-    const second = floats(count);
-    const found = met;
-    const totals = sums;
+    const start = table.offsets[row];
+    const end = table.offsets[row + 1];
+    const rows = table.rows.subarray(start, end);
+    const values = table.values.subarray(start, end);
+    const second = table.second.subarray(start, end);
     const from = scale.from(growth.degreeOf(slot));
-    const degrees = growth.degreesOf(found, count);
-    for (let at = 0; at < count; at++) {
-      const users = totals[4 * at + 2];
-      // A pair that was met once may be chance, so the first user stands for no others.
-      const stride = users === 1 ? 1 : 1 + (totals[4 * at + 3] / users - 1) * (1 - 1 / users);
-      const factor = stride * from * scale.to(degrees[at]);
-      rows[at] = found[at];
-      values[at] = totals[4 * at] * factor;
-      second[at] = totals[4 * at + 1] * factor;
+    const degrees = gathered(growth.degrees, rows);
+    for (let at = 0; at < rows.length; at++) {
+      const factor = from * scale.to(degrees[at]);
+      values[at] *= factor;
+      second[at] *= factor;
     }
-    totals.fill(0, 0, 4 * count);
     return { rows, values, second };
   }
 }

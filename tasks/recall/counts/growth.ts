@@ -11,22 +11,19 @@ export interface Growth {
   kept: number;
 }
 
-/** The cells of an item's row. `CHANCE` is that of one of its undated events being new. */
+/** The cells of an item's row. */
 export const FRESH = 0;
 export const RECENT = 1;
 export const KEPT = 2;
-export const CHANCE = 3;
-const WIDTH = 4;
+const WIDTH = 3;
 
 /** A reader that has been away for more changes than this starts afresh. */
 const MAX_LOGGED = 1 << 16;
 
-let gathered = new Float64Array(0);
-
 export class GrowthTable {
   readonly totals = { fresh: 0, recent: 0 };
   /** The rows, one after another. The first is that of every item whose edges have not changed. */
-  cells = Float64Array.of(0, 0, 1, 0);
+  cells = Float64Array.of(0, 0, 1);
   /** How many items differ from training. */
   size = 0;
   /** How many times an item has been set. */
@@ -36,8 +33,14 @@ export class GrowthTable {
   private readonly owners: number[] = [];
   private readonly log = new Int32Array(MAX_LOGGED);
 
-  /** `degrees` are those of training. */
-  constructor(private readonly degrees: Float32Array) {}
+  /** By slot: an item's number of users, with those who came after training. Slots past its end have none. */
+  degrees: Float32Array;
+  /** Likewise, the chance that one of its undated events is new. */
+  chances = new Float32Array(0);
+
+  constructor(private readonly trainedDegrees: Float32Array) {
+    this.degrees = trainedDegrees;
+  }
 
   /** Where an item's row starts in `cells`. */
   rowOf(slot: number): number {
@@ -49,19 +52,8 @@ export class GrowthTable {
     return this.cells[row + FRESH] > 0 || this.cells[row + KEPT] < 1;
   }
 
-  /** An item's number of users, with those who came after training. */
   degreeOf(slot: number): number {
-    const { cells, degrees } = this;
-    const row = this.rowOf(slot);
-    return (slot < degrees.length ? degrees[slot] : 0) * cells[row + KEPT] + cells[row + FRESH];
-  }
-
-  /** Of each, in an array that the next call overwrites. In a loop of their own, the reads wait for memory together. */
-  degreesOf(slots: Int32Array, count = slots.length): Float64Array {
-    gathered = grown(gathered, count);
-    const degrees = gathered;
-    for (let at = 0; at < count; at++) degrees[at] = this.degreeOf(slots[at]);
-    return degrees;
+    return slot < this.degrees.length ? this.degrees[slot] : 0;
   }
 
   /** Those that differ from training, in no order. */
@@ -78,6 +70,7 @@ export class GrowthTable {
   }
 
   set(slot: number, { fresh, recent, undated, kept }: Growth): void {
+    const { trainedDegrees } = this;
     this.log[this.position++ % MAX_LOGGED] = slot;
     const differs = fresh > 0 || kept < 1;
     this.size += Number(differs) - Number(this.has(slot));
@@ -86,6 +79,9 @@ export class GrowthTable {
       this.rows = grown(this.rows, slot + 1);
       this.rows[slot] = this.owners.push(slot);
       this.cells = grown(this.cells, WIDTH * (this.owners.length + 1));
+      if (this.degrees === trainedDegrees) this.degrees = trainedDegrees.slice();
+      this.degrees = grown(this.degrees, slot + 1);
+      this.chances = grown(this.chances, slot + 1);
     }
     const { cells, totals } = this;
     const row = this.rowOf(slot);
@@ -94,6 +90,8 @@ export class GrowthTable {
     cells[row + FRESH] = fresh;
     cells[row + RECENT] = recent;
     cells[row + KEPT] = kept;
-    cells[row + CHANCE] = undated > 0 ? undated / (this.degreeOf(slot) - fresh + undated) : 0;
+    const left = (slot < trainedDegrees.length ? trainedDegrees[slot] : 0) * kept;
+    this.degrees[slot] = left + fresh;
+    this.chances[slot] = undated > 0 ? undated / (left + undated) : 0;
   }
 }
