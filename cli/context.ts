@@ -39,7 +39,7 @@ export function addGlobalOptions(program: Command): void {
     ).argParser(bytes),
     new Option(
       "--cache <size>",
-      "of that, for cached neighbours and features (default: a fifth, up to 2GB; for a server, up to 512MB)",
+      "of that, for cached neighbours and features (default: a fifth, up to 2GB; for a server, up to 1GB)",
     ).argParser(bytes),
   ];
   for (const option of options) program.addOption(option.env(`GRAPHKIN_${option.name().toUpperCase()}`));
