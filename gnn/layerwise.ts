@@ -15,7 +15,7 @@ import type { Network } from "./network.js";
 import { NodeRanges } from "./node-ranges.js";
 import { OwnedRows } from "./owned-rows.js";
 
-const BATCH = 2048;
+const BATCH = 4096;
 
 type Head = (targets: Int32Array, hidden: tf.Tensor2D) => Promise<tf.Tensor2D>;
 

@@ -181,19 +181,34 @@ export class FeatureCache implements RowSource {
     this.limit = nodeCount;
     this.holdsAll = true;
     const { matrix, owners, isStale, taken } = this;
-    this.isDirect = (writer.view?.nodeCount ?? Number.POSITIVE_INFINITY) <= nodeCount;
-    if (this.isDirect) this.taken = 0;
-    this.allocate(nodeCount, new Matrix(nodeCount, writer.width, values));
-    if (this.isDirect) {
-      this.isStale = new Uint8Array(nodeCount).fill(1);
-      this.mayBeStale = true;
+    const scratch = new Matrix(nodeCount, writer.width, values);
+    if (!this.hasEveryNumber) this.allocate(nodeCount, scratch);
+    else {
+      const wasDirect = this.isDirect;
+      this.startDirect(scratch);
       for (let slot = 0; slot < taken; slot++) {
         if (isStale[slot]) continue;
-        this.matrix.row(owners[slot]).set(matrix.row(slot));
-        this.isStale[owners[slot]] = 0;
+        const node = wasDirect ? slot : owners[slot];
+        scratch.row(node).set(matrix.row(slot));
+        this.isStale[node] = 0;
       }
     }
     release(matrix.values);
+  }
+
+  /** Whether a table of `nodeCount` rows has one for each number that a node can have. */
+  private get hasEveryNumber(): boolean {
+    const { view } = this.writer;
+    return view?.grows === false && view.nodeCount !== undefined && view.nodeCount <= this.nodeCount;
+  }
+
+  private startDirect(matrix: Matrix): void {
+    this.taken = 0;
+    this.allocate(0, matrix);
+    this.isStale = new Uint8Array(matrix.rows).fill(1);
+    this.mayBeStale = true;
+    this.isDirect = true;
+    this.taken = matrix.rows;
   }
 
   private fitInto(bytes: number): void {
@@ -208,8 +223,11 @@ export class FeatureCache implements RowSource {
       this.free.length = 0;
       this.taken = 0;
       this.hand = 0;
+      this.isDirect = false;
     }
-    if (this.taken === 0) this.allocate(capacity);
+    if (this.taken > 0) return;
+    if (this.holdsAll && this.hasEveryNumber) this.startDirect(new Matrix(capacity, this.writer.width));
+    else this.allocate(capacity);
   }
 
   /** Calls take turns, since one could otherwise evict a row that another is about to read. What changes during a turn is forgotten before the next. */

@@ -13,22 +13,28 @@ defineGradient("Affine", { inputs: ["x", "weight"], output: false }, (grad, [x, 
   plus: () => tf.clone(grad),
 }));
 
-defineGradient(
-  "Convolve",
-  { inputs: ["x", "self", "weight", "bias", "source", "target", "kept", "trace"], output: true },
-  (grad, [x, self, weight, bias, source, target, kept, trace, output], options) => {
-    const inputs = { x, self, weight, bias, source, target, kept, trace, output, grad };
-    const [ofSelf, ofWeight, ofBias, ofSource, ofTarget] = runKernel("ConvolveGrad", inputs, options);
-    return {
-      x: () => runKernel("ConvolveInputGrad", inputs, options),
-      self: () => ofSelf,
-      weight: () => ofWeight,
-      bias: () => ofBias,
-      source: () => ofSource,
-      target: () => ofTarget,
-    };
-  },
-);
+for (const [name, more] of [
+  ["Convolve", []],
+  ["Attend", ["source", "target", "kept"]],
+] as const) {
+  defineGradient(
+    name,
+    { inputs: ["x", "self", "weight", "bias", "trace", ...more], output: true },
+    (grad, saved, options) => {
+      const [x, self, weight, bias, trace, source, target, kept] = saved.slice(0, -1);
+      const inputs = { x, self, weight, bias, trace, source, target, kept, output: saved[saved.length - 1], grad };
+      const [ofSelf, ofWeight, ofBias, ofSource, ofTarget] = runKernel("ConvolveGrad", inputs, options);
+      return {
+        x: () => runKernel("ConvolveInputGrad", inputs, options),
+        self: () => ofSelf,
+        weight: () => ofWeight,
+        bias: () => ofBias,
+        source: () => ofSource,
+        target: () => ofTarget,
+      };
+    },
+  );
+}
 
 // Given the transposed matrix, each of these products is its own gradient.
 defineGradient("SegmentSum", { inputs: [], output: false }, (grad, _, { csr, mean }) => ({

@@ -44,10 +44,10 @@ export interface ConvolutionOptions {
 }
 
 /**
- * A tensor that is absent has no columns. The forward pass fills `trace` for the backward ones: with each target's mean,
+ * A tensor with no columns counts as absent. The forward pass fills `trace` for the backward ones: with each target's mean,
  * or with each entry's attention weights, in a multiple of 4 columns.
  */
-export type TracedConvolution<T> = Required<Convolution<T>> & { trace: T };
+export type TracedConvolution<T> = Convolution<T> & { trace?: T };
 
 /** For each kernel: its tensors, and then its other arguments. */
 export interface Contract<T> {
@@ -55,8 +55,10 @@ export interface Contract<T> {
   Affine: [{ x: T; weight: T; bias?: T; plus?: T }, Record<string, never>];
   /** A tensor of any values, for another kernel to fill. */
   Blank: [Record<string, never>, { shape: number[] }];
+  /** By the mean, and by attention. They have a name each, since a name fixes which tensors are saved for the gradient. */
   Convolve: [TracedConvolution<T>, ConvolutionOptions];
-  /** Five outputs: the gradients of `self`, `weight`, `bias`, `source` and `target`. */
+  Attend: [TracedConvolution<T>, ConvolutionOptions];
+  /** The gradients of `self`, `weight` and `bias`, and of any `source` and `target`. */
   ConvolveGrad: [TracedConvolution<T> & { output: T; grad: T }, ConvolutionOptions];
   /** That of `x`, which a first layer seldom needs. */
   ConvolveInputGrad: [TracedConvolution<T> & { output: T; grad: T }, ConvolutionOptions];

@@ -116,11 +116,13 @@ export function convolve(inputs: Convolution<tf.Tensor2D>, options: ConvolutionO
   const { csr, rows, heads = 1 } = options;
   if (!rows) checkRows("x", inputs.x, csr.columns);
   if (!hasKernel("Convolve")) return activate(convolveInSteps(inputs, options), options.activation);
-  const absent = runKernel("Blank", {}, { shape: [0, 0] });
-  const { source = absent, target = absent, kept = absent } = inputs;
-  const shape = inputs.source ? [csr.entries, 4 * Math.ceil(heads / 4)] : [csr.rows, inputs.x.shape[1]];
-  const trace = tf.engine().isTapeOn() ? runKernel("Blank", {}, { shape }) : absent;
-  return runKernel("Convolve", { ...inputs, source, target, kept, trace }, options);
+  const name = inputs.source ? "Attend" : "Convolve";
+  if (!tf.engine().isTapeOn()) return runKernel(name, inputs, options);
+  const blank = (...shape: number[]): tf.Tensor2D => runKernel("Blank", {}, { shape });
+  const traced = inputs.source
+    ? { trace: blank(csr.entries, 4 * Math.ceil(heads / 4)), kept: inputs.kept ?? blank(0, 0) }
+    : { trace: blank(csr.rows, inputs.x.shape[1]) };
+  return runKernel(name, { ...inputs, ...traced }, options);
 }
 
 /**

@@ -62,7 +62,7 @@ export function softmaxLoss(logits: tf.Tensor2D, targets: Matrix): tf.Scalar {
 /** The mean cross-entropy of logits [rows, classes] against each row's class. */
 export function classLoss(logits: tf.Tensor2D, labels: Int32Array): tf.Scalar {
   const targets = new Matrix(...logits.shape);
-  for (const [row, label] of labels.entries()) targets.values[row * targets.columns + label] = 1 / labels.length;
+  for (let row = 0; row < labels.length; row++) targets.values[row * targets.columns + labels[row]] = 1 / labels.length;
   return softmaxLoss(logits, targets);
 }
 

@@ -67,7 +67,9 @@ async function profile(): Promise<Record<string, number>> {
     spent[stage] = (spent[stage] ?? 0) + milliseconds / steps;
   };
   const stageOf = (name: string): string =>
-    /Convolve/.test(name) ? `the layers' ${/Grad/.test(name) ? "backward" : "forward"} kernels` : "other kernels";
+    /Convolve|Attend/.test(name)
+      ? `the layers' ${/Grad/.test(name) ? "backward" : "forward"} kernels`
+      : "other kernels";
   for (const kernel of tf.getKernelsForBackend(tf.getBackend())) {
     const { kernelFunc, kernelName } = kernel;
     kernel.kernelFunc = (call) => {

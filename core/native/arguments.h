@@ -107,9 +107,11 @@ class Arguments {
   }
 
   static const int32_t* Below(Span<int32_t> indexes, size_t limit) {
-    uint32_t top = 0;
-    for (size_t at = 0; at < indexes.length; at++) top = uint32_t(indexes.values[at]) > top ? uint32_t(indexes.values[at]) : top;
-    Require(indexes.length == 0 || (top < limit && top <= INT32_MAX), "an index is out of range");
+    // The sign bit is set by an index below 0 or above the last. That takes no vector instruction which the baseline lacks.
+    const uint32_t last = uint32_t(limit > INT32_MAX ? INT32_MAX : limit - 1);
+    uint32_t signs = 0;
+    for (size_t at = 0; at < indexes.length; at++) signs |= uint32_t(indexes.values[at]) | (last - uint32_t(indexes.values[at]));
+    Require(signs <= INT32_MAX, "an index is out of range");
     return indexes.values;
   }
 

@@ -65,7 +65,7 @@ export interface Addon {
   ): void;
   /** It also writes to `trace`. */
   convolve(...args: [...ConvolutionArguments, out: Floats]): void;
-  /** It writes to its last five arguments, which are the outputs of the kernel `ConvolveGrad`. */
+  /** It writes to its last three or five arguments, which are the outputs of the kernel `ConvolveGrad`. */
   convolveGrad(...args: [...ConvolutionArguments, output: Floats, grad: Floats, ...outs: Floats[]]): void;
   convolveInputGrad(...args: [...ConvolutionArguments, output: Floats, grad: Floats, out: Floats]): void;
   spmm(

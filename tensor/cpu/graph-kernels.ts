@@ -10,8 +10,8 @@ function convolutionArguments(
   { x, self, weight, bias, source, target, kept, trace }: TracedConvolution<TensorInfo>,
   { csr, rows, heads = 1, activation = "none" }: ConvolutionOptions,
 ): ConvolutionArguments {
-  const optional = (tensor: TensorInfo): Float32Array | undefined =>
-    tensor.shape[1] > 0 ? cpu.floats(tensor) : undefined;
+  const optional = (tensor?: TensorInfo): Float32Array | undefined =>
+    tensor?.shape[1] ? cpu.floats(tensor) : undefined;
   return [
     csr.offsets,
     csr.indexes,
@@ -33,6 +33,10 @@ function convolutionArguments(
 
 /** Graphkin's own kernels, on the addon. */
 export function graphKernels(addon: Addon): DeviceKernels<KernelMemory> {
+  const convolve: DeviceKernels<KernelMemory>["Convolve"] = (cpu, inputs, options) =>
+    cpu.output([options.csr.rows, inputs.weight.shape[1]], (out) =>
+      addon.convolve(...convolutionArguments(cpu, inputs, options), out),
+    );
   return {
     Affine(cpu, { x, weight, bias, plus }) {
       const [m, k] = x.shape;
@@ -51,16 +55,13 @@ export function graphKernels(addon: Addon): DeviceKernels<KernelMemory> {
       );
     },
     Blank: (cpu, _, { shape }) => cpu.output(shape, () => {}),
-    Convolve: (cpu, inputs, options) =>
-      cpu.output([options.csr.rows, inputs.weight.shape[1]], (out) =>
-        addon.convolve(...convolutionArguments(cpu, inputs, options), out),
-      ),
+    Convolve: convolve,
+    Attend: convolve,
     ConvolveGrad(cpu, inputs, options) {
       const { self, weight, bias, source, target, output, grad } = inputs;
       const outs: Float32Array[] = [];
-      const outputs = [self, weight, bias, source, target].map(({ shape }) =>
-        cpu.output(shape, (out) => outs.push(out)),
-      );
+      const learned = [self, weight, bias, source, target].filter((each) => each !== undefined);
+      const outputs = learned.map(({ shape }) => cpu.output(shape, (out) => outs.push(out)));
       addon.convolveGrad(...convolutionArguments(cpu, inputs, options), cpu.floats(output), cpu.floats(grad), ...outs);
       return outputs;
     },

@@ -82,10 +82,11 @@ void Convolve(Arguments& in) {
 
 void ConvolveGrad(Arguments& in) {
   const ConvolutionArguments layer(in);
-  const size_t inputs = layer.given.inputs, outputs = layer.outputs, scored = layer.given.source ? outputs : 0;
+  const size_t inputs = layer.given.inputs, outputs = layer.outputs;
   const float *trace = layer.Trace(in.Floats()), *output = in.Floats().Exactly(layer.targets, outputs), *grad = in.Floats().Exactly(layer.targets, outputs);
-  Run().convolve_grad(layer.given, trace, output, grad, {in.Output().Exactly(inputs, outputs), in.Output().Exactly(inputs, outputs),
-                                                         in.Output().Exactly(outputs), in.Output().Exactly(scored), in.Output().Exactly(scored)});
+  ConvolutionGradients out{in.Output().Exactly(inputs, outputs), in.Output().Exactly(inputs, outputs), in.Output().Exactly(outputs), nullptr, nullptr};
+  if (layer.given.source) out.source = in.Output().Exactly(outputs), out.target = in.Output().Exactly(outputs);
+  Run().convolve_grad(layer.given, trace, output, grad, out);
 }
 
 void ConvolveInputGrad(Arguments& in) {

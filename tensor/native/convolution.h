@@ -91,7 +91,7 @@ struct Part {
 void Convolve(const Convolution& in, float* trace, float* out) {
   constexpr size_t kRows = 24;
   const Layer layer(in);
-  const size_t outputs = layer.outputs, stride = layer.stride, parts = Min(CeilDiv(in.csr.rows, 2 * kRows), Max(2 * kMaxParts, in.csr.rows / (8 * kRows)));
+  const size_t outputs = layer.outputs, stride = layer.stride, parts = CeilDiv(in.csr.rows, (in.csr.rows < 1024 ? 1 : 3) * kRows);
   const Operand self({in.self, outputs, 1}, in.inputs, outputs), weight({in.weight, outputs, 1}, in.inputs, outputs);
   const bool keeps_means = trace && !in.source;
   ParallelRanges(parts, 32768, [&](size_t index, size_t) {
