@@ -55,6 +55,17 @@ export class Random {
   /** Up to `count` of the whole numbers below `length`, in random order and without replacement. The cost follows `count`. */
   places(length: number, count: number): Int32Array {
     const chosen = new Int32Array(Math.min(count, length));
+    // The same draws, where a table of every place costs less than a map of those that have moved.
+    if (length <= 32 * chosen.length) {
+      const all = new Int32Array(length);
+      for (let at = 0; at < length; at++) all[at] = at;
+      for (let at = 0; at < chosen.length; at++) {
+        const other = at + this.below(length - at);
+        chosen[at] = all[other];
+        all[other] = all[at];
+      }
+      return chosen;
+    }
     const moved = new Map<number, number>();
     for (let at = 0; at < chosen.length; at++) {
       const other = at + this.below(length - at);
