@@ -79,8 +79,6 @@ async function compare(workload: Workload, model: Trial["model"]): Promise<void>
     "<=",
     0.5,
   );
-  for (const [stage, milliseconds] of Object.entries(ours.profile ?? {}))
-    figures.add(`${name}: ms a step in ${stage}`, milliseconds);
   if (model !== "sage") return;
   addRatio(`${workload.name}, two-hop sampling`, ours.sampling, theirs.sampling, targets.sampling);
   addRatio(`${workload.name}, scoring every node`, ours.scoring, theirs.scoring, targets.scoring);
@@ -98,9 +96,10 @@ async function compareWithBlocks(workload: Workload, model: Trial["model"]): Pro
 
 async function halfCache(): Promise<void> {
   const trial = await trialOf(WORKLOADS.synthetic, "sage");
-  const whole = await oursOn(WORKLOADS.synthetic, "sage");
-  const cache = Math.floor((await stat(join(trial.directory, "features.f32"))).size / 2);
-  const tight = await measureGraphkin({ ...trial, cache });
+  const { size } = await stat(join(trial.directory, "features.f32"));
+  // Only a cache that is asked for keeps so many rows in private memory.
+  const whole = await measureGraphkin({ ...trial, cache: 4 * size });
+  const tight = await measureGraphkin({ ...trial, cache: Math.floor(size / 2) });
   figures.add("synthetic, a cache of half the features' size: slowdown", tight.epoch / whole.epoch, "<=", 1.5);
   figures.add("synthetic, that cache: private memory, MiB", tight.privateMiB, "<", whole.privateMiB);
 }

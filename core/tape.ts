@@ -20,6 +20,9 @@ interface TapeAddon {
   functionNames(): string[];
   runTape(words: Float64Array, arrays: TypedArray[]): void;
   runTapeOnThread(words: Float64Array, arrays: TypedArray[]): Promise<void>;
+  beginTape(words: Float64Array, arrays: TypedArray[]): void;
+  /** It is given the arrays only so that they are kept until then. */
+  finishTape(arrays: TypedArray[]): void;
 }
 
 let loaded: TapeAddon | undefined;
@@ -87,6 +90,14 @@ export class Tape {
 
   runOnThread(): Promise<void> {
     return tapeAddon().runTapeOnThread(...this.take());
+  }
+
+  /** Has the kernels' other threads begin the calls, if there are any. `finish` joins in, and must come before the next `begin`. */
+  begin(): { finish(): void } | undefined {
+    if (this.length === 0) return undefined;
+    const [words, arrays] = this.take();
+    tapeAddon().beginTape(words, arrays);
+    return { finish: () => tapeAddon().finishTape(arrays) };
   }
 
   /** Forgets the calls and the block. */

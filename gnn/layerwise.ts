@@ -1,6 +1,7 @@
 /** Runs a network on every node, a layer at a time, so that each edge is drawn and used once in each. */
 import * as tf from "@tensorflow/tfjs-core";
 import { populate, release } from "../core/large-arrays.js";
+import { readAhead } from "../core/read-ahead.js";
 import type { GraphView } from "../sampling/graph-view.js";
 import type { RowSource } from "../sampling/row-source.js";
 import { type HopSpec, layerHops, type Sample, type SampleSpec } from "../sampling/sample-spec.js";
@@ -19,10 +20,13 @@ const BATCH = 4096;
 
 type Head = (targets: Int32Array, hidden: tf.Tensor2D) => Promise<tf.Tensor2D>;
 
-/** Copies a tensor into `matrix` from row `offset`, and disposes of it. */
-async function store(tensor: tf.Tensor2D, matrix: Matrix, offset: number): Promise<void> {
-  matrix.values.set(await tensor.data<"float32">(), offset * matrix.columns);
-  tensor.dispose();
+/** Reads a tensor. What it returns copies that into `matrix` from row `offset`, and disposes of the tensor. */
+async function copier(tensor: tf.Tensor2D, matrix: Matrix, offset: number): Promise<() => void> {
+  const values = await tensor.data<"float32">();
+  return () => {
+    if (!tensor.isDisposed) matrix.values.set(values, offset * matrix.columns);
+    tensor.dispose();
+  };
 }
 
 /** Each worker computes and keeps the rows of the nodes that it owns, and asks the others for those of their neighbours. */
@@ -89,7 +93,8 @@ export class Layerwise {
       const result = await inputs.use(data.view.renumber(nodes, view), (table, rows) =>
         tf.tidy(() => network.project(rows ? gatherRows(table, rows) : tf.clone(table))),
       );
-      await store(result, own, place);
+      const copy = await copier(result, own, place);
+      copy();
     }
     return new OwnedRows(everyone, own, data.device);
   }
@@ -104,15 +109,25 @@ export class Layerwise {
   ): Promise<void> {
     const { data, network, view, workers } = this;
     let place = 0;
-    for await (const { spec, hops } of this.samples(targets, hop)) {
-      const block = await data.loader.blockOf(hops[0], spec, view);
-      const sources = below ? hops[0].sources : data.view.renumber(hops[0].sources, view);
-      const result = await (below ?? this.inputs).use(sources, (table, rows) =>
-        tf.tidy(() => network.propagate(layer, { ...block, rows }, table, scoring)),
-      );
-      await store(head ? await head(data.view.renumber(spec.seeds, view), result) : result, output, place);
-      place += spec.seeds.length;
-      data.loader.free({ spec, hops });
+    let copyLast = (): void => {};
+    try {
+      for await (const [{ spec, hops }, sampleNext] of readAhead(this.samples(targets, hop))) {
+        const block = await data.loader.blockOf(hops[0], spec, view);
+        const sources = below ? hops[0].sources : data.view.renumber(hops[0].sources, view);
+        const meanwhile = (): Promise<unknown> => {
+          copyLast();
+          return sampleNext();
+        };
+        const hidden = await (below ?? this.inputs).use(sources, (table, rows) =>
+          network.overlap(() => tf.tidy(() => network.propagate(layer, { ...block, rows }, table, scoring)), meanwhile),
+        );
+        const result = head ? await head(data.view.renumber(spec.seeds, view), hidden) : hidden;
+        copyLast = await copier(result, output, place);
+        place += spec.seeds.length;
+        data.loader.free({ spec, hops });
+      }
+    } finally {
+      copyLast();
     }
     const turns = Array.from({ length: workers.size }, (_, rank) => Math.ceil(targets.countOf(rank) / BATCH));
     for (let turn = turns[workers.rank]; turn < Math.max(...turns); turn++) await below?.answer();

@@ -1,11 +1,13 @@
 import type * as tf from "@tensorflow/tfjs-core";
 import { keyOf, Random } from "../core/random.js";
+import { readAhead } from "../core/read-ahead.js";
 import type { RowSource } from "../sampling/row-source.js";
 import type { SampleSpec, Visibility } from "../sampling/sample-spec.js";
 import { Adam } from "../training/adam.js";
 import { rowsToRun } from "../training/distributed/all-reduce.js";
 import type { Shard, Team } from "../training/distributed/team.js";
 import { meanLoss } from "../training/losses.js";
+import type { Pass } from "../training/pass.js";
 import { fieldsOf, type Resumable } from "../training/run.js";
 import type { Learner } from "../training/trainer.js";
 import type { Network, NetworkState } from "./network.js";
@@ -59,15 +61,15 @@ export class NetworkLearner extends NetworkScorer {
   /** Takes a step for each batch, and returns their mean loss. Each step draws its neighbours afresh. */
   train(work: Iterable<TrainingBatch>): Promise<number> {
     return meanLoss(async (note) => {
-      for await (const sample of this.data.loader.sample(this.specs(work))) {
+      for await (const [sample, sampleNext] of readAhead(this.data.loader.sample(this.specs(work)))) {
         const { loss, shard } = sample.spec;
-        const value = await this.run(sample, (logits) =>
+        const step = (logits: (pass: Pass) => tf.Tensor2D): Promise<tf.Scalar> =>
           this.optimizer.distributedStep(this.team, {
             shards: [shard],
             forward: (pass) => [logits(pass)],
             loss: ([whole]) => loss(whole),
-          }),
-        );
+          });
+        const value = await this.run(sample, (logits) => this.network.overlap(() => step(logits), sampleNext));
         note(value);
         this.data.loader.free(sample);
       }

@@ -3,6 +3,7 @@ import * as tf from "@tensorflow/tfjs-core";
 import { z } from "zod";
 import type { Bags } from "../features/bags.js";
 
+import { overlap } from "../tensor/cpu/queue.js";
 import type { LayerActivation } from "../tensor/kernel-contract.js";
 import { activate } from "../tensor/operators.js";
 import { Dense } from "../training/dense.js";
@@ -130,6 +131,13 @@ export class Network {
   /** Whether `logits` asks for the scored nodes' own input rows. */
   get readsTargets(): boolean {
     return this.cross !== undefined;
+  }
+
+  /** Gives what `compute` does, and does `meanwhile` while its kernels run. Your own code may change its arrays, so its kernels run at once. */
+  async overlap<T>(compute: () => T, meanwhile: () => unknown): Promise<T> {
+    if (this.plan.code === undefined) return overlap(compute, meanwhile);
+    await meanwhile();
+    return compute();
   }
 
   /** One layer, with its activation: [block's targets, hidden]. */

@@ -1,7 +1,6 @@
 /** Graphkin's side of the speed benchmark, in a process of its own. It prints a `Measured`. */
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import * as tf from "@tensorflow/tfjs-core";
 import { batches, mean } from "../../core/arrays.js";
 import { Random } from "../../core/random.js";
 import { Network, PLAIN_PLAN } from "../../gnn/network.js";
@@ -60,33 +59,6 @@ function* epoch(): Generator<TrainingBatch> {
     };
 }
 
-/** Runs an epoch with a clock around every kernel, and around the reading of input rows. */
-async function profile(): Promise<Record<string, number>> {
-  const spent: Record<string, number> = {};
-  const add = (stage: string, milliseconds: number): void => {
-    spent[stage] = (spent[stage] ?? 0) + milliseconds / steps;
-  };
-  const stageOf = (name: string): string =>
-    /Convolve|Attend/.test(name)
-      ? `the layers' ${/Grad/.test(name) ? "backward" : "forward"} kernels`
-      : "other kernels";
-  for (const kernel of tf.getKernelsForBackend(tf.getBackend())) {
-    const { kernelFunc, kernelName } = kernel;
-    kernel.kernelFunc = (call) => {
-      const start = performance.now();
-      const result = kernelFunc(call);
-      add(stageOf(kernelName), performance.now() - start);
-      return result;
-    };
-  }
-  const total = await seconds(() => learner.train(epoch()));
-  add(
-    "the rest: sampling, row lookup, TensorFlow.js",
-    1000 * total - steps * Object.values(spent).reduce((sum, each) => sum + each, 0),
-  );
-  return { ...spent };
-}
-
 const epochs: number[] = [];
 const sizes: number[] = [];
 for (let left = Number(given.epochs); left > 0; left--) {
@@ -119,6 +91,5 @@ if (given.extras) {
   for (let seed = 0; seed < 5; seed++) samplings.push(await seconds(() => sampleEpoch(seed)));
   measured.sampling = median(samplings.slice(2));
 }
-if (data.device.sharesMemory) measured.profile = await profile();
 await data.close();
 process.stdout.write(JSON.stringify(measured), () => process.exit());

@@ -26,8 +26,6 @@ export interface Measured {
   sampling?: number;
   /** PyG's fastest settings. */
   settings?: string;
-  /** Graphkin's milliseconds a step, by stage. */
-  profile?: Record<string, number>;
   /** Graphkin's memory after 1,000 steps, over that after the first epoch. */
   growth?: number;
 }

@@ -1,7 +1,12 @@
 // Runs a tape of calls to the addon's own functions, here or on another thread. core/tape.ts writes it, and has its
 // format. Each function checks its arguments as it does in a call from JavaScript.
+#include <memory>
+#include <string>
+#include <utility>
+
 #include "background.h"
 #include "exports.h"
+#include "pool.h"
 
 namespace graphkin {
 namespace {
@@ -83,6 +88,45 @@ napi_value RunTapeOnThread(Arguments& in) {
   return RunInBackground(in.env(), arrays, [tape = Tape(in.env(), words, arrays)] { tape.Run(); });
 }
 
+struct TapeErrand : Errand {
+  const Tape tape;
+  std::string problem;
+
+  explicit TapeErrand(Tape&& given) : Errand{Run}, tape(std::move(given)) {}
+
+  static void Run(Errand& errand) {
+    TapeErrand& own = static_cast<TapeErrand&>(errand);
+    try {
+      own.tape.Run();
+    } catch (const std::exception& error) {
+      own.problem = error.what();
+    }
+  }
+};
+
+// No destructor frees it, since a helper may still be at work when the process exits.
+thread_local TapeErrand* begun = nullptr;
+
+// Also before the arrays of a JavaScript thread that is ended are freed.
+void FinishBegun(void*) { FinishErrand(*begun); }
+
+void BeginTape(Arguments& in) {
+  Require(!begun, "another tape has not been finished");
+  const auto words = in.Doubles();
+  begun = new TapeErrand(Tape(in.env(), words, in.Next()));
+  Check(napi_add_env_cleanup_hook(in.env(), FinishBegun, nullptr));
+  BeginErrand(*begun);
+}
+
+void FinishTape(Arguments& in) {
+  const napi_env env = in.env();
+  Require(begun != nullptr, "no tape has been begun");
+  napi_remove_env_cleanup_hook(env, FinishBegun, nullptr);
+  FinishBegun(nullptr);
+  const std::unique_ptr<TapeErrand> own(std::exchange(begun, nullptr));
+  Require(own->problem.empty(), own->problem.c_str());
+}
+
 // Every function's name, at the number by which a tape calls it.
 napi_value FunctionNames(Arguments& in) {
   napi_value names, name;
@@ -94,7 +138,8 @@ napi_value FunctionNames(Arguments& in) {
   return names;
 }
 
-const Exports kExports = {{"runTape", Guarded<RunTape>}, {"runTapeOnThread", Guarded<RunTapeOnThread>}, {"functionNames", Guarded<FunctionNames>}};
+const Exports kExports = {{"runTape", Guarded<RunTape>}, {"runTapeOnThread", Guarded<RunTapeOnThread>}, {"beginTape", Guarded<BeginTape>},
+                          {"finishTape", Guarded<FinishTape>}, {"functionNames", Guarded<FunctionNames>}};
 
 }  // namespace
 }  // namespace graphkin

@@ -2,6 +2,7 @@ import { MathBackendCPU } from "@tensorflow/tfjs-backend-cpu";
 import type * as tf from "@tensorflow/tfjs-core";
 import { largeArray } from "../../core/large-arrays.js";
 import { sizeClass } from "../size-class.js";
+import { keepOrder, settle } from "./queue.js";
 
 /** Smaller buffers are cheap to make. */
 const SMALLEST_POOLED = 1024;
@@ -27,14 +28,21 @@ export class CpuBackend extends MathBackendCPU {
   }
 
   floats({ dataId }: tf.TensorInfo): Float32Array {
+    keepOrder();
     return this.data.get(dataId).values as Float32Array;
   }
 
   /** A tensor whose values `fill` writes. The buffer comes as its last user left it. */
   output(shape: number[], fill: (values: Float32Array) => void): tf.TensorInfo {
+    keepOrder();
     const values = this.take(shape.reduce((size, length) => size * length, 1));
     fill(values);
     return { dataId: this.write(values, shape, "float32"), shape, dtype: "float32" };
+  }
+
+  override readSync(dataId: object): tf.backend_util.BackendValues {
+    settle();
+    return super.readSync(dataId);
   }
 
   override write(values: tf.backend_util.BackendValues, shape: number[], dtype: tf.DataType): object {
