@@ -1,5 +1,6 @@
 /** Runs a network on every node, a layer at a time, so that each edge is drawn and used once in each. */
 import * as tf from "@tensorflow/tfjs-core";
+import { batches } from "../core/arrays.js";
 import { populate, release } from "../core/large-arrays.js";
 import { readAhead } from "../core/read-ahead.js";
 import type { GraphView } from "../sampling/graph-view.js";
@@ -18,6 +19,7 @@ import { OwnedRows } from "./owned-rows.js";
 
 const BATCH = 4096;
 
+type Targets = Pick<NodeRanges, "countOf" | "batches">;
 type Head = (targets: Int32Array, hidden: tf.Tensor2D) => Promise<tf.Tensor2D>;
 
 /** Reads a tensor. What it returns copies that into `matrix` from row `offset`, and disposes of the tensor. */
@@ -46,14 +48,26 @@ export class Layerwise {
   }
 
   /** [count, outputs], for the first nodes of the view. `head` gets some of them, and disposes of their last layer. */
-  score(count: number, head: Head): Promise<Matrix> {
-    return this.scoreByLayers(count, head).finally(() => tf.dispose(this.borrowed));
+  async score(count: number, head: Head): Promise<Matrix> {
+    const wanted = new NodeRanges(this.view, this.workers, count);
+    const output = await this.through(wanted, head).finally(() => tf.dispose(this.borrowed));
+    if (this.workers.size === 1) return output;
+    const whole = new Matrix(count, output.columns);
+    wanted.gather("the scores", output.values, whole.values);
+    release(output.values);
+    return whole;
   }
 
-  private async scoreByLayers(count: number, head: Head): Promise<Matrix> {
-    const { network, workers, everyone } = this;
+  /** [nodes, outputs], for some of the first `count`. A worker that is alone runs the last layer on just those. */
+  async scoreSome(nodes: Int32Array, count: number, head: Head): Promise<Matrix> {
+    if (this.workers.size > 1) return (await this.score(count, head)).pickRows(nodes);
+    const wanted: Targets = { countOf: () => nodes.length, batches: (size) => batches(nodes, size) };
+    return this.through(wanted, head).finally(() => tf.dispose(this.borrowed));
+  }
+
+  private async through(wanted: Targets, head: Head): Promise<Matrix> {
+    const { network, everyone } = this;
     const hops = layerHops(network.plan.fanout).reverse();
-    const wanted = new NodeRanges(this.view, workers, count);
     let below = await this.firstRows();
     for (let layer = 0; ; layer++) {
       const isLast = layer === hops.length - 1;
@@ -61,15 +75,8 @@ export class Layerwise {
       const output = isLast ? new Matrix(targets.countOf(), network.shape.outputs) : this.blank(network.plan.hidden);
       const applying = this.apply(layer, hops[layer], targets, below, output, isLast ? head : undefined);
       await Promise.all([populate(output.values), applying]).finally(() => below?.dispose());
-      if (!isLast) {
-        below = new OwnedRows(everyone, output, this.data.device);
-        continue;
-      }
-      if (workers.size === 1) return output;
-      const whole = new Matrix(count, output.columns);
-      wanted.gather("the scores", output.values, whole.values);
-      release(output.values);
-      return whole;
+      if (isLast) return output;
+      below = new OwnedRows(everyone, output, this.data.device);
     }
   }
 
@@ -102,7 +109,7 @@ export class Layerwise {
   private async apply(
     layer: number,
     hop: HopSpec,
-    targets: NodeRanges,
+    targets: Targets,
     below: OwnedRows | undefined,
     output: Matrix,
     head?: Head,
@@ -133,7 +140,7 @@ export class Layerwise {
     for (let turn = turns[workers.rank]; turn < Math.max(...turns); turn++) await below?.answer();
   }
 
-  private async *samples(targets: NodeRanges, hop: HopSpec): AsyncGenerator<Sample> {
+  private async *samples(targets: Targets, hop: HopSpec): AsyncGenerator<Sample> {
     const { data, network, view } = this;
     function* specs(): Generator<SampleSpec> {
       for (const [seeds] of targets.batches(BATCH))

@@ -56,7 +56,8 @@ export class NetworkScorer {
       .reduce((rows, count) => rows * (1 + Math.min(count, edgeCount / nodeCount)), 1);
     if (nodes.length * perNode > 2 * nodeCount) {
       const count = nodes.reduce((most, node) => Math.max(most, node + 1), data.count);
-      if (!grows || count === data.count) return (await this.scoreAll(count)).pickRows(nodes);
+      if (!grows || count === data.count)
+        return this.layerwise().scoreSome(nodes, count, (targets, hidden) => this.head(targets, hidden));
     }
     const { distinct, places } = distinctOf(nodes);
     const logits = new Matrix(distinct.length, network.shape.outputs);
@@ -73,8 +74,7 @@ export class NetworkScorer {
 
   /** [count, outputs], by default for the scored type. */
   scoreAll(count = this.data.count): Promise<Matrix> {
-    const layerwise = new Layerwise(this.data, this.network, this.inputs, this.workers);
-    return layerwise.score(count, (targets, hidden) => this.head(targets, hidden));
+    return this.layerwise().score(count, (targets, hidden) => this.head(targets, hidden));
   }
 
   /** The logits that distinct nodes would get if their own inputs were `rows`, with their neighbours' as they are. */
@@ -109,6 +109,10 @@ export class NetworkScorer {
       ({ blocks, features }) => compute((pass) => this.network.apply(blocks, features, bags, pass)),
       this.inputs,
     );
+  }
+
+  private layerwise(): Layerwise {
+    return new Layerwise(this.data, this.network, this.inputs, this.workers);
   }
 
   /** In one plan, which also gathers the inputs. */

@@ -1,4 +1,12 @@
-import { countBelow, deviation, mean } from "../core/arrays.js";
+import { deviation, mean } from "../core/arrays.js";
+
+/** The number of values below `value`. Its steps have no branch, which would be guessed wrong half the time. */
+function placeOf(sorted: Float64Array, value: number): number {
+  let place = 0;
+  for (let left = sorted.length; left > 1; left -= left >> 1)
+    place += (left >> 1) & -Number(sorted[place + (left >> 1) - 1] < value);
+  return sorted.length > 0 ? place + Number(sorted[place] < value) : 0;
+}
 
 /** Where a score falls among others: the shares of them that it beats, and that it beats or equals. */
 export interface Standing {
@@ -11,11 +19,11 @@ export function standings(scores: ArrayLike<number>, others: ArrayLike<number>):
   const sorted = new Float64Array(scores).sort();
   const below = new Int32Array(sorted.length + 1);
   const notAbove = new Int32Array(sorted.length + 1);
-  for (let at = 0; at < others.length; at++) {
-    if (Number.isNaN(others[at])) continue;
-    const place = countBelow(sorted, others[at]);
+  for (const other of new Float64Array(others)) {
+    if (Number.isNaN(other)) continue;
+    const place = placeOf(sorted, other);
     notAbove[place]++;
-    below[sorted[place] === others[at] ? place + 1 : place]++;
+    below[place < sorted.length && sorted[place] === other ? place + 1 : place]++;
   }
   for (let at = 1; at < sorted.length; at++) {
     below[at] += below[at - 1];
@@ -23,7 +31,7 @@ export function standings(scores: ArrayLike<number>, others: ArrayLike<number>):
   }
   return Array.from(scores, (score) => {
     if (Number.isNaN(score)) return { above: 0, atOrAbove: 0 };
-    const place = countBelow(sorted, score);
+    const place = placeOf(sorted, score);
     return { above: below[place] / others.length, atOrAbove: notAbove[place] / others.length };
   });
 }
