@@ -11,7 +11,16 @@ const column = (values: Float32Array): tf.Tensor2D => tf.tensor2d(values, [value
 
 /** Σ weight · (softplus(z) − label · z), for logits [rows, 1] and labels from 0 to 1. */
 export function binaryLoss(logits: tf.Tensor2D, labels: Float32Array, weights: Float32Array): tf.Scalar {
-  return tf.sum(tf.mul(tf.sub(tf.softplus(logits), tf.mul(logits, column(labels))), column(weights)));
+  // The gradient is written out, in a third of the operators that the engine's would take.
+  return tf.customGrad((input, save) => {
+    const z = input as tf.Tensor2D;
+    (save as tf.GradSaveFunc)([z]);
+    return {
+      value: tf.sum(tf.mul(tf.sub(tf.softplus(z), tf.mul(z, column(labels))), column(weights))) as tf.Scalar,
+      gradFunc: (grad: tf.Scalar, [saved]: tf.Tensor[]) =>
+        tf.mul(tf.sub(tf.sigmoid(saved), column(labels)), tf.mul(column(weights), grad)),
+    };
+  })(logits);
 }
 
 /** Σ weight · error² / 2, for outputs [rows, 1]. */
