@@ -9,10 +9,13 @@ import type { Shard, Team } from "../training/distributed/team.js";
 import { meanLoss } from "../training/losses.js";
 import type { Pass } from "../training/pass.js";
 import { fieldsOf, type Resumable } from "../training/run.js";
+import { shrinkHeap } from "../training/shrink-heap.js";
 import type { Learner } from "../training/trainer.js";
 import type { Network, NetworkState } from "./network.js";
 import { NetworkScorer } from "./network-scorer.js";
 import type { TrainingDataset } from "./training-dataset.js";
+
+const STEPS_BETWEEN_SHRINKS = 256;
 
 export interface TrainingBatch extends Pick<Visibility, "hidden"> {
   /** Numbered as in the view. */
@@ -72,6 +75,7 @@ export class NetworkLearner extends NetworkScorer {
         const value = await this.run(sample, (logits) => this.network.overlap(() => step(logits), sampleNext));
         note(value);
         this.data.loader.free(sample);
+        if (this.steps % STEPS_BETWEEN_SHRINKS === 0) await shrinkHeap();
       }
     });
   }
