@@ -1,6 +1,6 @@
 /** The blend's signals that belong to no channel: about the user's history, and about each item. */
-import { floats } from "../../../core/slabs.js";
-import { type Asker, filled, gathered, logged, rooted, type Scores, type Signal } from "../channels/channel.js";
+import { floats, gathered } from "../../../core/slabs.js";
+import { type Asker, filled, logged, rooted, type Scores, type Signal } from "../channels/channel.js";
 import type { GrowthTable } from "../counts/growth.js";
 import type { ItemCounts } from "../counts/item-counts.js";
 

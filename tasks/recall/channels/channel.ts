@@ -93,13 +93,6 @@ export function mapped(values: Float32Array, change: (value: number) => number):
   return changed;
 }
 
-/** Each slot's value in a table, or `absent` past its end. In a loop of their own, the reads wait for memory together. */
-export function gathered(table: Float32Array, slots: Int32Array, absent = 0): Float32Array {
-  const values = floats(slots.length);
-  for (let at = 0; at < values.length; at++) values[at] = slots[at] < table.length ? table[slots[at]] : absent;
-  return values;
-}
-
 /** The log of each value plus `offset`. */
 export function logged(values: Float32Array, offset: number): Float32Array {
   const logs = floats(values.length);

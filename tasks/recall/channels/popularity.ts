@@ -1,10 +1,10 @@
 import { concatenate, countBelow, largest } from "../../../core/arrays.js";
 import { select } from "../../../core/selection.js";
-import { floats, integers } from "../../../core/slabs.js";
+import { floats, gathered, integers } from "../../../core/slabs.js";
 import type { Catalogue } from "../catalogue.js";
 import { FRESH, type GrowthTable, KEPT, RECENT } from "../counts/growth.js";
 import type { Decayed } from "../counts/item-counts.js";
-import { type Among, type Channel, type ChannelScores, gathered, logged, type Signal } from "./channel.js";
+import { type Among, type Channel, type ChannelScores, logged, type Signal } from "./channel.js";
 import { bestOf } from "./sparse-scores.js";
 
 const SIGNALS = {

@@ -2,13 +2,12 @@
  * What the events since training add to an item's rows of the pair tables. It is found by a walk from the item to its
  * users and on to their latest items: exact for an item with few users, and otherwise estimated from a sample of them.
  */
-import { floats, integers } from "../../../core/slabs.js";
+import { floats, gathered, integers } from "../../../core/slabs.js";
 import { reversed } from "../../../gnn/towers/metapaths.js";
 import { distinctOf } from "../../../graph-store/hop.js";
 import type { GraphView } from "../../../sampling/graph-view.js";
 import type { Behaviors } from "../behaviors.js";
 import type { Catalogue } from "../catalogue.js";
-import { gathered } from "../channels/channel.js";
 import type { Events } from "../events.js";
 import { readEdges, readEvents } from "../histories.js";
 import { countFreshRows, type Neighbors, type Visits } from "./fresh-rows.js";
