@@ -12,7 +12,7 @@ const NOT_MESSAGES = [
   "core/controls.ts",
   "features/sentence-encoder.ts",
   "platform/kubernetes/pods.ts",
-  "serving/model-pool.ts",
+  "serving/garbage-collection.ts",
   "console/pages/jobs/compare.tsx",
   "training/distributed/mpi.ts",
   "training/html.ts",

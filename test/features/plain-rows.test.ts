@@ -45,7 +45,8 @@ async function fitted(features, nodeFeatures = {}) {
     const into = new Matrix(USERS, inputs.width);
     into.values.fill(7);
     await inputs.writeEncoded(range(0, USERS), into, range(0, USERS).reverse());
-    return { bits: Buffer.from(into.values.buffer), left: write.mock.calls[0]?.[0].length ?? 0 };
+    const left = write.mock.calls.reduce((total, [rows]) => total + rows.length, 0);
+    return { bits: Buffer.from(into.values.buffer), left };
   };
   return { store, graph, encode };
 }
