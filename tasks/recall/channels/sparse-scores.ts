@@ -97,6 +97,6 @@ export class SparseSum {
 
   private reserve(slot: number): void {
     this.totals = grown(this.totals, slot + 1);
-    this.touched = grown(this.touched, this.totals.length + 1);
+    this.touched = grown(this.touched, this.totals.length);
   }
 }

@@ -1,7 +1,6 @@
 /** Counts the new pairs that walks from some items met: in ../native/fresh-rows.cc, or without the addon, in plain loops. */
 import { requireAddon } from "../../../core/addon.js";
-import { range } from "../../../core/arrays.js";
-import { MAX_STEPS, type PairTable, transitionWeight } from "./pairs.js";
+import { MAX_STEPS, type PairTable, STEP_WEIGHTS } from "./pairs.js";
 
 /** The users of some items. Those of item i start at `offsets[i]`. Each stands for `strides` of the item's. */
 export type Visits = readonly [
@@ -72,7 +71,6 @@ export const countFreshRowsPortably: CountFreshRows = (visits, neighbors, steps,
 };
 
 const count = requireAddon<{ countFreshRows: CountFreshRows }>()?.countFreshRows ?? countFreshRowsPortably;
-const STEPS = Float64Array.from(range(-MAX_STEPS, MAX_STEPS + 1), transitionWeight);
 
 /** A row for each item of the visits. */
 export function countFreshRows(visits: Visits, neighbors: Neighbors, isOrdered: boolean): Required<PairTable> {
@@ -83,6 +81,6 @@ export function countFreshRows(visits: Visits, neighbors: Neighbors, isOrdered: 
   const rows = new Int32Array(most);
   const values = new Float32Array(most);
   const second = new Float32Array(most);
-  count(visits, neighbors, isOrdered ? STEPS : undefined, [offsets, rows, values, second]);
+  count(visits, neighbors, isOrdered ? STEP_WEIGHTS : undefined, [offsets, rows, values, second]);
   return { offsets, rows, values, second };
 }

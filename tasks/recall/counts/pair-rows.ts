@@ -3,7 +3,7 @@
  * its user's other items. ../native/pair-rows.cc does the same, several times as fast.
  */
 import { requireAddon } from "../../../core/addon.js";
-import { largest, pick, range } from "../../../core/arrays.js";
+import { largest, pick } from "../../../core/arrays.js";
 import { largeArray, release } from "../../../core/large-arrays.js";
 import { SparseSum } from "../channels/sparse-scores.js";
 import {
@@ -11,6 +11,7 @@ import {
   MAX_STEPS,
   type PairKind,
   type PairTable,
+  STEP_WEIGHTS,
   transitionScale,
   transitionWeight,
 } from "./pairs.js";
@@ -141,7 +142,7 @@ export const countRows: CountRows = (log, start, end, tables) => {
   addon.countPairRows(
     parts.map(({ offsets, items, levels }) => [offsets, items, levels]),
     ...[keep, starts, start, end - start, MAX_EVENTS, MAX_ITEMS, MAX_STEPS],
-    Float64Array.from(range(-MAX_STEPS, MAX_STEPS + 1), transitionWeight),
+    STEP_WEIGHTS,
     tables.map(([kind, { offsets, rows, values, second }]) => [
       kind === "transitions",
       Float64Array.from(degrees.subarray(start, end), SCALES[kind].from),

@@ -1,5 +1,6 @@
 /** Item-to-item tables: users who have this also have that, or went on to it. */
 import { z } from "zod";
+import { range } from "../../../core/arrays.js";
 import { float32Shape, int32Shape } from "../../../core/shapes.js";
 
 export type PairKind = "cooccurrence" | "transitions";
@@ -34,3 +35,5 @@ export const transitionScale: PairScale = {
 
 /** For an item that came `steps` events later, or earlier if that is negative. */
 export const transitionWeight = (steps: number): number => (steps > 0 ? 1 / steps : -0.5 / steps);
+/** The same as a table, from `MAX_STEPS` events earlier to as many later. */
+export const STEP_WEIGHTS = Float64Array.from(range(-MAX_STEPS, MAX_STEPS + 1), transitionWeight);
