@@ -10,8 +10,8 @@ const SETTLING = 500;
 const COLLECTING = 1000;
 
 /**
- * Without it, every 64 MiB of typed arrays bring on a full collection, however much the process holds. Node 24 is the
- * only release that has this flag and does not set it.
+ * Without it, every 64 MiB of typed arrays bring on a full collection, however much the process holds. V8 complains of
+ * a flag that it does not know, so this is set only on Node 24, where it has been measured.
  */
 const PROPORTIONAL = "external-memory-accounted-in-global-limit";
 let isProportional = false;
