@@ -21,8 +21,7 @@
  * A head sorts after its parts because a bulk load knows it last, and writes in key order.
  */
 import { createHash } from "node:crypto";
-import type { Relation, Schema } from "../core/schema.js";
-import { relationsOf } from "../core/schema.js";
+import { type Relation, relationsOf, type Schema } from "../core/schema.js";
 
 export const META_TABLE = "meta";
 export const META_KEY = Buffer.from("graph");

@@ -2,7 +2,7 @@ import { range } from "../core/arrays.js";
 import { badInput, GraphkinError } from "../core/errors.js";
 import { enlarged, largeArray } from "../core/large-arrays.js";
 import { keyOf } from "../core/random.js";
-import { directionsOf, findNamed, MAX_NODES, nodeType, type Relation, relation } from "../core/schema.js";
+import { directionsOf, findNamed, MAX_NODES, nodeType, type Relation, relation, relationsOf } from "../core/schema.js";
 import { joinPieces, type Lists, type Moments, momentAt, type Piece } from "../graph-store/edge-lists.js";
 import type { Graph } from "../graph-store/graph.js";
 import { NeighborCache } from "../graph-store/neighbor-cache.js";
@@ -52,8 +52,7 @@ export interface TypedNodes {
 /** The edge types from which something can reach nodes of `type`. */
 export function connectedEdges(graph: Graph, type: string): string[] {
   const reached = new Set([nodeType(graph.schema, type).name]);
-  for (const at of reached)
-    for (const { from, to } of graph.schema.edges.flatMap(directionsOf)) if (from === at) reached.add(to);
+  for (const at of reached) for (const { to } of relationsOf(graph.schema, at)) reached.add(to);
   return graph.schema.edges.filter(({ from }) => reached.has(from)).map(({ name }) => name);
 }
 
@@ -115,7 +114,7 @@ export class GraphView {
     const cacheBytes = typeof cache === "number" ? cache : cache.bytesFor("neighbors");
     const shared = this.grows && cache instanceof CacheBudget ? cache : undefined;
     // Other models may come to read the relations that this one does not.
-    const rivals = shared ? graph.schema.edges.flatMap(directionsOf) : this.relations;
+    const rivals = shared ? relationsOf(graph.schema) : this.relations;
     this.samplers = this.relations.map((each) => {
       const make = (): NeighborSampler => cachedSampler(graph, each, moment, cacheBytes, rivals);
       return shared?.liveSampler(graph, each.name, make) ?? make();

@@ -4,8 +4,7 @@
  * A node that is gone is first stamped as idle. A writer takes the stamp off before it writes to the node, and the
  * sweep releases only a node whose stamp is still there. Both change one record atomically, so only one can win.
  */
-import type { NodeType } from "../../core/schema.js";
-import { relationsOf } from "../../core/schema.js";
+import { type NodeType, relationsOf } from "../../core/schema.js";
 import type { Graph } from "../graph.js";
 import { HistoryEdit, historySlot } from "../history/edit.js";
 import { decodeState, encodeState, type NodeState } from "../node-state.js";

@@ -1,7 +1,6 @@
 import type { JS } from "@duckdb/node-api";
 import { sum } from "../../core/arrays.js";
-import type { Closable } from "../../core/closing.js";
-import { closing } from "../../core/closing.js";
+import { type Closable, closing } from "../../core/closing.js";
 import { GraphkinError, messageOf, quoted } from "../../core/errors.js";
 import { Condition, type ExpressionValue, identifierOf, type ValueType } from "../../core/expression.js";
 import { type AttributeKind, VALUE_TYPES } from "../../core/schema.js";

@@ -3,8 +3,7 @@
 import { countBelow, dot, groupBy, range } from "../../core/arrays.js";
 import { badInput } from "../../core/errors.js";
 import { remembered } from "../../core/remembered.js";
-import type { AttributeValue, Relation } from "../../core/schema.js";
-import { relationsOf } from "../../core/schema.js";
+import { type AttributeValue, type Relation, relationsOf } from "../../core/schema.js";
 import { DAY } from "../../core/time.js";
 import type { RawValue } from "../../features/extractors/extractor.js";
 import type { Column } from "../../features/feature-set.js";

@@ -1,6 +1,5 @@
 /** The edge that a sample stands for may be in the graph, where it would give the label away. */
-import type { Relation, Schema } from "../../core/schema.js";
-import { relationsOf } from "../../core/schema.js";
+import { type Relation, relationsOf, type Schema } from "../../core/schema.js";
 import { type EdgeMask, edgeMask } from "../../sampling/edge-mask.js";
 
 /** The steps from users to items in which a sample's time does not hide its own edge. */

@@ -2,8 +2,7 @@
 import type { JobRecord } from "../../../platform/queue/records.js";
 import type { ReplyOf } from "../../api.js";
 import { bytes, decimal, duration } from "../../format.js";
-import type { Load } from "../../parts/load.js";
-import { useCall } from "../../parts/load.js";
+import { type Load, useCall } from "../../parts/load.js";
 
 export type Job = JobRecord;
 export type TracedJob = ReplyOf<"jobs/get">;

@@ -6,8 +6,12 @@ import type { Graph } from "../../../graph-store/graph.js";
 import { type IdList, idList } from "../../../loaders/people/id-list.js";
 import { People } from "../../../loaders/people/people.js";
 import { countryCode } from "../../../loaders/people/phone.js";
-import type { ChangeOptions } from "../../../loaders/people/suppression.js";
-import { changeSuppression, countSuppressed, type SuppressionChange } from "../../../loaders/people/suppression.js";
+import {
+  type ChangeOptions,
+  changeSuppression,
+  countSuppressed,
+  type SuppressionChange,
+} from "../../../loaders/people/suppression.js";
 
 export interface SuppressOptions extends ChangeOptions {
   /** The type that their ids are of. */
