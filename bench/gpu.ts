@@ -25,8 +25,7 @@ async function compare(): Promise<void> {
     ),
     directory,
   );
-  const probe =
-    "import importlib.util as u; print(all(map(u.find_spec, ['torch_geometric', 'torch_sparse', 'pyg_lib'])) and __import__('torch').cuda.is_available())";
+  const probe = "import torch, torch_geometric; print(torch.cuda.is_available())";
   const hasPeer = await run(python, ["-c", probe]).then(
     ({ output }) => output.trim() === "True",
     () => false,
@@ -38,13 +37,10 @@ async function compare(): Promise<void> {
     figures.add(`${model} epoch on the GPU: seconds`, onGpu.epoch);
     figures.add(`${model} epoch on the GPU: times the CPU's speed`, onCpu.epoch / onGpu.epoch);
     figures.add(`${model} on the GPU: accuracy, against the CPU's`, onGpu.accuracy, ">=", onCpu.accuracy - 0.015);
-    if (hasPeer)
-      figures.add(
-        `${model} epoch on the GPU: times PyG's speed on CUDA`,
-        (await measurePyg(python, { ...trial, device: "cuda" })).epoch / onGpu.epoch,
-        ">=",
-        1,
-      );
+    if (!hasPeer) continue;
+    const peer = await measurePyg(python, { ...trial, device: "cuda", blocks: true });
+    figures.add(`${model} epoch on the GPU: times PyG's speed on CUDA`, peer.epoch / onGpu.epoch, ">=", 1);
+    figures.add(`${model} on the GPU: accuracy, against PyG's`, onGpu.accuracy, ">=", peer.accuracy - 0.015);
   }
 }
 

@@ -40,6 +40,9 @@ for (const path of [...own, ...dependencies.map((each) => relative(".", each))])
   });
 }
 cpSync(realpathSync(process.execPath), join(stage, "node"));
+// Some builds of Node, such as conda-forge's, keep most of it in libraries. Only the C library must be the machine's own.
+for (const [, name, path] of execFileSync("ldd", [process.execPath], { encoding: "utf8" }).matchAll(/(\S+) => (\S+)/g))
+  if (!/^lib(c|m|dl|rt|pthread)\.so/.test(name)) cpSync(realpathSync(path), join(stage, "lib", name));
 // Dawn needs Vulkan's loader, and NVIDIA's driver needs EGL. A machine that is set up for CUDA alone lacks both.
 const installed = execFileSync("ldconfig", ["-p"], { encoding: "utf8" }).split("\n");
 for (const name of ["libvulkan.so.1", "libEGL.so.1", "libGLdispatch.so.0"]) {
@@ -55,6 +58,11 @@ writeFileSync(join(stage, "run"), RUN, { mode: 0o755 });
 execFileSync("strip", [join(stage, "node"), join(stage, "node_modules/@duckdb/node-bindings-linux-x64/libduckdb.so")]);
 execFileSync("tar", ["-C", "build", "-cJf", archive, "graphkin-gpu"], {
   env: { ...process.env, XZ_OPT: "-T0 --x86 --lzma2=preset=6" },
+});
+// The archive is only of use if what is in it starts.
+execFileSync("./node", ["-e", 'import("./dist/cli/context.js")'], {
+  cwd: stage,
+  env: { LD_LIBRARY_PATH: "lib" },
 });
 rmSync(stage, { recursive: true });
 

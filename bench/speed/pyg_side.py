@@ -26,11 +26,11 @@ for option in ("directory", "model", "device", "threads", "epochs", "settings"):
 for flag in ("extras", "blocks"):
     parser.add_argument(f"--{flag}", action="store_true")
 args = parser.parse_args()
-assert torch_geometric.typing.WITH_PYG_LIB, "pyg-lib is missing, and PyG would sample slowly"
 torch.manual_seed(0)
 folder = Path(args.directory)
 spec = json.loads((folder / "settings.json").read_text())
 device = torch.device("cpu" if args.device == "cpu" else "cuda")
+assert device.type == "cuda" or torch_geometric.typing.WITH_PYG_LIB, "pyg-lib is missing, and PyG would sample slowly"
 
 
 def integers(name):
@@ -99,15 +99,42 @@ class Blocks(torch.utils.data.Dataset):
             else:
                 edges = torch.stack([sources[:used], targets[:used]])
             blocks.append((edges, size[0]))
-        return BlockBatch(x=x.index_select(0, nodes), y=labels[seeds], blocks=blocks, batch_size=len(seeds))
+        return argparse.Namespace(x=x.index_select(0, nodes), y=labels[seeds], blocks=blocks, batch_size=len(seeds))
 
 
-class BlockBatch(argparse.Namespace):
-    def to(self, _):
-        return self
+class BlocksOnDevice:
+    """The same blocks, from a graph that is kept and sampled on the GPU. Each neighbour is drawn from a stratum of its list."""
+
+    def __init__(self):
+        self.offsets, self.neighbors, self.x, self.y = (each.to(device) for each in (offsets, integers("neighbors"), x, labels))
+        self.places = torch.empty(count, dtype=torch.long, device=device)
+
+    def hop(self, nodes, fanout):
+        starts = self.offsets[nodes]
+        degrees = self.offsets[nodes + 1] - starts
+        taken = degrees.clamp(max=fanout)
+        targets, strata = (torch.arange(fanout, device=device) < taken[:, None]).nonzero(as_tuple=True)
+        low, high = ((strata + step) * degrees[targets] // taken[targets] for step in (0, 1))
+        drawn = self.neighbors[starts[targets] + low + torch.randint_like(low, 2**40) % (high - low)]
+        self.places[drawn] = -1
+        self.places[nodes] = 0
+        nodes = torch.cat([nodes, drawn[self.places[drawn] < 0].unique()])
+        self.places[nodes] = torch.arange(len(nodes), device=device)
+        return nodes, torch.stack([self.places[drawn], targets])
+
+    def __getitems__(self, seeds):
+        seeds = torch.tensor(seeds, device=device)
+        nodes, blocks = seeds, []
+        for fanout in spec["fanout"]:
+            targets = len(nodes)
+            nodes, edges = self.hop(nodes, fanout)
+            blocks.insert(0, (edges, targets))
+        return argparse.Namespace(x=self.x[nodes], y=self.y[seeds], blocks=blocks, batch_size=len(seeds))
 
 
 def graph_as(layout):
+    if device.type == "cuda":
+        return BlocksOnDevice()
     if args.blocks:
         return Blocks(layout)
     data = Data(x=x, y=labels, num_nodes=count)
@@ -117,7 +144,7 @@ def graph_as(layout):
         data.adj_t = SparseTensor(rowptr=offsets, col=integers("neighbors"), sparse_sizes=(count, count), is_sorted=True, trust_data=True)
     else:
         data.edge_index = torch.stack([integers("neighbors"), torch.repeat_interleave(offsets.diff())])
-    return data.to(device, "x", "y")
+    return data
 
 
 def loader_for(data, nodes, workers=0, fanout=spec["fanout"], size=spec["batch"], shuffle=False):
@@ -128,7 +155,7 @@ def loader_for(data, nodes, workers=0, fanout=spec["fanout"], size=spec["batch"]
         )
     return NeighborLoader(
         data, fanout, input_nodes=nodes, batch_size=size, shuffle=shuffle, is_sorted=True,
-        num_workers=workers, persistent_workers=workers > 0, filter_per_worker=device.type == "cpu" if workers else None,
+        num_workers=workers, persistent_workers=workers > 0, filter_per_worker=True if workers else None,
     )
 
 
@@ -148,7 +175,6 @@ def trainer(data, nodes, workers):
 
     def epoch():
         for batch in loader:
-            batch = batch.to(device)
             optimizer.zero_grad()
             F.cross_entropy(network(batch), batch.y[: batch.batch_size]).backward()
             optimizer.step()
@@ -157,6 +183,8 @@ def trainer(data, nodes, workers):
 
 
 def fastest_settings():
+    if device.type == "cuda":
+        return "edge index, loader workers: 0"
     times = {}
     for layout in ("edge index", "sparse matrix"):
         data = graph_as(layout)
@@ -173,7 +201,6 @@ def score_all(network, data):
         edges_only = Data(**{key: data[key] for key in ("adj_t", "edge_index") if key in data}, num_nodes=count)
         parts = []
         for batch in loader_for(edges_only, None, fanout=[fanout], size=4096):
-            batch = batch.to(device)
             sources, edges = h[batch.n_id], edges_of(batch)
             if not torch.is_tensor(edges):
                 edges = edges[: batch.batch_size]
@@ -199,7 +226,7 @@ def measure():
         # A loader worker's own memory is not counted, in PyG's favour.
         sizes.append(int(re.search(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024)
     with torch.no_grad():
-        predicted = torch.cat([network(batch.to(device)).argmax(1).cpu() for batch in loader_for(data, test)])
+        predicted = torch.cat([network(batch).argmax(1).cpu() for batch in loader_for(data, test)])
     accuracy = (predicted == labels[test]).float().mean().item()
     measured = dict(firstEpoch=epochs[0], epoch=statistics.median(epochs[1:]), privateMiB=max(sizes), accuracy=accuracy, settings=args.settings)
     if args.extras:
