@@ -3,6 +3,9 @@
  * sorted. A heap or a quicksort would spend most of its time on branches that no CPU can predict.
  */
 
+import { requireAddon } from "./addon.js";
+import { integers } from "./slabs.js";
+
 const MAX_BUCKETS = 1024;
 /** A run of up to this many is sorted by insertion. */
 const SHORT_RUN = 16;
@@ -88,9 +91,19 @@ function sortFirst(start: number, end: number, wanted: number): number {
   return kept;
 }
 
-/** As `largest`, but the result is a view that the next call overwrites. */
+/** native/selection.cc. The places that are left over get -1. */
+let addon: { bestPlaces(values: Float32Array, out: Int32Array): void } | false | undefined;
+
+/** As `largest`, but the result is a view that the next call may overwrite. */
 export function select(values: ArrayLike<number>, count: number): Int32Array {
   const { length } = values;
+  addon ??= requireAddon() ?? false;
+  // Of a longer list, most values fall to one comparison below, where native code would deal them all.
+  if (addon && values instanceof Float32Array && length <= LEAST_ROOM) {
+    const out = integers(Math.min(count, length));
+    addon.bestPlaces(values, out);
+    return out.at(-1) === -1 ? out.subarray(0, out.indexOf(-1)) : out;
+  }
   const room = Math.min(length, Math.max(LEAST_ROOM, 2 * count));
   if (keys.length < room) {
     keys = new Float64Array(Math.max(room, LEAST_ROOM));

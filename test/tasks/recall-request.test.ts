@@ -11,7 +11,7 @@ import { countFreshRows, countFreshRowsPortably } from "../../tasks/recall/count
 import { GrowthTable } from "../../tasks/recall/counts/growth.js";
 import { MAX_STEPS, transitionWeight } from "../../tasks/recall/counts/pairs.js";
 import { UserScreen } from "../../tasks/recall/filters/user-screen.js";
-import { bestPlaces, portableKernels } from "../../tasks/recall/kernels.js";
+import { portableKernels } from "../../tasks/recall/kernels.js";
 import { largestGap } from "../fixtures.js";
 
 const random = new Random("request");
@@ -30,10 +30,10 @@ test.each([
     .sort((a, b) => Number(values[b] > values[a]) - Number(values[b] < values[a]) || a - b);
   for (const count of [0, 1, 100, 5000, Infinity])
     expect(largest(values, count).join()).toBe(sorted.subarray(0, count).join());
-  for (const length of [0, 1, 2, 30, 20_000]) {
+  for (const length of [0, 1, 2, 30, 8192, 20_000]) {
     const floats = Float32Array.from(values.subarray(0, length), (value, at) => (at % 7 === 3 ? -value : value));
     for (const count of [0, 1, 100, 5000, Infinity])
-      expect(bestPlaces(floats, count).join()).toBe(largest(floats, count).join());
+      expect(largest(floats, count).join()).toBe(largest(Float64Array.from(floats), count).join());
   }
 });
 

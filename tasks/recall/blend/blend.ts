@@ -1,10 +1,12 @@
 /** The learned blend: from each candidate's signals to the log odds that the user takes it. */
+
 import * as tf from "@tensorflow/tfjs-core";
 import { z } from "zod";
 import { grown } from "../../../core/arrays.js";
 import { float32Shape } from "../../../core/shapes.js";
+import { floats } from "../../../core/slabs.js";
 import { Matrix, matrixShape } from "../../../tensor/matrix.js";
-import { applyBlend } from "../kernels.js";
+import { kernels } from "../kernels.js";
 import { CHANNELS } from "../options.js";
 
 /** f(x) = x·linear + bias + relu(x·weights + biases)·outputs. */
@@ -69,6 +71,7 @@ export function inputsOf(
 export const rowOf = (values: Float32Array): tf.Tensor2D => tf.tensor2d(values, [1, values.length]);
 export const columnOf = (values: Float32Array): tf.Tensor2D => tf.tensor2d(values, [values.length, 1]);
 
+const NONE = new Float32Array(0);
 let columns = new Float32Array(0);
 
 /** For each slate, its candidates' log odds. */
@@ -76,6 +79,8 @@ export async function blendScores(
   blend: Blend,
   slates: readonly { signals: Signals; slots: Int32Array }[],
 ): Promise<Float32Array[]> {
+  const { usual, low, high, linear, bias, hidden } = blend;
+  const { weights, biases = NONE, outputs = NONE } = hidden ?? {};
   return slates.map(({ signals, slots: { length } }) => {
     columns = grown(columns, blend.signals.length * length);
     for (const [at, name] of blend.signals.entries()) {
@@ -83,7 +88,10 @@ export async function blendScores(
       if (given) columns.set(given, at * length);
       else columns.fill(Number.NaN, at * length, (at + 1) * length);
     }
-    return applyBlend(blend, columns.subarray(0, blend.signals.length * length), length);
+    const inputs = columns.subarray(0, blend.signals.length * length);
+    const scores = floats(length);
+    kernels.applyBlend(inputs, usual, low, high, linear, bias, weights?.values ?? NONE, biases, outputs, scores);
+    return scores;
   });
 }
 

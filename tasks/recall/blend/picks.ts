@@ -1,8 +1,8 @@
 /** From the channels' candidates to one list. */
+import { select } from "../../../core/selection.js";
 import { floats, integers } from "../../../core/slabs.js";
 import { numbered } from "../channels/places.js";
 import { DUE_PLACE } from "../exploration.js";
-import { bestPlaces } from "../kernels.js";
 import type { ChannelName } from "../options.js";
 import type { Signals } from "./blend.js";
 
@@ -38,7 +38,7 @@ export function pickBest(
   const offered = floats(scores.length);
   for (let place = 0; place < scores.length; place++)
     offered[place] = claims[place] > 0 ? scores[place] : Number.NEGATIVE_INFINITY;
-  const earned = bestPlaces(offered, count);
+  const earned = select(offered, count);
   const best: number[] = [];
   for (let rank = 0; rank < earned.length; rank++) best.push(earned[rank]);
   const due = signals.get(DUE_PLACE);

@@ -1,12 +1,11 @@
 import { grown } from "../../../core/arrays.js";
 import { select } from "../../../core/selection.js";
 import { floats, integers } from "../../../core/slabs.js";
-import { bestPlaces } from "../kernels.js";
 import { placesOf } from "./places.js";
 
 /** The `count` of `slots` that have the largest `values`, the best first. */
 export function bestOf(slots: Int32Array, values: Float32Array | Float64Array, count: number): Int32Array {
-  const places = values instanceof Float32Array ? bestPlaces(values, count) : select(values, count);
+  const places = select(values, count);
   const best = integers(places.length);
   for (let at = 0; at < best.length; at++) best[at] = slots[places[at]];
   return best;

@@ -1,8 +1,8 @@
-// What core/selection.ts does, for floats. Their bits are dealt into buckets, and only the buckets that are wanted are sorted.
+// `select` of core/selection.ts, for floats. Their bits are dealt into buckets, and only the buckets that are wanted are sorted.
 #include <algorithm>
 #include <cstring>
 
-#include "../../../core/native/exports.h"
+#include "exports.h"
 
 namespace graphkin {
 namespace {
