@@ -43,17 +43,10 @@ export async function choose(
   top: number,
 ): Promise<Chosen[][]> {
   if (quotas) return slates.map((slate) => byQuotas(state, slate, quotas, top));
-  const chosen = new Map<Slate, Chosen[]>();
-  for (const [standing, { blend }] of Object.entries(state.choosers)) {
-    const some = slates.filter((slate) => slate.standing === standing);
-    for (const [at, scores] of (await blendScores(blend, some)).entries()) {
-      const { slots } = some[at];
-      const picks = pickBest(some[at], scores, top);
-      chosen.set(
-        some[at],
-        picks.map(({ place, channel, logOdds }) => ({ slot: slots[place], score: sigmoid(logOdds), channel })),
-      );
-    }
-  }
-  return slates.map((slate) => chosen.get(slate) as Chosen[]);
+  const byBlend = async (slate: Slate): Promise<Chosen[]> => {
+    const [scores] = await blendScores(state.choosers[slate.standing].blend, [slate]);
+    const picks = pickBest(slate, scores, top);
+    return picks.map(({ place, channel, logOdds }) => ({ slot: slate.slots[place], score: sigmoid(logOdds), channel }));
+  };
+  return Promise.all(slates.map(byBlend));
 }

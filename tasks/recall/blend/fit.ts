@@ -18,7 +18,7 @@ export interface Example extends Answered {
 const ALWAYS: ChannelName[] = ["trending", "content", "history", "popularity"];
 /** A channel is skipped if that loses less than this, in mean log chance of a hit, on at least this many slates. */
 const SKIPPING = { loss: 0.002, least: 300, most: 1500 };
-const SCORED_AT_ONCE = 128;
+
 const PLAIN_BIAS = -6;
 
 const halfOf = ({ user }: Example): number => mix(0, user) & 1;
@@ -39,19 +39,8 @@ function restricted(examples: readonly Example[], channels: readonly ChannelName
 
 /** Each example's scores, by the blend that was fitted without its user. */
 async function crossScores(halves: readonly Blend[], examples: readonly Example[]): Promise<Float32Array[]> {
-  const scores = new Array<Float32Array>(examples.length);
-  for (const [half, blend] of halves.entries()) {
-    const others = [...examples.keys()].filter((at) => halfOf(examples[at]) !== half);
-    for (let first = 0; first < others.length; first += SCORED_AT_ONCE) {
-      const some = others.slice(first, first + SCORED_AT_ONCE);
-      const found = await blendScores(
-        blend,
-        some.map((at) => examples[at]),
-      );
-      for (const [row, at] of some.entries()) scores[at] = found[row];
-    }
-  }
-  return scores;
+  const scores = await Promise.all(examples.map((example) => blendScores(halves[1 - halfOf(example)], [example])));
+  return scores.flat();
 }
 
 /** The mean log of a hit's share of the softmax. One that is no longer a candidate counts as one of very many. */
