@@ -62,13 +62,12 @@ export function maskOf(count: number, members: Iterable<number>): Uint8Array {
 
 /** The number of values below `value`, in the ascending run from `start` up to `end`. */
 export function countBelow(sorted: ArrayLike<number>, value: number, start = 0, end = sorted.length): number {
-  let low = start;
-  for (let high = end; low < high; ) {
-    const middle = (low + high) >>> 1;
-    if (sorted[middle] < value) low = middle + 1;
-    else high = middle;
-  }
-  return low - start;
+  if (end <= start) return 0;
+  let place = start;
+  // The steps have no branch, which would be guessed wrong half the time.
+  for (let left = end - start; left > 1; left -= left >>> 1)
+    place += (left >>> 1) & -Number(sorted[place + (left >>> 1) - 1] < value);
+  return place - start + Number(sorted[place] < value);
 }
 
 /** The positions of the `count` largest values, largest first. Of equals, the earlier comes first. */

@@ -1,12 +1,4 @@
-import { deviation, mean } from "../core/arrays.js";
-
-/** The number of values below `value`. Its steps have no branch, which would be guessed wrong half the time. */
-function placeOf(sorted: Float64Array, value: number): number {
-  let place = 0;
-  for (let left = sorted.length; left > 1; left -= left >> 1)
-    place += (left >> 1) & -Number(sorted[place + (left >> 1) - 1] < value);
-  return sorted.length > 0 ? place + Number(sorted[place] < value) : 0;
-}
+import { countBelow, deviation, mean } from "../core/arrays.js";
 
 /** Where a score falls among others: the shares of them that it beats, and that it beats or equals. */
 export interface Standing {
@@ -21,7 +13,7 @@ export function standings(scores: ArrayLike<number>, others: ArrayLike<number>):
   const notAbove = new Int32Array(sorted.length + 1);
   for (const other of new Float64Array(others)) {
     if (Number.isNaN(other)) continue;
-    const place = placeOf(sorted, other);
+    const place = countBelow(sorted, other);
     notAbove[place]++;
     below[place < sorted.length && sorted[place] === other ? place + 1 : place]++;
   }
@@ -31,7 +23,7 @@ export function standings(scores: ArrayLike<number>, others: ArrayLike<number>):
   }
   return Array.from(scores, (score) => {
     if (Number.isNaN(score)) return { above: 0, atOrAbove: 0 };
-    const place = placeOf(sorted, score);
+    const place = countBelow(sorted, score);
     return { above: below[place] / others.length, atOrAbove: notAbove[place] / others.length };
   });
 }
