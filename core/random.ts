@@ -3,6 +3,8 @@
  * before it, or on which thread draws it. Stored models rely on these exact bits.
  */
 
+import { range } from "./arrays.js";
+
 function scramble(value: number): number {
   let x = Math.imul(value ^ (value >>> 16), 0x21f0aaad);
   x = Math.imul(x ^ (x >>> 15), 0x735a2d97);
@@ -27,6 +29,31 @@ export function keyOf(...parts: readonly (number | string)[]): number {
 /** A number in the open interval (0, 1). */
 export function uniformAt(key: number, counter: number): number {
   return ((mix(key, counter) >>> 0) + 0.5) / 2 ** 32;
+}
+
+/** Each place holds itself. A shuffle swaps within it and then puts it back, so its cost follows the number of steps. */
+const identity = range(0, 1 << 16);
+
+/**
+ * The first `count` steps of a Fisher-Yates shuffle of the whole numbers below `length`. From `first` on, `steps` has the
+ * place that each step swaps with, and gets the number that it draws.
+ */
+export function shuffle(steps: Int32Array, first: number, count: number, length: number): void {
+  let table: Int32Array | undefined = length <= identity.length ? identity : undefined;
+  // Where many are drawn, a table of every place costs less than a map of those that have moved.
+  if (length <= 32 * count) table ??= range(0, length);
+  const moved = table ? undefined : new Map<number, number>();
+  for (let at = 0; at < count; at++) {
+    const other = steps[first + at];
+    steps[first + at] = table ? table[other] : (moved?.get(other) ?? other);
+    if (table) table[other] = table[at];
+    else moved?.set(other, moved.get(at) ?? at);
+  }
+  // A place at or beyond `count` was overwritten only after its own value was drawn.
+  for (let at = 0; table === identity && at < count; at++) {
+    identity[steps[first + at]] = steps[first + at];
+    identity[at] = at;
+  }
 }
 
 /** Successive draws from one stream. */
@@ -55,23 +82,8 @@ export class Random {
   /** Up to `count` of the whole numbers below `length`, in random order and without replacement. The cost follows `count`. */
   places(length: number, count: number): Int32Array {
     const chosen = new Int32Array(Math.min(count, length));
-    // The same draws, where a table of every place costs less than a map of those that have moved.
-    if (length <= 32 * chosen.length) {
-      const all = new Int32Array(length);
-      for (let at = 0; at < length; at++) all[at] = at;
-      for (let at = 0; at < chosen.length; at++) {
-        const other = at + this.below(length - at);
-        chosen[at] = all[other];
-        all[other] = all[at];
-      }
-      return chosen;
-    }
-    const moved = new Map<number, number>();
-    for (let at = 0; at < chosen.length; at++) {
-      const other = at + this.below(length - at);
-      chosen[at] = moved.get(other) ?? other;
-      moved.set(other, moved.get(at) ?? at);
-    }
+    for (let at = 0; at < chosen.length; at++) chosen[at] = at + this.below(length - at);
+    shuffle(chosen, 0, chosen.length, length);
     return chosen;
   }
 

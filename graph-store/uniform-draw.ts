@@ -1,10 +1,5 @@
-import { mix, uniformAt } from "../core/random.js";
+import { mix, shuffle, uniformAt } from "../core/random.js";
 import { type Lists, listsFor, type Windows } from "./edge-lists.js";
-
-const SCRATCH_LENGTH = 1 << 16;
-
-/** The identity permutation. A draw swaps within it and then puts it back, so its cost follows the fan-out. */
-const scratch = Int32Array.from({ length: SCRATCH_LENGTH }, (_, at) => at);
 
 /**
  * Up to `fanout` positions from each window, without replacement: the first steps of a Fisher-Yates shuffle.
@@ -28,24 +23,9 @@ export function uniformPositions(
       continue;
     }
     const nodeKey = mix(key, nodes[row]);
-    const moved = degree > SCRATCH_LENGTH ? new Map<number, number>() : undefined;
-    for (let at = 0; at < count; at++) {
-      const other = (at + uniformAt(nodeKey, at) * (degree - at)) | 0;
-      if (moved) {
-        values[first + at] = start + (moved.get(other) ?? other);
-        moved.set(other, moved.get(at) ?? at);
-      } else {
-        values[first + at] = start + scratch[other];
-        scratch[other] = scratch[at];
-      }
-    }
-    if (moved) continue;
-    // A slot at or beyond `count` was overwritten only after its own value was drawn.
-    for (let at = 0; at < count; at++) {
-      const drawn = values[first + at] - start;
-      scratch[drawn] = drawn;
-      scratch[at] = at;
-    }
+    for (let at = 0; at < count; at++) values[first + at] = at + uniformAt(nodeKey, at) * (degree - at);
+    shuffle(values, first, count, degree);
+    for (let at = 0; at < count; at++) values[first + at] += start;
   }
   return { offsets, values };
 }
