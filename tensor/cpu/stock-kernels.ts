@@ -1,7 +1,10 @@
 /** Native versions of the stock kernels that models spend time in. Each returns undefined for a case that it leaves to the stock one. */
+
 import * as tf from "@tensorflow/tfjs-core";
+import { sum } from "../../core/arrays.js";
 import { type Addon, BINARY, UNARY } from "./addon.js";
 import type { KernelMemory } from "./backend.js";
+import { settle } from "./queue.js";
 
 type Inputs = Record<string, tf.TensorInfo>;
 export type Replacement = (
@@ -12,19 +15,14 @@ export type Replacement = (
 
 const sizeOf = (shape: readonly number[]): number => shape.reduce((size, length) => size * length, 1);
 
-/** The size of the last `count` axes. */
-function sizeOfLast(shape: readonly number[], count: number): number {
-  let size = 1;
-  for (let axis = Math.max(0, shape.length - count); axis < shape.length; axis++) size *= shape[axis];
-  return size;
-}
-
 /** A broadcast as rows × columns, where each operand has all or one of each, if there is such a cut: those of the result, of `a` and of `b`. */
 function asMatrices(shape: number[], a: number[], b: number[]): number[] | undefined {
   for (let count = shape.length; count >= 0; count--) {
     const sizes: number[] = [];
-    for (const each of [shape, a, b])
-      sizes.push(sizeOf(each.slice(0, Math.max(0, each.length - count))), sizeOfLast(each, count));
+    for (const each of [shape, a, b]) {
+      const cut = Math.max(0, each.length - count);
+      sizes.push(sizeOf(each.slice(0, cut)), sizeOf(each.slice(cut)));
+    }
     if (sizes.every((size, at) => size === 1 || size === sizes[at % 2])) return sizes;
   }
   return undefined;
@@ -129,15 +127,7 @@ export function stockReplacements(addon: Addon): Record<string, Replacement> {
     SplitV(cpu, { x }, { numOrSizeSplits, axis: given }: tf.SplitVAttrs) {
       const [axis] = tf.util.parseAxisParam(given, x.shape);
       const lengths = tf.backend_util.prepareSplitSize(x, numOrSizeSplits, axis);
-      return lengths.map((length, at) =>
-        cut(
-          cpu,
-          x,
-          axis,
-          lengths.slice(0, at).reduce((sum, each) => sum + each, 0),
-          length,
-        ),
-      );
+      return lengths.map((length, at) => cut(cpu, x, axis, sum(lengths.slice(0, at)), length));
     },
 
     Concat(cpu, inputs, { axis: given }: tf.ConcatAttrs) {
@@ -159,6 +149,8 @@ export function stockReplacements(addon: Addon): Record<string, Replacement> {
       const axis = onlyAxis(paddings.map(([before, after]) => before + after > 0));
       if (axis === undefined) return undefined;
       const shape = x.shape.map((length, at) => paddings[at][0] + length + paddings[at][1]);
+      // The fill is not queued, and a queued call may still read or write this buffer.
+      settle();
       return cpu.output(shape, (out) => paste(cpu, x, axis, paddings[axis][0], shape[axis], out.fill(constantValue)));
     },
   };
