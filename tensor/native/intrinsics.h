@@ -1,5 +1,6 @@
 // What simd.h needs of the instruction set in hand. Included outside any namespace.
 #pragma once
+#include "../../core/native/prefetch.h"
 
 #if defined(__AVX2__)
 #include <immintrin.h>

@@ -52,10 +52,6 @@ INLINE void Store(float* to, Vec value, size_t count) {
 #endif
 }
 
-INLINE void Prefetch(const float* row, size_t width) {
-  for (size_t at = 0; at < width; at += 16) __builtin_prefetch(row + at);
-}
-
 INLINE Vec Select(IntVec mask, Vec yes, Vec no) { return Vec((IntVec(yes) & mask) | (IntVec(no) & ~mask)); }
 
 // Adds the upper half to the lower, until one lane is left.

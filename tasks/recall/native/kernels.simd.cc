@@ -15,9 +15,7 @@ constexpr size_t kRowsAhead = 4;
 INLINE const float* RowAt(const ScaledRows& some, size_t at) { return some.values + size_t(some.rows[at]) * some.width; }
 
 INLINE void PrefetchAhead(const ScaledRows& some, size_t at) {
-  for (size_t next = at == 0 ? 0 : at + kRowsAhead; next <= at + kRowsAhead && next < some.count; next++) {
-    for (size_t column = 0; column < some.width; column += 16) __builtin_prefetch(RowAt(some, next) + column);
-  }
+  for (size_t next = at == 0 ? 0 : at + kRowsAhead; next <= at + kRowsAhead && next < some.count; next++) Prefetch(RowAt(some, next), some.width);
 }
 
 void WeightedRows(ScaledRows some, float* out) {

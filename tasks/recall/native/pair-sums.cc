@@ -3,6 +3,7 @@
 #include <array>
 
 #include "../../../core/native/exports.h"
+#include "../../../core/native/prefetch.h"
 #include "places.h"
 
 namespace graphkin {
@@ -15,10 +16,6 @@ struct Row {
   const float *values, *second, *factors;
   size_t length;
 };
-
-void Prefetch(const void* start, size_t words) {
-  for (size_t at = 0; at < words; at += 16) __builtin_prefetch(static_cast<const int32_t*>(start) + at);
-}
 
 std::vector<Row> RowsOf(Arguments& in) {
   std::vector<Row> rows;
