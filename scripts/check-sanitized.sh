@@ -12,7 +12,8 @@ LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.
 
 for source in test/fuzz/*.cc; do
   fuzzer=build/fuzz-$(basename "$source" .cc)
-  clang++ -std=c++17 -O1 -g -pthread -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all "$source" -o "$fuzzer"
+  clang++ -std=c++17 -O1 -g -pthread -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
+    -I node_modules/node-api-headers/include "$source" -o "$fuzzer"
   "$fuzzer" -seed=1 -max_total_time="${FUZZ_SECONDS:-8}" -max_len=1024 -timeout=20 -verbosity=0 -artifact_prefix="$fuzzer-"
   echo "Fuzzed $source."
 done
