@@ -30,7 +30,11 @@ export class Thread<Input, Output = void> {
   private isClosing = false;
   private readonly waiting = new Map<number, { resolve(output: Output): void; reject(error: unknown): void }>();
 
-  constructor(private readonly module: string) {}
+  /** `setup` is the thread's `workerData.setup`. */
+  constructor(
+    private readonly module: string,
+    private readonly setup?: unknown,
+  ) {}
 
   /** It throws at once where `input` cannot be copied. */
   call(input: Input): Promise<Output> {
@@ -54,8 +58,8 @@ export class Thread<Input, Output = void> {
   }
 
   private start(): Worker {
-    const { module } = this;
-    const worker = startWorker(module, { module });
+    const { module, setup } = this;
+    const worker = startWorker(module, { module, setup });
     let error: unknown = new Error(`The thread ${module} has ended.`);
     worker.on("message", (answer: Answer<Output>) => this.settle(answer));
     worker.on("error", (thrown) => {
@@ -79,11 +83,15 @@ export class Thread<Input, Output = void> {
   }
 }
 
-/** It does nothing unless this is the thread of `module`. Calls run side by side, and `close` follows the last. */
+/**
+ * It does nothing unless this is the thread of `module`. Calls run side by side, and `close` follows the last. The buffers
+ * that `moved` names go to the caller with no copy.
+ */
 export function answerCalls<Input, Output>(
   module: string,
   work: (input: Input) => Promise<Output>,
   close?: () => Promise<unknown>,
+  moved?: (output: Output) => ArrayBuffer[],
 ): void {
   if (workerData?.module !== module) return;
   const inHand = new Set<Promise<void>>();
@@ -101,7 +109,9 @@ export function answerCalls<Input, Output>(
       await close?.();
       process.exit();
     }
-    const sent = answer(call.id, call.input).then((each) => parentPort?.postMessage(each));
+    const sent = answer(call.id, call.input).then((each) =>
+      parentPort?.postMessage(each, "output" in each ? moved?.(each.output) : []),
+    );
     inHand.add(sent);
     await sent;
     inHand.delete(sent);

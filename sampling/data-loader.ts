@@ -55,7 +55,7 @@ export class DataLoader {
       for (const spec of specs) yield this.sampleOne(spec);
       return;
     }
-    if (this.thread?.hasFailed) this.thread = undefined;
+
     const ahead: Promise<Sample<Spec>>[] = [];
     for (const spec of specs) {
       if (samplesInPlace(this.view, spec)) {
