@@ -10,8 +10,6 @@
 namespace graphkin {
 
 struct Callable {
-  constexpr Callable(napi_callback callback, void (*replay)(Arguments&) = nullptr) : callback(callback), replay(replay) {}
-
   napi_callback callback;
   // For a tape of calls. It is null where the function returns a value.
   void (*replay)(Arguments&);

@@ -1,4 +1,5 @@
-// Zeroed buffers that can be freed at once: private memory within a limit, and scratch files. core/large-arrays.ts declares them.
+// Buffers that can be freed at once: private memory within a limit, and scratch files, which core/large-arrays.ts declares;
+// and a store's read-only files, which storage/lsm/file-bytes.ts does.
 #include <fcntl.h>
 #include <node_api.h>
 #include <sys/mman.h>
@@ -16,7 +17,7 @@
 namespace graphkin {
 namespace {
 
-enum Place { kMemory, kFile };
+enum Place { kMemory, kFile, kStore };
 
 struct Mapping {
   void* start;
@@ -27,7 +28,7 @@ struct Mapping {
 // For all threads. Never destroyed: finalizers run late.
 std::mutex& guard = *new std::mutex;
 std::unordered_map<void*, Mapping*>& live = *new std::unordered_map<void*, Mapping*>;
-size_t totals[2];
+size_t totals[3];
 
 void Free(Mapping& mapping) {
   if (!mapping.start) return;
@@ -46,17 +47,16 @@ void Finalize(napi_env, void*, void* hint) {
 constexpr double kAnySize = 0x1p53;
 
 // Null if its place would then hold more than `limit`.
-napi_value Map(napi_env env, int descriptor, size_t bytes, int flags, size_t limit = SIZE_MAX) {
-  const Place place = descriptor < 0 ? kMemory : kFile;
+napi_value Map(napi_env env, Place place, int descriptor, size_t bytes, int flags, size_t limit = SIZE_MAX) {
   Mapping* mapping;
   {
     const std::lock_guard<std::mutex> held(guard);
     if (totals[place] + bytes > limit) return nullptr;
-    void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, descriptor, 0);
+    void* start = mmap(nullptr, bytes, place == kStore ? PROT_READ : PROT_READ | PROT_WRITE, flags, descriptor, 0);
     if (start == MAP_FAILED) throw std::runtime_error(std::strerror(errno));
 #ifdef MADV_HUGEPAGE
     // Graph work reads all over an array, and with small pages each read would also miss the TLB.
-    madvise(start, bytes, MADV_HUGEPAGE);
+    if (place != kStore) madvise(start, bytes, MADV_HUGEPAGE);
 #endif
     totals[place] += bytes;
     live[start] = mapping = new Mapping{start, bytes, place};
@@ -69,7 +69,7 @@ napi_value Map(napi_env env, int descriptor, size_t bytes, int flags, size_t lim
 
 napi_value MapMemory(Arguments& in) {
   const size_t bytes = in.Size(kAnySize);
-  return Map(in.env(), -1, bytes, MAP_PRIVATE | MAP_ANONYMOUS, in.Size(kAnySize));
+  return Map(in.env(), kMemory, -1, bytes, MAP_PRIVATE | MAP_ANONYMOUS, in.Size(kAnySize));
 }
 
 napi_value MapScratch(Arguments& in) {
@@ -81,12 +81,27 @@ napi_value MapScratch(Arguments& in) {
   const int problem = ftruncate(descriptor, off_t(bytes)) == 0 ? 0 : errno;
 #endif
   if (problem != 0) throw std::runtime_error(std::strerror(problem));
-  return Map(in.env(), descriptor, bytes, MAP_SHARED);
+  return Map(in.env(), kFile, descriptor, bytes, MAP_SHARED);
 }
 
 napi_value MapCopy(Arguments& in) {
   const int descriptor = int(in.Size());
-  return Map(in.env(), descriptor, in.Size(kAnySize), MAP_PRIVATE | MAP_NORESERVE);
+  return Map(in.env(), kFile, descriptor, in.Size(kAnySize), MAP_PRIVATE | MAP_NORESERVE);
+}
+
+napi_value MapFile(Arguments& in) {
+  const int descriptor = int(in.Size());
+  return Map(in.env(), kStore, descriptor, in.Size(kAnySize), MAP_SHARED);
+}
+
+// Zeros take the file's place, so that its disk space comes back now, and a view that is left over reads nothing unmapped.
+void ReleaseFile(Arguments& in) {
+  void* start;
+  size_t bytes;
+  Require(napi_get_arraybuffer_info(in.env(), in.Next(), &start, &bytes) == napi_ok, "expected a mapping");
+  const std::lock_guard<std::mutex> held(guard);
+  Require(live.count(start) > 0 && live[start]->place == kStore, "expected a mapping");
+  if (mmap(start, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED) throw std::runtime_error(std::strerror(errno));
 }
 
 void Unmap(Arguments& in) {
@@ -97,7 +112,7 @@ void Unmap(Arguments& in) {
   {
     const std::lock_guard<std::mutex> held(guard);
     const auto found = live.find(start);
-    if (found == live.end()) return;
+    if (found == live.end() || found->second->place == kStore) return;
     Free(*found->second);
   }
   // Its views become empty, and so read nothing that is unmapped.
@@ -136,7 +151,8 @@ const Exports kExports = {{"mapMemory", Guarded<MapMemory>},
                           {"mapCopy", Guarded<MapCopy>},
                           {"unmap", Guarded<Unmap>},
                           {"populate", Guarded<Populate>},
-                          {"mappedBytes", Guarded<MappedBytes>}};
+                          {"mappedBytes", Guarded<MappedBytes>},
+                          {"mapFile", Guarded<MapFile>}, {"releaseFile", Guarded<ReleaseFile>}};
 
 }  // namespace
 }  // namespace graphkin
