@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "../../core/native/exports.h"
-#include "../../core/native/pool.h"
+#include "../../tensor/native/sparse-argument.h"
 
 namespace graphkin {
 namespace {
@@ -61,17 +61,15 @@ void SpreadRows(const void* context, size_t task) {
 }
 
 void Spread(Arguments& in) {
-  const auto offsets = in.Indexes(), indexes = in.Indexes();
+  const SparseArgument block(in);
   const size_t first = in.Size();
   const auto source = in.Indexes();
   const size_t words = in.Size();
   const float regulariser = float(in.Number()), keep = float(in.Number());
-  Require(offsets.length > 0 && offsets.values[0] == 0 && size_t(offsets.values[offsets.length - 1]) == indexes.length &&
-              indexes.length < INT32_MAX - kPrefetchAhead && std::is_sorted(offsets.values, offsets.values + offsets.length),
-          "the offsets do not rise from 0 to the number of entries");
-  const size_t rows = offsets.length - 1, nodes = source.Rows(words);
+  Require(block.entries < INT32_MAX - kPrefetchAhead, "the block has too many edges");
+  const size_t rows = block.rows, nodes = source.Rows(words);
   Require(first + rows <= nodes, "the block lies beyond the source");
-  const Step step{offsets.values, in.Below(indexes, nodes), rows, first, source.values, regulariser, keep, in.IndexOutput().Exactly(rows, words)};
+  const Step step{block.offsets.values, in.Below(block.indexes, nodes), rows, first, source.values, regulariser, keep, in.IndexOutput().Exactly(rows, words)};
   const auto run = words == 4 ? SpreadRows<1> : words == 8 ? SpreadRows<2> : words == 16 ? SpreadRows<4> : words == 32 ? SpreadRows<8> : nullptr;
   Require(run != nullptr, "a row has 4, 8, 16 or 32 words");
   RunTasks((rows + kTaskRows - 1) / kTaskRows, run, &step);

@@ -41,7 +41,7 @@ void Matmul(Arguments& in) {
   const bool transpose_a = in.Flag(), transpose_b = in.Flag();
   const Strided left{a.Exactly(m, k), transpose_a ? 1 : k, transpose_a ? m : 1};
   const Strided right{b.Exactly(k, n), transpose_b ? 1 : n, transpose_b ? k : 1};
-  Run().matmul(left, right, in.Output().Exactly(m, n), m, n, k);
+  Run().affine(left, right, nullptr, nullptr, in.Output().Exactly(m, n), m, n, k);
 }
 
 void Affine(Arguments& in) {

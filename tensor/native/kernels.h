@@ -56,7 +56,6 @@ static constexpr size_t PaddedHeads(size_t heads) { return (heads + 3) / 4 * 4; 
 
 struct Kernels {
   const char* name;
-  void (*matmul)(Strided a, Strided b, float* out, size_t m, size_t n, size_t k);
   void (*affine)(Strided a, Strided b, const float* bias, const float* plus, float* out, size_t m, size_t n, size_t k);
   void (*convolve)(const Convolution& in, float* trace, float* out);
   void (*convolve_grad)(const Convolution& in, const float* trace, const float* output, const float* grad, const ConvolutionGradients& out);

@@ -29,7 +29,7 @@ constexpr const char* kName = NAME_OF(ISA);
 #endif
 }  // namespace
 
-const Kernels kKernels = {kName, Matmul, Affine, Convolve, ConvolveGrad, ConvolveInputGrad, Spmm, EdgeDot, EdgeSoftmax, EdgeSoftmaxGrad,
+const Kernels kKernels = {kName, Affine, Convolve, ConvolveGrad, ConvolveInputGrad, Spmm, EdgeDot, EdgeSoftmax, EdgeSoftmaxGrad,
                           MaskedSoftmax, Extreme, MatchSum, MapUnary, MapBinary, Sum, Copy, Dropout, Adam, Histogram};
 
 }  // namespace ISA

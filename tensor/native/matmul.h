@@ -167,5 +167,3 @@ void Affine(Strided a, Strided b, const float* bias, const float* plus, float* o
   });
   if (partial) Sum(partial, out, 1, parts, m * n), Finish(whole, m, n);
 }
-
-void Matmul(Strided a, Strided b, float* out, size_t m, size_t n, size_t k) { Affine(a, b, nullptr, nullptr, out, m, n, k); }

@@ -266,22 +266,17 @@ class Search {
 
 // Query i has `counts[i]` places of the result, after those of the others. Those that it cannot fill get -1.
 void SearchVectors(Arguments& in) {
-  struct Job {
-    const Table table;
-    Span<float> queries;
-    Span<uint8_t> allowed;
-    std::vector<size_t> offsets;
-    int32_t* out;
-  } job{Table(in), in.Floats(), {}, {0}, nullptr};
+  const Table table(in);
+  const auto queries = in.Floats();
   const auto counts = in.Indexes();
-  job.queries.Exactly(counts.length, job.table.columns);
-  for (size_t at = 0; at < counts.length; at++) job.offsets.push_back(job.offsets.back() + uint32_t(counts.values[at]));
+  queries.Exactly(counts.length, table.columns);
+  std::vector<size_t> offsets = {0};
+  for (size_t at = 0; at < counts.length; at++) offsets.push_back(offsets.back() + uint32_t(counts.values[at]));
   const bool isFiltered = in.Flag();
-  job.allowed = in.Bytes();
-  job.allowed.given = isFiltered;
-  job.out = in.IndexOutput().Exactly(job.offsets.back());
-  RunTasks((counts.length + kTogether - 1) / kTogether, [](const void* context, size_t task) {
-    const auto& [table, queries, allowed, offsets, out] = *static_cast<const Job*>(context);
+  auto allowed = in.Bytes();
+  allowed.given = isFiltered;
+  int32_t* out = in.IndexOutput().Exactly(offsets.back());
+  RunTasks((counts.length + kTogether - 1) / kTogether, [&](size_t task) {
     const size_t first = task * kTogether, end = std::min(first + kTogether, offsets.size() - 1);
     const Products products = ChosenProducts();
     std::vector<Search> searches;
@@ -293,7 +288,7 @@ void SearchVectors(Arguments& in) {
       for (Search& search : searches) goesOn |= search.Scan(group, products);
     }
     for (size_t at = first; at < end; at++) std::fill(out + offsets[at] + searches[at - first].Finish(out + offsets[at]), out + offsets[at + 1], -1);
-  }, &job);
+  });
 }
 
 const Exports kExports = {{"encodeVectors", Guarded<EncodeVectors>}, {"searchVectors", Guarded<SearchVectors>}};

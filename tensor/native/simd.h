@@ -96,12 +96,6 @@ INLINE Vec Exp(Vec x) {
 // Calls body(begin, end) over ranges that cover `count` items, each of which costs about `cost` floats of work.
 template <class Body>
 void ParallelRanges(size_t count, size_t cost, const Body& body) {
-  struct Job {
-    const Body& body;
-    size_t count, grain;
-  } job{body, count, Max(1, 32768 / Max(1, cost))};
-  RunTasks(CeilDiv(count, job.grain), [](const void* context, size_t index) {
-    const Job& job = *static_cast<const Job*>(context);
-    job.body(index * job.grain, Min(job.count, (index + 1) * job.grain));
-  }, &job);
+  const size_t grain = Max(1, 32768 / Max(1, cost));
+  RunTasks(CeilDiv(count, grain), [&](size_t index) { body(index * grain, Min(count, (index + 1) * grain)); });
 }

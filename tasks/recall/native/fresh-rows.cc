@@ -1,16 +1,10 @@
 // The new pairs that walks from some items met. ../counts/fresh-rows.ts describes them, and does the same in plain loops.
 #include "../../../core/native/exports.h"
+#include "../../../tensor/native/sparse-argument.h"
 #include "places.h"
 
 namespace graphkin {
 namespace {
-
-const int32_t* Ascending(Span<int32_t> offsets, size_t rows, size_t end) {
-  offsets.Exactly(rows + 1);
-  const int32_t* checked = Arguments::Below(offsets, end + 1);
-  Require(std::is_sorted(checked, checked + rows + 1), "offsets must not fall");
-  return checked;
-}
 
 struct Pair {
   float value = 0, second = 0, users = 0, stand_for = 0;
@@ -20,19 +14,22 @@ struct Pair {
 
 void CountFreshRows(Arguments& in) {
   Arguments visits = in.List();
-  const auto items = visits.Indexes(), visit_offsets = visits.Indexes(), visitors = visits.Indexes();
+  const auto items = visits.Indexes();
+  const SparseArgument by_item(visits);
+  const auto visitors = by_item.indexes;
   const float* visit_levels = visits.Floats().Exactly(visitors.length);
   const float* visit_freshness = visits.Floats().Exactly(visitors.length);
   const float* strides = visits.Floats().Exactly(visitors.length);
-  const int32_t* starts = Ascending(visit_offsets, items.length, visitors.length);
+  const int32_t* starts = by_item.offsets.Exactly(items.length + 1);
 
   Arguments neighbors = in.List();
-  const auto event_offsets = neighbors.Indexes(), slots = neighbors.Indexes();
+  const SparseArgument by_user(neighbors);
+  const auto slots = by_user.indexes;
   const float* levels = neighbors.Floats().Exactly(slots.length);
   const float* freshness = neighbors.Floats().Exactly(slots.length);
   const auto degrees = neighbors.Indexes();
   const bool is_timed = neighbors.Flag();
-  const int32_t* offsets = Ascending(event_offsets, degrees.length, slots.length);
+  const int32_t* offsets = by_user.offsets.Exactly(degrees.length + 1);
   const int32_t* users = Arguments::Below(visitors, degrees.length);
 
   const auto steps = in.Doubles(true);
