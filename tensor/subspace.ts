@@ -1,7 +1,9 @@
 import * as tf from "@tensorflow/tfjs-core";
 import { CholeskyDecomposition, Matrix as Dense, EigenvalueDecomposition } from "ml-matrix";
 import { Random } from "../core/random.js";
+import type { Csr } from "./csr.js";
 import { Matrix } from "./matrix.js";
+import { spmm } from "./operators.js";
 
 /** aᵀb, made exactly symmetric, in double precision. */
 async function gram(a: tf.Tensor2D, b: tf.Tensor2D): Promise<Dense> {
@@ -83,4 +85,18 @@ export async function topEigenvectors(
   applied.dispose();
   const vectors = combine(basis, eigenvectorMatrix.flipRows());
   return { vectors: await Matrix.read(vectors).finally(() => vectors.dispose()), values: realEigenvalues.toReversed() };
+}
+
+/** [columns, count]: the top right singular vectors of the sparse matrix whose entries are `weights`. */
+export async function topSingularVectors(
+  csr: Csr,
+  weights: Matrix,
+  options: Omit<SubspaceOptions, "size">,
+): Promise<Matrix> {
+  const forwards = weights.tensor();
+  const backwards = weights.pickRows(csr.transposed.order).tensor();
+  const apply = (x: tf.Tensor2D): tf.Tensor2D => spmm(csr.transposed.csr, spmm(csr, x, forwards), backwards);
+  const { vectors } = await topEigenvectors(apply, { ...options, size: csr.columns });
+  tf.dispose([forwards, backwards]);
+  return vectors;
 }

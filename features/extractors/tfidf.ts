@@ -1,11 +1,10 @@
 /** A category, a text or tokens, as a bag of terms with TF-IDF weights whose squares sum to 1. */
-import * as tf from "@tensorflow/tfjs-core";
+
 import { z } from "zod";
 import type { AttributeValue } from "../../core/schema.js";
 import type { Matrix } from "../../tensor/matrix.js";
-import { spmm } from "../../tensor/operators.js";
-import { topEigenvectors } from "../../tensor/subspace.js";
-import { type Bags, stackBags } from "../bags.js";
+import { topSingularVectors } from "../../tensor/subspace.js";
+import { stackBags } from "../bags.js";
 import { commonTerms } from "../common-terms.js";
 import { termsOf } from "../terms.js";
 import { DENSE_WIDTH, type Entries, extractor } from "./extractor.js";
@@ -46,19 +45,6 @@ function weigher({ terms, rarity }: Vocabulary): (document: readonly string[]) =
   };
 }
 
-/** [terms, DENSE_WIDTH]: the top singular vectors, as in latent semantic analysis. */
-async function topicsOf({ csr, weights }: Bags, seed: number): Promise<Matrix> {
-  const forwards = weights.tensor();
-  const backwards = weights.pickRows(csr.transposed.order).tensor();
-  const options = { size: csr.columns, count: DENSE_WIDTH, rounds: 6, seed };
-  const { vectors } = await topEigenvectors(
-    (x) => spmm(csr.transposed.csr, spmm(csr, x, forwards), backwards),
-    options,
-  );
-  tf.dispose([forwards, backwards]);
-  return vectors;
-}
-
 export const tfidf = extractor({
   options: {
     as: z.enum(["text", "tokens", "category"]).default("text"),
@@ -73,8 +59,10 @@ export const tfidf = extractor({
     const rarity = Float32Array.from(kept, ([, count]) => 1 + Math.log((1 + documents.length) / (1 + count)));
     const vocabulary = { terms: kept.map(([term]) => term), rarity };
     if (!isForDenseRows || as === "category" || kept.length <= DENSE_WIDTH) return vocabulary;
-    const bags = stackBags(documents.map(weigher(vocabulary)), kept.length);
-    return { ...vocabulary, projection: await topicsOf(bags, seed) };
+    const { csr, weights } = stackBags(documents.map(weigher(vocabulary)), kept.length);
+    // Topics, as in latent semantic analysis.
+    const projection = await topSingularVectors(csr, weights, { count: DENSE_WIDTH, rounds: 6, seed });
+    return { ...vocabulary, projection };
   },
   build({ as }, vocabulary) {
     const weigh = weigher(vocabulary);

@@ -1,9 +1,7 @@
-import * as tf from "@tensorflow/tfjs-core";
 import { keyOf, uniformAt } from "../../../core/random.js";
 import { Csr } from "../../../tensor/csr.js";
 import { Matrix } from "../../../tensor/matrix.js";
-import { spmm } from "../../../tensor/operators.js";
-import { topEigenvectors } from "../../../tensor/subspace.js";
+import { topSingularVectors } from "../../../tensor/subspace.js";
 import { degreeOf, type Interactions, keepEvents } from "../events.js";
 
 /** A basis of nearly full rank would give back the user's own items, and nothing else. */
@@ -39,17 +37,6 @@ export async function fitBasis(events: Interactions, itemCount: number, seed: nu
   const smaller = Math.min(csr.rows, degrees.filter((degree) => degree > 0).length);
   const wanted = Math.max(RANK.least, Math.floor(Math.min(RANK.most, RANK.share * smaller, RANK.numbers / itemCount)));
   const rank = wanted < PARTS ? wanted : wanted - (wanted % PARTS);
-  const forwards = weights.tensor();
-  const backwards = weights.pickRows(csr.transposed.order).tensor();
-  const apply = (x: tf.Tensor2D): tf.Tensor2D => spmm(csr.transposed.csr, spmm(csr, x, forwards), backwards);
   const rounds = start ? ROUNDS.later : ROUNDS.first;
-  const { vectors } = await topEigenvectors(apply, {
-    size: itemCount,
-    count: start?.columns ?? rank,
-    rounds,
-    seed,
-    start,
-  });
-  tf.dispose([forwards, backwards]);
-  return vectors;
+  return topSingularVectors(csr, weights, { count: start?.columns ?? rank, rounds, seed, start });
 }
