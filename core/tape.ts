@@ -25,17 +25,11 @@ interface TapeAddon {
   finishTape(arrays: TypedArray[]): void;
 }
 
-let loaded: TapeAddon | undefined;
-function tapeAddon(): TapeAddon {
-  loaded ??= requireAddon<TapeAddon>() as TapeAddon;
-  return loaded;
-}
+const addon = requireAddon<TapeAddon>() as TapeAddon;
 
 /** A stand-in for the addon, which must have been built. `onCall` gets each call, with the function's number. */
 export function recordingAddon<Functions>(onCall: (number: number, args: Argument[]) => void): Functions {
-  const entries = tapeAddon()
-    .functionNames()
-    .map((name, number) => [name, (...args: Argument[]) => onCall(number, args)]);
+  const entries = addon.functionNames().map((name, number) => [name, (...args: Argument[]) => onCall(number, args)]);
   return Object.fromEntries(entries);
 }
 
@@ -85,19 +79,19 @@ export class Tape {
   }
 
   run(): void {
-    if (this.length > 0) tapeAddon().runTape(...this.take());
+    if (this.length > 0) addon.runTape(...this.take());
   }
 
   runOnThread(): Promise<void> {
-    return tapeAddon().runTapeOnThread(...this.take());
+    return addon.runTapeOnThread(...this.take());
   }
 
   /** Has the kernels' other threads begin the calls, if there are any. `finish` joins in, and must come before the next `begin`. */
   begin(): { finish(): void } | undefined {
     if (this.length === 0) return undefined;
     const [words, arrays] = this.take();
-    tapeAddon().beginTape(words, arrays);
-    return { finish: () => tapeAddon().finishTape(arrays) };
+    addon.beginTape(words, arrays);
+    return { finish: () => addon.finishTape(arrays) };
   }
 
   /** Forgets the calls and the block. */

@@ -1,7 +1,7 @@
 /** The loops that every key of a stream goes through. The addon has each in C++, and a test holds it to the definition here. */
 
+import { requireAddon } from "../core/addon.js";
 import { hashWords } from "../core/text-keys.js";
-import { loadAddon } from "../tensor/cpu/addon.js";
 
 export const portable = {
   /**
@@ -63,7 +63,7 @@ export const portable = {
   },
 };
 
-const addon = loadAddon();
+const kernels = requireAddon<typeof portable>() ?? portable;
 
 let spare = new Int32Array(0);
 
@@ -72,8 +72,8 @@ export function numberKeys(salts: Int32Array, keys: Int32Array, fields: Int32Arr
   const length = 1 + 2 ** Math.ceil(Math.log2(1.5 * places.length + 1));
   if (spare.length < length) spare = new Int32Array(length);
   const slots = spare.subarray(0, length).fill(0);
-  (addon ?? portable).numberKeys(salts, keys, fields, places, slots);
+  kernels.numberKeys(salts, keys, fields, places, slots);
   return slots[length - 1];
 }
 
-export const { hashCells, sumByKey } = addon ?? portable;
+export const { hashCells, sumByKey } = kernels;

@@ -1,5 +1,5 @@
 import type * as tf from "@tensorflow/tfjs-core";
-import { mix, uniformAt } from "../core/random.js";
+import { mix } from "../core/random.js";
 import type { Bags } from "../features/bags.js";
 import { distinctOf } from "../graph-store/hop.js";
 import { Csr } from "../tensor/csr.js";
@@ -17,8 +17,7 @@ export interface UsedRows {
 export interface Pass {
   readonly isTraining: boolean;
   dropout(x: tf.Tensor2D, rate: number): tf.Tensor2D;
-  /** One draw of dropout for the next row, for something that is not a tensor. */
-  drops(rate: number): boolean;
+
   /** This pass, for rows that stand for `names`, or the first of them. Dropout then treats a row alike in any shard of a batch. */
   about(names: Int32Array): Pass;
   /** Some distinct rows of an embedding table. Read a table once in a pass. */
@@ -28,7 +27,7 @@ export interface Pass {
 export const scoring: Pass = {
   isTraining: false,
   dropout: (x) => x,
-  drops: () => false,
+
   about: () => scoring,
   rows: (table, rows) => gatherRows(table.value, rows),
 };
@@ -36,23 +35,20 @@ export const scoring: Pass = {
 /** The pass of one training step. `onRows` hears of the embedding rows whose gradients the step needs. */
 export function trainingPass(key: number, onRows: (used: UsedRows) => void): Pass {
   let masks = 0;
-  const about = (names?: Int32Array): Pass => {
-    let row = 0;
-    return {
-      isTraining: true,
-      about,
-      dropout(x, rate) {
-        const named = names && x.shape[0] <= names.length ? names.subarray(0, x.shape[0]) : undefined;
-        return dropout(x, rate, mix(key, masks++), named);
-      },
-      drops: (rate) => (names ? uniformAt(~key, names[row++] ?? masks++) : uniformAt(key, masks++)) < rate,
-      rows(table, rows) {
-        const values = gatherRows(table.value, rows);
-        onRows({ table, rows, values });
-        return values;
-      },
-    };
-  };
+  const about = (names?: Int32Array): Pass => ({
+    isTraining: true,
+    about,
+    dropout(x, rate) {
+      const named = names && x.shape[0] <= names.length ? names.subarray(0, x.shape[0]) : undefined;
+      return dropout(x, rate, mix(key, masks++), named);
+    },
+
+    rows(table, rows) {
+      const values = gatherRows(table.value, rows);
+      onRows({ table, rows, values });
+      return values;
+    },
+  });
   return about();
 }
 

@@ -215,10 +215,6 @@ export class Packer {
   private bytes = Buffer.allocUnsafe(256);
   private end = 0;
 
-  get length(): number {
-    return this.end;
-  }
-
   byte(value: number): void {
     this.end = this.room(1).writeUInt8(value, this.end);
   }

@@ -20,7 +20,6 @@ import { embedTogether, itemRoots } from "./towers/probe.js";
 import { TowerRunner } from "./towers/runner.js";
 
 export const NETWORKS = ["gnn", "dnn"] as const;
-export type Network = (typeof NETWORKS)[number];
 
 export interface Counting {
   data: TrainingDataset;

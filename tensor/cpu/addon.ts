@@ -112,8 +112,7 @@ export interface Addon {
     out: Float64Array,
   ): void;
   /** native/keys.cc and lines.cc describe these. */
-  numberKeys(salts: Int32Array, keys: Int32Array, fields: Int32Array, places: Int32Array, slots: Int32Array): void;
-  hashCells(cells: Int32Array, stride: number, keys: Int32Array, left: Int32Array): void;
+
   findKeys(
     words: Int32Array,
     stride: number,
@@ -121,17 +120,6 @@ export interface Addon {
     keys: Int32Array,
     places: Int32Array,
     picks: Int32Array,
-  ): void;
-  sumByKey(
-    ...args: [
-      ...Sparse,
-      values: Floats,
-      gradients: Floats,
-      marks: Floats,
-      gradients: Floats,
-      shows: Floats,
-      clicks: Floats,
-    ]
   ): void;
   stepFtrl(
     ...args: [
