@@ -4,10 +4,9 @@ import { badInput } from "../core/errors.js";
 import { type Progress, silent } from "../core/progress.js";
 import { findNamed, nodeType, peopleType } from "../core/schema.js";
 import type { Graph } from "../graph-store/graph.js";
-import { STRATEGIES } from "../graph-store/neighbor-sampler.js";
 import { CacheBudget } from "../sampling/cache-budget.js";
 import { DataLoader } from "../sampling/data-loader.js";
-import { connectedEdges, GraphView, type ViewPlan } from "../sampling/graph-view.js";
+import { connectedEdges, GraphView, type ViewPlan, viewPlanShape } from "../sampling/graph-view.js";
 import { FeatureCache, type RowWriter } from "../sampling/row-source.js";
 import type { Cut } from "../sampling/sample-spec.js";
 import { type Device, type DeviceOptions, useDevice } from "../tensor/device.js";
@@ -54,13 +53,6 @@ export function splitRuntime<Options extends RuntimeOptions>({
 export type ViewOptions = Partial<
   Pick<GraphSettings, "node" | "edges" | "weighted" | "sampleWhere" | "seed" | "nodeFeatures" | "extractors">
 >;
-
-const viewPlanShape: z.ZodType<ViewPlan> = z.object({
-  node: z.string(),
-  edges: z.array(z.string()),
-  strategy: z.enum(STRATEGIES),
-  where: z.string().optional(),
-});
 
 /** What a saved model needs in order to see a graph as it did in training. */
 export const graphDatasetShape = z.object({

@@ -1,5 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import { largeArray } from "../core/large-arrays.js";
+import { hashBytes } from "../storage/lsm/record.js";
 
 const LINE_BREAK = 10;
 /** Other work gets a turn after this many ids. */
@@ -8,13 +9,6 @@ const BUILD_BATCH = 65_536;
 /** Where the id that has the byte `from` ends. `Buffer.indexOf` goes wrong past 2 GiB. */
 export const lineEnd = (ids: Uint8Array, from: number): number =>
   Uint8Array.prototype.indexOf.call(ids, LINE_BREAK, from) + 1;
-
-/** FNV-1a. */
-function hashOf(bytes: Uint8Array, start: number, end: number): number {
-  let hash = 0x811c9dc5;
-  for (let at = start; at < end; at++) hash = Math.imul(hash ^ bytes[at], 0x01000193);
-  return hash >>> 0;
-}
 
 /** Finds an id's place in a packed list: an open-addressed table of 16 bytes an id, where a `Map` would take 80. */
 export class IdIndex {
@@ -50,7 +44,7 @@ export class IdIndex {
   /** The slot that has the id, or else the free one where it belongs. */
   private slotOf(source: Uint8Array, start: number, end: number): number {
     const { bytes, starts, slots } = this;
-    let slot = hashOf(source, start, end) % slots.length;
+    let slot = hashBytes(source, start, end) % slots.length;
     while (slots[slot] > 0 && bytes.compare(source, start, end, starts[slots[slot] - 1], starts[slots[slot]]) !== 0)
       slot = (slot + 1) % slots.length;
     return slot;

@@ -2,6 +2,7 @@ import type * as tf from "@tensorflow/tfjs-core";
 import { bytesOf } from "../core/fingerprints.js";
 import { release } from "../core/large-arrays.js";
 import { MatrixRows, type RowSource } from "../sampling/row-source.js";
+import { Csr } from "../tensor/csr.js";
 import type { Device } from "../tensor/device.js";
 import { Matrix } from "../tensor/matrix.js";
 import type { NodeRanges } from "./node-ranges.js";
@@ -34,16 +35,13 @@ export class OwnedRows implements RowSource {
     if (this.local) return this.local.use(nodes, compute);
     const { ranges } = this;
     const owners = nodes.map((node) => ranges.ownerOf(node));
-    const starts = new Int32Array(ranges.workers.size + 1);
-    for (const owner of owners) starts[owner + 1]++;
-    for (let rank = 1; rank < starts.length; rank++) starts[rank] += starts[rank - 1];
-    const next = starts.slice();
-    const rows = owners.map((owner) => next[owner]++);
-    const byOwner = new Int32Array(nodes.length);
-    for (let at = 0; at < nodes.length; at++) byOwner[rows[at]] = nodes[at];
-    const replies = await this.exchange((rank) => byOwner.subarray(starts[rank], starts[rank + 1]));
+    const { csr, order } = Csr.picking(owners, ranges.workers.size).transposed;
+    const rows = new Int32Array(nodes.length);
+    for (let at = 0; at < rows.length; at++) rows[order[at]] = at;
+    const replies = await this.exchange((rank) => csr.row(rank).map((at) => nodes[at]));
     const table = new Matrix(nodes.length, this.held.columns);
-    for (const [rank, reply] of replies.entries()) bytesOf(table.values).set(reply, 4 * starts[rank] * table.columns);
+    for (const [rank, reply] of replies.entries())
+      bytesOf(table.values).set(reply, 4 * csr.offsets[rank] * table.columns);
     const fetched = new MatrixRows(table, this.device);
     return fetched.use(rows, compute).finally(() => fetched.dispose());
   }

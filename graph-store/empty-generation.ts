@@ -15,9 +15,9 @@ const META: GraphMeta = {
   retention: Number.MAX_SAFE_INTEGER,
 };
 
-/** What a store that has no graph reads as. No writer opens it. */
-export function emptyGeneration(): KeyValues {
-  const refuse = (): Promise<never> => Promise.reject(new Error("There is no graph to write to."));
+/** What a store that has no graph reads as. Every write fails with `refusal`. */
+export function emptyGeneration(refusal = new Error("There is no graph to write to.")): KeyValues {
+  const refuse = (): Promise<never> => Promise.reject(refusal);
   return {
     generation: NO_GENERATION,
     get: async (_, keys) => keys.map((key) => (key.equals(META_KEY) ? Buffer.from(JSON.stringify(META)) : undefined)),

@@ -1,3 +1,4 @@
+import { z } from "zod";
 import { range } from "../core/arrays.js";
 import { badInput, GraphkinError } from "../core/errors.js";
 import { enlarged, largeArray } from "../core/large-arrays.js";
@@ -6,7 +7,7 @@ import { directionsOf, findNamed, MAX_NODES, nodeType, type Relation, relation, 
 import { joinPieces, type Lists, type Moments, momentAt, type Piece } from "../graph-store/edge-lists.js";
 import type { Graph } from "../graph-store/graph.js";
 import { NeighborCache } from "../graph-store/neighbor-cache.js";
-import { type Draw, excluding, NeighborSampler, type Strategy } from "../graph-store/neighbor-sampler.js";
+import { type Draw, excluding, NeighborSampler, STRATEGIES } from "../graph-store/neighbor-sampler.js";
 import { NodeFilter } from "../graph-store/node-filter.js";
 import { tablesOf } from "../graph-store/tables.js";
 import { Watch } from "../graph-store/watch.js";
@@ -18,15 +19,16 @@ import type { Cut, HopSpec, SampleSpec } from "./sample-spec.js";
 const MAX_ENTRIES = 2 ** 31 - 1;
 
 /** Which part of a graph a model sees. It is saved with the model. */
-export interface ViewPlan {
+export const viewPlanShape = z.object({
   /** The node type that the model scores. */
-  node: string;
+  node: z.string(),
   /** Edge types. Each is walked in both directions. */
-  edges: string[];
-  strategy: Strategy;
+  edges: z.array(z.string()),
+  strategy: z.enum(STRATEGIES),
   /** A condition that neighbours of the scored type must meet. */
-  where?: string;
-}
+  where: z.string().optional(),
+});
+export type ViewPlan = z.output<typeof viewPlanShape>;
 
 /** One relation's edges for those of a batch's nodes that it starts at. The neighbours are numbered as in the view. */
 export interface Drawn extends Piece {
@@ -206,9 +208,9 @@ export class GraphView {
   }
 
   /** Has `forget` told, when the watch is asked, of the view's nodes that changed; or of nothing, where all may have. */
-  watch(forget: (nodes?: Int32Array) => void): Watch {
+  watch(forget: (nodes?: Int32Array) => void, tablesFor = (type: string) => tablesOf(this.graph.schema, type)): Watch {
     const { graph } = this;
-    const types = new Map(this.types.flatMap((type) => tablesOf(graph.schema, type).map((table) => [table, type])));
+    const types = new Map(this.types.flatMap((type) => tablesFor(type).map((table) => [table, type])));
     return new Watch(graph.changes, (changed) => {
       const type = changed && types.get(changed.table);
       if (!changed) forget();

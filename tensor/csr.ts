@@ -1,4 +1,4 @@
-import { concatenate } from "../core/arrays.js";
+import { concatenate, range } from "../core/arrays.js";
 
 /** The pattern of a sparse matrix: row r has the entries `offsets[r]` up to `offsets[r + 1]`, in the columns `indexes`. */
 export class Csr {
@@ -13,9 +13,7 @@ export class Csr {
 
   /** The matrix whose row i has one entry, in column `picks[i]`. */
   static picking(picks: Int32Array, columns: number): Csr {
-    const offsets = new Int32Array(picks.length + 1);
-    for (let at = 0; at < offsets.length; at++) offsets[at] = at;
-    return new Csr(offsets, picks, columns);
+    return new Csr(range(0, picks.length + 1), picks, columns);
   }
 
   static ofLists(lists: readonly ArrayLike<number>[], columns: number): Csr {

@@ -2,12 +2,14 @@
  * A generation of format 1 is one LMDB file, with a sub-database for each table. Its records are those of today, except
  * that the log's keys are its positions as text. It is converted, or where that cannot be done, read as it is.
  */
+
 import { readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { type Database, open, type RootDatabase } from "lmdb";
 import type { GraphkinError } from "../../core/errors.js";
 import type { FileLock } from "../../core/file-lock.js";
 import { buildLsm } from "../../storage/lsm/builder.js";
+import { emptyGeneration } from "../empty-generation.js";
 import type { ChangeLog, Entry, KeyValues } from "../key-values.js";
 import { nodeKey } from "../tables.js";
 import { MARKS, numbersOf, TABLE_OPTIONS, TALLIES } from "./generation.js";
@@ -60,20 +62,19 @@ export async function convert(folder: string, path: string): Promise<void> {
 /** Every write fails with `refusal`. */
 export function readInPlace(generation: string, path: string, pin: FileLock, refusal: GraphkinError): KeyValues {
   const file = new LmdbFile(path);
-  const refuse = (): Promise<never> => Promise.reject(refusal);
+  const refusing = emptyGeneration(refusal);
   const scan = (name: string, range = {}): Entry[] => [...(file.table(name)?.getRange(range) ?? [])];
   const log: ChangeLog = {
+    ...refusing.log,
     read: async (after, limit) =>
       scan(LOG, { start: after === undefined ? undefined : Buffer.from(`${after}+`), limit }).map(({ key, value }) => ({
         position: key.toString(),
         bytes: value,
       })),
     last: async () => scan(LOG, { reverse: true, limit: 1 })[0]?.key.toString(),
-    append: refuse,
-    trim: refuse,
-    rewrite: refuse,
   };
   return {
+    ...refusing,
     generation,
     log,
     async get(name, keys) {
@@ -85,8 +86,7 @@ export function readInPlace(generation: string, path: string, pin: FileLock, ref
     tallies: async () => numbersOf(scan(TALLIES)),
     marks: async () => numbersOf(scan(MARKS)),
     bytes: async () => (await stat(path)).size,
-    commit: refuse,
-    advance: refuse,
+
     async confirm() {},
     async close() {
       await file.root.close();

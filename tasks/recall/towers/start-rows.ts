@@ -2,7 +2,6 @@ import { range } from "../../../core/arrays.js";
 import type { GraphDataset } from "../../../gnn/graph-dataset.js";
 import type { Towers } from "../../../gnn/towers/towers.js";
 import { attributeTable } from "../../../graph-store/tables.js";
-import { Watch } from "../../../graph-store/watch.js";
 import type { FeatureCache, RowWriter } from "../../../sampling/row-source.js";
 import { Matrix } from "../../../tensor/matrix.js";
 import { runPlan } from "../../../tensor/plan/recorder.js";
@@ -21,18 +20,10 @@ export async function inputRows(
 }
 
 /** The towers read no degree, so the events that popular items get all the time leave their rows as they are. */
-function attributeWatch({ view, graph }: GraphDataset): RowWriter["view"] {
-  const watch = (forget: (nodes?: Int32Array) => void): Watch =>
-    new Watch(graph.changes, (changed) => {
-      if (!changed) return forget();
-      const type = view.types.find((each) => attributeTable(each) === changed.table);
-      if (type === undefined) return;
-      const count = graph.nodeCount(type);
-      const first = view.firstOf(type);
-      forget(changed.nodes.filter((node) => node < count).map((node) => first + node));
-    });
-  return { watch, grows: view.grows };
-}
+const attributeWatch = ({ view }: GraphDataset): RowWriter["view"] => ({
+  watch: (forget) => view.watch(forget, (type) => [attributeTable(type)]),
+  grows: view.grows,
+});
 
 /** Where each node starts, for towers that have finished training. `types` are those at the ends of their paths. */
 export function startRows(
