@@ -1,5 +1,6 @@
 /** Judges a version on the user's own test rows. */
 import { batches, mean, range } from "../../core/arrays.js";
+import { closing } from "../../core/closing.js";
 import { badInput } from "../../core/errors.js";
 import { type Progress, silent } from "../../core/progress.js";
 import type { Graph } from "../../graph-store/graph.js";
@@ -171,15 +172,8 @@ export async function evaluateRecall(
   options: JobOptions = {},
 ): Promise<Evaluated & { name: string; version: number }> {
   const opened = await openVersion(graph, reference, options);
-  try {
-    const evaluated = await evaluateModel(
-      capabilityOf(opened, "retriever", "evaluate"),
-      job,
-      options.progress,
-      opened.model.feed,
-    );
+  return closing(opened.model, async ({ feed }) => {
+    const evaluated = await evaluateModel(capabilityOf(opened, "retriever", "evaluate"), job, options.progress, feed);
     return { name: opened.name, version: opened.version, ...evaluated };
-  } finally {
-    await opened.model.close();
-  }
+  });
 }

@@ -1,5 +1,6 @@
 /** A model's blend, over tables that are counted again and towers that train on, from the events that a cut shows. */
 import { concatenate, range } from "../../core/arrays.js";
+import { closingOnFailure } from "../../core/closing.js";
 import { relation } from "../../core/schema.js";
 import type { GraphDataset, RuntimeOptions } from "../../gnn/graph-dataset.js";
 import { ITEM_TABLES, Towers, type TowersState } from "../../gnn/towers/towers.js";
@@ -59,8 +60,7 @@ export async function refit(
   const { usualWeights, names, isDescribed } = state;
   return EventLog.use(view, behaviors, model.data.seed, { usualWeights }, async (log) => {
     if (log.size === 0) return undefined;
-    const data = TrainingDataset.resume(model.data, graph, options);
-    try {
+    return closingOnFailure(TrainingDataset.resume(model.data, graph, options), async (data) => {
       const { repeat } = settings;
       const horizon = cut.before ?? (await survey(log, view.now)).horizon;
       const counting = { data, names, isDescribed, log, repeat, before: cut.before };
@@ -78,10 +78,7 @@ export async function refit(
       }
       const next = { ...state, ...tables, items: { first: data.view.firstOf(target.to), count: log.itemCount } };
       const evaluation = { ...model.evaluation, items: log.itemCount, interactions: log.size };
-      return await RecallModel.open(data, next, indexesFor(tables, data.progress), settings, evaluation);
-    } catch (error) {
-      await data.close();
-      throw error;
-    }
+      return RecallModel.open(data, next, indexesFor(tables, data.progress), settings, evaluation);
+    });
   });
 }
