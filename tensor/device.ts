@@ -12,7 +12,7 @@ export type DeviceName = "auto" | "cpu" | "gpu" | "cuda";
 
 export interface DeviceOptions {
   device?: DeviceName;
-  /** Threads for the CPU's kernels. Results do not depend on it. */
+  /** Threads for sampling and the CPU's kernels. Results do not depend on it. */
   threads?: number;
   progress?: Progress;
 }
@@ -33,7 +33,6 @@ export const defaultThreads = (): number =>
 
 async function useCpu({ threads = defaultThreads(), progress = silent }: DeviceOptions): Promise<Device> {
   const addon = loadAddon();
-  addon?.setThreads(threads);
   if (!addon)
     progress.notice(
       "The native kernels are not built, so the slow portable operators run. Install g++ or clang++, then run `npm rebuild`.",
@@ -94,6 +93,8 @@ export const deviceInUse = (): DeviceOptions => inUse;
  */
 export function useDevice(options: DeviceOptions = {}): Promise<Device> {
   inUse = { device: options.device, threads: options.threads };
+  // They sample on any device.
+  loadAddon()?.setThreads(options.threads ?? defaultThreads());
   if (options.device === "gpu") return useGpu();
   return options.device === "cuda" ? useCuda() : useCpu(options);
 }

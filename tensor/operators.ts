@@ -23,9 +23,7 @@ function checkRows(what: string, tensor: tf.Tensor2D, rows: number): void {
 export function affine(x: tf.Tensor2D, weight: tf.Tensor2D, bias?: tf.Tensor2D, plus?: tf.Tensor2D): tf.Tensor2D {
   if (x.rank === 2 && x.shape[1] === weight.shape[0] && hasKernel("Affine"))
     return runKernel("Affine", { x, weight, bias, plus }, {});
-  let sum = tf.matMul<tf.Tensor2D>(x, weight);
-  for (const term of [bias, plus]) if (term) sum = tf.add(sum, term);
-  return sum;
+  return portable.affine(x, weight, bias, plus);
 }
 
 /** [rows.length, width]: the chosen rows of `x`. */

@@ -123,3 +123,9 @@ export function adam(
     replace(moments, tf.concat([m, v], 1)),
   ];
 }
+
+export function affine(x: tf.Tensor2D, weight: tf.Tensor2D, bias?: tf.Tensor2D, plus?: tf.Tensor2D): tf.Tensor2D {
+  let sum = tf.matMul<tf.Tensor2D>(x, weight);
+  for (const term of [bias, plus]) if (term) sum = tf.add(sum, term);
+  return sum;
+}

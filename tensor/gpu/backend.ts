@@ -75,6 +75,17 @@ export class GpuBackend extends WebGPUBackend {
     return Array.isArray(values) || values.length <= size ? values : values.subarray(0, size);
   }
 
+  /** Through the queue. The stock backend makes and destroys a buffer for each upload, which takes a card's driver longer than a kernel. */
+  override uploadToGPU(dataId: object): void {
+    const stored = this.tensorMap.get(dataId);
+    const { values, resource, dtype } = stored;
+    if (resource) return;
+    const isPlain = (dtype === "float32" && values instanceof Float32Array) || values instanceof Int32Array;
+    if (isPlain) Object.assign(stored, { values: null });
+    super.uploadToGPU(dataId);
+    if (isPlain) this.queue.writeBuffer(stored.resource as GPUBuffer, 0, values);
+  }
+
   override disposeData(dataId: object, force = false): boolean {
     const isGone = super.disposeData(dataId, force);
     for (const { tensor } of isGone ? (this.shards.get(dataId) ?? []) : []) super.disposeData(tensor.dataId);

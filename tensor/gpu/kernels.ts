@@ -3,6 +3,7 @@ import type { TensorInfo } from "@tensorflow/tfjs-core";
 import type { Csr } from "../csr.js";
 import type { DeviceKernels } from "../kernel-contract.js";
 import type { GpuBackend, TableShard } from "./backend.js";
+import { product } from "./product.js";
 
 const CELL = "let row = index / uniforms.width; let at = index % uniforms.width;";
 const EACH_ENTRY = "for (var entry = offsets[row]; entry < offsets[row + 1]; entry++)";
@@ -20,6 +21,8 @@ const SCRAMBLE = `fn scramble(value : u32) -> u32 {
 const pattern = ({ offsets, indexes }: Csr): Record<string, Int32Array> => ({ offsets, indexes });
 
 export const gpuKernels: DeviceKernels<GpuBackend> = {
+  Affine: (gpu, { x, weight, bias, plus }) => product(gpu, { a: x, b: weight, bias, plus }),
+
   SegmentSum(gpu, { x }, { csr, mean }) {
     const code = `${CELL} var total = 0.0;
       ${EACH_ENTRY} { total += x[${SOURCE}]; }

@@ -5,8 +5,9 @@
 import * as tf from "@tensorflow/tfjs-core";
 import { Csr } from "../csr.js";
 import { type Contract, GPU_BACKEND, registeredName, runKernel } from "../kernel-contract.js";
-import { inverseDegrees } from "../portable.js";
+import * as portable from "../portable.js";
 import type { GpuBackend, Span } from "./backend.js";
+import { product as wholeProduct } from "./product.js";
 
 type Inputs = Record<string, tf.Tensor2D>;
 /** It returns nothing where the ordinary kernel will do. */
@@ -39,7 +40,13 @@ function part(gpu: GpuBackend, x: tf.Tensor2D, rows: Span, columns: Span = [0, x
 const matMul: Splitter = (gpu, { a, b }, { transposeA, transposeB }: tf.BatchMatMulAttrs) => {
   const [height, depth] = transposeA ? a.shape.toReversed() : a.shape;
   const width = b.shape[transposeB ? 0 : 1];
-  if (a.rank !== 2 || b.rank !== 2 || gpu.fits(a.size, b.size, height * width)) return undefined;
+  if (a.rank !== 2 || b.rank !== 2 || a.dtype !== "float32" || depth === 0) return undefined;
+  if (gpu.fits(a.size, b.size, height * width)) {
+    const right = transposeB ? tf.transpose(b) : b;
+    const result = wholeProduct(gpu, { a, b: right, transposeA });
+    if (transposeB) right.dispose();
+    return result;
+  }
   // The spans are of the result's rows, of its columns, and of the sum. The longest is halved until both operands fit.
   const product = (spans: Span[]): tf.Tensor2D =>
     tf.tidy(() => {
@@ -55,6 +62,14 @@ const matMul: Splitter = (gpu, { a, b }, { transposeA, transposeB }: tf.BatchMat
       return axis === 2 ? tf.add(first, second) : tf.concat([first, second], axis);
     });
   return gpu.fromRows(height, width, (rows) => product([rows, [0, width], [0, depth]]));
+};
+
+const affine: Splitter = (gpu, { x, weight, bias, plus }) => {
+  const [height, width] = [x.shape[0], weight.shape[1]];
+  if (x.shape[1] > 0 && gpu.fits(x.size, weight.size, height * width)) return undefined;
+  return gpu.fromRows(height, width, (rows) =>
+    portable.affine(part(gpu, x, rows), weight, bias, plus && part(gpu, plus, rows)),
+  );
 };
 
 const arithmetic =
@@ -104,12 +119,13 @@ const sparseProduct: Splitter = (gpu, { x, weights }, { csr, order, mean }: Spar
     });
   return gpu.fromRows(csr.rows, width, (rows) => {
     const total = sum(rows, [0, csr.columns], [csr.offsets[rows[0]], csr.offsets[rows[1]]]);
-    return mean ? tf.mul(total, part(gpu, inverseDegrees(csr), rows)) : total;
+    return mean ? tf.mul(total, part(gpu, portable.inverseDegrees(csr), rows)) : total;
   });
 };
 
 const SPLITTERS: Record<string, Splitter> = {
   BatchMatMul: matMul,
+  [registeredName("Affine")]: affine,
   Add: arithmetic(tf.add),
   Sub: arithmetic(tf.sub),
   Multiply: arithmetic(tf.mul),
