@@ -110,6 +110,7 @@ export class GraphDataset {
       view,
       { rows, pastRows: (nodes, times) => inputs.pastRows(nodes, times), edgeRows: (edges) => edgeInputs.rows(edges) },
       budget,
+      device,
     );
     this.leaveBudget = budget.join(() => {
       inputs.trimBags();

@@ -2,6 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import * as tf from "@tensorflow/tfjs-core";
 import { range } from "../core/arrays.js";
 import { Csr } from "../tensor/csr.js";
+import type { Device } from "../tensor/device.js";
 import type { Matrix } from "../tensor/matrix.js";
 import { gatherRows } from "../tensor/operators.js";
 import type { CacheBudget } from "./cache-budget.js";
@@ -32,6 +33,7 @@ export class DataLoader {
     private readonly view: GraphView,
     private readonly inputs: BatchInputs,
     private readonly budget: CacheBudget,
+    private readonly device: Pick<Device, "name">,
   ) {}
 
   /** The view with a cache, for work on this thread that comes back to the same nodes. */
@@ -46,8 +48,8 @@ export class DataLoader {
   }
 
   /**
-   * Each spec's sample, in order. Unless the store is read in place, which the kernels' own threads share, a thread draws
-   * the next few while the caller computes, so `specs` is read ahead.
+   * Each spec's sample, in order. A thread draws the next few while the caller computes, so `specs` is read ahead. But
+   * on the CPU, a store that is read in place is sampled between steps, by the kernels' own threads.
    */
   async *sample<Spec extends SampleSpec>(specs: Iterable<Spec>): AsyncGenerator<Sample<Spec>> {
     // One batch is not worth starting a thread for, and a thread would not know the nodes that came after it.
@@ -58,7 +60,7 @@ export class DataLoader {
 
     const ahead: Promise<Sample<Spec>>[] = [];
     for (const spec of specs) {
-      if (samplesInPlace(this.view, spec)) {
+      if (this.device.name === "cpu" && samplesInPlace(this.view, spec)) {
         yield* ahead.splice(0);
         // Signals and timers get their turn, as they do while a thread is awaited.
         await setImmediate();

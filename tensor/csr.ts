@@ -57,6 +57,17 @@ export class Csr {
     return this.flipped;
   }
 
+  /** The matrix whose row r names this one's entries in row r. */
+  entriesByRow(): Csr {
+    return new Csr(this.offsets, range(0, this.entries), this.entries);
+  }
+
+  /** The matrix whose row c names this one's entries in column c. */
+  entriesByColumn(): Csr {
+    const { csr, order } = this.transposed;
+    return new Csr(csr.offsets, order, this.entries);
+  }
+
   /** The first entry of each row that has any. */
   firstEntries(): Csr {
     const offsets = new Int32Array(this.offsets.length);

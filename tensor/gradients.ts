@@ -51,8 +51,11 @@ defineGradient("Spmm", { inputs: ["x", "weights"], output: false }, (grad, [x, w
   weights: () => runKernel("EdgeDot", { targets: grad, sources: x }, { csr, heads: weights.shape[1] }),
 }));
 
-defineGradient("GatherRows", { inputs: ["x"], output: false }, (grad, [x], { rows }) => ({
-  x: () => runKernel("SegmentSum", { x: grad }, { csr: Csr.picking(rows, x.shape[0]).transposed.csr, mean: false }),
+defineGradient("GatherRows", { inputs: ["x"], output: false }, (grad, [x], { rows, places }) => ({
+  x: () => {
+    const csr = places?.() ?? Csr.picking(rows, x.shape[0]).transposed.csr;
+    return runKernel("SegmentSum", { x: grad }, { csr, mean: false });
+  },
 }));
 
 defineGradient("EdgeDot", { inputs: ["targets", "sources"], output: false }, (grad, [targets, sources], { csr }) => ({

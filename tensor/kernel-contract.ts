@@ -68,7 +68,8 @@ export interface Contract<T> {
   SegmentSum: [{ x: T }, { csr: Csr; mean: boolean }];
   /** Row r is the sum of `weights[order[entry], head] * x[column]` over its entries. */
   Spmm: [{ x: T; weights: T }, { csr: Csr; order?: Int32Array }];
-  GatherRows: [{ x: T }, { rows: Int32Array }];
+  /** `places` spares the gradient a sort: for each row of `x`, where it is in `rows`. */
+  GatherRows: [{ x: T }, { rows: Int32Array; places?: () => Csr }];
   /** [entries, heads]: the dot product of each head's share of `targets[row]` and `sources[column]`. */
   EdgeDot: [{ targets: T; sources: T }, { csr: Csr; heads: number }];
   EdgeSoftmax: [{ logits: T }, { csr: Csr }];

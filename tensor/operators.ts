@@ -27,8 +27,8 @@ export function affine(x: tf.Tensor2D, weight: tf.Tensor2D, bias?: tf.Tensor2D, 
 }
 
 /** [rows.length, width]: the chosen rows of `x`. */
-export function gatherRows(x: tf.Tensor2D, rows: Int32Array): tf.Tensor2D {
-  return hasKernel("GatherRows") ? runKernel("GatherRows", { x }, { rows }) : portable.gatherRows(x, rows);
+export function gatherRows(x: tf.Tensor2D, rows: Int32Array, places?: () => Csr): tf.Tensor2D {
+  return hasKernel("GatherRows") ? runKernel("GatherRows", { x }, { rows, places }) : portable.gatherRows(x, rows);
 }
 
 /**
@@ -85,7 +85,9 @@ export function attention(
   { values, sourceScores, targetScores }: AttentionInputs,
   thin = (weights: tf.Tensor2D): tf.Tensor2D => weights,
 ): tf.Tensor2D {
-  const logits = leakyRelu(tf.add(gatherRows(sourceScores, csr.indexes), gatherRows(targetScores, csr.entryRows)), 0.2);
+  const ofSources = gatherRows(sourceScores, csr.indexes, () => csr.entriesByColumn());
+  const ofTargets = gatherRows(targetScores, csr.entryRows, () => csr.entriesByRow());
+  const logits = leakyRelu(tf.add(ofSources, ofTargets), 0.2);
   return spmm(csr, values, thin(edgeSoftmax(csr, logits)));
 }
 

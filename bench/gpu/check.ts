@@ -8,7 +8,7 @@ import type { TypedBlock } from "../../sampling/mini-batch.js";
 import type { Csr } from "../../tensor/csr.js";
 import { useDevice } from "../../tensor/device.js";
 import { Matrix } from "../../tensor/matrix.js";
-import { segmentReduce } from "../../tensor/operators.js";
+import { affine, segmentReduce } from "../../tensor/operators.js";
 import { Adam } from "../../training/adam.js";
 import { binaryLoss } from "../../training/losses.js";
 import { adamSteps, evaluate, operatorCases, randomCsr, randomValues, relativeGap } from "./operator-cases.js";
@@ -84,6 +84,13 @@ async function smoothed(): Promise<Float32Array[]> {
   return [values];
 }
 
+async function largeAffine(): Promise<Float32Array[]> {
+  const { values } = await Matrix.of(() =>
+    affine(weights([150, 9]), weights([9, 8]), weights([1, 8]), weights([150, 8])),
+  );
+  return [values];
+}
+
 const base = { ...PLAIN_PLAN, hidden: 8, heads: 2, dropout: 0.2, inputDropout: 0.2, attentionDropout: 0.2 };
 const sizes = {
   small: { rows: 37, columns: 53, heads: 3, share: 5 },
@@ -107,6 +114,8 @@ const checks: [string, () => Promise<Float32Array[]>][] = [
           evaluate(name === "spmm" ? [[shapes[0]], (x) => apply(x, weights(shapes[1]))] : [shapes, apply]),
         ),
     ]),
+  ["affine, with a sum in parts", () => evaluate(operatorCases({ rows: 6, columns: 5, heads: 1, share: 999 }).affine)],
+  ["affine, past the buffer limit", () => withSmallBuffers(largeAffine)],
   ["subspace iteration, past the buffer limit", () => withSmallBuffers(smoothed)],
   ["adam", adamSteps],
   ["adam, with moments past the buffer limit", () => withSmallBuffers(() => adamSteps(40))],

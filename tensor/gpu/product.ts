@@ -4,7 +4,7 @@ import type { GpuBackend } from "./backend.js";
 
 /** A sum is cut into parts until about this many threads have work. */
 const BUSY_THREADS = 1 << 16;
-const SHORTEST_PART = 64;
+const SHORTEST_PART = 128;
 
 export interface Product {
   a: TensorInfo;

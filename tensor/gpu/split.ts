@@ -65,11 +65,8 @@ const matMul: Splitter = (gpu, { a, b }, { transposeA, transposeB }: tf.BatchMat
 };
 
 const affine: Splitter = (gpu, { x, weight, bias, plus }) => {
-  const [height, width] = [x.shape[0], weight.shape[1]];
-  if (x.shape[1] > 0 && gpu.fits(x.size, weight.size, height * width)) return undefined;
-  return gpu.fromRows(height, width, (rows) =>
-    portable.affine(part(gpu, x, rows), weight, bias, plus && part(gpu, plus, rows)),
-  );
+  if (x.shape[1] > 0 && gpu.fits(x.size, weight.size, x.shape[0] * weight.shape[1])) return undefined;
+  return tf.tidy(() => portable.affine(x, weight, bias, plus));
 };
 
 const arithmetic =
