@@ -16,7 +16,7 @@ interface Mappings {
   mapMemory(bytes: number, limit: number): ArrayBuffer | undefined;
   /** Reserves the disk space first, since a write to a mapping that finds none kills the process. */
   mapScratch(descriptor: number, bytes: number): ArrayBuffer;
-  mapCopy(descriptor: number, bytes: number): ArrayBuffer;
+  mapCopy(descriptor: number, bytes: number, offset: number): ArrayBuffer;
   /** Does nothing to any other buffer. */
   unmap(buffer: ArrayBufferLike): void;
   populate(bytes: Uint8Array): void;
@@ -33,6 +33,7 @@ const addon = requireAddon<Mappings>();
 
 /** A smaller array is not worth a mapping, and counts among the reserved bytes. */
 const SMALL_BYTES = 4 * 2 ** 20;
+const LEAST_MAPPED_BYTES = 2 ** 20;
 /** A cold array stays in memory while all arrays take less than this share of their part of the budget. */
 const COLD = { share: 0.25, smallBytes: 2 ** 18 };
 
@@ -107,12 +108,27 @@ export function enlarged<Values extends ArrayBufferView & ArrayLike<unknown>>(va
   return longer;
 }
 
-/** A file's bytes, which take no private memory until they are changed. The file may be removed, and must not be written to. */
+/**
+ * Part of a file, which must have all of it. Processes share its pages, and it takes no private memory until it is changed.
+ * The file may be removed, and must not be written to. Nothing, for a part too small to be worth it or out of alignment.
+ */
+export function mappedPart<Values>(
+  Kind: ArrayKind<Values>,
+  descriptor: number,
+  offset: number,
+  length: number,
+): Values | undefined {
+  const bytes = length * Kind.BYTES_PER_ELEMENT;
+  if (!addon || bytes < LEAST_MAPPED_BYTES || offset % Kind.BYTES_PER_ELEMENT > 0) return undefined;
+  return new Kind(addon.mapCopy(descriptor, bytes, offset));
+}
+
+/** A whole file, likewise. */
 export function mappedCopyOf(path: string): Promise<Uint8Array> {
-  return closing(open(path), async (file) => {
-    const { size } = await file.stat();
-    return addon && size > 0 ? new Uint8Array(addon.mapCopy(file.fd, size)) : file.readFile();
-  });
+  return closing(
+    open(path),
+    async (file) => mappedPart(Uint8Array, file.fd, 0, (await file.stat()).size) ?? file.readFile(),
+  );
 }
 
 /** The bytes that the large arrays of this process take now. */

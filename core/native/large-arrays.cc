@@ -23,6 +23,10 @@ struct Mapping {
   void* start;
   size_t bytes;
   Place place;
+  // A mapping starts at a page, and its buffer this much later.
+  size_t skip;
+
+  void* Values() const { return static_cast<char*>(start) + skip; }
 };
 
 // For all threads. Never destroyed: finalizers run late.
@@ -32,9 +36,9 @@ size_t totals[3];
 
 void Free(Mapping& mapping) {
   if (!mapping.start) return;
-  live.erase(mapping.start);
+  live.erase(mapping.Values());
   totals[mapping.place] -= mapping.bytes;
-  munmap(mapping.start, mapping.bytes);
+  munmap(mapping.start, mapping.skip + mapping.bytes);
   mapping.start = nullptr;
 }
 
@@ -47,22 +51,24 @@ void Finalize(napi_env, void*, void* hint) {
 constexpr double kAnySize = 0x1p53;
 
 // Null if its place would then hold more than `limit`.
-napi_value Map(napi_env env, Place place, int descriptor, size_t bytes, int flags, size_t limit = SIZE_MAX) {
+napi_value Map(napi_env env, Place place, int descriptor, size_t bytes, int flags, size_t limit = SIZE_MAX, size_t offset = 0) {
+  const size_t skip = offset % size_t(sysconf(_SC_PAGESIZE));
   Mapping* mapping;
   {
     const std::lock_guard<std::mutex> held(guard);
     if (totals[place] + bytes > limit) return nullptr;
-    void* start = mmap(nullptr, bytes, place == kStore ? PROT_READ : PROT_READ | PROT_WRITE, flags, descriptor, 0);
+    void* start = mmap(nullptr, skip + bytes, place == kStore ? PROT_READ : PROT_READ | PROT_WRITE, flags, descriptor, off_t(offset - skip));
     if (start == MAP_FAILED) throw std::runtime_error(std::strerror(errno));
 #ifdef MADV_HUGEPAGE
     // Graph work reads all over an array, and with small pages each read would also miss the TLB.
-    if (place != kStore) madvise(start, bytes, MADV_HUGEPAGE);
+    if (place != kStore) madvise(start, skip + bytes, MADV_HUGEPAGE);
 #endif
     totals[place] += bytes;
-    live[start] = mapping = new Mapping{start, bytes, place};
+    mapping = new Mapping{start, bytes, place, skip};
+    live[mapping->Values()] = mapping;
   }
   napi_value buffer;
-  if (napi_create_external_arraybuffer(env, mapping->start, bytes, Finalize, mapping, &buffer) != napi_ok)
+  if (napi_create_external_arraybuffer(env, mapping->Values(), bytes, Finalize, mapping, &buffer) != napi_ok)
     throw std::runtime_error("this release of Node has no arrays that long");
   return buffer;
 }
@@ -86,7 +92,8 @@ napi_value MapScratch(Arguments& in) {
 
 napi_value MapCopy(Arguments& in) {
   const int descriptor = int(in.Size());
-  return Map(in.env(), kFile, descriptor, in.Size(kAnySize), MAP_PRIVATE | MAP_NORESERVE);
+  const size_t bytes = in.Size(kAnySize);
+  return Map(in.env(), kFile, descriptor, bytes, MAP_PRIVATE | MAP_NORESERVE, SIZE_MAX, in.Size(kAnySize));
 }
 
 napi_value MapFile(Arguments& in) {

@@ -6,7 +6,7 @@
 import { open, writeFile } from "node:fs/promises";
 import { z } from "zod";
 import { closing } from "../../core/closing.js";
-import { largeArray } from "../../core/large-arrays.js";
+import { largeArray, mappedPart } from "../../core/large-arrays.js";
 import { Matrix } from "../../tensor/matrix.js";
 
 const ARRAYS = { F32: Float32Array, F64: Float64Array, I32: Int32Array, U8: Uint8Array } as const;
@@ -18,6 +18,16 @@ const entryShape = z.object({
   shape: z.array(z.int().min(0)).min(1).max(2),
   data_offsets: z.tuple([z.int(), z.int()]),
 });
+
+type Entry = z.output<typeof entryShape>;
+
+const CACHE_LINE = 64;
+
+/** The largest power of two, up to a cache line, that divides its length in bytes. */
+function alignmentOf({ byteLength }: Values): number {
+  const over = byteLength % CACHE_LINE;
+  return over & -over || CACHE_LINE;
+}
 
 /** Rebuilds `value`, with whatever `replace` returns in the place of the parts for which it returns something. */
 function rewrite(value: unknown, path: string[], replace: (part: object, path: string[]) => unknown): unknown {
@@ -41,36 +51,36 @@ export const withPartsReplaced = (state: unknown, replace: (part: object) => unk
 
 /** Writes the arrays of `state` to `path`, and returns the rest. */
 export async function writeState(path: string, state: unknown): Promise<unknown> {
-  const header: Record<string, z.infer<typeof entryShape>> = {};
-  const chunks: Values[] = [];
-  let offset = 0;
+  const parts: { name: string; dtype: Entry["dtype"]; shape: number[]; values: Values }[] = [];
   const rest = rewrite(state, [], (part, keys) => {
     const values = (part instanceof Matrix ? part.values : part) as Values;
     const dtype = TYPES.find((type) => values instanceof ARRAYS[type]);
     if (!dtype) return undefined;
     const name = keys.join("/");
-    header[name] = {
-      dtype,
-      shape: part instanceof Matrix ? [part.rows, part.columns] : [values.length],
-      data_offsets: [offset, offset + values.byteLength],
-    };
-    chunks.push(values);
-    offset += values.byteLength;
+    parts.push({ name, dtype, shape: part instanceof Matrix ? [part.rows, part.columns] : [values.length], values });
     return { $tensor: name };
   });
+  // The format allows no gaps, so it is the order that aligns the arrays.
+  parts.sort((a, b) => alignmentOf(b.values) - alignmentOf(a.values));
+  const header: Record<string, Entry> = {};
+  let offset = 0;
+  for (const { name, dtype, shape, values } of parts) {
+    header[name] = { dtype, shape, data_offsets: [offset, offset + values.byteLength] };
+    offset += values.byteLength;
+  }
   const text = Buffer.from(JSON.stringify(header));
-  const start = Buffer.alloc(8 + Math.ceil(text.length / 8) * 8, " ");
+  const start = Buffer.alloc(Math.ceil((8 + text.length) / CACHE_LINE) * CACHE_LINE, " ");
   start.writeBigUInt64LE(BigInt(start.length - 8));
   text.copy(start, 8);
   await writeFile(path, [
     start,
-    ...chunks.map(({ buffer, byteOffset, byteLength }) => new Uint8Array(buffer, byteOffset, byteLength)),
+    ...parts.map(({ values }) => new Uint8Array(values.buffer, values.byteOffset, values.byteLength)),
   ]);
   return rest;
 }
 
-/** Puts the arrays in `path` back into what `writeState` returned. */
-export function readState(path: string, rest: unknown): Promise<unknown> {
+/** Puts the arrays in `path` back into what `writeState` returned. `mapsLarge` suits a state that is seldom changed. */
+export function readState(path: string, rest: unknown, mapsLarge = false): Promise<unknown> {
   return closing(open(path), async (file) => {
     const fill = async <T extends Values>(values: T, position: number): Promise<T> => {
       const bytes = new Uint8Array(values.buffer);
@@ -86,12 +96,16 @@ export function readState(path: string, rest: unknown): Promise<unknown> {
       .record(z.string(), entryShape)
       .parse(JSON.parse(Buffer.from(await fill(new Uint8Array(length), 8)).toString()));
     const arrays = new Map<unknown, Values | Matrix>();
+    const { size } = await file.stat();
     // All at once, since each rise in memory starts a collection of the whole heap, which holds up a server.
-    const empty = Object.values(header).map(({ dtype, shape }) =>
-      largeArray<Values>(ARRAYS[dtype], shape[0] * (shape[1] ?? 1)),
-    );
-    for (const [at, [name, { shape, data_offsets }]] of Object.entries(header).entries()) {
-      const values = await fill(empty[at], 8 + length + data_offsets[0]);
+    const parts = Object.entries(header).map(([name, { dtype, shape, data_offsets }]) => {
+      const [Kind, count, position] = [ARRAYS[dtype], shape[0] * (shape[1] ?? 1), 8 + length + data_offsets[0]];
+      const isWhole = position + count * Kind.BYTES_PER_ELEMENT <= size;
+      const mapped = mapsLarge && isWhole ? mappedPart<Values>(Kind, file.fd, position, count) : undefined;
+      return { name, shape, position, mapped, values: mapped ?? largeArray<Values>(Kind, count) };
+    });
+    for (const { name, shape, position, mapped, values } of parts) {
+      if (!mapped) await fill(values, position);
       arrays.set(
         name,
         shape.length === 2 && values instanceof Float32Array ? new Matrix(shape[0], shape[1], values) : values,

@@ -138,7 +138,7 @@ export async function verify(
 export async function readWeights(manifest: Manifest, directory: string, arrays: SharedArrays): Promise<unknown> {
   const shared = await verify(manifest, directory, arrays);
   const { readState, withPartsReplaced } = await stateFile();
-  const state = await readState(join(directory, WEIGHTS), manifest.state);
+  const state = await readState(join(directory, WEIGHTS), manifest.state, true);
   return shared.size === 0
     ? state
     : withPartsReplaced(state, (part) => ("$shared" in part ? shared.get(part.$shared) : undefined));
