@@ -131,7 +131,10 @@ export class FeatureCache implements RowSource {
   use<T>(nodes: Int32Array, compute: (table: tf.Tensor2D, rows: Int32Array | undefined) => T): Promise<T> {
     return this.inTurn(async () => {
       // A device with memory of its own gets the whole table once, rather than some of it at every step.
-      if (this.batch === 0 && this.holdsAll && !this.device.sharesMemory) await this.claim(range(0, this.limit));
+      if (this.batch === 0 && this.holdsAll && !this.device.sharesMemory) {
+        await this.claim(range(0, this.limit));
+        this.mayBeStale = this.isStale.includes(1);
+      }
       const overflows = !this.holdsAll && this.taken + nodes.length > this.limit;
       if (overflows || this.nodeCount * this.bytesPerRow > this.privateBytes) this.tryScratch();
       if (nodes.length <= this.limit) {

@@ -149,7 +149,7 @@ const pooled: number[] = [];
 let readsInSteps = 0;
 await train({ ...base, model: "crossgat" }, 24, () => {
   readsInSteps = reads;
-  pooled.push(Reflect.get(backend, "bufferManager").getNumFreeBuffers());
+  pooled.push(Reflect.get(backend, "pool").count);
 });
 
 const result = { device: device.description, gaps, readsInSteps, bufferGrowth: pooled[23] / pooled[11] };

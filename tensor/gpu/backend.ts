@@ -1,13 +1,16 @@
-import { WebGPUBackend } from "@tensorflow/tfjs-backend-webgpu";
+import { WebGPUBackend, type WebGPUProgram } from "@tensorflow/tfjs-backend-webgpu";
 import * as tf from "@tensorflow/tfjs-core";
 import { messageOf } from "../../core/errors.js";
-import { sizeClass } from "../size-class.js";
+import { BufferPool } from "./buffer-pool.js";
 import { DeviceErrors, tooLarge } from "./errors.js";
+import { Launches, type Uniform } from "./launches.js";
 
 const WORKGROUP = 64;
-/** Larger buffers are made too seldom to be worth holding on to. */
-const LARGEST_POOLED = 64 << 20;
+/** Each submit has a cost of its own, and no buffer is used again before the next. */
+const LAUNCHES_PER_SUBMIT = 96;
 const MAX_INDEX_BYTES = 256 << 20;
+
+const CONSTANTS = [Number.NaN, Number.POSITIVE_INFINITY].map((value) => ({ type: "float32", data: [value] }));
 
 export interface Shader {
   /** Names the code, for the cache of compiled pipelines. */
@@ -32,13 +35,25 @@ export interface TableShard {
   first: number;
 }
 
+/** What the stock backend keeps to itself, in the release that package.json pins. */
+interface Internals {
+  commandEncoder: GPUCommandEncoder | null;
+  computePassEncoder: GPUComputePassEncoder | null;
+  /** The tensors that commands name and that have yet to be submitted. Their buffers are not freed before that. */
+  commandQueueOwnedIds: WeakSet<object>;
+}
+
 /** TensorFlow.js's WebGPU backend, fitted to batches whose shapes change at every step. */
 export class GpuBackend extends WebGPUBackend {
+  readonly pool: BufferPool;
   private readonly errors: DeviceErrors;
+  private readonly launches: Launches;
+  private readonly internals = this as unknown as Internals;
   /** The tables that no one buffer can hold. */
   private readonly shards = new Map<object, TableShard[]>();
   private readonly indexes = new Map<Int32Array, tf.TensorInfo>();
   private indexBytes = 0;
+  private isInStep = false;
 
   constructor(
     device: GPUDevice,
@@ -47,26 +62,19 @@ export class GpuBackend extends WebGPUBackend {
   ) {
     super(device, info);
     this.errors = new DeviceErrors(device);
-    // Dawn's binding reads a bare buffer in half the time of a range, and each kernel has several.
-    const bind = device.createBindGroup.bind(device);
-    device.createBindGroup = (group) => {
-      for (const entry of group.entries) if ("buffer" in entry.resource) entry.resource = entry.resource.buffer;
-      return bind(group);
-    };
-    // The stock pool keeps every buffer for ever, under its exact size.
-    const pool = this.bufferManager;
-    const acquire = pool.acquireBuffer.bind(pool);
-    const release = pool.releaseBuffer.bind(pool);
-    pool.acquireBuffer = (size, ...rest) => {
+    this.launches = new Launches(device);
+    this.pool = new BufferPool((size, usage) => device.createBuffer({ size, usage }));
+    this.bufferManager.acquireBuffer = (size, usage) => {
       if (size > this.maxTensorBytes) throw tooLarge(size, this.maxTensorBytes);
-      const pooled = size > LARGEST_POOLED ? size : 4 * sizeClass(Math.max(1, size / 4));
-      return acquire(Math.min(pooled, this.maxTensorBytes), ...rest);
+      return this.pool.acquire(size, usage, this.maxTensorBytes);
     };
-    pool.releaseBuffer = (buffer, reuse = true) => {
-      // Commands that name the buffer must reach the queue before it is destroyed.
-      if (reuse && buffer.size > LARGEST_POOLED && Reflect.get(this, "commandEncoder")) this.flush();
-      release(buffer, reuse && buffer.size <= LARGEST_POOLED);
-    };
+    this.bufferManager.releaseBuffer = (buffer) => this.pool.release(buffer) || buffer.destroy();
+    Object.assign(this, { recordAndSubmit: this.launch });
+  }
+
+  override submitQueue(): void {
+    this.launches.send();
+    super.submitQueue();
   }
 
   override async read(dataId: object): Promise<tf.backend_util.BackendValues> {
@@ -86,10 +94,12 @@ export class GpuBackend extends WebGPUBackend {
     const stored = this.tensorMap.get(dataId);
     const { values, resource, dtype } = stored;
     if (resource) return;
-    const isPlain = (dtype === "float32" && values instanceof Float32Array) || values instanceof Int32Array;
-    if (isPlain) Object.assign(stored, { values: null });
+    Object.assign(stored, { values: null });
     super.uploadToGPU(dataId);
-    if (isPlain) this.queue.writeBuffer(stored.resource as GPUBuffer, 0, values);
+    if (!values) return;
+    const Words = dtype === "float32" ? Float32Array : Int32Array;
+    const words = values instanceof Words ? values : new Words(values as ArrayLike<number>);
+    this.queue.writeBuffer(stored.resource as GPUBuffer, 0, words);
   }
 
   override disposeData(dataId: object, force = false): boolean {
@@ -171,22 +181,54 @@ export class GpuBackend extends WebGPUBackend {
       uniforms,
       Array.isArray(output) ? undefined : output,
     );
-    if (tf.engine().state.scopeStack.length === 0 || this.indexBytes > MAX_INDEX_BYTES) this.forgetIndexes();
+    if (!this.isInStep || this.indexBytes > MAX_INDEX_BYTES) this.forgetIndexes();
     // A read leaves a copy on the host, which a change in place has now outdated.
     if (!Array.isArray(output)) Object.assign(this.tensorMap.get(output.dataId), { values: null });
     return result;
   }
 
-  /**
-   * Indexes go to the device once for all the kernels of a step, forwards and backwards: they stay until the outermost
-   * `tidy` ends, or until they pass a bound.
-   */
+  /** In the place of the stock `recordAndSubmit`, with the uniforms that it gives every program. */
+  private launch(program: WebGPUProgram, output: tf.TensorInfo, inputs: tf.TensorInfo[], own: Uniform[] = []): void {
+    const { internals, launches } = this;
+    const fields: Uniform[] = [...CONSTANTS];
+    for (const { shape } of [...inputs, output])
+      fields.push({ type: "int32", data: shape }, { type: "int32", data: tf.util.computeStrides(shape) });
+    if (program.size)
+      fields.push({
+        type: "int32",
+        data: [tf.util.sizeFromShape(program.outputShape) / (program.outputComponent ?? 1)],
+      });
+    const buffers = [output, ...inputs].map(({ dataId }) => {
+      internals.commandQueueOwnedIds.add(dataId);
+      return this.tensorMap.get(dataId).resource as GPUBuffer;
+    });
+    const pipeline = program.pipeline as GPUComputePipeline;
+    internals.commandEncoder ??= this.device.createCommandEncoder();
+    internals.computePassEncoder ??= internals.commandEncoder.beginComputePass();
+    internals.computePassEncoder.setPipeline(pipeline);
+    internals.computePassEncoder.setBindGroup(0, launches.bind(pipeline, buffers, [...fields, ...own]));
+    internals.computePassEncoder.dispatchWorkgroups(...program.dispatch);
+    if (launches.unsent >= LAUNCHES_PER_SUBMIT) this.flush();
+    if (!this.isInStep) this.beginStep();
+  }
+
+  /** A step lasts until the outermost `tidy` ends, which disposes of whatever it tracks. */
+  private beginStep(): void {
+    const [scope] = tf.engine().state.scopeStack;
+    const dispose = (): void => {
+      this.isInStep = false;
+      this.flush();
+      this.launches.rewind();
+      this.forgetIndexes();
+    };
+    scope?.track.push({ dispose } as tf.Tensor);
+    this.isInStep = scope !== undefined;
+  }
+
+  /** Indexes go to the device once for all the kernels of a step, forwards and backwards, unless they pass a bound. */
   private uploaded(values: Int32Array): tf.TensorInfo {
     const known = this.indexes.get(values);
     if (known) return known;
-    // A scope disposes of whatever it tracks.
-    const ending = { dispose: () => this.forgetIndexes() } as tf.Tensor;
-    if (this.indexes.size === 0) tf.engine().state.scopeStack[0]?.track.push(ending);
     const tensor = this.makeTensorInfo([values.length], "int32", values);
     this.indexes.set(values, tensor);
     this.indexBytes += values.byteLength;
@@ -214,6 +256,7 @@ export class GpuBackend extends WebGPUBackend {
   }
 
   private flush(): void {
+    if (!this.internals.commandEncoder) return;
     this.endComputePassEncoder();
     this.submitQueue();
   }

@@ -24,9 +24,6 @@ const RAISED_LIMITS = [
   "maxComputeInvocationsPerWorkgroup",
 ] as const;
 
-/** Each submit has a cost of its own, and no buffer is used again before the next. */
-const KERNELS_PER_SUBMIT = 64;
-
 const tensorLimit = ({ limits }: GPUAdapter): number =>
   Math.min(limits.maxBufferSize, limits.maxStorageBufferBindingSize, 2 ** 31);
 
@@ -40,7 +37,6 @@ async function register(adapter: GPUAdapter, { gpu, globals }: { gpu: GPU; globa
   Object.assign(globalThis, "navigator" in globalThis ? {} : { navigator: {} });
   Object.defineProperty(navigator, "gpu", { value: gpu, configurable: true });
   tf.env().set("WEBGPU_CPU_FORWARD", false);
-  tf.env().set("WEBGPU_DEFERRED_SUBMIT_BATCH_SIZE", KERNELS_PER_SUBMIT);
   tf.registerBackend(GPU_BACKEND, () => new GpuBackend(device, adapter.info, tensorLimit(adapter)), -1);
   for (const stock of tf.getKernelsForBackend("webgpu")) tf.registerKernel({ ...stock, backendName: GPU_BACKEND });
   registerKernels(GPU_BACKEND, gpuKernels);
