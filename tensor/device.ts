@@ -89,7 +89,7 @@ export const deviceInUse = (): DeviceOptions => inUse;
 
 /**
  * Makes a device the one that tensors are computed on, for the whole process. A device that is missing is an error.
- * `auto` is the CPU: no GPU has yet been measured to be faster, and only the CPU gives the same bits on every run.
+ * `auto` is the CPU: a GPU gains little at the default sizes, and results would depend on which card there is.
  */
 export function useDevice(options: DeviceOptions = {}): Promise<Device> {
   inUse = { device: options.device, threads: options.threads };

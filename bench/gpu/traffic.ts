@@ -1,4 +1,4 @@
-/** Counts what would make any GPU slow, on whichever GPU there is: uploads, and forward passes. It prints the counts. */
+/** Counts what would make any GPU slow, on whichever GPU there is: uploads, bind groups and forward passes. It prints the counts. */
 import * as tf from "@tensorflow/tfjs-core";
 import { range } from "../../core/arrays.js";
 import { Random } from "../../core/random.js";
@@ -81,6 +81,20 @@ async function staleRow(): Promise<{ numbers: number; rows: number[] }> {
   return { numbers: floats.reduce((total, { length }) => total + length, 0), rows: [...values.subarray(12, 18)] };
 }
 
+/** The bind groups that a step makes when it is like those before it. */
+async function laterGroups(): Promise<number> {
+  const card: GPUDevice = Reflect.get(backend, "device");
+  const create = card.createBindGroup.bind(card);
+  let made = 0;
+  for (let left = 2; left > 0; left--) await step(new Team());
+  card.createBindGroup = (group) => {
+    made++;
+    return create(group);
+  };
+  await step(new Team());
+  return made;
+}
+
 const alone = await step(new Team());
 const indexes = written.filter((each) => each instanceof Int32Array);
 const shared = await step(new TeamOfTwo({} as Mpi, { rank: 0, size: 2 }));
@@ -90,6 +104,7 @@ const counts = {
   forwardPasses: shared.passes,
   gapToOneWorker: relativeGap(shared.weights, alone.weights),
   leaked: alone.leaked + shared.leaked,
+  laterGroups: await laterGroups(),
   staleRow: await staleRow(),
 };
 process.stdout.write(`${JSON.stringify(counts)}\n`, () => process.exit());

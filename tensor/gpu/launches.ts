@@ -45,7 +45,8 @@ export class Launches {
       (bound) => bound.pipeline === pipeline && bound.buffers.every((buffer, at) => buffer === buffers[at]),
     );
     if (known) return known.group;
-    const resources = [...buffers, { buffer: this.uniforms, offset: 4 * slot * SLOT_WORDS, size: 4 * SLOT_WORDS }];
+    const own = { buffer: this.uniforms, offset: 4 * slot * SLOT_WORDS, size: 4 * SLOT_WORDS };
+    const resources = [...buffers.map((buffer) => ({ buffer })), own];
     const entries = resources.map((resource, binding) => ({ binding, resource }));
     const group = this.device.createBindGroup({ layout: pipeline.getBindGroupLayout(0), entries });
     if (kept.unshift({ pipeline, buffers, group }) > GROUPS_KEPT) kept.pop();

@@ -47,7 +47,7 @@ test("every operator, gradient and layer on the GPU equals the CPU's", (context)
   expect(bufferGrowth).toBeLessThan(1.5);
 });
 
-test("a step uploads each index once and runs forwards once, and a stale row uploads only itself", (context) => {
+test("a step uploads each index once, runs forwards once and reuses bind groups, and a stale row uploads only itself", (context) => {
   needsGpu(context);
   const { indexUploads, gapToOneWorker, ...counts } = reportOf("traffic");
   expect(indexUploads).toBeGreaterThan(6);
@@ -56,6 +56,7 @@ test("a step uploads each index once and runs forwards once, and a stale row upl
     repeatedIndexUploads: 0,
     forwardPasses: 1,
     leaked: 0,
+    laterGroups: 0,
     staleRow: { numbers: 2, rows: [6, 0, 7, 1, 8, 0] },
   });
 });
