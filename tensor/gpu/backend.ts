@@ -99,7 +99,11 @@ export class GpuBackend extends WebGPUBackend {
     if (!values) return;
     const Words = dtype === "float32" ? Float32Array : Int32Array;
     const words = values instanceof Words ? values : new Words(values as ArrayLike<number>);
-    this.queue.writeBuffer(stored.resource as GPUBuffer, 0, words);
+    this.queue.writeBuffer(
+      stored.resource as GPUBuffer,
+      0,
+      words as Float32Array<ArrayBuffer> | Int32Array<ArrayBuffer>,
+    );
   }
 
   override disposeData(dataId: object, force = false): boolean {
