@@ -8,13 +8,13 @@ import { GRAPH_YAML, VideoSite } from "../examples/video-site.js";
 import { type Graph, openGraph } from "../graph-store/graph.js";
 import { loadGraph } from "../loaders/graph/load.js";
 import { applyUpdates } from "../loaders/updates/apply.js";
-import type { FeedResult } from "../tasks/feed/format.js";
 import type { FeedModel } from "../tasks/feed/model.js";
 import type { FeedSettings } from "../tasks/feed/options.js";
 import { feedVerdict } from "../tasks/feed/report.js";
 import { trainFeed } from "../tasks/feed/train.js";
 import { NO_HISTORY } from "../tasks/recall/histories.js";
 import type { Recommendation } from "../tasks/recall/model.js";
+import type { Lead } from "../tasks/recall/scorecard.js";
 import { type Group, groupOf } from "../tasks/recall/split.js";
 import { loadModel, saveModel } from "../tasks/tasks.js";
 import { type Figures, log } from "./figures.js";
@@ -95,6 +95,12 @@ function thinnedGains(lists: Recommendation[][], truth: Truth, share = 0): numbe
   return lists.map((_, at) => mean(draws.map((gains) => gains[at])));
 }
 
+/** The NDCG@20 that a feed reports for the lists that it serves to a group. */
+function reportedFor({ evaluation: { results, isKept, skipped } }: FeedModel, group: Group | "all"): Lead | undefined {
+  const isRanked = isKept && !skipped.some((each) => each === group);
+  return results[group]?.ndcg[isRanked ? "ranked" : "alone"];
+}
+
 /** Trains and saves a feed, applies any later events, and gives `use` the version as a server would load it. */
 async function withFeed(
   folder: string,
@@ -137,15 +143,13 @@ function measureSet(figures: Figures, set: string, seed: number): Promise<void> 
         figures.add(`feed, ${name}, ${test}: NDCG@${k} of its recall`, mean(theirs));
         figures.add(`feed, ${name}, ${test}: NDCG@${k}`, mean(ours));
         figures.add(`feed, ${name}, ${test}: its lead, in standard errors`, leadOf(ours, theirs), ">=", -1);
-        const result = evaluation.results[alike.group];
-        if (test !== alike.test || !result) continue;
+        const reported = reportedFor(feed, alike.group);
+        if (test !== alike.test || !reported) continue;
         const nodes = await graph.indexesOf(retriever.target.from, users);
         const histories = await retriever.withEvidence(nodes.filter((node) => node >= 0));
         const measured = thinnedGains(ranked, truth, alike.withheld).filter(
           (_, at) => alike.group === "all" || groupOf((histories.get(nodes[at]) ?? NO_HISTORY).events) === alike.group,
         );
-        const isRanked = evaluation.isKept && !evaluation.skipped.some((group) => group === alike.group);
-        const reported = result.ndcg[isRanked ? "ranked" : "alone"];
         const label = `feed, ${name}, ${alike.group} users: NDCG@20`;
         figures.add(`${label} as reported`, reported.mean);
         figures.add(`${label} on the test file`, mean(measured));
@@ -184,8 +188,7 @@ async function feedSplits(figures: Figures): Promise<void> {
   for (let split = 0; split < SPLITS; split++) {
     const truth = await withoutSomeUsers(folder, split);
     await withFeed(folder, { target: "listen", seed: split }, undefined, async (feed) => {
-      const { results, isKept, skipped } = feed.evaluation;
-      const reported = (results.cold as FeedResult).ndcg[isKept && !skipped.includes("cold") ? "ranked" : "alone"];
+      const reported = reportedFor(feed, "cold") as Lead;
       const gap = mean(gainsOf(await feed.recommend([...truth.keys()], { top: 20 }), truth, 20)) - reported.mean;
       figures.add(`feed, split ${split}: NDCG@20 of cold users, as reported`, reported.mean);
       figures.add(`feed, split ${split}: its interval`, 1.96 * reported.error);
