@@ -28,6 +28,9 @@ export interface CandidateList extends Occasion {
   reserved: number[];
 }
 
+/** All that a list is made from, so that one model's channels can be asked with another's blend. */
+export type ListSource = Pick<RecallModel, "data" | "target" | "behaviors" | "settings" | "state" | "set">;
+
 const SCORE = "recall.score";
 const signalColumn = (signal: string): string => `recall.${signal}`;
 
@@ -55,7 +58,7 @@ export interface Offer extends Occasion, Pick<CandidateList, "items" | "ids"> {
 }
 
 export async function describe(
-  { data, target, state, set }: RecallModel,
+  { data, target, state, set }: ListSource,
   signals: RankerPlan["signals"],
   { slate, scores, ...offer }: Offer,
 ): Promise<CandidateList> {
@@ -77,7 +80,7 @@ export async function describe(
 
 /** The same, for a user who is given by index, or by a negative number. */
 export async function describeByIndex(
-  model: RecallModel,
+  model: ListSource,
   signals: RankerPlan["signals"],
   { user, ...offer }: Omit<Offer, "user" | "ids"> & { user: number },
 ): Promise<CandidateList> {

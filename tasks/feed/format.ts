@@ -48,6 +48,8 @@ const judgement = z.object({
   judgedFrom: z.number().optional(),
   /** A group is missing where it has too few users. */
   results: z.partialRecord(z.enum(["all", ...GROUPS]), result),
+  /** Its lead in NDCG under the served model's blend. Only a ranker with a clear lead in `results` is tried there. */
+  servedLead: leadShape.optional(),
   isKept: z.boolean(),
   skipped: z.array(z.enum(GROUPS)),
   /** The chance that each position is looked at, beside the first's. */

@@ -16,11 +16,12 @@ const SHOWN_POSITIONS = 10;
 
 const withInterval = ({ mean, error }: Lead): string => `${mean.toFixed(3)} ± ${(Z_95 * error).toFixed(3)}`;
 
-function rankerVerdict({ results: { all }, source, isKept, skipped, judgedFrom }: Judgement): string {
+function rankerVerdict({ results: { all }, servedLead, source, isKept, skipped, judgedFrom }: Judgement): string {
   if (!all) return "There is too little to train a ranker on and judge it by, so the feed is recall alone.";
   const { alone, ranked, lead } = all.ndcg;
   const occasion = `${count(all.users)} ${judgedFrom === undefined ? "held-out users" : "users in the latest period"}`;
-  const figures = `NDCG@${K} ${withInterval(ranked)} against ${withInterval(alone)} for recall alone; the difference is ${intervalOf(lead)}, on ${occasion}`;
+  const served = servedLead ? `, and ${intervalOf(servedLead)} under the blend that is served` : "";
+  const figures = `NDCG@${K} ${withInterval(ranked)} against ${withInterval(alone)} for recall alone; the difference is ${intervalOf(lead)}, on ${occasion}${served}`;
   if (!isKept) return `The feed is recall alone: a ranker on ${SOURCES[source]} did not clearly help (${figures}).`;
   const others = skipped.map((group) => ` ${GROUP_NAMES[group]} get recall's order.`);
   return `The ranker, which learned from ${SOURCES[source]}, helps and is kept (${figures}).${others.join("")}`;
@@ -36,6 +37,7 @@ function method({ source, lists, learnedFrom, judgedFrom }: Judgement): string {
     `Both were then judged on ${judgedFrom === undefined ? "other users, with each half of them in turn" : `what came from ${formatTime(judgedFrom)} on`}.`,
     source !== "events" &&
       "Each logged list was reordered, and a click counts for more where its position is seldom looked at.",
+    "A ranker with a clear lead is judged again under the served model's blend, and must lead there too.",
     `Intervals are of 95%, over users. A figure's is a prediction interval, for as many other users${judgedFrom === undefined ? "" : " in the next period"}.`,
     "What is served has learned from everything.",
   ]

@@ -7,10 +7,9 @@ import type { Cut } from "../../sampling/sample-spec.js";
 import type { ChannelSet } from "../recall/channel-set.js";
 import { channelsFor, choose } from "../recall/choosing.js";
 import { type History, NO_HISTORY, readHistories, withSession } from "../recall/histories.js";
-import type { RecallModel } from "../recall/model.js";
 import { visibilityOf } from "../recall/towers/probe.js";
 import { USER_BATCH } from "../recall/validation.js";
-import { type CandidateList, describeByIndex } from "./candidate-list.js";
+import { type CandidateList, describeByIndex, type ListSource } from "./candidate-list.js";
 import type { RankerPlan } from "./format.js";
 import type { Question } from "./holdout.js";
 
@@ -32,7 +31,7 @@ export interface SampleOptions {
 
 export class SampleMaker {
   constructor(
-    private readonly model: RecallModel,
+    private readonly model: ListSource,
     private readonly options: SampleOptions,
   ) {}
 

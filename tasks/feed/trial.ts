@@ -5,7 +5,7 @@ import type { Column } from "../../features/feature-set.js";
 import type { RuntimeOptions } from "../../gnn/graph-dataset.js";
 import type { Run } from "../../training/run.js";
 import type { RecallModel } from "../recall/model.js";
-import { Z_95 } from "../recall/scorecard.js";
+import { type Lead, Z_95 } from "../recall/scorecard.js";
 import { GROUPS, MIN_USERS } from "../recall/split.js";
 import { sharedSignals } from "./candidate-list.js";
 import { type Fitted, fitRanker, instructive } from "./fit-ranker.js";
@@ -57,17 +57,38 @@ const untried = ({ source, holdout }: Trial): Judgement => ({
   learning: [],
 });
 
-/** `ranker` is one of those that gave the scores. */
-function judge(trial: Trial, { ranker, baseline }: Fitted, scored: Scored[]): Judgement {
-  const { propensities } = baseline;
-  const results = resultsOf(outcomesOf(scored, propensities));
-  const lead = results.all?.ndcg.lead;
-  const { heldBack, learning } = ranker.model.evaluation;
+const isClear = (lead?: Lead): boolean => lead !== undefined && lead.mean > Z_95 * lead.error;
+
+/** A ranker, and the samples that it has not learned from. */
+interface Fold extends Fitted {
+  judged: Sample[];
+}
+
+/**
+ * A ranker may only mend the blend that it learned on, and the served blend was fitted on other events. So it must lead again
+ * on the lists that `served` makes. That blend has seen the judged events, so it can refuse a ranker, but gives no reported figure.
+ */
+async function judge(trial: Trial, folds: Fold[], served: SampleMaker): Promise<Judgement> {
+  const { progress = silent } = trial.runtime;
+  const { propensities } = folds[0].baseline;
+  const { heldBack, learning } = folds[0].ranker.model.evaluation;
+  const resultsBy = async (maker?: SampleMaker): Promise<Judgement["results"]> => {
+    const scored: Scored[][] = [];
+    for (const { ranker, judged } of folds) {
+      const questions = judged.map(({ question }) => question);
+      scored.push(await scoredBy(ranker, maker ? await maker.make(questions, progress) : judged, progress));
+    }
+    return resultsOf(outcomesOf(scored.flat(), propensities));
+  };
+  const results = await resultsBy();
+  const asServed = isClear(results.all?.ndcg.lead) ? await resultsBy(served) : {};
+  const servedLead = asServed.all?.ndcg.lead;
   return {
     ...untried(trial),
     results,
-    isKept: lead !== undefined && lead.mean > Z_95 * lead.error,
-    skipped: GROUPS.filter((group) => (results[group]?.ndcg.lead.mean ?? 0) < 0),
+    servedLead,
+    isKept: isClear(servedLead),
+    skipped: GROUPS.filter((group) => [results, asServed].some((each) => (each[group]?.ndcg.lead.mean ?? 0) < 0)),
     propensities,
     importance: heldBack?.importance ?? [],
     learning,
@@ -75,11 +96,12 @@ function judge(trial: Trial, { ranker, baseline }: Fitted, scored: Scored[]): Ju
 }
 
 /** `earlier` has been trained with the holdout's cut. */
-async function tryAfter(earlier: RecallModel, trial: Trial): Promise<Tried> {
+export async function tryAfter(earlier: RecallModel, trial: Trial): Promise<Tried> {
   const { recall, holdout, depth, context } = trial;
   const { run: _, ...runtime } = trial.runtime;
   const signals = sharedSignals(earlier, recall);
-  const maker = new SampleMaker(earlier, { cut: holdout.cut, set: earlier.set, depth, signals });
+  const options = { cut: holdout.cut, set: earlier.set, depth, signals };
+  const maker = new SampleMaker(earlier, options);
   const asked = await maker.make([...holdout.learned, ...holdout.judged], runtime.progress ?? silent);
   // Where only the earlier model had too few users to fit its blend on, the ranker would mend a fault that the served one lacks.
   const unlike = GROUPS.filter(
@@ -89,23 +111,25 @@ async function tryAfter(earlier: RecallModel, trial: Trial): Promise<Tried> {
   const learned = alike(asked.slice(0, holdout.learned.length));
   const judged = alike(asked.slice(holdout.learned.length));
   if (!teachesEnough(learned)) return { judgement: untried(trial) };
-  const job = { recall, signals, context, runtime };
-  const tryOn = async (some: Sample[], others: Sample[]): Promise<Fitted & { scored: Scored[] }> => {
-    const fitted = await fitRanker(job, instructive(some));
-    const scored = await scoredBy(fitted.ranker, others, runtime.progress).finally(() => fitted.ranker.model.close());
-    return { ...fitted, scored };
-  };
-  const first = await tryOn(learned, judged);
-  // Neither half of the users comes first, so each judges the other's ranker, and the figures are of them all.
-  const second = holdout.judgedFrom === undefined && teachesEnough(judged) ? await tryOn(judged, learned) : undefined;
-  const judgement = judge(trial, first, [...first.scored, ...(second?.scored ?? [])]);
-  judgement.skipped.push(...unlike);
-  const before = holdout.judgedFrom === undefined ? [] : await scoredBy(undefined, learned);
-  judgement.results = asForecast(judgement.results, resultsOf(outcomesOf(before, judgement.propensities)));
-  if (!judgement.isKept) return { judgement };
-  const { ranker } = await fitRanker(job, instructive(alike(asked)));
-  await ranker.model.close();
-  return { judgement, ranker: ranker.stored(judgement.skipped), judgedRanker: first.ranker.stored(judgement.skipped) };
+  const fit = (some: Sample[]): Promise<Fitted> => fitRanker({ recall, signals, context, runtime }, instructive(some));
+  const folds: Fold[] = [{ ...(await fit(learned)), judged }];
+  try {
+    // Neither half of the users comes first, so each judges the other's ranker, and the figures are of them all.
+    if (holdout.judgedFrom === undefined && teachesEnough(judged))
+      folds.push({ ...(await fit(judged)), judged: learned });
+    const state = { ...earlier.state, choosers: recall.state.choosers };
+    const judgement = await judge(trial, folds, new SampleMaker({ ...earlier, state }, options));
+    const { skipped, propensities } = judgement;
+    skipped.push(...unlike);
+    const before = holdout.judgedFrom === undefined ? [] : await scoredBy(undefined, learned);
+    judgement.results = asForecast(judgement.results, resultsOf(outcomesOf(before, propensities)));
+    if (!judgement.isKept) return { judgement };
+    const { ranker } = await fit(alike(asked));
+    await ranker.model.close();
+    return { judgement, ranker: ranker.stored(skipped), judgedRanker: folds[0].ranker.stored(skipped) };
+  } finally {
+    for (const { ranker } of folds) await ranker.model.close();
+  }
 }
 
 /** Every worker shares in recall, and the leader grows the trees. */
