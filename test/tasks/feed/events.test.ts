@@ -39,7 +39,9 @@ test("from events alone, a ranker that finds what recall misses is kept, and its
     return mean(lists.flatMap((list, user) => list.map(({ id }) => site.chance(user, site.videos[id.slice(1)]))));
   };
   expect(await worth(model)).toBeGreaterThan(1.15 * (await worth(model.retriever)));
-  expect(readFileSync(version.report, "utf8")).toMatch(/helps and is kept.*under the blend that is served.*pair\.same\.language/s);
+  expect(readFileSync(version.report, "utf8")).toMatch(
+    /helps and is kept.*under the blend that is served.*pair\.same\.language/s,
+  );
 });
 
 test("a saved feed gives the same lists, whatever the batch or the length", async () => {
