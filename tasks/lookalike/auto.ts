@@ -5,7 +5,7 @@ import { PLAIN_PLAN } from "../../gnn/network.js";
 import { blendOutOfFold, weighCandidates } from "./blend-weights.js";
 import { tryActivity } from "./candidates/activity.js";
 import { tryCloseness, tryNearness } from "./candidates/closeness.js";
-import { tryInEpochs } from "./candidates/epochs.js";
+import { type FoldLearner, tryInEpochs } from "./candidates/epochs.js";
 import { networkLearner } from "./candidates/network.js";
 import { tryPropagated } from "./candidates/propagated.js";
 import { tryTrees } from "./candidates/trees.js";
@@ -25,14 +25,14 @@ const NETWORK_MIN_SEEDS = 100;
 async function tryNetworkIfPromising(
   cv: CrossValidation,
   settings: NetworkSettings,
-  others: Trial[],
+  others: [name: string, Trial][],
 ): Promise<Trial | { auc?: number; skipped: string }> {
   if (cv.seedsFor() < NETWORK_MIN_SEEDS || cv.folds.length === 0)
     return { skipped: `it needs ${NETWORK_MIN_SEEDS} seeds` };
   const schedule = { name: "sage", minEpochs: 3, maxEpochs: 60, patience: 2, folds: 1, fixedEpochs: 0 };
-  const start = (fold?: number): ReturnType<typeof networkLearner> => networkLearner(cv, NETWORK, settings, fold);
+  const start = (fold?: number): FoldLearner => networkLearner(cv, NETWORK, settings, fold);
   const auc = validationAuc((await tryInEpochs(cv, schedule, start)).folds);
-  const best = Math.max(...others.map(({ folds }) => validationAuc(folds.slice(0, 1))));
+  const best = Math.max(...others.map(([, { folds }]) => validationAuc(folds.slice(0, 1))));
   if (auc <= best) return { auc, skipped: `on the first fold, a simpler model reached ${best.toFixed(3)}` };
   return tryInEpochs(cv, { ...schedule, patience: 4, folds: cv.folds.length }, start);
 }
@@ -57,11 +57,7 @@ export async function tryAuto(
   }
   progress.step("Trying simple models", 1, 1);
   learned.push(["trees", await tryTrees(cv)]);
-  const network = await tryNetworkIfPromising(
-    cv,
-    settings,
-    learned.map(([, trial]) => trial),
-  );
+  const network = await tryNetworkIfPromising(cv, settings, learned);
   if ("folds" in network) learned.push(["sage", network]);
 
   const tried: [CandidateName, Trial][] = [...learned, ["activity", await inOneGo(cv, "activity", tryActivity)]];

@@ -3,6 +3,9 @@ import { aucSignificance, sigmoid } from "../../training/metrics.js";
 import { type FoldScores, validationAuc, weightsOf } from "./cross-validation.js";
 import { effectiveSize } from "./seed-weights.js";
 
+/** Held-back scores, by candidate and then by fold. */
+type Candidates = readonly (readonly FoldScores[])[];
+
 export interface BlendWeights {
   weights: number[];
   bias: number;
@@ -19,10 +22,10 @@ const MIN_WEIGHT = 0.02;
 const FALLBACK_WEIGHT = 0.3;
 
 /**
- * Logistic regression on held-back scores, `candidates[candidate][fold]`, by Newton steps on one weight at a time.
+ * Logistic regression on held-back scores, by Newton steps on one weight at a time.
  * No weight is negative, and few seeds leave the weights near `priors`.
  */
-export function fitBlend(candidates: readonly (readonly FoldScores[])[], priors: readonly number[]): BlendWeights {
+export function fitBlend(candidates: Candidates, priors: readonly number[]): BlendWeights {
   const folds = candidates[0].length;
   const seeds = candidates[0].reduce((count, fold) => count + fold.seeds.length, 0);
   if (seeds === 0) return { weights: [...priors], bias: 0 };
@@ -75,7 +78,7 @@ export function fitBlend(candidates: readonly (readonly FoldScores[])[], priors:
   };
 }
 
-function blended(candidates: readonly (readonly FoldScores[])[], fold: number, blend: BlendWeights): FoldScores {
+function blended(candidates: Candidates, fold: number, blend: BlendWeights): FoldScores {
   const mix = (side: "seeds" | "reference"): Float32Array => {
     const totals = new Float64Array(candidates[0][fold][side].length).fill(blend.bias);
     for (const [at, weight] of blend.weights.entries()) {
@@ -92,10 +95,7 @@ function blended(candidates: readonly (readonly FoldScores[])[], fold: number, b
  * That fallback counts as far as the others may have learned only noise, which would rank users worse than by chance as
  * often as better.
  */
-export function weighCandidates(
-  candidates: readonly (readonly FoldScores[])[],
-  priors: readonly number[],
-): BlendWeights {
+export function weighCandidates(candidates: Candidates, priors: readonly number[]): BlendWeights {
   const learned = candidates.slice(0, priors.length);
   const fitted = fitBlend(learned, priors);
   const folds = learned[0].map((_, fold) => blended(learned, fold, fitted));
@@ -113,10 +113,7 @@ export function weighCandidates(
 }
 
 /** Each fold's blended scores, with weights that were fitted on the other folds, so that they do not flatter. */
-export function blendOutOfFold(
-  candidates: readonly (readonly FoldScores[])[],
-  priors: readonly number[],
-): FoldScores[] {
+export function blendOutOfFold(candidates: Candidates, priors: readonly number[]): FoldScores[] {
   return candidates[0].map((_, fold) => {
     const others = candidates.map((ofCandidate) => ofCandidate.toSpliced(fold, 1));
     return blended(candidates, fold, weighCandidates(others, priors));

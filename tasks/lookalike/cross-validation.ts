@@ -152,10 +152,10 @@ export class CrossValidation {
     return weights;
   }
 
-  /** A fold's share of scores for the whole table. */
-  foldScores(fold: number, scores: Float32Array): FoldScores {
+  /** A fold's share of scores that have its seeds from `start`, and end with the reference users: by default, the whole table's. */
+  foldScores(fold: number, scores: Float32Array, start = this.foldStarts[fold]): FoldScores {
     return {
-      seeds: scores.slice(this.foldStarts[fold], this.foldStarts[fold + 1]),
+      seeds: scores.slice(start, start + this.folds[fold].length),
       reference: scores.slice(scores.length - this.reference.length),
       weights: Float32Array.from(this.folds[fold], this.weightOf),
     };
@@ -163,11 +163,6 @@ export class CrossValidation {
 
   /** Asks a model about a fold's seeds and the reference users. */
   async ask(fold: number, score: (nodes: Int32Array) => Promise<Float32Array>): Promise<FoldScores> {
-    const scores = await score(concatenate([this.folds[fold], this.reference]));
-    return {
-      seeds: scores.subarray(0, this.folds[fold].length),
-      reference: scores.subarray(this.folds[fold].length),
-      weights: Float32Array.from(this.folds[fold], this.weightOf),
-    };
+    return this.foldScores(fold, await score(concatenate([this.folds[fold], this.reference])), 0);
   }
 }

@@ -17,33 +17,23 @@ const MAX_REASONS = 3;
 const MIN_EFFECT = 0.05;
 
 /** Explains scores by setting one attribute at a time to the average user's, and seeing how far the score falls. */
-export class Explainer {
-  private constructor(
-    private readonly model: LookalikeModel,
-    private readonly average: Float32Array,
-    private readonly friends: Int32Array,
-    private readonly seedShares: Map<string, number>[],
-  ) {}
+export async function explainerOf(model: LookalikeModel): Promise<(distinct: Int32Array) => Promise<Explanation[]>> {
+  const { data, blend } = model;
+  const { attributes } = nodeType(data.graph.schema, data.type);
+  const seeds = await model.seeds();
+  const everyone = new Random(data.seed, "explain").places(data.count, 2000);
+  const [ofSeeds, ofAll] = await Promise.all(
+    [seeds.subarray(0, 10_000), everyone].map((nodes) => data.graph.attributesOf(data.type, nodes)),
+  );
+  const seedShares = attributes.map(({ kind }, at) => {
+    const all = termShares(ofAll, at, kind);
+    return new Map([...termShares(ofSeeds, at, kind)].map(([term, share]) => [term, share - (all.get(term) ?? 0)]));
+  });
+  const average = (await data.rows.read(everyone)).centre();
+  const friends = await countSeedFriends(data, seeds);
+  const groups = data.inputs.groups.filter(({ isOfScoredType, origin }) => isOfScoredType && origin === "attribute");
 
-  static async of(model: LookalikeModel): Promise<Explainer> {
-    const { data } = model;
-    const seeds = await model.seeds();
-    const everyone = new Random(data.seed, "explain").places(data.count, 2000);
-    const [ofSeeds, ofAll] = await Promise.all(
-      [seeds.subarray(0, 10_000), everyone].map((nodes) => data.graph.attributesOf(data.type, nodes)),
-    );
-    const shares = nodeType(data.graph.schema, data.type).attributes.map(({ kind }, at) => {
-      const all = termShares(ofAll, at, kind);
-      return new Map([...termShares(ofSeeds, at, kind)].map(([term, share]) => [term, share - (all.get(term) ?? 0)]));
-    });
-    return new Explainer(model, (await data.rows.read(everyone)).centre(), await countSeedFriends(data, seeds), shares);
-  }
-
-  /** For distinct nodes. */
-  async explain(nodes: Int32Array): Promise<Explanation[]> {
-    const { data, blend } = this.model;
-    const { attributes } = nodeType(data.graph.schema, data.type);
-    const groups = data.inputs.groups.filter(({ isOfScoredType, origin }) => isOfScoredType && origin === "attribute");
+  return async (nodes) => {
     const explanations: Explanation[] = [];
     for (const [batch] of batches(nodes, 1024)) {
       const rows = await data.rows.read(batch);
@@ -52,8 +42,7 @@ export class Explainer {
       const effects: Float32Array[] = [];
       for (const { name, start, width } of groups) {
         const plain = new Matrix(rows.rows, rows.columns, rows.values.slice());
-        for (let row = 0; row < plain.rows; row++)
-          plain.row(row).set(this.average.subarray(start, start + width), start);
+        for (let row = 0; row < plain.rows; row++) plain.row(row).set(average.subarray(start, start + width), start);
         const lessened = await blend.score(batch, { rows: plain, bags: await data.inputs.bags(batch, name) });
         effects.push(lessened.map((logit, row) => logits[row] - logit));
       }
@@ -63,23 +52,22 @@ export class Explainer {
           .sort((a, b) => effects[b][row] - effects[a][row]);
         const reasons = strongest.map((group) => {
           const at = attributes.findIndex(({ name }) => name === groups[group].attribute);
-          return at < 0 ? groups[group].name : this.describe(attributes[at], values[row][at], at);
+          return at < 0 ? groups[group].name : describe(attributes[at], values[row][at], seedShares[at]);
         });
-        explanations.push({ reasons: [...new Set(reasons)].slice(0, MAX_REASONS), seedFriends: this.friends[node] });
+        explanations.push({ reasons: [...new Set(reasons)].slice(0, MAX_REASONS), seedFriends: friends[node] });
       }
     }
     return explanations;
-  }
+  };
+}
 
-  private describe({ name, kind }: Attribute, value: AttributeValue, column: number): string {
-    if (value instanceof Float32Array) return name;
-    if (value === null || kind === "number") return `${name}: ${value ?? "missing"}`;
-    const excess = (term: string): number => this.seedShares[column].get(term) ?? -1;
-    return `${name}: ${[...new Set(termsOf(kind, value))]
-      .sort((a, b) => excess(b) - excess(a))
-      .slice(0, 3)
-      .join(" ")}`;
-  }
+/** `seedShares` says how much commoner each term is among the seeds. */
+function describe({ name, kind }: Attribute, value: AttributeValue, seedShares: Map<string, number>): string {
+  if (value instanceof Float32Array) return name;
+  if (value === null || kind === "number") return `${name}: ${value ?? "missing"}`;
+  const excess = (term: string): number => seedShares.get(term) ?? -1;
+  const terms = [...new Set(termsOf(kind, value))].sort((a, b) => excess(b) - excess(a));
+  return `${name}: ${terms.slice(0, 3).join(" ")}`;
 }
 
 /** The share of rows that have each category, word or token. */

@@ -10,21 +10,18 @@ import { readList } from "../../loaders/people/lists.js";
 import { People } from "../../loaders/people/people.js";
 import { ruleOf, tightened } from "../../loaders/people/rules.js";
 import { GraphView } from "../../sampling/graph-view.js";
-import type { Member } from "./model.js";
+import type { Member, MoreRules } from "./model.js";
 
 const RESTART = 0.15;
 const PRECISION = 0.02;
 const MIN_TOLERANCE = 2e-6;
 const FANOUT = 500;
 
-export interface InstantOptions {
+export interface InstantOptions extends Omit<MoreRules, "exclude" | "holdout"> {
   seeds: readonly string[];
   top: number;
-  where?: string;
   node?: string;
   exclude?: readonly string[];
-  country?: string;
-  allowUnmatched?: boolean;
 }
 
 /** Only users whom the push reaches are ranked, so there may be fewer than `top`. The best has the score 1. */

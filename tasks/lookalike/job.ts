@@ -35,12 +35,7 @@ export const lookalikeJobSettings = {
 export type LookalikeJob = z.input<z.ZodObject<typeof lookalikeJobSettings>>;
 type CheckedJob = z.output<z.ZodObject<typeof lookalikeJobSettings>>;
 
-export function listsIn({
-  seeds,
-  negatives,
-  exclude,
-  match,
-}: Pick<LookalikeJob, "seeds" | "negatives" | "exclude" | "match">): [IdList, ListOptions][] {
+export function listsIn({ seeds, negatives, exclude, match }: LookalikeJob): [IdList, ListOptions][] {
   const each = (lists: IdLists | undefined, purpose: ListOptions["purpose"]): [IdList, ListOptions][] =>
     listsOf(lists).map((list) => [list, { purpose, match }]);
   return [...each(seeds, "seeds"), ...each(negatives, "negatives"), ...each(exclude, "exclusions")];

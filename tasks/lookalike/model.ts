@@ -9,7 +9,6 @@ import { findPacked, packIds } from "../../gnn/id-mapping.js";
 import type { Graph } from "../../graph-store/graph.js";
 import { NodeFilter } from "../../graph-store/node-filter.js";
 import { type AttachedTo, readAttachedRules, unknownRules } from "../../loaders/people/attached-rules.js";
-import type { IdLists } from "../../loaders/people/id-list.js";
 import { People } from "../../loaders/people/people.js";
 import { type Rules, tightened } from "../../loaders/people/rules.js";
 import { type Screening, Shortlist, type Size, sizeShape } from "../../loaders/people/shortlist.js";
@@ -20,17 +19,13 @@ import { askByIds, type NodeScorer } from "../node-scorer.js";
 import { noteExport } from "./audience/export.js";
 import { lookalikeEmbedder } from "./embedder.js";
 import type { Evaluation, LookalikeState, ModelSettings, PartState, SavedLookalike } from "./format.js";
-import { ruleSettings } from "./options.js";
+import { type LookalikeSettings, ruleSettings } from "./options.js";
 import { Blend } from "./parts.js";
 
 /** What one audience adds to the rules that the model was trained with. */
-export interface MoreRules {
-  where?: string;
-  exclude?: IdLists;
+export interface MoreRules extends Pick<LookalikeSettings, keyof Omit<typeof ruleSettings, "holdout">> {
   /** It counts only if it is larger than the model's own. */
   holdout?: number | string;
-  country?: string;
-  allowUnmatched?: boolean;
 }
 
 export interface AudienceOptions extends MoreRules {

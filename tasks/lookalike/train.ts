@@ -1,4 +1,5 @@
 import { concatenate, maskOf } from "../../core/arrays.js";
+import { closing } from "../../core/closing.js";
 import { checkShape, strictKeys } from "../../core/config-file.js";
 import { badInput } from "../../core/errors.js";
 import { remembered } from "../../core/remembered.js";
@@ -132,6 +133,5 @@ export class LookalikeTrainer {
 /** Learns what sets the seed users apart. Close the model when you are done with it. */
 export async function trainLookalike(graph: Graph, options: LookalikeOptions): Promise<LookalikeModel> {
   const [runtime, settings] = splitRuntime(options);
-  const trainer = new LookalikeTrainer(graph, runtime);
-  return trainer.train(settings as LookalikeSettings).finally(() => trainer.close());
+  return closing(new LookalikeTrainer(graph, runtime), (trainer) => trainer.train(settings as LookalikeSettings));
 }

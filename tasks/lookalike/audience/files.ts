@@ -12,12 +12,12 @@ import { ALONE } from "../../../training/distributed/workers.js";
 import type { Version } from "../../../training/registry/registry.js";
 import { checkOutput, sibling } from "../../output.js";
 import { verdictOf } from "../evaluation.js";
-import { Explainer } from "../explain.js";
+import { explainerOf } from "../explain.js";
 import type { Evaluation } from "../format.js";
 import { type LookalikeModel, type Ranking, scoreOf } from "../model.js";
 import { lookalikeReport } from "../report/page.js";
 import { notesOn } from "../report/removals.js";
-import { EarlierAudience } from "./changes.js";
+import { type ChangeWriter, changesSince } from "./changes.js";
 import { cutAudience, noteExport } from "./export.js";
 import { formatSettings } from "./format-settings.js";
 import { AudienceTable, type Scores } from "./table.js";
@@ -68,7 +68,7 @@ export interface Publication {
 
 export class AudienceFiles {
   private readonly table: AudienceTable;
-  private earlier?: EarlierAudience;
+  private writeChanges?: ChangeWriter;
 
   constructor(
     private readonly people: People,
@@ -84,7 +84,7 @@ export class AudienceFiles {
     const { out, since, holdout } = this.settings;
     const parts = [...(holdout ? ["control"] : []), ...(since === undefined ? [] : ["add", "remove"])];
     for (const path of [out, ...parts.map((part) => this.pathOf(part))]) await checkOutput(path, [...inputs, since]);
-    if (since !== undefined) this.earlier = await EarlierAudience.read(since, this.people, this.table);
+    if (since !== undefined) this.writeChanges = await changesSince(since, this.people, this.table);
   }
 
   /** Every worker calls it, and each screens some of the users. */
@@ -95,27 +95,18 @@ export class AudienceFiles {
   }
 
   /** It also returns the chosen nodes. */
-  async publish({
-    model,
-    ranking,
-    screening,
-    shortlist,
-    top,
-    title,
-    models,
-    version,
-  }: Publication): Promise<[LookalikeResult, Int32Array]> {
-    const { table, earlier } = this;
+  async publish(publication: Publication): Promise<[LookalikeResult, Int32Array]> {
+    const { model, ranking, screening, shortlist, top, title, models, version } = publication;
+    const { table, writeChanges } = this;
     const { evaluation } = model;
     const { out, explain } = this.settings;
     const cut = cutAudience(shortlist, top);
     const { chosen, control } = cut;
     for (const note of notesOn(shortlist, top, model.progress.surface)) model.progress.notice(note);
     const page = await lookalikeReport(model, shortlist, top, title);
-    const explainer = explain ? await Explainer.of(model) : undefined;
     const scores: Scores = {
       scoreOf: (node) => scoreOf(ranking.logits[node]),
-      explain: explainer && ((nodes) => explainer.explain(nodes)),
+      explain: explain ? await explainerOf(model) : undefined,
     };
     const result: LookalikeResult = {
       audience: out,
@@ -133,11 +124,11 @@ export class AudienceFiles {
         result.control = { file: this.pathOf("control"), rows: control.length };
         await writeTable(await drafts.add(result.control.file), table.columns, table.rows(control, scores));
       }
-      if (earlier) {
+      if (writeChanges) {
         const add = this.pathOf("add");
         const remove = this.pathOf("remove");
         const paths = { add: await drafts.add(add), remove: await drafts.add(remove) };
-        const rows = await earlier.writeChanges(() => table.rows(chosen, scores), paths);
+        const rows = await writeChanges(() => table.rows(chosen, scores), paths);
         result.changes = { add: { file: add, rows: rows.add }, remove: { file: remove, rows: rows.remove } };
       }
       await writeFile(await drafts.add(result.report), page);

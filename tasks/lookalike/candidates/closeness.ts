@@ -32,10 +32,8 @@ function trialOf(cv: CrossValidation, { everyone, watched }: Diffusion): Trial {
       const share = 1 - sum(Array.from(seeds, weightOf)) / allSeeds.length;
       const closeness = (row: number): number =>
         watched.row(row).reduce((total, rank, column) => (column === fold ? total : total + rank), 0) / share;
-      return cv.foldScores(
-        fold,
-        Float32Array.from(range(0, watched.rows), (row) => Math.log(closeness(row) + FLOOR)),
-      );
+      const scores = Float32Array.from(range(0, watched.rows), (row) => Math.log(closeness(row) + FLOOR));
+      return cv.foldScores(fold, scores);
     }),
     learning: [],
     finish: async () => [{ kind: "closeness", weight: 1, table: everyone, floor: FLOOR }],

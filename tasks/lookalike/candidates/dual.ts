@@ -9,11 +9,10 @@ import { MatrixRows } from "../../../sampling/row-source.js";
 import { Matrix } from "../../../tensor/matrix.js";
 import { sigmoid } from "../../../training/metrics.js";
 import { fieldsOf, joined } from "../../../training/run.js";
-import { scheduleOf } from "../../../training/settings.js";
 import type { CrossValidation, Trial } from "../cross-validation.js";
 import { type Examples, without } from "../examples.js";
 import { type NetworkSettings, SeedLearner } from "../seed-learner.js";
-import { type FoldLearner, foldsToValidate, tryInEpochs } from "./epochs.js";
+import { type FoldLearner, networkEpochs, tryInEpochs } from "./epochs.js";
 
 const CORRECTOR: NetworkPlan = { ...PLAIN_PLAN, fanout: [50], hidden: 16, neighborsOnly: true };
 const FIRST_EPOCHS = 6;
@@ -95,11 +94,6 @@ function dualLearner(cv: CrossValidation, plan: NetworkPlan, settings: NetworkSe
 }
 
 export function tryDual(cv: CrossValidation, plan: NetworkPlan, settings: NetworkSettings): Promise<Trial> {
-  const schedule = {
-    name: "dual",
-    ...scheduleOf(settings, { minEpochs: 2, maxEpochs: 8, patience: 2 }),
-    folds: foldsToValidate(cv),
-    fixedEpochs: settings.rounds ?? 2,
-  };
-  return tryInEpochs(cv, schedule, (fold) => dualLearner(cv, plan, settings, fold));
+  const usual = { name: "dual", minEpochs: 2, maxEpochs: 8, patience: 2, fixedEpochs: 2 };
+  return tryInEpochs(cv, networkEpochs(cv, settings, usual), (fold) => dualLearner(cv, plan, settings, fold));
 }

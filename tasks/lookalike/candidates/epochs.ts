@@ -2,9 +2,13 @@ import { mean } from "../../../core/arrays.js";
 import { bestEpoch, type Schedule } from "../../../training/early-stopping.js";
 import { midRank, standings } from "../../../training/metrics.js";
 import { fieldsOf, type Resumable } from "../../../training/run.js";
+import { scheduleOf, type TrainerSettings } from "../../../training/settings.js";
 import { type Learner, Trainer } from "../../../training/trainer.js";
 import { type CrossValidation, type FoldScores, type Trial, validationAuc } from "../cross-validation.js";
 import type { PartState } from "../format.js";
+
+/** Enough held-back seeds for a stopping epoch that is not just noise. */
+const VALIDATION_SEEDS = 40;
 
 /** A model that learns without the seeds of one fold, or from all. */
 export interface FoldLearner extends Learner<PartState[]> {
@@ -42,11 +46,6 @@ function inStep(learners: readonly FoldLearner[]): Learner<FoldScores[][]> {
       for (const learner of learners) learner.dispose?.();
     },
   };
-}
-
-/** Enough folds to hold back this many seeds, for a stopping epoch that is not just noise. */
-export function foldsToValidate(cv: CrossValidation, seeds = 40): number {
-  return Math.min(cv.folds.length, Math.ceil(seeds / (cv.folds[0]?.length ?? 1)));
 }
 
 function half({ seeds, reference, weights }: FoldScores, fold: number, side: number): FoldScores {
@@ -100,4 +99,14 @@ export async function tryInEpochs(
     return final.state;
   };
   return { folds, learning, finish };
+}
+
+/** A network's usual schedule, with the user's settings in its place, on as few folds as will do. */
+export function networkEpochs(
+  cv: CrossValidation,
+  settings: TrainerSettings,
+  usual: Omit<EpochsOptions, "folds">,
+): EpochsOptions {
+  const folds = Math.min(cv.folds.length, Math.ceil(VALIDATION_SEEDS / (cv.folds[0]?.length ?? 1)));
+  return { ...usual, ...scheduleOf(settings, usual), folds, fixedEpochs: settings.rounds ?? usual.fixedEpochs };
 }

@@ -1,4 +1,4 @@
-import { mean } from "../../../core/arrays.js";
+import { mean, sum } from "../../../core/arrays.js";
 import type { LearningPoint } from "../../../core/progress.js";
 import type { Bags } from "../../../features/bags.js";
 import type { Matrix } from "../../../tensor/matrix.js";
@@ -35,7 +35,7 @@ function standardize(dense: Matrix, runs: readonly ScaledRun[]): { centre: Float
     for (let at = 0; at < columns; at++) squares[at] += (values[row * columns + at] - centre[at]) ** 2;
   const scales = new Float32Array(columns);
   for (const { start, width, spread } of runs) {
-    const variance = squares.subarray(start, start + width).reduce((total, each) => total + each, 0) / rows;
+    const variance = sum(squares.subarray(start, start + width)) / rows;
     scales.fill(variance > 1e-8 ? spread / Math.sqrt(variance) : 0, start, start + width);
   }
   for (let row = 0; row < rows; row++)
@@ -70,15 +70,11 @@ function trustFor(
 }
 
 function validationLoss(folds: readonly FoldScores[]): number {
-  return mean(
-    folds.map(
-      (fold) =>
-        meanOverSeeds(
-          [fold],
-          fold.seeds.map((logit) => softplus(-logit)),
-        ) + mean(fold.reference.map(softplus)),
-    ),
-  );
+  const losses = folds.map((fold) => {
+    const ofSeeds = fold.seeds.map((logit) => softplus(-logit));
+    return meanOverSeeds([fold], ofSeeds) + mean(fold.reference.map(softplus));
+  });
+  return mean(losses);
 }
 
 /** Logistic regression on the cross-validation's table: every fold, and the final model, in one solve. */

@@ -1,10 +1,9 @@
 import { keyOf } from "../../../core/random.js";
 import type { NetworkPlan } from "../../../gnn/network.js";
 import { joined } from "../../../training/run.js";
-import { scheduleOf } from "../../../training/settings.js";
 import type { CrossValidation, Trial } from "../cross-validation.js";
 import { type NetworkSettings, SeedLearner } from "../seed-learner.js";
-import { type FoldLearner, foldsToValidate, tryInEpochs } from "./epochs.js";
+import { type FoldLearner, networkEpochs, tryInEpochs } from "./epochs.js";
 
 export function networkLearner(
   cv: CrossValidation,
@@ -27,11 +26,6 @@ export function networkLearner(
 export function tryNetwork(cv: CrossValidation, plan: NetworkPlan, settings: NetworkSettings): Promise<Trial> {
   // More seeds can teach a network for longer before it learns them by heart.
   const maxEpochs = Math.min(200, 40 + Math.floor(cv.examples.seeds.length / 50));
-  const schedule = {
-    name: plan.model,
-    ...scheduleOf(settings, { minEpochs: 6, maxEpochs, patience: 6 }),
-    folds: foldsToValidate(cv),
-    fixedEpochs: settings.rounds ?? 8,
-  };
-  return tryInEpochs(cv, schedule, (fold) => networkLearner(cv, plan, settings, fold));
+  const usual = { name: plan.model, minEpochs: 6, maxEpochs, patience: 6, fixedEpochs: 8 };
+  return tryInEpochs(cv, networkEpochs(cv, settings, usual), (fold) => networkLearner(cv, plan, settings, fold));
 }

@@ -29,10 +29,8 @@ async function tryForest(
     !table && cv.data.inputs.groups.some(({ isOfScoredType, kind }) => isOfScoredType && kind === "topics")
       ? await cv.data.inputs.bags(cv.table)
       : undefined;
-  const binned = binColumns(
-    shared,
-    columns.flatMap(({ categories }, at) => (categories === undefined ? [] : [at])),
-  );
+  const categorical = columns.flatMap(({ categories }, at) => (categories === undefined ? [] : [at]));
+  const binned = binColumns(shared, categorical);
   const rows = range(0, dense.rows);
   const start = (fold?: number): FoldLearner => {
     // A seed weighs 1, so the least curvature of a leaf is a number of seeds.
@@ -74,11 +72,6 @@ export function tryTrees(cv: CrossValidation): Promise<Trial> {
 export async function tryDeepWalk(cv: CrossValidation): Promise<Trial> {
   const { data } = cv;
   const vectors = await data.once("deepwalk", () => deepWalk(data.cachedView, data.seed, data.progress, data.run));
-  return tryForest(
-    cv,
-    "deepwalk",
-    data.inputs.groups.filter(({ isOfScoredType }) => isOfScoredType),
-    40,
-    vectors,
-  );
+  const groups = data.inputs.groups.filter(({ isOfScoredType }) => isOfScoredType);
+  return tryForest(cv, "deepwalk", groups, 40, vectors);
 }
