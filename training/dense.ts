@@ -12,12 +12,8 @@ export class Dense {
     if (bias) this.bias = parameters.matrix(`${name}.bias`, 1, outputs, 0);
   }
 
-  apply(x: tf.Tensor2D): tf.Tensor2D {
-    return affine(x, this.weight.value, this.bias?.value);
-  }
-
-  /** `apply(x)` + `other`, in one pass. */
-  applyAdding(x: tf.Tensor2D, other: tf.Tensor2D): tf.Tensor2D {
+  /** `other` is added in the same pass. */
+  apply(x: tf.Tensor2D, other?: tf.Tensor2D): tf.Tensor2D {
     return affine(x, this.weight.value, this.bias?.value, other);
   }
 }

@@ -57,6 +57,6 @@ export class SageLayer implements GraphLayer {
       return convolve(inputs, { csr: block.edges, rows: block.rows, activation });
     }
     const neighbors = this.neighbors.apply(this.aggregate(edgesInto(block, sources), sources));
-    return activate(self ? self.applyAdding(targetRows(block, sources), neighbors) : neighbors, activation);
+    return activate(self ? self.apply(targetRows(block, sources), neighbors) : neighbors, activation);
   }
 }

@@ -53,15 +53,9 @@ export class Batches {
     if (position.first >= position.order.length)
       [position.order, position.first] = [random.choose(range(0, this.blocks.length)), 0];
     this.chunk = await this.read();
-    // Every worker shuffles every row, and `choose` is built for a few of many.
-    const shuffled = range(0, this.chunk.runs.length / 3);
-    for (let at = 0; at < shuffled.length; at++) {
-      const other = at + random.below(shuffled.length - at);
-      const chosen = shuffled[other];
-      shuffled[other] = shuffled[at];
-      shuffled[at] = chosen;
-    }
-    [position.shuffled, position.taken] = [shuffled, 0];
+    const count = this.chunk.runs.length / 3;
+    position.shuffled = random.places(count, count);
+    position.taken = 0;
   }
 
   private async read(): Promise<Chunk> {

@@ -9,7 +9,7 @@ import { type Column, type FeatureSet, placeOf } from "../../features/feature-se
 import { type Layout, SampleEncoder } from "../../features/samples.js";
 import type { RuntimeOptions } from "../../gnn/graph-dataset.js";
 import type { Workspace } from "../../loaders/tables/workspace.js";
-import { Run } from "../../training/run.js";
+import type { Run } from "../../training/run.js";
 import { crossFit } from "./cross-fit.js";
 import type { Keys } from "./graph-reader.js";
 import type { Inputs } from "./inputs.js";
@@ -57,9 +57,7 @@ export interface Preparation {
   labels: Label[];
   isFitted: boolean;
   count: number;
-  progress: Progress;
-  run?: Run;
-  runtime: RuntimeOptions;
+  runtime: RuntimeOptions & { progress: Progress; run: Run };
 }
 
 class Reader {
@@ -112,7 +110,7 @@ function splitter(
   ];
 }
 
-function refuseConstant(label: Label, [least, most]: number[], where: string): void {
+function refuseConstant(label: Label, { least, most }: { least: number; most: number }, where: string): void {
   if (least < most) return;
   throw badInput(
     least > most
@@ -123,7 +121,8 @@ function refuseConstant(label: Label, [least, most]: number[], where: string): v
 }
 
 export async function prepareDataset(job: Preparation): Promise<Dataset> {
-  const { workspace, inputs, settings, labels, count, progress, run = new Run() } = job;
+  const { workspace, inputs, settings, labels, count, runtime } = job;
+  const { progress, run } = runtime;
   const { samples = "", negativeRate = 1, negativesKept = 1, seed = 0 } = settings;
   if (run.edition === 1) inputs.readWithoutHistory(progress);
   const reader = new Reader(job);
@@ -134,45 +133,33 @@ export async function prepareDataset(job: Preparation): Promise<Dataset> {
   }
   const wanted = { samples: keys, count, hasItems: inputs.state.types.item !== undefined };
   // A run of the first edition ends with the features that its checkpoint has.
-  if (run.edition > 1) await inputs.crossFit((name, model) => crossFit(name, model, wanted, { ...job.runtime, run }));
+  if (run.edition > 1) await inputs.crossFit((name, model) => crossFit(name, model, wanted, runtime));
   const parts: RawRows[] = [];
   for await (const part of table.read({ every: Math.ceil(count / FIT_ROWS) })) parts.push(part);
-  const [split, isValidation] = splitter(
-    job,
-    reader,
-    parts.flatMap(({ rows }) => rows),
-  );
+  const sample = parts.flatMap(({ rows }) => rows);
+  const [split, isValidation] = splitter(job, reader, sample);
   const fitOn: Pick<RawRows, "rows" | "ordinals"> = { rows: [], ordinals: [] };
   for (const { rows, ordinals } of job.isFitted ? [] : parts) {
     fitOn.rows.push(...(await inputs.complete(rows.filter((row, at) => !isValidation(row, ordinals[at])))));
     fitOn.ordinals.push(...ordinals.filter((ordinal, at) => !isValidation(rows[at], ordinal)));
   }
   for (const [at, label] of labels.entries()) {
-    if (label.objective === "regression" && !job.isFitted)
-      fitScale(
-        label,
-        parts.flatMap((part) => [...part.labels[at]]),
-      );
+    if (label.objective !== "regression" || job.isFitted) continue;
+    const values = parts.flatMap((part) => [...part.labels[at]]);
+    fitScale(label, values);
   }
   const features = job.isFitted
     ? inputs.features()
     : await table.locating(fitOn, (rows) => inputs.fit(rows, { seed, progress }));
   const encoder = new SampleEncoder(features);
   const { layout } = encoder;
-  await profileInputs(
-    inputs,
-    parts.flatMap(({ rows }) => rows),
-  );
-  parts.length = fitOn.rows.length = 0;
+  await profileInputs(inputs, sample);
+  parts.length = sample.length = fitOn.rows.length = 0;
 
   await run.agree("the fitted features", inputs.state.plan.features);
   const spill = await SpillFile.create(workspace.freshFile(".rows"), layout, labels.length);
   const [train, all, validation, users]: [SpillBlock[], SpillBlock[], Labelled[], number[]] = [[], [], [], []];
-  const totals = labels.map(() => ({
-    weight: 0,
-    label: 0,
-    bounds: [Number.POSITIVE_INFINITY, Number.NEGATIVE_INFINITY],
-  }));
+  const totals = labels.map(() => ({ weight: 0, label: 0, least: Infinity, most: -Infinity }));
   const together = labels.some(({ objective }) => objective === "pairwise") ? reader.places.group : undefined;
   const dropKey = keyOf(seed, "negatives");
   const held = { ordinals: [] as number[], times: [] as number[] };
@@ -215,10 +202,8 @@ export async function prepareDataset(job: Preparation): Promise<Dataset> {
         for (const [, row] of learned) {
           total.weight += weights[row];
           total.label += weights[row] * part.labels[at][row];
-          total.bounds = [
-            Math.min(total.bounds[0], part.labels[at][row]),
-            Math.max(total.bounds[1], part.labels[at][row]),
-          ];
+          total.least = Math.min(total.least, part.labels[at][row]);
+          total.most = Math.max(total.most, part.labels[at][row]);
         }
       }
       const blocks = await spill.write(learned);
@@ -236,7 +221,7 @@ export async function prepareDataset(job: Preparation): Promise<Dataset> {
     progress.step("Encoding samples", 1, 1);
     inputs.reportTooOld(progress, run.team);
     await inputs.endCrossFit();
-    for (const [at, label] of labels.entries()) refuseConstant(label, totals[at].bounds, samples);
+    for (const [at, label] of labels.entries()) refuseConstant(label, totals[at], samples);
     await run.agree("the features of the samples", [layout, spill.contents]);
   });
   const whole = {

@@ -1,5 +1,5 @@
 import * as tf from "@tensorflow/tfjs-core";
-import { range, sum } from "../../core/arrays.js";
+import { pick, range, sum } from "../../core/arrays.js";
 import { badInput, choices } from "../../core/errors.js";
 import type { LearningPoint, Progress } from "../../core/progress.js";
 import { Random } from "../../core/random.js";
@@ -37,32 +37,28 @@ const EPOCHS = 40;
 const FIXED_EPOCHS = 6;
 const PATIENCE = 4;
 
+function sharesOf(weights: Float32Array): Float32Array {
+  const total = sum(weights);
+  return weights.map((weight) => weight / total);
+}
+
 function batchLoss(
   logits: tf.Tensor2D,
   batch: Omit<Labelled, "samples">,
   labels: readonly Label[],
   random: Random,
 ): tf.Scalar {
-  const total = sum(batch.weights);
-  const shares = batch.weights.map((weight) => weight / total);
+  const shares = sharesOf(batch.weights);
   const losses = labels.map(({ objective, centre, spread }, at): tf.Scalar => {
     const margins = tf.slice(logits, [0, at], [-1, 1]);
     const wanted = batch.labels[at];
     if (objective === "binary") return binaryLoss(margins, wanted, shares);
-    if (objective === "regression")
-      return squaredLoss(
-        margins,
-        wanted.map((value) => (value - centre) / spread),
-        shares,
-      );
+    if (objective === "regression") {
+      const standardized = wanted.map((value) => (value - centre) / spread);
+      return squaredLoss(margins, standardized, shares);
+    }
     const pairs = drawPairs(wanted, batch.groups, random);
-    const weights = Float32Array.from(pairs.better, (row) => shares[row]);
-    const whole = sum(weights);
-    return pairwiseLoss(
-      margins,
-      pairs,
-      weights.map((weight) => weight / whole),
-    );
+    return pairwiseLoss(margins, pairs, sharesOf(pick(shares, pairs.better)));
   });
   return losses.reduce((a, b) => tf.add(a, b));
 }
@@ -98,7 +94,7 @@ class RankLearner implements Learner<Learned> {
       /^(wide|head)\.(\d+\.)?bias$/.test(name) && data.labels.every(({ objective }) => objective === "pairwise");
     this.optimizer = new Adam(this.network.parameters, {
       learningRate: this.learningRate,
-      weightDecay: weightDecay,
+      weightDecay,
       // What shifts a whole group's scores has no gradient but rounding error, which must not turn into steps.
       epsilon: isPairwise ? 1e-6 : undefined,
       seed,

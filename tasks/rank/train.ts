@@ -145,13 +145,9 @@ export async function trainRanker(graph: Graph, { models, ...options }: RankOpti
 
   return Workspace.use(async (workspace) => {
     workspace.notice = (message) => progress.notice(message);
-    const table = await previewTable(
-      workspace,
-      samples,
-      labels.map(({ name }) => name),
-      settings,
-    );
-    const names = labels.map(({ name }) => table.header[findColumn(table.header, name, samples)]);
+    const wanted = labels.map(({ name }) => name);
+    const table = await previewTable(workspace, samples, wanted, settings);
+    const names = wanted.map((name) => table.header[findColumn(table.header, name, samples)]);
     const inputsState = earlier
       ? rereading(earlier.inputs, rolesOf(table, settings), settings)
       : await planInputs(graph, table, settings, names, model, { models, progress });
@@ -162,17 +158,8 @@ export async function trainRanker(graph: Graph, { models, ...options }: RankOpti
         `Name that column with ${fileKey("group", "Group column")}.`,
       );
     return closingOnFailure(Inputs.open(graph, inputsState, runtime), async (inputs) => {
-      const data = await prepareDataset({
-        workspace,
-        inputs,
-        settings,
-        labels,
-        isFitted: earlier !== undefined,
-        count: table.count,
-        run,
-        progress,
-        runtime,
-      });
+      const reading = { workspace, inputs, settings, labels, count: table.count, runtime: { ...runtime, run } };
+      const data = await prepareDataset({ ...reading, isFitted: earlier !== undefined });
       const { judged, final, learning } = await closing(data.spill, () =>
         fit(data, model, settings, progress, earlier),
       );

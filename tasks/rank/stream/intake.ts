@@ -138,17 +138,13 @@ export class Intake {
   constructor(
     readonly reader: SampleReader,
     readonly features: KeyEncoder,
-    private readonly sizeOf: () => number,
+    readonly batchSize: () => number,
   ) {
     this.builder = new KeyedRowsBuilder(features.salts);
   }
 
-  get batchSize(): number {
-    return this.sizeOf();
-  }
-
   get isFull(): boolean {
-    return this.builder.count >= this.batchSize;
+    return this.builder.count >= this.batchSize();
   }
 
   async chunkOf(samples: readonly Sample[]): Promise<SampleChunk> {

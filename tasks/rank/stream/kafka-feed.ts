@@ -33,12 +33,7 @@ export class KafkaFeed implements Feed {
       if (signal?.aborted) return true;
       const isRead = await topics.gather(FIRST_SAMPLES);
       const gathered = topics.ready.length;
-      topics.ready = topics.ready.filter((each) =>
-        attempt(
-          () => this.messageOf(each),
-          (error) => topics.bury(each.payload, error),
-        ),
-      );
+      topics.ready = topics.ready.filter((each) => topics.orBury(each.payload, () => this.messageOf(each)));
       const count = topics.ready.length;
       const isEnough = count >= FIRST_SAMPLES || (isRead && gathered === count && (!follow || count >= LEAST_FIRST));
       if (
@@ -71,13 +66,13 @@ export class KafkaFeed implements Feed {
     const { topics } = this;
     const { follow } = this.context;
     for (let since = performance.now(); ; await setImmediate()) {
-      const isEnding = (await topics.gather(intake.batchSize)) && !follow;
-      const isShort = topics.ready.length < intake.batchSize;
+      const isEnding = (await topics.gather(intake.batchSize())) && !follow;
+      const isShort = topics.ready.length < intake.batchSize();
       if (isShort && !isEnding && performance.now() - since < LINGER) {
         await pause(POLL);
         continue;
       }
-      const taken = topics.ready.splice(0, intake.batchSize);
+      const taken = topics.ready.splice(0, intake.batchSize());
       const marks = topics.marks(isEnding && isShort);
       await this.fill(intake, taken);
       await topics.sendLetters();
@@ -106,10 +101,7 @@ export class KafkaFeed implements Feed {
 
   private async fill(intake: Intake, taken: readonly Joined[]): Promise<void> {
     const read = taken.flatMap((each) => {
-      const sample = attempt(
-        () => intake.reader.read(this.messageOf(each)),
-        (error) => this.topics.bury(each.payload, error),
-      );
+      const sample = this.topics.orBury(each.payload, () => intake.reader.read(this.messageOf(each)));
       return sample ? [{ sample, held: each.payload }] : [];
     });
     const chunk = await intake.chunkOf(read.map(({ sample }) => sample));

@@ -151,6 +151,11 @@ export class Topics {
     this.letters.push(deadLetterOf(message, partition, reason));
   }
 
+  /** Nothing, where `work` finds fault with the message, which is then buried. */
+  orBury<T>(held: Held, work: () => T): T | undefined {
+    return attempt(work, (error) => this.bury(held, error));
+  }
+
   /** It waits for Kafka, since the marks are about to pass these messages. */
   async sendLetters(): Promise<void> {
     const { consumer } = this;
@@ -220,10 +225,7 @@ export class Topics {
     }
     for (const message of records) {
       const held = { partition, message };
-      attempt(
-        () => this.receive(joiner, held),
-        (error) => this.bury(held, error),
-      );
+      this.orBury(held, () => this.receive(joiner, held));
     }
   }
 
