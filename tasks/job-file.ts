@@ -7,17 +7,9 @@ import { isTableName, type ListFile } from "../loaders/people/id-list.js";
 import { isModule } from "../training/user-code.js";
 
 const LIST_KEYS = ["seeds", "negatives", "exclude", "impressions"];
-const PATH_KEYS = [
-  ...LIST_KEYS,
-  "unmatched",
-  "labels",
-  "valid",
-  "out",
-  "samples",
-  "import",
-  "extractors",
-  "tensorboard",
-];
+/** The settings that name files for a job to read. */
+export const INPUT_KEYS = [...LIST_KEYS, "labels", "valid", "samples", "import", "extractors"];
+const PATH_KEYS = [...INPUT_KEYS, "unmatched", "out", "tensorboard"];
 
 /** The library's settings as a YAML file spells them. */
 export function inYaml(settings: z.ZodRawShape): z.ZodRawShape {

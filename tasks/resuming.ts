@@ -19,6 +19,7 @@ import { Registry } from "../training/registry/registry.js";
 import { RefusedVersion } from "../training/registry/review.js";
 import { Run, type RunState, type SharedInputs } from "../training/run.js";
 import { isModule } from "../training/user-code.js";
+import { INPUT_KEYS } from "./job-file.js";
 import type { JobOptions } from "./task.js";
 
 export interface TeamOptions extends JobOptions {
@@ -37,15 +38,15 @@ export interface JobIdentity {
   readsGraph: boolean;
 }
 
-const INPUTS = ["seeds", "negatives", "exclude", "labels", "valid", "samples", "impressions", "import", "extractors"];
-
 const isInput = ([key, value]: [string, unknown]): boolean =>
-  typeof value === "string" && (INPUTS.includes(key) || (key === "model" && isModule(value)));
+  typeof value === "string" && (INPUT_KEYS.includes(key) || (key === "model" && isModule(value)));
 
 /** A setting may also name its files as `{ file }`, and list several. */
 function filesOf([key, value]: [string, unknown]): string[] {
   if (isInput([key, value])) return [value as string];
-  return INPUTS.includes(key) ? [value].flat().flatMap((each) => (each as { file?: string } | null)?.file ?? []) : [];
+  return INPUT_KEYS.includes(key)
+    ? [value].flat().flatMap((each) => (each as { file?: string } | null)?.file ?? [])
+    : [];
 }
 
 export async function hashFiles(pattern: string): Promise<string> {

@@ -1,4 +1,5 @@
 /** A scene's kept lists as a table of impressions, with the feedback on each. */
+
 import { writeAtomically } from "../core/atomic-file.js";
 import { badInput, choices, GraphkinError, quoted } from "../core/errors.js";
 import { formatTime } from "../core/time.js";
@@ -7,6 +8,7 @@ import { Erasures } from "../loaders/erasure/erasures.js";
 import { type Cell, type OutputColumn, writeTable } from "../loaders/tables/table-writer.js";
 import { readServedLists, type ServedList } from "../storage/served/lists.js";
 import { checkOutput } from "./output.js";
+import { cellText } from "./rank/requests.js";
 
 const MAX_COLUMNS = 2000;
 const FIXED: OutputColumn[] = [
@@ -18,12 +20,7 @@ const FIXED: OutputColumn[] = [
   { name: "click", type: "integer" },
 ];
 
-const cellOf = (value: unknown): Cell =>
-  value === undefined || value === null
-    ? null
-    : typeof value === "string" || typeof value === "number"
-      ? value
-      : JSON.stringify(value);
+const cellOf = (value: unknown): Cell => (typeof value === "number" ? value : cellText(value));
 
 /** The other events, and the keys of the context. Of two columns with one name, the earlier is kept. */
 async function columnsOf(store: string, scene: string): Promise<Record<"events" | "context", OutputColumn[]>> {

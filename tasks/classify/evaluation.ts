@@ -1,5 +1,5 @@
 /** Compares a model with two baselines on the validation labels, and calibrates its probabilities there. */
-import { deviation, mean } from "../../core/arrays.js";
+import { deviation, dot, mean } from "../../core/arrays.js";
 import type { GraphDataset } from "../../gnn/graph-dataset.js";
 import type { Matrix } from "../../tensor/matrix.js";
 import { softmaxRow } from "../../training/losses.js";
@@ -73,10 +73,7 @@ export function logitScale(logits: Matrix, labels: readonly Label[]): number {
   const slopeAt = (scale: number): number =>
     mean(
       rows.map(({ truth, logits }) => {
-        const expected = softmaxRow(logits.map((logit) => scale * logit)).reduce(
-          (total, p, at) => total + p * logits[at],
-          0,
-        );
+        const expected = dot(softmaxRow(logits.map((logit) => scale * logit)), logits);
         return expected - (1 - doubt) * logits[truth] - doubt * mean(logits);
       }),
     );

@@ -1,25 +1,20 @@
 /** Reads labels as they are written, before anything is known of their kind. */
+
 import { z } from "zod";
 import { fileKey } from "../../core/controls.js";
 import { badInput, quoted } from "../../core/errors.js";
 import type { Progress } from "../../core/progress.js";
 import type { Graph } from "../../graph-store/graph.js";
+import type { CellFormats } from "../../loaders/cell-values.js";
 import { findColumn } from "../../loaders/tables/column-names.js";
 import { badRow } from "../../loaders/tables/files.js";
 import { idColumnOf, nodesOfRows, readIdTable } from "../../loaders/tables/id-table.js";
-import type { DecimalMark } from "../../loaders/tables/number-field.js";
 
 /** The path of a table with the columns `id` and `label`, or the label of each id. */
 export const labelsShape = z.union(
   [z.string().min(1), z.record(z.string(), z.union([z.string(), z.number(), z.array(z.string())]))],
   "expected the path of a table with the columns id and label",
 );
-
-export interface LabelOptions {
-  /** Spellings of a missing label, other than an empty cell. */
-  missing?: string[];
-  decimal?: DecimalMark;
-}
 
 export interface LabelRow {
   node: number;
@@ -40,7 +35,7 @@ export async function readLabelFile(
   graph: Graph,
   type: string,
   labels: z.output<typeof labelsShape>,
-  { missing = [], progress }: LabelOptions & { progress: Progress },
+  { missing = [], progress }: CellFormats & { progress: Progress },
 ): Promise<LabelFile> {
   const found: LabelRow[] = [];
   const pattern = typeof labels === "string" ? labels : undefined;
@@ -63,11 +58,8 @@ export async function readLabelFile(
     add(rows, await graph.indexesOf(type, Object.keys(labels)));
   } else {
     for await (const { columns, rows } of readIdTable(pattern, idColumnOf(graph, type))) {
-      const column = findColumn(
-        columns.map(({ name }) => name),
-        "label",
-        pattern,
-      );
+      const header = columns.map(({ name }) => name);
+      const column = findColumn(header, "label", pattern);
       const labelled = rows.map(({ cells, ...row }) => ({ ...row, text: (cells[column] ?? "").trim().normalize() }));
       add(labelled, await nodesOfRows(graph, type, rows));
     }
@@ -82,10 +74,7 @@ export async function readLabelFile(
 }
 
 /** The number that each label spells, by the rules for any column of numbers. */
-export async function numbersOf(
-  { pattern, rows }: LabelFile,
-  options: LabelOptions,
-): Promise<(text: string) => number> {
+export async function numbersOf({ pattern, rows }: LabelFile, options: CellFormats): Promise<(text: string) => number> {
   const odd = rows.find(({ text }) => !Number.isFinite(Number(text)));
   if (pattern === undefined && odd)
     throw badRow(odd.path, odd.row, `${quoted(odd.text)} is not a number`, "Give a number, or leave the id out.");

@@ -1,11 +1,13 @@
 /** Turns labels as they are written into what a network learns. */
+
 import { deviation, mean, range } from "../../core/arrays.js";
 import { fileKey } from "../../core/controls.js";
 import { badInput, quoted } from "../../core/errors.js";
 import type { Random } from "../../core/random.js";
+import type { CellFormats } from "../../loaders/cell-values.js";
 import { badRow } from "../../loaders/tables/files.js";
 import type { Output } from "./format.js";
-import { type LabelFile, type LabelOptions, type LabelRow, numbersOf } from "./label-file.js";
+import { type LabelFile, type LabelRow, numbersOf } from "./label-file.js";
 import { separatorOf, splitLabel } from "./label-kind.js";
 import type { Label, ObjectiveName } from "./objectives.js";
 
@@ -52,7 +54,8 @@ function encoded<Item>(found: Map<number, Item[]>, encode: (item: Item) => numbe
 const allAlike = (label: string): Error =>
   badInput(`Every label is ${quoted(label)}, so there is nothing to tell apart.`, "Give examples that differ.");
 
-function encodeClasses(files: readonly LabelFile[], objective: ObjectiveName): [Output, Labelled[]] {
+/** The first file decides what the classes are. */
+export function encodeClasses(files: readonly LabelFile[], objective: ObjectiveName): [Output, Labelled[]] {
   const isList = objective === "multilabel";
   const separator = isList ? separatorOf(files.flatMap(({ rows }) => rows.map(({ text }) => text))) : undefined;
   const found = files.map(({ rows }) =>
@@ -72,7 +75,8 @@ function encodeClasses(files: readonly LabelFile[], objective: ObjectiveName): [
   ];
 }
 
-async function encodeNumbers(files: readonly LabelFile[], options: LabelOptions): Promise<[Output, Labelled[]]> {
+/** The first file decides what the standard units are. */
+export async function encodeNumbers(files: readonly LabelFile[], options: CellFormats): Promise<[Output, Labelled[]]> {
   const found: Map<number, number[]>[] = [];
   for (const file of files) {
     const numberOf = await numbersOf(file, options);
@@ -84,15 +88,6 @@ async function encodeNumbers(files: readonly LabelFile[], options: LabelOptions)
   const scale = deviation(values);
   const output: Output = { objective: "regression", classes: [], center, scale };
   return [output, found.map((each) => encoded(each, (value) => (value - center) / scale))];
-}
-
-/** The first file decides what the network's outputs are. */
-export async function encodeLabels(
-  files: readonly LabelFile[],
-  objective: ObjectiveName,
-  options: LabelOptions,
-): Promise<[Output, Labelled[]]> {
-  return objective === "regression" ? encodeNumbers(files, options) : encodeClasses(files, objective);
 }
 
 /** Takes every fifth node for validation: where a node has one class, of each class, so that a rare one keeps its few examples. */

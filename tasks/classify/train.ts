@@ -19,7 +19,7 @@ import { fitLabels, type LabelProblem } from "./fit.js";
 import type { ClassEvaluation } from "./format.js";
 import { labelsShape, readLabelFile } from "./label-file.js";
 import { guessObjective } from "./label-kind.js";
-import { encodeLabels, type Labelled, splitLabels, subset } from "./labels.js";
+import { encodeClasses, encodeNumbers, type Labelled, splitLabels, subset } from "./labels.js";
 import { Classifier } from "./model.js";
 import { OBJECTIVE_NAMES, OBJECTIVES } from "./objectives.js";
 
@@ -60,7 +60,8 @@ async function readProblem(graph: Graph, settings: ClassifySettings, progress: P
   if (!settings.objective && objective !== "multiclass")
     progress.notice(`The labels are read as ${READINGS[objective]}.`);
   const plan = await planNetwork({ ...NETWORK, ...DROPOUT[objective], model }, settings);
-  const [output, [first, second]] = await encodeLabels(files, objective, { missing, decimal });
+  const [output, [first, second]] =
+    objective === "regression" ? await encodeNumbers(files, { missing, decimal }) : encodeClasses(files, objective);
   const taught = new Set(first.nodes);
   const shared = second?.nodes.filter((each) => taught.has(each)).length;
   if (shared > 0)
