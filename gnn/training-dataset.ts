@@ -14,19 +14,6 @@ import { POSITION_WIDTH } from "./structure/positions.js";
 import { SPECTRAL_EDITION, spectralPositions } from "./structure/spectral.js";
 import { WholeGraph } from "./structure/whole-graph.js";
 
-/** They depend on nothing but the key, so a job gets what it would have computed, whatever updates there have been. */
-function positionsOf(
-  whole: WholeGraph,
-  seed: number,
-  device: Device,
-  run: Run,
-  progress: Progress,
-): Promise<Uint8Array> {
-  const key = ["positions", SPECTRAL_EDITION, whole.digest, seed, device.name];
-  const bytes = whole.nodeCount * POSITION_WIDTH;
-  return run.shared(key, bytes, () => spectralPositions(whole, seed, progress));
-}
-
 /** A dataset over a fixed set of nodes, within one run of a job: with its workers, its checkpoints and its progress. */
 export class TrainingDataset extends GraphDataset {
   readonly run: Run;
@@ -68,7 +55,10 @@ export class TrainingDataset extends GraphDataset {
     // A checkpoint of release 0.1.0 has the nodes' places already.
     if (level !== "all" || fitted.structure) return new TrainingDataset(view, seed, fitted, device, options);
     const whole = await WholeGraph.read(view, seed, run.team, progress);
-    const positions = whole.entries > 0 ? await positionsOf(whole, seed, device, run, progress) : undefined;
+    // They depend on nothing but the key, so a job gets what it would have computed, whatever updates there have been.
+    const key = ["positions", SPECTRAL_EDITION, whole.digest, seed, device.name];
+    const place = (): Promise<Uint8Array> => spectralPositions(whole, seed, progress);
+    const positions = whole.entries > 0 ? await run.shared(key, whole.nodeCount * POSITION_WIDTH, place) : undefined;
     if (!options.keepsEdges) whole.release();
     const data = new TrainingDataset(view, seed, { ...fitted, positions }, device, options);
     if (options.keepsEdges) data.whole = whole;

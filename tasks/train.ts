@@ -22,11 +22,8 @@ export async function readJob(
   const head = { task: z.enum(taskNames()), name: z.string(), tensorboard: z.string().optional() };
   const { task, name } = await readConfig(path, z.looseObject(head));
   checkModelName(name);
-  const {
-    task: _task,
-    name: _name,
-    ...settings
-  } = await readConfig(path, strictKeys({ ...head, ...inYaml(taskNamed(task).settings) }));
+  const shape = strictKeys({ ...head, ...inYaml(taskNamed(task).settings) });
+  const { task: _task, name: _name, ...settings } = await readConfig(path, shape);
   return { task, name, settings: fromYaml(settings, path) };
 }
 

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
-import { countBelow, range } from "../../core/arrays.js";
+import { countBelow, range, sum } from "../../core/arrays.js";
 import { coldArray, release } from "../../core/large-arrays.js";
 import { type Progress, silent } from "../../core/progress.js";
 import type { Lists } from "../../graph-store/edge-lists.js";
@@ -66,11 +66,8 @@ export class WholeGraph {
     }
     progress.step("Reading edges", 1, 1);
     const all = await team.meet("the edges", { entries, digest });
-    const total = all.reduce((sum, each) => ({
-      entries: sum.entries + each.entries,
-      digest: sum.digest + each.digest,
-    }));
-    return new WholeGraph(ranges, team, blocks, total.entries, total.digest.toString(16));
+    const total = all.reduce((digests, each) => digests + each.digest, 0n);
+    return new WholeGraph(ranges, team, blocks, sum(all.map((each) => each.entries)), total.toString(16));
   }
 
   get nodeCount(): number {

@@ -1,6 +1,6 @@
 import * as tf from "@tensorflow/tfjs-core";
 import { z } from "zod";
-import { range } from "../../core/arrays.js";
+import { range, sum } from "../../core/arrays.js";
 import { bytesShape } from "../../core/shapes.js";
 import { Csr } from "../../tensor/csr.js";
 import { Matrix } from "../../tensor/matrix.js";
@@ -125,12 +125,7 @@ export class Towers {
     const { tables, width, history, module } = plan;
     const parameters = typeof start === "number" ? new Parameters(start) : new Parameters(0, start, isFrozen);
     this.parameters = parameters;
-    this.ids = parameters.table(
-      "ids",
-      tables.reduce((rows, { count }) => rows + count, 0),
-      width,
-      0.1,
-    );
+    this.ids = parameters.table("ids", sum(tables.map(({ count }) => count)), width, 0.1);
     if (history?.isTimed) this.leads = parameters.table("leads", tables[0].count, width, 0);
     if (history) this.biases = parameters.table("biases", tables[0].count, 1, 0);
     if (plan.inputs > 0) this.attributes = new Dense(parameters, "attributes", plan.inputs, width, { bias: false });

@@ -18,26 +18,24 @@ import type { FeatureOptions } from "./node-features.js";
 
 /** Some pairs, and the nodes of their two ends: -1 where the graph lacks one. */
 interface Pairs {
-  batch: { src: string; dst: string }[];
+  src: string[];
+  dst: string[];
   firsts: Int32Array;
   seconds: Int32Array;
 }
 
 async function* edgesOf(graph: Graph, edge: EdgeType): AsyncGenerator<Pairs> {
   for await (const batch of allEdges(graph, edge)) {
-    const nodesAt = (end: "src" | "dst"): Promise<Int32Array> =>
-      graph.indexesOf(
-        edge.from,
-        batch.map((each) => each[end]),
-      );
-    yield { batch, firsts: await nodesAt("src"), seconds: await nodesAt("dst") };
+    const src = batch.map((each) => each.src);
+    const dst = batch.map((each) => each.dst);
+    yield { src, dst, firsts: await graph.indexesOf(edge.from, src), seconds: await graph.indexesOf(edge.from, dst) };
   }
 }
 
 async function* pairsIn(graph: Graph, type: string, path: string): AsyncGenerator<Pairs> {
   for await (const { src, dst } of readPairs(path)) {
-    const batch = src.map(({ id }, at) => ({ src: id, dst: dst[at].id }));
-    yield { batch, firsts: await nodesOfRows(graph, type, src), seconds: await nodesOfRows(graph, type, dst) };
+    const ids = { src: src.map(({ id }) => id), dst: dst.map(({ id }) => id) };
+    yield { ...ids, firsts: await nodesOfRows(graph, type, src), seconds: await nodesOfRows(graph, type, dst) };
   }
 }
 
@@ -87,15 +85,14 @@ export async function pairFeatures(
     );
   let count = 0;
   async function* rows(): AsyncGenerator<Cell[][]> {
-    for await (const { batch, firsts, seconds } of pairs === undefined
-      ? edgesOf(graph, edge)
-      : pairsIn(graph, type, pairs)) {
+    const all = pairs === undefined ? edgesOf(graph, edge) : pairsIn(graph, type, pairs);
+    for await (const { src, dst, firsts, seconds } of all) {
       const isKnown = (_: unknown, at: number): boolean => firsts[at] >= 0 && seconds[at] >= 0;
       const ties = (await tiesOf(sets, firsts.filter(isKnown), seconds.filter(isKnown))).reverse();
-      count += batch.length;
-      yield batch.map(({ src, dst }, at) => {
-        const tie = isKnown(src, at) ? ties.pop() : undefined;
-        return [src, dst, ...features.map((name) => tie?.[name] ?? null)];
+      count += src.length;
+      yield src.map((id, at) => {
+        const tie = isKnown(id, at) ? ties.pop() : undefined;
+        return [id, dst[at], ...features.map((name) => tie?.[name] ?? null)];
       });
     }
   }

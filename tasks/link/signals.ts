@@ -1,4 +1,5 @@
 /** The numbers from which a pair's score is made: how alike the two nodes are, and what lies between them. */
+
 import { concatenate, dot } from "../../core/arrays.js";
 import type { Relation } from "../../core/schema.js";
 import type { Bags } from "../../features/bags.js";
@@ -6,6 +7,7 @@ import type { GraphDataset } from "../../gnn/graph-dataset.js";
 import type { NetworkScorer } from "../../gnn/network-scorer.js";
 import { distinctOf } from "../../graph-store/hop.js";
 import { Matrix } from "../../tensor/matrix.js";
+import type { LinkState } from "./format.js";
 import type { Pairs } from "./split.js";
 import { otherRelations, type Topology, topologyOf } from "./topology.js";
 
@@ -15,12 +17,9 @@ const CHUNK_NODES = 1024;
 const FAINT = 1e-3;
 
 /** A model's view of the target edge type. */
-export interface LinkView {
+export interface LinkView extends Pick<LinkState, "isSymmetric" | "since"> {
   data: GraphDataset;
   target: Relation;
-  isSymmetric: boolean;
-  /** Where the target has times: its edges from this one on count as recent. */
-  since?: number;
   encoder: NetworkScorer;
 }
 

@@ -113,16 +113,11 @@ async function ownEdges(
   { foldOf, starts, hides }: FoldPlan,
   samples: SampleKeys,
 ): Promise<Record<"users" | "items", number[]>[]> {
+  const idOrBlank = (id: string | null): string => id ?? "";
   const folds = starts.map((): Record<"users" | "items", number[]> => ({ users: [], items: [] }));
   for await (const keys of hides.length > 0 ? samples() : []) {
-    const users = await graph.indexesOf(
-      target.from,
-      keys.user.map((id) => id ?? ""),
-    );
-    const items = await graph.indexesOf(
-      target.to,
-      keys.item.map((id) => id ?? ""),
-    );
+    const users = await graph.indexesOf(target.from, keys.user.map(idOrBlank));
+    const items = await graph.indexesOf(target.to, keys.item.map(idOrBlank));
     const distinct = Int32Array.from(new Set(users.filter((user, row) => user >= 0 && items[row] >= 0)));
     const lists = await Promise.all(hides.map((step) => readEdges(view, step, distinct)));
     const places = new Map(Array.from(distinct, (user, at) => [user, at]));

@@ -31,6 +31,9 @@ export interface Wanted {
   weight?: Roles["weight"];
 }
 
+/** One in `every` of the rows, or `only` those with these ordinals. `together` is a column whose equal values are to be next to one another. */
+type Selection = { every?: number; only?: number[]; together?: number };
+
 export interface TablePreview {
   header: string[];
   cells: (string | null)[][];
@@ -122,16 +125,8 @@ export class SampleTable {
     return new SampleTable(source, { columns, labels, weight });
   }
 
-  /** The rows in order, or one in `every` of them, or `only` those with these ordinals. `together` is a column whose equal values are to be next to one another. */
-  async *read({
-    every = 1,
-    only,
-    together,
-  }: {
-    every?: number;
-    only?: number[];
-    together?: number;
-  } = {}): AsyncGenerator<RawRows> {
+  /** The rows, in order. */
+  async *read({ every = 1, only, together }: Selection = {}): AsyncGenerator<RawRows> {
     const { source } = this;
     const { columns, labels, weight } = this.wanted;
     const order = together === undefined ? "" : `order by hash(f${together}), f${together}, ordinal`;

@@ -75,13 +75,6 @@ function columnFor(role: keyof typeof NAMES, given: string | undefined, batch: R
   );
 }
 
-interface MemberRow {
-  member: number;
-  row: number;
-  time: string;
-  revenue: string;
-}
-
 async function readFile(
   path: string,
   people: People,
@@ -91,7 +84,7 @@ async function readFile(
   progress: Progress,
 ): Promise<Conversions["columns"]> {
   let columns: Conversions["columns"] | undefined;
-  const found: MemberRow[] = [];
+  const found: { member: number; row: number; time: string; revenue: string }[] = [];
   for await (const batch of resolveRows(people, path, { purpose: "seeds", match: options.match })) {
     if (!columns) for (const notice of batch.survey.notices) progress.notice(`${path}: ${notice}`);
     columns ??= { time: columnFor("time", options.time, batch), revenue: columnFor("revenue", options.revenue, batch) };

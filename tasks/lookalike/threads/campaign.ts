@@ -1,5 +1,5 @@
 /** One of many campaigns, as any thread runs it. */
-import { type ErrorCode, GraphkinError, messageOf } from "../../../core/errors.js";
+import { type ErrorBody, GraphkinError, messageOf } from "../../../core/errors.js";
 import type { Progress } from "../../../core/progress.js";
 import { checkOutput } from "../../output.js";
 import type { LookalikeResult } from "../audience/files.js";
@@ -14,10 +14,7 @@ export interface Campaign {
 /** With the chosen nodes. */
 export type Finished = [LookalikeResult, Int32Array];
 
-export interface Failure {
-  code: ErrorCode;
-  message: string;
-}
+export type Failure = Pick<ErrorBody, "code" | "message">;
 
 export const failureOf = (error: unknown, { surface }: Pick<Progress, "surface">): Failure => ({
   code: error instanceof GraphkinError ? error.code : "failed",

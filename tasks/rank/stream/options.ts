@@ -8,18 +8,17 @@ import { OPTIMIZERS } from "../../../training/sparse/optimizers.js";
 
 const duration = z.string().regex(DURATION, "expected a time such as 30s, 10m or 2h");
 const topic = z.string().min(1);
-const listOf = (most: number) =>
-  z.preprocess(
-    (value) => (typeof value === "string" ? value.split(/\s*,\s*/) : value),
-    z.array(z.string()).min(1).max(most),
-  );
+const columns = z.preprocess(
+  (value) => (typeof value === "string" ? value.split(/\s*,\s*/) : value),
+  z.array(z.string()).min(1).max(8),
+);
 
 const kafka = strictKeys({
   ...connectionKeys,
   topic,
   /** With this topic, `topic` has impressions, and the two are joined. */
   clicks: topic.optional(),
-  on: listOf(8).optional(),
+  on: columns.optional(),
   window: duration.optional(),
   lateness: duration.optional(),
   group: z.string().optional(),
