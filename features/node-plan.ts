@@ -74,10 +74,6 @@ export async function fitNodeFeatures(
 ): Promise<void> {
   const rows = columnReader(plan, attributes)(stored);
   await FeatureSet.fit(plan, rows, { ...options, isForDenseRows: true });
-  plan.profiles = plan.columns.map(({ kind }, at) =>
-    profileOf(
-      measureOf(kind),
-      rows.map((row) => row[at]),
-    ),
-  );
+  const valuesAt = (column: number): AttributeValue[] => rows.map((row) => row[column]);
+  plan.profiles = plan.columns.map(({ kind }, at) => profileOf(measureOf(kind), valuesAt(at)));
 }

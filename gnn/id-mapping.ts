@@ -70,12 +70,8 @@ export function* idBatches(ids: Uint8Array): Generator<string[]> {
   const bytes = Buffer.from(ids.buffer, ids.byteOffset, ids.length);
   for (let start = 0, end = 0; start < bytes.length; start = end) {
     end = lineEnd(bytes, Math.min(start + (1 << 14), bytes.length - 1));
-    yield JSON.parse(
-      `[${bytes
-        .subarray(start, end - 1)
-        .toString()
-        .replaceAll("\n", ",")}]`,
-    );
+    const lines = bytes.subarray(start, end - 1).toString();
+    yield JSON.parse(`[${lines.replaceAll("\n", ",")}]`);
   }
 }
 
@@ -204,12 +200,8 @@ export class IdMapping {
     const result = table.pickRows(rows.map((row) => Math.max(0, row)));
     const newcomers = range(0, nodes.length).filter((at) => rows[at] < 0);
     for (const [places] of batches(newcomers, 4096)) {
-      const { offsets, values } = await this.view.neighbors(
-        places.map((at) => nodes[at]),
-        NEWCOMER_FANOUT,
-        this.seed,
-        -1,
-      );
+      const batch = places.map((at) => nodes[at]);
+      const { offsets, values } = await this.view.neighbors(batch, NEWCOMER_FANOUT, this.seed, -1);
       const neighborRows = await this.rowsOf(values);
       for (const [at, place] of places.entries()) {
         const known = neighborRows.subarray(offsets[at], offsets[at + 1]).filter((row) => row >= 0);

@@ -22,13 +22,10 @@ export async function scoreIdPairs(
   scorer: PairScorer,
   pairs: readonly IdPair[],
 ): Promise<(number | null)[]> {
-  const find = (type: string, end: keyof IdPair): Promise<(number | null)[]> =>
-    askByIds(
-      graph,
-      type,
-      pairs.map((pair) => pair[end]),
-      async (nodes) => [...nodes],
-    );
+  const find = (type: string, end: keyof IdPair): Promise<(number | null)[]> => {
+    const ids = pairs.map((pair) => pair[end]);
+    return askByIds(graph, type, ids, async (nodes) => [...nodes]);
+  };
   const ends = await Promise.all([find(scorer.from, "src"), find(scorer.to, "dst")]);
   const isKnown = (_: unknown, row: number): boolean => ends.every((nodes) => nodes[row] !== null);
   const [sources, destinations] = ends.map((nodes) => Int32Array.from(nodes.filter(isKnown), Number));

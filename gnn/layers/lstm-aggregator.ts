@@ -32,15 +32,9 @@ export class LstmAggregator {
         finished.unshift(tf.slice(hidden, [reading.length, 0]));
         [hidden, cell] = [hidden, cell].map((state) => tf.slice(state, [0, 0], [reading.length, -1]));
       }
-      const next = gatherRows(
-        sources,
-        reading.map((row) => edges.indexes[edges.offsets[row] + step]),
-      );
-      const [input, forget, candidate, output] = tf.split<tf.Tensor2D>(
-        this.gates.apply(tf.concat([next, hidden], 1)),
-        4,
-        1,
-      );
+      const next = reading.map((row) => edges.indexes[edges.offsets[row] + step]);
+      const gates = this.gates.apply(tf.concat([gatherRows(sources, next), hidden], 1));
+      const [input, forget, candidate, output] = tf.split<tf.Tensor2D>(gates, 4, 1);
       cell = tf.add(tf.mul(tf.sigmoid(forget), cell), tf.mul(tf.sigmoid(input), tf.tanh(candidate)));
       hidden = tf.mul(tf.sigmoid(output), tf.tanh(cell));
     }

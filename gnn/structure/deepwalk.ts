@@ -41,12 +41,8 @@ export async function randomWalks(
       const isFirst = Array.from(waiting, (walk) => taken.size < taken.add(here[walk]).size);
       const moving = waiting.filter((_, at) => isFirst[at]);
       const key = keyOf(seed, visits.length, round);
-      const { offsets, values } = await view.neighbors(
-        moving.map((walk) => here[walk]),
-        1,
-        key,
-        -1,
-      );
+      const nodes = moving.map((walk) => here[walk]);
+      const { offsets, values } = await view.neighbors(nodes, 1, key, -1);
       const random = new Random(key);
       for (const [at, walk] of moving.entries()) {
         if (offsets[at + 1] > offsets[at])
@@ -95,6 +91,7 @@ function skipGram(
   const values = concatenate([centres.subarray(start, end), contexts.subarray(start * each, end * each)]);
   const { distinct, places } = distinctOf(values);
   const pairs = new Csr(offsets, places.subarray(end - start), distinct.length);
+  const weights = new Float32Array(labels.length).fill(1 / labels.length);
   return {
     shards: [shard],
     forward(pass) {
@@ -103,12 +100,7 @@ function skipGram(
         tf.reshape(edgeDot(pairs, gatherRows(vectors, places.subarray(0, pairs.rows)), vectors), [pairs.rows, each]),
       ];
     },
-    loss: ([logits]) =>
-      binaryLoss(
-        tf.reshape(logits, [labels.length, 1]),
-        labels,
-        new Float32Array(labels.length).fill(1 / labels.length),
-      ),
+    loss: ([logits]) => binaryLoss(tf.reshape(logits, [labels.length, 1]), labels, weights),
   };
 }
 

@@ -45,10 +45,8 @@ export async function pushPageRank(
     }
   }
   const readDegrees = async (nodes: Int32Array): Promise<void> => {
-    for (const [batch] of batches(
-      nodes.filter((node) => degrees[node] < 0),
-      pause ? 1024 : 65_536,
-    )) {
+    const unread = nodes.filter((node) => degrees[node] < 0);
+    for (const [batch] of batches(unread, pause ? 1024 : 65_536)) {
       await pause?.();
       for (const [at, degree] of (await view.totalDegrees(batch)).entries()) degrees[batch[at]] = Math.max(1, degree);
     }
@@ -78,10 +76,8 @@ export async function pushPageRank(
     queue = [];
     await readDegrees(queued);
     for (const node of queued) isQueued[node] = 0;
-    for (const [batch] of batches(
-      queued.filter((node) => totals[node] > tolerance * degrees[node]),
-      pause ? 128 : 4096,
-    )) {
+    const due = queued.filter((node) => totals[node] > tolerance * degrees[node]);
+    for (const [batch] of batches(due, pause ? 128 : 4096)) {
       await pause?.();
       const { offsets, values } = await view.neighbors(batch, fanout, seed, -1);
       for (let at = 0; at < batch.length; at++) push(batch[at], values.subarray(offsets[at], offsets[at + 1]));

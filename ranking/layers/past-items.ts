@@ -65,13 +65,8 @@ class Transformer implements Mixer {
     const [query, key, value, inner, outer] = this.parts;
     const pairs = pairsWithin(past);
     const owners = new Csr(past.offsets, range(0, past.nearness.length), 1).entryRows;
-    const x: tf.Tensor2D = tf.add(
-      past.items,
-      gatherRows(
-        this.positions.value,
-        owners.map((row, at) => Math.min(POSITIONS - 1, at - past.offsets[row])),
-      ),
-    );
+    const positions = owners.map((row, at) => Math.min(POSITIONS - 1, at - past.offsets[row]));
+    const x: tf.Tensor2D = tf.add(past.items, gatherRows(this.positions.value, positions));
     const logits: tf.Tensor2D = tf.mul(
       edgeDot(pairs, query.apply(x), key.apply(x), HEADS),
       Math.sqrt(HEADS / this.width),
@@ -97,13 +92,8 @@ class SubgraphGat implements Mixer {
   }
 
   apply(past: Past, pass: Pass): tf.Tensor2D {
-    const x: tf.Tensor2D = tf.add(
-      past.items,
-      gatherRows(
-        this.ways.value,
-        Int32Array.from(past.nearness, (bits) => bits & (NEARNESSES - 1)),
-      ),
-    );
+    const ways = Int32Array.from(past.nearness, (bits) => bits & (NEARNESSES - 1));
+    const x: tf.Tensor2D = tf.add(past.items, gatherRows(this.ways.value, ways));
     return tf.add(x, elu(this.gat.apply({ edges: pairsWithin(past) }, x, pass)));
   }
 }

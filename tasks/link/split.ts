@@ -131,16 +131,11 @@ function splitAtRandom(all: Pairs, hide: Split["hide"], random: Random): Divisio
   const hidden = random.choose(rows, tested + sizeOf("validation", rows.length));
   const isHidden = maskOf(rows.length, hidden);
   const cut = { hidden: hide(pairsAt(all, hidden)) };
+  const shown = rows.filter((row) => !isHidden[row]);
   const test = pairsAt(all, hidden.subarray(0, tested));
   return {
     by: "random",
-    train: {
-      edges: pairsAt(
-        all,
-        rows.filter((row) => !isHidden[row]),
-      ),
-      cut,
-    },
+    train: { edges: pairsAt(all, shown), cut },
     validation: { edges: pairsAt(all, hidden.subarray(tested)), cut },
     test: { edges: test, cut: { hidden: hide(test) } },
   };
@@ -178,13 +173,8 @@ export async function splitEdges(
   // The store's order would otherwise make the older node of every pair its source.
   for (let row = 0; isSymmetric && row < rows.length; row++)
     if (random.uniform() < 0.5) [all.sources[row], all.destinations[row]] = [all.destinations[row], all.sources[row]];
-  const byTime = timed
-    ? splitByTime(
-        all,
-        Float64Array.from(rows, (row) => stored.times[row]),
-        random,
-      )
-    : undefined;
+  const times = timed && Float64Array.from(rows, (row) => stored.times[row]);
+  const byTime = times ? splitByTime(all, times, random) : undefined;
   return {
     ...(byTime ?? splitAtRandom(all, hide, random)),
     isSymmetric,

@@ -63,11 +63,8 @@ export async function stepFrom(
 export async function neighborhoodsOf(data: GraphDataset, nodes: Int32Array): Promise<Neighborhood[]> {
   const { cachedView: view, seed } = data;
   const byRelation = Array.from(nodes, () => new Map<string, Int32Array>());
-  for (const { relation, rows, lists } of await view.draw(
-    nodes,
-    { fanout: WHOLE_FANOUT, stream: -1 },
-    { randomSeed: seed },
-  ))
+  const drawn = await view.draw(nodes, { fanout: WHOLE_FANOUT, stream: -1 }, { randomSeed: seed });
+  for (const { relation, rows, lists } of drawn)
     for (let at = 0; at < rows.length; at++) byRelation[rows[at]].set(relation.name, distinct(listAt(lists, at)));
   const first = await view.neighbors(nodes, WALK_FANOUT[0], seed, -2);
   const oneStep = Array.from(nodes, (_, row): Reach => {

@@ -40,12 +40,8 @@ async function eraseTerms(
   terms: string[],
 ): Promise<number[]> {
   const { erasures } = eraser;
-  const types = await typesOf(
-    erasures,
-    inputs,
-    column,
-    terms.filter((term) => term !== ERASED_TERM),
-  );
+  const left = terms.filter((term) => term !== ERASED_TERM);
+  const types = await typesOf(erasures, inputs, column, left);
   const isErased = (term: string): boolean =>
     types.some((type) => erasures.hasWord(type, term)) || erasures.isNamedBy(term);
   const places = [...terms.keys()].filter((at) => isErased(terms[at]));

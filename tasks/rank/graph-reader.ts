@@ -145,13 +145,9 @@ class Reads {
     let open = range(0, nodes.length).filter((at) => values[at].every((value) => value === null));
     for (const step of relationsOf(this.graph.schema)) {
       if (step.from !== this.types[side] || open.length === 0) continue;
-      const degrees = await this.view.samplerOf(step).degrees(
-        open.map((at) => nodes[at]),
-        cutOf(
-          step,
-          Float64Array.from(open, (at) => times[at]),
-        ),
-      );
+      const asked = open.map((at) => nodes[at]);
+      const moments = Float64Array.from(open, (at) => times[at]);
+      const degrees = await this.view.samplerOf(step).degrees(asked, cutOf(step, moments));
       open = open.filter((_, each) => degrees[each] === 0);
     }
     return new Set(open);
@@ -256,11 +252,8 @@ class Reads {
       const visibility = Number.isFinite(before)
         ? { hidden, sharedBefore: before, before: Float64Array.from(places, (at) => times[at]) }
         : { hidden };
-      const vectors = await model.embeddings(
-        side,
-        Int32Array.from(places, (at) => nodes[at]),
-        visibility,
-      );
+      const ofDay = Int32Array.from(places, (at) => nodes[at]);
+      const vectors = await model.embeddings(side, ofDay, visibility);
       for (const [row, at] of places.entries()) rows[at] = vectors.row(row);
     }
     return rows;

@@ -71,12 +71,8 @@ export async function traitsOf(
   });
   const degrees = await Promise.all(samples.map((nodes) => data.view.degrees(data.type, nodes)));
   for (const [at, { name }] of data.view.relations.filter(({ from }) => from === data.type).entries()) {
-    traits.push(
-      ...numberTrait(
-        `Number of ${name} edges`,
-        degrees.map((group) => [...group[at]]),
-      ),
-    );
+    const counts = degrees.map((group) => [...group[at]]);
+    traits.push(...numberTrait(`Number of ${name} edges`, counts));
   }
   const friends = await countSeedFriends(data, seeds);
   const [near, usual] = samples.map((nodes) => mean(nodes.map((node) => Math.min(1, friends[node]))));
