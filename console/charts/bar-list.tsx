@@ -22,7 +22,7 @@ export function BarList({ label, titles: [rowTitle, ...titles], rows, format }: 
           <td class="bars" />
           {titles.map((title, at) => (
             <th key={title} scope="col" class="numeric">
-              {titles.length > 1 && <i style={{ background: colorOf(at) }} />}
+              {titles.length > 1 && <i class="swatch" style={{ background: colorOf(at) }} />}
               {title}
             </th>
           ))}

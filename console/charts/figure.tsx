@@ -40,7 +40,7 @@ export function Figure({ description, height, legend = [], onPick, children }: F
         <ul class="legend">
           {legend.map((name, at) => (
             <li key={name}>
-              <i style={{ background: seriesColor(at) }} />
+              <i class="swatch" style={{ background: seriesColor(at) }} />
               {name}
             </li>
           ))}

@@ -1,4 +1,4 @@
-import type { ComponentChildren, VNode } from "preact";
+import type { ComponentChildren, RenderableProps, VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { useStatus } from "../session.js";
 import { beginChange } from "./changes.js";
@@ -77,3 +77,15 @@ export const RemoveButton = ({ what, ...props }: { what: string; small?: boolean
     Remove
   </Button>
 );
+
+/** The row that ends a form: the button that submits it, and any others. */
+export function Submit({ text, busy, children }: RenderableProps<{ text: string; busy?: boolean }>): VNode {
+  return (
+    <div class="row">
+      <Button admin kind="primary" busy={busy}>
+        {text}
+      </Button>
+      {children}
+    </div>
+  );
+}

@@ -137,16 +137,18 @@ export function CheckField({ label, hideLabel, disabled, value, onChange }: Fiel
 }
 
 /** A box for each option. The value is those that are ticked, in the options' order. */
-export function CheckList({
-  options,
-  value,
-  onChange,
-}: Pick<FieldProps<string[]>, "value" | "onChange"> & { options: string[] }): VNode[] {
-  return options.map((option) => {
-    const tick = (isOn: boolean): void =>
-      onChange(options.filter((each) => (each === option ? isOn : value.includes(each))));
-    return <CheckField key={option} label={option} value={value.includes(option)} onChange={tick} />;
-  });
+export function CheckList(props: FieldProps<string[]> & { options: string[] }): VNode {
+  const { label, options, value, onChange } = props;
+  const tick = (option: string) => (isOn: boolean) =>
+    onChange(options.filter((each) => (each === option ? isOn : value.includes(each))));
+  return (
+    <fieldset class="check-list row">
+      <legend>{label}</legend>
+      {options.map((option) => (
+        <CheckField key={option} label={option} value={value.includes(option)} onChange={tick(option)} />
+      ))}
+    </fieldset>
+  );
 }
 
 /** A form that stays on the page. */

@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect } from "preact/hooks";
+import { href } from "../route.js";
 
 export type Tone = "good" | "warn" | "bad" | "info";
 
@@ -35,17 +36,19 @@ export const LinkButton = ({ label, href, primary }: Link & { primary?: boolean 
   </a>
 );
 
-export function Page({ title, back, children, ...beside }: Titled & { back?: Link }): VNode {
+/** `back` is a link, or the name of a page in the menu. */
+export function Page({ title, back, children, ...beside }: Titled & { back?: Link | string }): VNode {
+  const link = typeof back === "string" ? { label: back, href: href(back.toLowerCase()) } : back;
   useEffect(() => {
     document.title = `${title} · Graphkin`;
   }, [title]);
   return (
     <div class="stack">
       <Heading {...beside}>
-        {back && (
-          <a class="back" href={back.href}>
+        {link && (
+          <a class="back" href={link.href}>
             <span aria-hidden="true">← </span>
-            {back.label}
+            {link.label}
           </a>
         )}
         <h1>{title}</h1>
@@ -101,14 +104,13 @@ export function Badge({ tone, children }: { tone?: Tone; children: ComponentChil
   return <span class={`badge ${tone ?? ""}`}>{children}</span>;
 }
 
-export function Stats({
-  items,
-}: {
-  items: { label: string; value: ComponentChildren; note?: ComponentChildren }[];
-}): VNode {
+type Stat = { label: string; value: ComponentChildren; note?: ComponentChildren };
+
+export function Stats({ items }: { items: (Stat | undefined)[] }): VNode {
+  const present = items.filter((item) => item !== undefined);
   return (
     <dl class="stats">
-      {items.map(({ label, value, note }) => (
+      {present.map(({ label, value, note }) => (
         <div key={label}>
           <dt>{label}</dt>
           <dd class="value">{value}</dd>

@@ -1,6 +1,8 @@
 import type { ComponentChildren, VNode } from "preact";
 import { count } from "../format.js";
 import { useAddressNumber } from "../route.js";
+import { Button } from "./action.js";
+import { Card } from "./layout.js";
 
 export interface Column<Row> {
   title: string;
@@ -32,20 +34,11 @@ interface TableProps<Row> {
 }
 
 function Pager({ label, size, offset, total, onOffset }: Paging & { label: string; size: number }): VNode {
-  const step = (text: string, to: number): VNode => {
-    const isOff = to < 0 || to >= total;
-    return (
-      <button
-        type="button"
-        class="small"
-        aria-disabled={isOff}
-        aria-label={`${text} page of ${label}`}
-        onClick={() => isOff || onOffset(to)}
-      >
-        {text}
-      </button>
-    );
-  };
+  const step = (text: string, to: number): VNode => (
+    <Button small busy={to < 0 || to >= total} label={`${text} page of ${label}`} onClick={() => onOffset(to)}>
+      {text}
+    </Button>
+  );
   return (
     <div class="row end">
       <span class="muted" aria-live="polite">
@@ -109,5 +102,16 @@ export function Table<Row>({
       </section>
       {pages.total > pageSize && <Pager {...pages} label={label} size={pageSize} />}
     </div>
+  );
+}
+
+/** A page's list of named things. Its children stand in for it while there are none. */
+export function Listing<Row extends { name: string }>(props: TableProps<Row> & { children: VNode }): VNode {
+  const { children, ...table } = props;
+  if (table.rows.length === 0) return children;
+  return (
+    <Card>
+      <Table {...table} rowKey={({ name }) => name} />
+    </Card>
   );
 }

@@ -42,8 +42,8 @@ export function AudiencePage({ id }: { id: number }): VNode {
   return (
     <Page
       title={data ? titleOf(data) : "Audience"}
-      lead={data && <span class="cel">{settingsText(data)}</span>}
-      back={{ label: "Audiences", href: href("audiences") }}
+      lead={data && <span class="breakable">{settingsText(data)}</span>}
+      back="Audiences"
       actions={
         spec && (
           <>

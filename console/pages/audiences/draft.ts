@@ -84,15 +84,10 @@ export function specOf(draft: Draft, node: string): AudienceSpec {
   };
 }
 
-interface FormSettings {
+interface FormSettings extends Partial<Pick<Draft, "node" | "holdout" | "match" | "value" | "country">> {
   seeds: string;
   exclude?: string | string[];
-  node?: string;
   where?: string;
-  holdout?: number;
-  match?: string;
-  value?: string;
-  country?: string;
   allow_unmatched?: boolean;
 }
 

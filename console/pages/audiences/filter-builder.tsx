@@ -114,7 +114,7 @@ export function FilterBuilder({
       ))}
       <div class="row">
         <Button onClick={() => onChange([...rules, ruleOn(attributes[0])])}>Add a condition</Button>
-        {cel && <code class="muted cel">{cel}</code>}
+        {cel && <code class="muted breakable">{cel}</code>}
       </div>
     </>
   );

@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { RemoveButton } from "../../parts/action.js";
+import { TextField } from "../../parts/fields.js";
 import { EarlierUploads, Sender } from "../load/sender.js";
 import type { Listed } from "./draft.js";
 
@@ -37,3 +38,7 @@ export function ListsField({ label, hint, multiple, lists, onAdd, onRemove, chil
     </div>
   );
 }
+
+export const CountryField = (props: { value: string; onChange(value: string): void }): VNode => (
+  <TextField label="Country" hint="Such as US, for phone numbers without a country code." {...props} />
+);

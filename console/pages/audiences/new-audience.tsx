@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { call, type ReplyOf } from "../../api.js";
 import { count } from "../../format.js";
-import { Button, Failure, useAction } from "../../parts/action.js";
+import { Button, Failure, Submit, useAction } from "../../parts/action.js";
 import { binder, CheckField, Form, NumberField, SelectField, TextField } from "../../parts/fields.js";
 import { Card, Notice } from "../../parts/layout.js";
 import { Loaded } from "../../parts/load.js";
@@ -11,7 +11,7 @@ import { refuseWhileSending } from "../load/sender.js";
 import { type ChangeDraft, type Draft, EMPTY_DRAFT, filterOf, specOf, useDraft } from "./draft.js";
 import { FilterBuilder, type NodeType } from "./filter-builder.js";
 import { FEW_SEEDS, ListMatch, type ListRequest, useMatch } from "./list-match.js";
-import { ListsField } from "./lists.js";
+import { CountryField, ListsField } from "./lists.js";
 
 const LIST_HINT =
   "Ids, email addresses or phone numbers, plain or SHA-256: one a line, or a table as your CRM exports it.";
@@ -111,13 +111,7 @@ export function NewAudience({ graph: { usual, types } }: { graph: ReplyOf<"audie
               {...bind("match")}
             />
           )}
-          {(type.has_phones || draft.country) && (
-            <TextField
-              label="Country"
-              hint="Such as US, for phone numbers without a country code."
-              {...bind("country")}
-            />
-          )}
+          {(type.has_phones || draft.country) && <CountryField {...bind("country")} />}
           <TextField label="Value column" hint="Such as revenue. Valuable seeds count for more." {...bind("value")} />
         </div>
       </Card>
@@ -157,14 +151,11 @@ export function NewAudience({ graph: { usual, types } }: { graph: ReplyOf<"audie
           <TextField label="Save the model as" hint="It is then served under this name." {...bind("name")} />
         </div>
         <Failure of={starting} />
-        <div class="row">
-          <Button admin kind="primary" busy={starting.isBusy}>
-            Build the audience
-          </Button>
+        <Submit text="Build the audience" busy={starting.isBusy}>
           <Button onClick={() => change({ ...EMPTY_DRAFT, node: undefined, seeds: undefined, holdout: undefined })}>
             Clear the form
           </Button>
-        </div>
+        </Submit>
       </Card>
     </Form>
   );

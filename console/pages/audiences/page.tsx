@@ -40,7 +40,7 @@ function EarlierAudiences(): VNode | null {
               </a>
             ),
           },
-          { title: "Settings", cell: (job) => <span class="roomy cel">{settingsText(job)}</span> },
+          { title: "Settings", cell: (job) => <span class="roomy breakable">{settingsText(job)}</span> },
           { title: "Result", cell: stateOf },
           { title: "Created", cell: ({ created }) => <span class="unbroken">{dateTime(created)}</span> },
         ]}

@@ -78,7 +78,7 @@ function Rules({ screened: { removed, candidates } }: { screened: Screened }): V
           {
             title: "Rule",
             cell: (removal) => (
-              <div class="cel">
+              <div class="breakable">
                 {ruleTitle(removal)}
                 {removal.rows && <div class="muted">{rowsText(removal.rows)}</div>}
               </div>
@@ -156,16 +156,12 @@ export function Sizing({ job, audience, rebuild }: { job: number; audience: Rank
             value: count(size),
             note: found.data ? `of ${count(candidates)} who can be chosen` : "Counting…",
           },
-          ...(share
-            ? [
-                { label: "Reach", value: percent(share.model), note: `friends of seeds: ${percent(share.friends)}` },
-                {
-                  label: "Against random",
-                  value: `${((share.model * candidates) / size).toFixed(1)}×`,
-                  note: `random: ${percent(size / candidates)}`,
-                },
-              ]
-            : []),
+          share && { label: "Reach", value: percent(share.model), note: `friends of seeds: ${percent(share.friends)}` },
+          share && {
+            label: "Against random",
+            value: `${((share.model * candidates) / size).toFixed(1)}×`,
+            note: `random: ${percent(size / candidates)}`,
+          },
         ]}
       />
       <Card

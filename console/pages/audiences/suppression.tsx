@@ -3,17 +3,16 @@ import { useState } from "preact/hooks";
 import { rowsText } from "../../../tasks/lookalike/report/removals.js";
 import { call, type ReplyOf } from "../../api.js";
 import { count } from "../../format.js";
-import { Button, Failure, useAction } from "../../parts/action.js";
+import { Button, Failure, Submit, useAction } from "../../parts/action.js";
 import { confirmFirst } from "../../parts/confirm.js";
 import { CheckField, Form, TextField } from "../../parts/fields.js";
 import { Card, Notices, Page, Stats } from "../../parts/layout.js";
 import { Loaded, useCall } from "../../parts/load.js";
 import { useSettled } from "../../parts/settled.js";
-import { href } from "../../route.js";
 import { refuseWhileSending } from "../load/sender.js";
 import type { Listed } from "./draft.js";
 import { ListMatch, useMatch } from "./list-match.js";
-import { ListsField } from "./lists.js";
+import { CountryField, ListsField } from "./lists.js";
 
 function outcomeOf({ rows, users, remaining }: ReplyOf<"suppression/add">): string {
   if (remaining === undefined)
@@ -56,7 +55,7 @@ export function SuppressionPage(): VNode {
     <Page
       title="Suppression list"
       lead="People who have opted out. They are in no audience, old or new, whatever becomes of the graph and the models."
-      back={{ label: "Audiences", href: href("audiences") }}
+      back="Audiences"
     >
       <Loaded of={status}>
         {({ users }) => <Stats items={[{ label: "Users kept out", value: count(users), note: "of today's graph" }]} />}
@@ -74,26 +73,18 @@ export function SuppressionPage(): VNode {
           </ListsField>
           <TextField label="Or type them" hint="One a line." rows={3} value={typed} onChange={setTyped} />
           <div class="fields">
-            <TextField
-              label="Country"
-              hint="Such as US, for phone numbers without a country code."
-              value={typedCountry}
-              onChange={setCountry}
-            />
+            <CountryField value={typedCountry} onChange={setCountry} />
           </div>
           {(matched.data?.is_missed || changing.error) && (
             <CheckField label="Accept lists that match nobody" value={allowUnmatched} onChange={setAllowUnmatched} />
           )}
           <Notices tone="good" texts={outcomes} />
           <Failure of={changing} />
-          <div class="row">
-            <Button admin kind="primary" busy={changing.isBusy}>
-              Add to the list
-            </Button>
+          <Submit text="Add to the list" busy={changing.isBusy}>
             <Button admin onClick={() => changing.run(() => change("remove"))}>
               Take off the list
             </Button>
-          </div>
+          </Submit>
         </Form>
       </Card>
     </Page>

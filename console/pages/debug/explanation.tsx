@@ -73,7 +73,7 @@ function List({ of: { items, recalls, ranker, rules } }: { of: Reply }): VNode {
     {
       title: "Rank in each channel",
       cell: ({ ranks }) => (
-        <span class="muted debug-ranks">
+        <span class="muted unbroken">
           {Object.entries(ranks)
             .map(([name, rank]) => `${name} ${rank}`)
             .join(", ") || "–"}
@@ -129,21 +129,13 @@ export function Explanation({ of, user, scene }: { of: Reply; user: string; scen
       value: standing === "unknown" ? user : <NodeLink type={types.user} id={user} />,
       note: STANDINGS[standing],
     },
-    ...(experiment
-      ? [
-          {
-            label: "Variant",
-            value: experiment.shown,
-            note: <a href={href("experiments", experiment.name)}>{experiment.name}</a>,
-          },
-        ]
-      : []),
-    { label: "Items", value: count(items.length), note: versions.join(", ") },
-    {
-      label: "Time",
-      value: milliseconds(stages.reduce((total, { values }) => total + values[0], 0)),
-      note: "In all stages",
+    experiment && {
+      label: "Variant",
+      value: experiment.shown,
+      note: <a href={href("experiments", experiment.name)}>{experiment.name}</a>,
     },
+    { label: "Items", value: count(items.length), note: versions.join(", ") },
+    { label: "Time", value: milliseconds([...times.values()].reduce((a, b) => a + b, 0)), note: "In all stages" },
   ];
   return (
     <>

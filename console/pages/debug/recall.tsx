@@ -21,6 +21,7 @@ interface SourceProps {
 
 function Channels({ of: { channels, channel, types }, title, chosen }: SourceProps): VNode {
   const [isLong, setLong] = useState(false);
+  const link = (id: string): VNode => <NodeLink type={types.item} id={id} />;
   return (
     <Card
       title={`Candidates of ${title}`}
@@ -42,17 +43,7 @@ function Channels({ of: { channels, channel, types }, title, chosen }: SourcePro
               rows={candidates.slice(0, isLong ? undefined : FIRST)}
               empty="It has none for this user."
               columns={[
-                {
-                  title: "Item",
-                  cell: ({ id }) =>
-                    chosen.has(id) ? (
-                      <strong>
-                        <NodeLink type={types.item} id={id} />
-                      </strong>
-                    ) : (
-                      <NodeLink type={types.item} id={id} />
-                    ),
-                },
+                { title: "Item", cell: ({ id }) => (chosen.has(id) ? <strong>{link(id)}</strong> : link(id)) },
                 { title: "Score", numeric: true, cell: ({ score }) => decimal(score) },
               ]}
             />

@@ -96,16 +96,16 @@ export function RulesReport({ of, type }: { of: RulesTrace; type: string }): VNo
             {
               title: "Rule",
               cell: ([rule, setting]) => (
-                <p class="debug-value">
+                <p class="breakable">
                   <strong>{rule}</strong> <code>{setting}</code>
                 </p>
               ),
             },
-            { title: "Effect", cell: ([, , effect]) => <p class="debug-value">{effect}</p> },
+            { title: "Effect", cell: ([, , effect]) => <p class="breakable">{effect}</p> },
           ]}
         />
       )}
-      {values.length > 0 && <p class="muted debug-value">For this request, {values.join("; ")}.</p>}
+      {values.length > 0 && <p class="muted breakable">For this request, {values.join("; ")}.</p>}
     </>
   );
 }

@@ -6,7 +6,7 @@ import { href } from "../../route.js";
 const AT_MOST = 12;
 
 /** Only a long word may break, or a narrow column would split short ids. */
-const classOf = (text: string): string | undefined => (/\S{13}/.test(text) ? "debug-value" : undefined);
+const classOf = (text: string): string | undefined => (/\S{13}/.test(text) ? "breakable" : undefined);
 
 function textOf(value: unknown): string {
   if (value === null || value === undefined) return "–";

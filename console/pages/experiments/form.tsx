@@ -2,11 +2,11 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { MAX_VARIANTS, metricTitle } from "../../../platform/experiments/wording.js";
 import { call } from "../../api.js";
-import { Button, Failure, useAction } from "../../parts/action.js";
+import { Button, Failure, Submit, useAction } from "../../parts/action.js";
 import { binder, Form, SelectField, TextField } from "../../parts/fields.js";
 import { Card, Empty, Page } from "../../parts/layout.js";
 import { Called } from "../../parts/load.js";
-import { href, useNavigate } from "../../route.js";
+import { useNavigate } from "../../route.js";
 import { type Draft, draftOf, type Parts, VariantFields, variantOf } from "./variant-fields.js";
 
 const metricsOf = (kind: string, events: string): string[] =>
@@ -92,18 +92,14 @@ function ExperimentForm({ parts }: { parts: Parts }): VNode {
         </div>
       </Card>
       <Failure of={starting} />
-      <div class="row">
-        <Button kind="primary" admin busy={starting.isBusy}>
-          Start the experiment
-        </Button>
-      </div>
+      <Submit text="Start the experiment" busy={starting.isBusy} />
     </Form>
   );
 }
 
 export function NewExperiment(): VNode {
   return (
-    <Page title="New experiment" back={{ label: "Experiments", href: href("experiments") }}>
+    <Page title="New experiment" back="Experiments">
       <Called name="experiments/scenes" request={{}}>
         {(data) =>
           data.scenes.length > 0 ? (

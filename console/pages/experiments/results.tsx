@@ -10,7 +10,7 @@ import { Badge, Card, Notice, Page } from "../../parts/layout.js";
 import { Loaded, useCall } from "../../parts/load.js";
 import { Table } from "../../parts/table.js";
 import { Tabs } from "../../parts/tabs.js";
-import { href, useAddressChoice, useNavigate } from "../../route.js";
+import { useAddressChoice, useNavigate } from "../../route.js";
 import { describeChanges } from "./describe.js";
 import { MetricCard } from "./metric.js";
 
@@ -113,21 +113,15 @@ export function ExperimentView({ name }: { name: string }): VNode {
     await results.reload();
   };
   const remove = async (): Promise<void> => {
-    if (
-      !(await confirmFirst({
-        title: `Delete ${name}?`,
-        text: "Its results are deleted for good.",
-        action: "Delete the experiment",
-      }))
-    )
-      return;
+    const text = "Its results are deleted for good.";
+    if (!(await confirmFirst({ title: `Delete ${name}?`, text, action: "Delete the experiment" }))) return;
     await call("experiments/remove", { name });
     navigate("experiments");
   };
   return (
     <Page
       title={name}
-      back={{ label: "Experiments", href: href("experiments") }}
+      back="Experiments"
       lead={
         data &&
         (data.stopped

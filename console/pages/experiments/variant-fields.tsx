@@ -148,12 +148,11 @@ export function VariantFields({
         </div>
       )}
       {channels.length > 0 && (
-        <fieldset class="experiment-channels">
-          <legend>Channels (with none ticked, the model's own blend)</legend>
-          <div class="row">
-            <CheckList options={channels} {...bind("channels")} />
-          </div>
-        </fieldset>
+        <CheckList
+          label="Channels (with none ticked, the model's own blend)"
+          options={channels}
+          {...bind("channels")}
+        />
       )}
       {isRanked && (
         <div class="narrow">

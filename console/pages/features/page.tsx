@@ -87,20 +87,16 @@ function Comparison({ of: { model, version, task, columns, ranker } }: { of: Rep
       value: judged > 0 ? count(columns.filter(severityOf).length) : "–",
       note: `${count(judged)} of ${count(columns.length)} can be judged`,
     },
-    ...(ranker
-      ? [
-          {
-            label: "Training samples",
-            value: count(ranker.samples),
-            note: hasProfiles && `${count(columns[0].trained?.rows)} are counted here`,
-          },
-          {
-            label: "Served rows counted",
-            value: hasProfiles ? count(served) : "–",
-            note: ranker.since && `Since ${dateTime(ranker.since)}`,
-          },
-        ]
-      : []),
+    ranker && {
+      label: "Training samples",
+      value: count(ranker.samples),
+      note: hasProfiles && `${count(columns[0].trained?.rows)} are counted here`,
+    },
+    ranker && {
+      label: "Served rows counted",
+      value: hasProfiles ? count(served) : "–",
+      note: ranker.since && `Since ${dateTime(ranker.since)}`,
+    },
   ];
   if (columns.length === 0) return <Empty title="This model reads no attributes">It learns from edges alone.</Empty>;
   return (

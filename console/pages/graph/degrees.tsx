@@ -42,7 +42,7 @@ export function Degrees({ schema }: { schema: Schema }): VNode {
                   sampled ? "Busiest in the sample" : "Busiest",
                   <div key="busiest" class="row">
                     {busiest.map(({ id, degree }) => (
-                      <span key={id} class="graph-id">
+                      <span key={id} class="breakable">
                         <a href={href("graph", from, id)}>{id}</a> <span class="muted">({count(degree)})</span>
                       </span>
                     ))}

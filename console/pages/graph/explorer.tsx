@@ -6,7 +6,7 @@ import { count, shortened } from "../../format.js";
 import { Button } from "../../parts/action.js";
 import { Card, Notice, Page } from "../../parts/layout.js";
 import { type Load, Loaded, useCall } from "../../parts/load.js";
-import { href, useNavigate } from "../../route.js";
+import { useNavigate } from "../../route.js";
 import type { Drawing } from "./drawing.js";
 import { NodeDetails, PAGE_SIZE } from "./node-details.js";
 import type { GraphOverview } from "./overview.js";
@@ -87,16 +87,12 @@ export function Explorer({ type, id, overview }: { type: string; id: string; ove
     if (document.activeElement === document.body) details.current?.focus({ preventScroll: true });
   }, [node.data]);
   return (
-    <Page
-      title={`${type} ${shortened(id, 80)}`}
-      back={{ label: "Graph", href: href("graph") }}
-      actions={<NodeSearch />}
-    >
+    <Page title={`${type} ${shortened(id, 80)}`} back="Graph" actions={<NodeSearch />}>
       <Loaded of={overview}>
         {({ schema, generation }) => (
           <div class={hasOpened.current ? "graph-explorer" : undefined}>
             {hasOpened.current && <Neighborhood key={generation} schema={schema} node={node.data} />}
-            <div ref={details} class="stack graph-details" tabIndex={-1}>
+            <div ref={details} class="stack" tabIndex={-1}>
               <Loaded of={node}>{(data) => <NodeDetails key={`${type}:${id}`} schema={schema} node={data} />}</Loaded>
             </div>
           </div>

@@ -44,7 +44,7 @@ function Neighbors({ schema, node, edges }: { schema: Schema; node: Node; edges:
   };
   const type = schema.edges.find(({ name }) => name === edges.edge.replace(/^\^/, ""));
   const link = ({ id }: Neighbor): VNode => (
-    <a class="graph-id" href={href("graph", edges.to, id)}>
+    <a class="breakable" href={href("graph", edges.to, id)}>
       {shortened(id, 80)}
     </a>
   );

@@ -16,7 +16,7 @@ export const colorOfType = ({ nodes }: Schema, type: string): string =>
 export function TypeName({ schema, type }: { schema: Schema; type: string }): VNode {
   return (
     <span class="graph-type">
-      <i style={{ background: colorOfType(schema, type) }} />
+      <i class="swatch" style={{ background: colorOfType(schema, type) }} />
       {type}
     </span>
   );

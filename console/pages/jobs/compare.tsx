@@ -95,7 +95,7 @@ export function ComparePage({ ids }: { ids: number[] }): VNode {
     (jobs) => (jobs.some(isActive) ? 1000 : undefined),
   );
   return (
-    <Page title="Compare runs" back={{ label: "Jobs", href: href("jobs") }}>
+    <Page title="Compare runs" back="Jobs">
       <Loaded of={found}>{(jobs) => <Comparison jobs={jobs} />}</Loaded>
     </Page>
   );

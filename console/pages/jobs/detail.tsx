@@ -5,7 +5,7 @@ import { Button, Failure, useAction } from "../../parts/action.js";
 import { confirmFirst } from "../../parts/confirm.js";
 import { Card, Facts, Page, Stats } from "../../parts/layout.js";
 import { Loaded } from "../../parts/load.js";
-import { href, useNavigate } from "../../route.js";
+import { useNavigate } from "../../route.js";
 import { Learning, UsageCharts } from "./curves.js";
 import { figuresOf, isActive, measureOf, settingsOf, type TracedJob, titleOf, USAGE, useJob } from "./job.js";
 import { useRerun } from "./rerun.js";
@@ -73,7 +73,7 @@ export function JobPage({ id }: { id: number }): VNode {
     </>
   );
   return (
-    <Page title={`Job ${id}`} lead={job && titleOf(job)} back={{ label: "Jobs", href: href("jobs") }} actions={actions}>
+    <Page title={`Job ${id}`} lead={job && titleOf(job)} back="Jobs" actions={actions}>
       <Failure of={acting} />
       {rerun.notes}
       <Loaded of={found}>{(loaded) => <Details job={loaded} />}</Loaded>

@@ -3,11 +3,11 @@ import { useState } from "preact/hooks";
 import type { Field } from "../../../platform/queue/task-fields.js";
 import type { Upload } from "../../../platform/queue/uploads.js";
 import { call, type ReplyOf } from "../../api.js";
-import { Button, Failure, useAction } from "../../parts/action.js";
+import { Failure, Submit, useAction } from "../../parts/action.js";
 import { CheckField, Form, NumberField, SelectField, TextField } from "../../parts/fields.js";
 import { Card, Page } from "../../parts/layout.js";
 import { Called } from "../../parts/load.js";
-import { href, useAddressChoice, useNavigate } from "../../route.js";
+import { useAddressChoice, useNavigate } from "../../route.js";
 import { refuseWhileSending, UploadField } from "../load/sender.js";
 
 type Catalogue = ReplyOf<"jobs/tasks">;
@@ -90,11 +90,7 @@ function JobForm({ catalogue }: { catalogue: Catalogue }): VNode {
           {group(fields.filter(({ need }) => !need))}
         </details>
         {tried === values && <Failure of={starting} />}
-        <div class="row">
-          <Button admin kind="primary" busy={starting.isBusy}>
-            Start the job
-          </Button>
-        </div>
+        <Submit text="Start the job" busy={starting.isBusy} />
       </Form>
     </Card>
   );
@@ -102,11 +98,7 @@ function JobForm({ catalogue }: { catalogue: Catalogue }): VNode {
 
 export function NewJobPage(): VNode {
   return (
-    <Page
-      title="Train a model"
-      lead="What you leave empty, the job chooses by itself."
-      back={{ label: "Jobs", href: href("jobs") }}
-    >
+    <Page title="Train a model" lead="What you leave empty, the job chooses by itself." back="Jobs">
       <Called name="jobs/tasks" request={{}}>
         {(loaded) => <JobForm catalogue={loaded} />}
       </Called>

@@ -8,7 +8,11 @@ export type Use = AttributeKind | "key" | "";
 type Kind = "nodes" | "edges";
 type Source = UploadedGraph["nodes"][string];
 
-export interface Draft {
+/** The keys of a source that the form holds as text: those that name columns, and the others. */
+type ColumnKey = "id" | "src" | "dst" | "weight" | "time";
+type TextKey = "from" | "to" | "ttl" | "country" | "duplicates" | "missing" | "decimal" | "time_format" | "where";
+
+export interface Draft extends Record<ColumnKey | TextKey, string> {
   /** One table may feed several types. */
   key: string;
   upload: Upload;
@@ -20,26 +24,12 @@ export interface Draft {
   lacking: string[];
   holds: Kind;
   name: string;
-  id: string;
   /** What each column becomes, and its name in the graph, which may be in another letter case. */
   uses: Use[];
   names: string[];
   /** The kinds of the keys whose names do not show it. */
   keyKinds: Record<string, Key["kind"]>;
-  country: string;
-  from: string;
-  to: string;
-  src: string;
-  dst: string;
-  weight: string;
-  time: string;
-  ttl: string;
   undirected: boolean;
-  duplicates: string;
-  missing: string;
-  decimal: string;
-  time_format: string;
-  where: string;
   verbatim: boolean;
 }
 

@@ -4,11 +4,10 @@ import { useEffect, useState } from "preact/hooks";
 import type { Upload } from "../../../platform/queue/uploads.js";
 import { call } from "../../api.js";
 import { bytes } from "../../format.js";
-import { Button, Failure, useAction } from "../../parts/action.js";
+import { Failure, Submit, useAction } from "../../parts/action.js";
 import { CheckField, Form, TextField } from "../../parts/fields.js";
 import { Card, Page } from "../../parts/layout.js";
 import { Loaded, useCall, useLoad } from "../../parts/load.js";
-import { href } from "../../route.js";
 import { useStatus } from "../../session.js";
 import { isActive, useJob } from "../jobs/job.js";
 import { confirmReplacing, JobNotices, JobStatus, Outcome } from "../jobs/status.js";
@@ -102,11 +101,7 @@ function SchemaForm({ drafts, isPartial, others, onChange, onRead, onRemove }: S
             </div>
           </details>
         )}
-        <div class="row">
-          <Button admin kind="primary" busy={isPartial || starting.isBusy || job?.isActive}>
-            Load the graph
-          </Button>
-        </div>
+        <Submit text="Load the graph" busy={isPartial || starting.isBusy || job?.isActive} />
         <Failure of={starting} />
         {job && <Loading key={job.id} id={job.id} onEnd={() => setJob({ ...job, isActive: false })} />}
       </Card>
@@ -151,7 +146,7 @@ export function LoadPage(): VNode {
     <Page
       title="Load tables"
       lead="Add tables of things, such as users, and of the links between them. Check the guesses, and load."
-      back={{ label: "Graph", href: href("graph") }}
+      back="Graph"
     >
       <Sender
         label="Tables"

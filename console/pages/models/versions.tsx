@@ -88,7 +88,7 @@ export function VersionsPage({ name }: { name: string }): VNode {
     </div>
   );
   const versionLink = ({ version, gate }: VersionLine): VNode => (
-    <div class="row models-version">
+    <div class="row unbroken">
       <a href={href("models", name, version)}>Version {version}</a>
       {data && (
         <VersionState state={data} version={version} isRefused={gate?.refused} isShadow={version === data.shadow} />
@@ -101,7 +101,7 @@ export function VersionsPage({ name }: { name: string }): VNode {
     </span>
   );
   return (
-    <Page title={name} back={{ label: "Models", href: href("models") }} lead={state} actions={actions}>
+    <Page title={name} back="Models" lead={state} actions={actions}>
       <Failure of={action} />
       {data?.refusal && !data.unloaded && <Notice tone="warn">{data.refusal}</Notice>}
       <Loaded of={page}>

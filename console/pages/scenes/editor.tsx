@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { call, type ReplyOf } from "../../api.js";
 import { dateTime } from "../../format.js";
-import { Button, Failure, useAction } from "../../parts/action.js";
+import { Button, Failure, Submit, useAction } from "../../parts/action.js";
 import { Form } from "../../parts/fields.js";
 import { Card, Notice } from "../../parts/layout.js";
 import { changesFrom, draftOf } from "./draft.js";
@@ -39,15 +39,12 @@ export function Editor({ of, names }: { of: Summary; names: Names }): VNode {
               {unknown.length > 0 && ` The graph does not have ${unknown.join(", ")}, so that pin waits for it.`}
             </Notice>
           )}
-          <div class="row">
-            <Button kind="primary" admin busy={saving.isBusy || !isChanged}>
-              Save the rules
-            </Button>
+          <Submit text="Save the rules" busy={saving.isBusy || !isChanged}>
             {isChanged && <Button onClick={() => setDraft(draftOf(rules))}>Undo my changes</Button>}
             {Object.keys(drafted).length > 0 && (
               <Button onClick={() => setDraft(draftOf(configured))}>Fill in the config's rules</Button>
             )}
-          </div>
+          </Submit>
         </Card>
       </Form>
       <Preview scene={name} names={names} saved={inForce} drafted={drafted} />

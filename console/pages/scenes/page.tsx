@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import { call } from "../../api.js";
-import { Card, Empty, Notice, Page } from "../../parts/layout.js";
+import { Empty, Notice, Page } from "../../parts/layout.js";
 import { Called, Loaded, useLoad } from "../../parts/load.js";
-import { Table } from "../../parts/table.js";
+import { Listing } from "../../parts/table.js";
 import { href, type PageProps } from "../../route.js";
 import { describeRecall } from "../experiments/describe.js";
 import { describeRules } from "./describe.js";
@@ -19,11 +19,7 @@ function OneScene({ name }: { name: string }): VNode {
     return { names, running, scene: scenes.find((each) => each.name === name) as Summary };
   }, [name]);
   return (
-    <Page
-      title={name}
-      lead={found.data && `${modelsOf(found.data.scene)}.`}
-      back={{ label: "Scenes", href: href("scenes") }}
-    >
+    <Page title={name} lead={found.data && `${modelsOf(found.data.scene)}.`} back="Scenes">
       <Loaded of={found}>
         {({ scene, names, running }) => (
           <>
@@ -45,30 +41,25 @@ function AllScenes(): VNode {
   return (
     <Page title="Scenes" lead="Each is a list that your product asks for, with its own business rules.">
       <Called name="scenes/list" request={{}} every={3000}>
-        {({ scenes }) =>
-          scenes.length === 0 ? (
+        {({ scenes }) => (
+          <Listing
+            label="Scenes"
+            rows={scenes}
+            stacks
+            columns={[
+              { title: "Scene", cell: ({ name }) => <a href={href("scenes", name)}>{name}</a> },
+              { title: "Models", cell: modelsOf },
+              {
+                title: "Rules",
+                cell: ({ rules }) => <p class="breakable">{describeRules(rules).join("; ") || "No rules"}</p>,
+              },
+            ]}
+          >
             <Empty title="This server has no scenes" next={{ label: "Train a feed", href: href("jobs", "new") }}>
               Every feed is one, and the server's <code>serve.yaml</code> can define more.
             </Empty>
-          ) : (
-            <Card>
-              <Table
-                label="Scenes"
-                rows={scenes}
-                rowKey={({ name }) => name}
-                stacks
-                columns={[
-                  { title: "Scene", cell: ({ name }) => <a href={href("scenes", name)}>{name}</a> },
-                  { title: "Models", cell: modelsOf },
-                  {
-                    title: "Rules",
-                    cell: ({ rules }) => <p class="scene-words">{describeRules(rules).join("; ") || "No rules"}</p>,
-                  },
-                ]}
-              />
-            </Card>
-          )
-        }
+          </Listing>
+        )}
       </Called>
     </Page>
   );

@@ -20,7 +20,7 @@ const PAUSE = 400;
 
 function Move({ from, to }: { from: number; to: number }): VNode {
   if (from < 0) return <Badge tone="good">new</Badge>;
-  return <span class="muted scene-move">{from === to ? "–" : `${from > to ? "up" : "down"} from ${from + 1}`}</span>;
+  return <span class="muted unbroken">{from === to ? "–" : `${from > to ? "up" : "down"} from ${from + 1}`}</span>;
 }
 
 function Comparison({ now, next, type }: { now?: Reply; next: Reply; type: string }): VNode {

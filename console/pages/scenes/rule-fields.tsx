@@ -87,10 +87,7 @@ export function RuleFields(props: Props): VNode {
           hint={`Conditions can name ${names.expressions.join(", ")} and context.NAME.`}
           {...bind("where")}
         />
-        <fieldset class="scene-edges row">
-          <legend>Leave out the items that the user has an edge to</legend>
-          <CheckList options={edges} {...bind("edges")} />
-        </fieldset>
+        <CheckList label="Leave out the items that the user has an edge to" options={edges} {...bind("edges")} />
       </Rule>
       <Pins {...props} />
       <Boosts {...props} />
