@@ -109,10 +109,8 @@ export const addExperiments: AddCommand = (program, context) => {
     .description("split a scene's users between variants")
     .argument("<file>", "the experiment, in YAML")
     .action(async (file: string) => {
-      const [{ readConfig }, { definitionShape }] = await Promise.all([
-        import("../core/config-file.js"),
-        import("../platform/experiments/definition.js"),
-      ]);
+      const { readConfig } = await import("../core/config-file.js");
+      const { definitionShape } = await import("../platform/experiments/definition.js");
       const started = await call("start", await readConfig(file, definitionShape));
       context.print(started, [
         `${started.name} is running on the scene ${started.scene}. See: graphkin experiments show ${started.name}`,

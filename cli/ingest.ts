@@ -10,6 +10,7 @@ import { type UpkeepFlags, upkeepOptions, withUpkeep } from "./upkeep.js";
 import { names, wholeNumber } from "./values.js";
 
 export type IngestFlags = Omit<IngestOptions, "topics"> & { topic?: string[] };
+type Flags = IngestFlags & UpkeepFlags & { metricsPort?: number; metricsHost: string };
 
 export function withIngestOptions(command: Command): Command {
   return command
@@ -59,39 +60,29 @@ export const addIngest: AddCommand = (program, context) => {
     .option("--once", "stop once the topics have been read to their end")
     .option("--metrics-port <port>", "serve Prometheus metrics on this port", wholeNumber(1, 65_535))
     .option("--metrics-host <host>", "the address to serve them on", "127.0.0.1")
-    .action(
-      async ({
-        topic,
-        brokers = [],
-        metricsPort,
-        metricsHost,
-        ...options
-      }: IngestFlags & UpkeepFlags & { metricsPort?: number; metricsHost: string }) => {
-        const [{ ingest, giveWayToReaders }, { Registry, collectDefaultMetrics }] = await Promise.all([
-          import("../loaders/updates/ingest.js"),
-          import("prom-client"),
-        ]);
-        const metrics = new Registry();
-        collectDefaultMetrics({ register: metrics });
-        const server = createServer(async (_, response) =>
-          response.setHeader("Content-Type", metrics.contentType).end(await metrics.metrics()),
-        ).unref();
-        if (metricsPort) await once(server.listen(metricsPort, metricsHost), "listening");
-        const shared = {
-          store: context.options.store,
-          signal: context.stopSignal(),
-          logger: await createLogger(),
-          metrics,
-        };
-        giveWayToReaders(shared.store);
-        const result = await withUpkeep(context, { ...options, ...shared }, () =>
-          ingest({ ...options, ...shared, brokers, topics: topic }),
-        ).finally(() => server.closeAllConnections());
-        context.print(result, [
-          ...outcomeLines(result),
-          result.dead > 0 && `${result.dead} bad messages went to the dead-letter topic.`,
-          result.lost > 0 && `Kafka had deleted up to ${result.lost} messages before they were read.`,
-        ]);
-      },
-    );
+    .action(async ({ topic, brokers = [], metricsPort, metricsHost, ...options }: Flags) => {
+      const { ingest, giveWayToReaders } = await import("../loaders/updates/ingest.js");
+      const { Registry, collectDefaultMetrics } = await import("prom-client");
+      const metrics = new Registry();
+      collectDefaultMetrics({ register: metrics });
+      const server = createServer(async (_, response) =>
+        response.setHeader("Content-Type", metrics.contentType).end(await metrics.metrics()),
+      ).unref();
+      if (metricsPort) await once(server.listen(metricsPort, metricsHost), "listening");
+      const shared = {
+        store: context.options.store,
+        signal: context.stopSignal(),
+        logger: await createLogger(),
+        metrics,
+      };
+      giveWayToReaders(shared.store);
+      const result = await withUpkeep(context, { ...options, ...shared }, () =>
+        ingest({ ...options, ...shared, brokers, topics: topic }),
+      ).finally(() => server.closeAllConnections());
+      context.print(result, [
+        ...outcomeLines(result),
+        result.dead > 0 && `${result.dead} bad messages went to the dead-letter topic.`,
+        result.lost > 0 && `Kafka had deleted up to ${result.lost} messages before they were read.`,
+      ]);
+    });
 };

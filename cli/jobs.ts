@@ -67,10 +67,8 @@ export const addJobs: AddCommand = (program, context) => {
     .command("quota")
     .description("the namespace's limits, and how much of each is in use")
     .action(async () => {
-      const [cluster, { formatAmount, readQuota }] = await Promise.all([
-        open(),
-        import("../platform/kubernetes/quota.js"),
-      ]);
+      const cluster = await open();
+      const { formatAmount, readQuota } = await import("../platform/kubernetes/quota.js");
       const lines = await readQuota(cluster);
       const rows = lines.map(({ quota, resource, used, hard }) => [
         quota,

@@ -7,6 +7,8 @@ import { countLines, withThrottle } from "./replacing.js";
 import { names } from "./values.js";
 import { withWorkers, workersOption } from "./workers.js";
 
+type Flags = LoadOptions & { rollback?: boolean; workers?: number };
+
 export const addLoad: AddCommand = (program, context) => {
   withThrottle(program.command("load"))
     .description("replace the stored graph with the one that a graph.yaml, or a backup, describes")
@@ -17,27 +19,22 @@ export const addLoad: AddCommand = (program, context) => {
     .option("--force", "go ahead even if the graph is over 20% smaller, or lacks what live models read")
     .addOption(new Option("--rollback", "return to the graph that the last load replaced").conflicts(["asOf", "only"]))
     .addOption(workersOption().conflicts("rollback"))
-    .action(
-      async (
-        file: string | undefined,
-        { rollback, workers, ...given }: LoadOptions & { rollback?: boolean; workers?: number },
-      ) => {
-        if (rollback && file !== undefined) throw badInput("A rollback reads no file.", `Drop ${file}, or --rollback.`);
-        const { store, models } = context.options;
-        const result = await withWorkers(context, workers, async ({ team, progress }): Promise<Replaced> => {
-          const { loadGraph, rollBack } = await import("../tasks/reload.js");
-          const options = { ...given, store, models, progress };
-          if (!rollback) return loadGraph(file ?? "graph.yaml", { ...options, team });
-          if (team) throw badInput("One process rolls back.", "Run it without mpirun.");
-          return rollBack(store, options);
-        });
-        if (result)
-          context.print(result, [
-            given.dryRun
-              ? "Nothing was changed. The counts would be:"
-              : `${rollback ? "Rolled back" : "Loaded into"} ${result.store}.`,
-            ...countLines(result),
-          ]);
-      },
-    );
+    .action(async (file: string | undefined, { rollback, workers, ...given }: Flags) => {
+      if (rollback && file !== undefined) throw badInput("A rollback reads no file.", `Drop ${file}, or --rollback.`);
+      const { store, models } = context.options;
+      const result = await withWorkers(context, workers, async ({ team, progress }): Promise<Replaced> => {
+        const { loadGraph, rollBack } = await import("../tasks/reload.js");
+        const options = { ...given, store, models, progress };
+        if (!rollback) return loadGraph(file ?? "graph.yaml", { ...options, team });
+        if (team) throw badInput("One process rolls back.", "Run it without mpirun.");
+        return rollBack(store, options);
+      });
+      if (result)
+        context.print(result, [
+          given.dryRun
+            ? "Nothing was changed. The counts would be:"
+            : `${rollback ? "Rolled back" : "Loaded into"} ${result.store}.`,
+          ...countLines(result),
+        ]);
+    });
 };

@@ -12,15 +12,11 @@ const grouped = (count: number | undefined): string => count?.toLocaleString("en
 /** The counts, beside those from before where there were any. */
 export function countLines({ before, ...after }: Replaced): string[] {
   const kinds = ["nodes", "edges"] as const;
-  if (!before)
-    return kinds.map(
-      (kind) =>
-        `${kind === "nodes" ? "Nodes" : "Edges"}: ${
-          Object.entries(after[kind])
-            .map(([name, count]) => `${grouped(count)} ${name}`)
-            .join(", ") || "none"
-        }`,
-    );
+  const listed = (counts: Record<string, number>): string =>
+    Object.entries(counts)
+      .map(([name, count]) => `${grouped(count)} ${name}`)
+      .join(", ") || "none";
+  if (!before) return [`Nodes: ${listed(after.nodes)}`, `Edges: ${listed(after.edges)}`];
   const rows = kinds.flatMap((kind) =>
     Object.keys({ ...after[kind], ...before[kind] }).map((name) => {
       const change = (after[kind][name] ?? 0) - (before[kind][name] ?? 0);

@@ -53,13 +53,10 @@ async function run(context: Context, flags: Flags): Promise<void> {
       ? await superviseWorkers(workers, more, logger)
       : await serve(async (served) => `${await served.metrics()}\n${await more()}`);
   try {
-    if (ingest)
-      thread = new (await import("../platform/ingest-thread.js")).IngestThread({
-        ...flags,
-        store,
-        brokers,
-        topics: topic,
-      });
+    if (ingest) {
+      const { IngestThread } = await import("../platform/ingest-thread.js");
+      thread = new IngestThread({ ...flags, store, brokers, topics: topic });
+    }
     const name = host.includes(":") ? `[${host}]` : host;
     const http = `${tlsCert ? "https" : "http"}://${name}:${server.port}`;
     const grpc = `${name}:${server.grpcPort}`;

@@ -37,10 +37,8 @@ export const addSubmit: AddCommand = (program, context) => {
       if (plan.layout === "local")
         context.progress.notice(`A CronJob cannot start an MPIJob, so the ${plan.workers} workers share one pod.`);
       if (flags.dryRun) {
-        const [{ manifestsOf }, { stringify }] = await Promise.all([
-          import("../platform/kubernetes/manifests.js"),
-          import("yaml"),
-        ]);
+        const { manifestsOf } = await import("../platform/kubernetes/manifests.js");
+        const { stringify } = await import("yaml");
         const manifests = manifestsOf(plan, flags.namespace);
         // kubectl reads YAML 1.1, in which a bare `no` or `on` is not text.
         const texts = manifests.map((each) =>
@@ -48,10 +46,8 @@ export const addSubmit: AddCommand = (program, context) => {
         );
         return context.print(manifests, [texts.join("---\n").trimEnd()]);
       }
-      const [{ Cluster }, { submitJob }] = await Promise.all([
-        import("../platform/kubernetes/cluster.js"),
-        import("../platform/kubernetes/submit.js"),
-      ]);
+      const { Cluster } = await import("../platform/kubernetes/cluster.js");
+      const { submitJob } = await import("../platform/kubernetes/submit.js");
       const result = await submitJob(await Cluster.open(flags), plan);
       for (const notice of result.notices) context.progress.notice(notice);
       const registry =

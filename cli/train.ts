@@ -19,11 +19,6 @@ async function isStream(file: string): Promise<boolean> {
   return (await import("../tasks/rank/stream/job.js")).isStreamJob(task, settings);
 }
 
-async function run(context: Context, file: string, options: TrainOptions): Promise<TrainResult> {
-  const { runJob } = await import("../tasks/train.js");
-  return context.withAnyGraph((graph) => runJob(graph, file, options));
-}
-
 /** A stream outlives the generation that it began on, and must not keep that on the disk. */
 async function runStream(context: Context, file: string, options: TrainOptions): Promise<TrainResult> {
   const { runJob } = await import("../tasks/train.js");
@@ -68,7 +63,10 @@ async function train(context: Context, file: string, workers: number, flags: Tra
   }
   if (workers === 1 && (flags.interval !== undefined || flags.keep !== undefined))
     throw badInput("--interval and --keep are for continuous training.", "Add --follow.");
-  const result = await withWorkers(context, workers, (shared) => run(context, file, { ...options, ...shared }));
+  const result = await withWorkers(context, workers, async (shared) => {
+    const { runJob } = await import("../tasks/train.js");
+    return context.withAnyGraph((graph) => runJob(graph, file, { ...options, ...shared }));
+  });
   if (result) show(context, result);
 }
 
