@@ -20,7 +20,6 @@ import { LiveStore } from "../serving/live-store.js";
 import { ServerMetrics } from "../serving/metrics.js";
 import { ModelPool } from "../serving/model-pool.js";
 import { checkScenes, openSceneParts } from "../serving/scene-parts.js";
-import type { JobOptions } from "../tasks/task.js";
 import { Registry } from "../training/registry/registry.js";
 import { openAreas } from "./api/areas.js";
 import { haveHistory } from "./experiments/history.js";
@@ -28,11 +27,10 @@ import { Traffic } from "./experiments/traffic.js";
 import { ModelUses } from "./model-uses.js";
 import { openConsoleData } from "./queue/console-data.js";
 import { adoptOldData } from "./queue/format-1.js";
-import { DEFAULT_DATA } from "./queue/site.js";
+import { DEFAULT_DATA, type Site } from "./queue/site.js";
 import { startUpkeep, type UpkeepIntervals } from "./upkeep/upkeep.js";
 
-export interface ServeOptions extends Omit<JobOptions, "progress"> {
-  store?: string;
+export interface ServeOptions extends Site {
   host?: string;
   /** 0 takes a free one. */
   port?: number;
@@ -86,17 +84,8 @@ const DRAIN_TIME = 3000;
 
 /** Serves every live model in the registry, by HTTP and gRPC, once each is loaded and warm. */
 export async function serve(options: ServeOptions = {}): Promise<RunningServer> {
-  const {
-    store: address,
-    models,
-    device,
-    logger,
-    host = "127.0.0.1",
-    tlsCert,
-    tlsKey,
-    tokens = {},
-    maxPending = 256,
-  } = options;
+  const { store: address, models, device, logger } = options;
+  const { host = "127.0.0.1", tlsCert, tlsKey, tokens = {}, maxPending = 256 } = options;
   // A batch is too small to share between threads.
   const runtime = {
     models,

@@ -37,15 +37,9 @@ function variantOf(placement: Placement | undefined, wanted?: string): Placement
   const variants = placement?.experiment.variants ?? [];
   const found = variants.find((each) => each.name === wanted);
   if (found) return found;
-  throw badInput(
-    `No running experiment here has the variant ${quoted(wanted)}.`,
-    placement
-      ? choices(
-          wanted,
-          variants.map((each) => each.name),
-        )
-      : "Leave it out.",
-  );
+  const names = variants.map((each) => each.name);
+  const remedy = placement ? choices(wanted, names) : "Leave it out.";
+  throw badInput(`No running experiment here has the variant ${quoted(wanted)}.`, remedy);
 }
 
 /** A scene of one model. With no ranker, its list is that of the call `recall`. */

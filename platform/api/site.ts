@@ -4,11 +4,11 @@ import type { CheckedConfig } from "../../serving/config.js";
 import type { Handlers } from "../../serving/handlers.js";
 import type { LiveStore } from "../../serving/live-store.js";
 import type { ModelPool } from "../../serving/model-pool.js";
-import type { JobOptions } from "../../tasks/task.js";
 import type { Registry } from "../../training/registry/registry.js";
 import type { Experiments } from "../experiments/experiments.js";
 import type { ModelUses } from "../model-uses.js";
 import type { ConsoleData } from "../queue/console-data.js";
+import type { Site as JobSite } from "../queue/site.js";
 
 /** A running server, as the areas of the management API see it. */
 export interface Site {
@@ -24,7 +24,7 @@ export interface Site {
   config: CheckedConfig;
   logger?: Logger;
   /** What the server was started with, for work in other processes. The addresses may hold passwords. */
-  options: Omit<JobOptions, "progress"> & { store?: string };
+  options: JobSite;
   /** The jobs and the uploads. */
   data: ConsoleData;
   /** Whether other processes answer on the same ports. */

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { closingOnFailure } from "../../core/closing.js";
+import { closing, closingOnFailure } from "../../core/closing.js";
 import { GraphkinError } from "../../core/errors.js";
 import { keyOf } from "../../core/random.js";
 import { formatTime } from "../../core/time.js";
@@ -132,10 +132,6 @@ export class Experiments {
 
   /** Writes what is waiting, for `patience` milliseconds at the most. */
   async close(patience = 60_000): Promise<void> {
-    try {
-      if (!this.recorder.isEmpty) await within(patience, this.flush());
-    } finally {
-      await this.ledger.close();
-    }
+    await closing(this.ledger, () => (this.recorder.isEmpty ? undefined : within(patience, this.flush())));
   }
 }

@@ -1,6 +1,7 @@
 /** Reads feedback from Kafka. An offset is committed only once its feedback is written, and a replay counts nothing twice. */
 import type { Logger } from "pino";
 import { z } from "zod";
+import { closing } from "../../core/closing.js";
 import { GraphkinError } from "../../core/errors.js";
 import { storeId } from "../../graph-store/store-id.js";
 import { writtenRow } from "../../loaders/kafka/change-event.js";
@@ -76,7 +77,7 @@ export async function readFeedback(
   });
   const commit = (partitions: readonly Partition[] = []): Promise<boolean> =>
     consumer.commit(partitions.map((each) => ({ ...each, offset: each.read })));
-  try {
+  await closing(consumer, async () => {
     while (!signal.aborted) {
       if (consumer.failure) throw consumer.failure;
       // Even an empty partition gets an offset, so that a gap shows.
@@ -100,7 +101,5 @@ export async function readFeedback(
       await Promise.all([experiments.flush(), onFeedback(accepted)]);
       await commit(all.map(({ partition }) => partition));
     }
-  } finally {
-    await consumer.close();
-  }
+  });
 }

@@ -17,16 +17,11 @@ export async function haveHistory(
   // A later load may have dropped the type.
   const relation = relationsOf(graph.schema).find(({ name }) => name === edge);
   if (!relation) return answers;
-  const nodes = await graph.indexesOf(
-    relation.from,
-    arrivals.map(({ user }) => user),
-  );
+  const users = arrivals.map(({ user }) => user);
+  const nodes = await graph.indexesOf(relation.from, users);
   const absent = [...nodes.keys()].filter((at) => nodes[at] < 0);
-  const marks = await erasedIndexes(
-    graph,
-    relation.from,
-    absent.map((at) => arrivals[at].user),
-  );
+  const absentUsers = absent.map((at) => users[at]);
+  const marks = await erasedIndexes(graph, relation.from, absentUsers);
   for (const [row, at] of absent.entries()) if (marks[row] !== undefined) answers[at] = "erased";
   const known = [...nodes.keys()].filter((at) => nodes[at] >= 0);
   const degrees = await graph.adjacency(relation).degrees(

@@ -134,13 +134,8 @@ export class Recorder {
     const firsts = rows.filter(
       ({ visitor, record }) => record.requests === 0 && arrivalOf(visitor).time < Number.POSITIVE_INFINITY,
     );
-    const answers =
-      firsts.length > 0
-        ? await this.haveHistory(
-            history,
-            firsts.map(({ visitor }) => arrivalOf(visitor)),
-          )
-        : [];
+    const arrivals = firsts.map(({ visitor }) => arrivalOf(visitor));
+    const answers = arrivals.length > 0 ? await this.haveHistory(history, arrivals) : [];
     for (const [at, { record }] of firsts.entries()) record.isReturning = answers[at] === true;
     const erased = new Set(firsts.filter((_, at) => answers[at] === "erased").map(({ visitor }) => visitor.key));
     const writes = rows.map(({ visitor: { key, variant, activities }, before, record }): RecordWrite => {

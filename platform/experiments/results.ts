@@ -145,11 +145,10 @@ function conclude(
 export function resultsOf(experiment: Experiment, totals: Totals, now: number): ExperimentResults {
   const { variants, stopped } = experiment;
   const lastDay = Math.floor((stopped ? Date.parse(stopped) : now) / DAY) - 2;
-  const [all, fresh, returning] = Object.values(GROUP_ROWS).map((groups) =>
-    variants.map((_, variant) => rowsOf(totals, variant, groups, lastDay)),
-  );
+  const rowsIn = (group: Group): number[][][] =>
+    variants.map((_, variant) => rowsOf(totals, variant, GROUP_ROWS[group], lastDay));
   const weights = variants.map(({ weight }) => weight);
-  const counts = all.map(([[users = 0, requests = 0, impressions = 0]], at): VariantCounts => {
+  const counts = rowsIn("all").map(([[users = 0, requests = 0, impressions = 0]], at): VariantCounts => {
     const [failed = 0, degraded = 0, unlisted = 0] = totals.get(`faults:${at}`) ?? [];
     const expected = weights[at] / sum(weights);
     return { variant: variants[at].name, expected, users, requests, impressions, failed, degraded, unlisted };
@@ -159,11 +158,8 @@ export function resultsOf(experiment: Experiment, totals: Totals, now: number): 
     weights,
   );
   const split = { skewed: pValue < SKEW_ALPHA, p_value: pValue, variants: counts };
-  const groups = {
-    all: metricsOf(experiment, all),
-    new: metricsOf(experiment, fresh),
-    returning: metricsOf(experiment, returning),
-  };
+  const metricsIn = (group: Group): MetricResult[] => metricsOf(experiment, rowsIn(group));
+  const groups = { all: metricsIn("all"), new: metricsIn("new"), returning: metricsIn("returning") };
   const unmatched = unmatchedOf(totals);
   const doubt = faultsOf(counts) ?? (split.skewed ? SKEWED : undefined);
   const conclusion = doubt ? { verdict: doubt } : conclude(groups.all[0], unmatched, stopped !== undefined);

@@ -129,10 +129,8 @@ export class JobQueue {
       else bytes += size;
     }
     await records.remove(old);
-    await this.uploads.prune(
-      jobs.flatMap((job) => (isOver(job) ? [] : Object.keys(job.files))),
-      now,
-    );
+    const inUse = jobs.flatMap((job) => (isOver(job) ? [] : Object.keys(job.files)));
+    await this.uploads.prune(inUse, now);
     await this.data.sweep();
   }
 

@@ -24,16 +24,14 @@ async function runPass(pass: Pass, places: Places, sweep: number | undefined): P
   const { erasures } = pass;
   const { models = DEFAULT_MODELS, data = DEFAULT_DATA, params } = places;
   // A place that cannot be reached keeps no other from its turn. Their modules are heavy, and most sites erase nobody.
-  const within = (what: string, work: () => Promise<unknown>): Promise<void> =>
-    pass.visit(what, undefined, () => work().then(() => false));
-  await pass.visit("the experiments", "ledger", async () => {
-    await withLedger(erasures.graph.store.address, (ledger) => ledger.purge());
-    return false;
-  });
+  const within = (what: string, work: () => Promise<unknown>, identity?: string): Promise<void> =>
+    pass.visit(what, identity, () => work().then(() => false));
+  const { address } = erasures.graph.store;
+  await within("the experiments", () => withLedger(address, (ledger) => ledger.purge()), "ledger");
   // A server may have been writing a list while the last pass ran, so each sweep brings another look.
   await pass.visit("what was served", sweep, () =>
     ServedStore.use(
-      erasures.graph.store.address,
+      address,
       async (served) => (await eraseServed(served, (type, id) => erasures.hasId(type, id))) && "rewritten",
     ),
   );
