@@ -3,7 +3,7 @@
 import type { ErasedPerson } from "../../storage/erasure-list.js";
 import { surveyColumns } from "../people/column-survey.js";
 import { type ListColumn, resolveCells } from "../people/list-column.js";
-import type { ListRecords } from "../people/list-file.js";
+import { type ListRecords, textsAt } from "../people/list-file.js";
 import { People } from "../people/people.js";
 import { folded } from "../tables/column-names.js";
 import type { Dialect } from "../tables/dialect.js";
@@ -32,13 +32,11 @@ interface Reading {
   keys: { people: People; column: ListColumn }[];
 }
 
-const columnOf = ({ records }: ListRecords, at: number): string[] => records.map(({ cells }) => cells[at] ?? "");
-
 async function readingOf(erasures: Erasures, first: ListRecords, hints: TableHints): Promise<Reading> {
   const reading: Reading = { idTypes: [], keys: [] };
   for (const [at, name] of first.header.entries()) {
     const declared = hints.columns.find(([column]) => folded(column) === folded(name))?.[1];
-    const types = declared ? [declared] : await idTypesOf(erasures, name, columnOf(first, at));
+    const types = declared ? [declared] : await idTypesOf(erasures, name, textsAt(first.records, at));
     reading.idTypes.push(hints.likeliest && types.includes(hints.likeliest) ? [hints.likeliest] : types);
   }
   for (const { name } of erasures.graph.schema.nodes) {
@@ -81,16 +79,15 @@ export async function findErasedRows(
     if (records.length === 0) continue;
     reading ??= await readingOf(erasures, batch, hints);
     for (const [at, types] of reading.idTypes.entries()) {
-      const cells = columnOf(batch, at);
+      const cells = textsAt(records, at);
       const erased = erasedAmong(erasures, cells, types);
       if (erased.size === 0) continue;
       found.isUnclear ||= types.length > 1;
       for (const [line, cell] of cells.entries()) if (erased.has(cell)) note(records[line].row, erased.get(cell) ?? []);
     }
     for (const { people, column } of reading.keys) {
-      for (const [at, { prints, nodes }] of (
-        await resolveCells(people, column, columnOf(batch, column.at), true)
-      ).entries()) {
+      const cells = await resolveCells(people, column, textsAt(records, column.at), true);
+      for (const [at, { prints, nodes }] of cells.entries()) {
         // A key that someone in the graph has is theirs, whoever else had it.
         const owners = nodes.length > 0 ? [] : erasures.ownersOf(prints).filter(({ type }) => type === people.type);
         if (owners.length > 0) note(records[at].row, owners);

@@ -24,10 +24,8 @@ export async function idTypesOf(erasures: Erasures, header: string, cells: reado
   const shares = new Map<string, number>();
   for (const type of types) {
     const nodes = await graph.lookUp(type, values);
-    shares.set(
-      type,
-      values.filter((value, at) => nodes[at] >= 0 || erasures.hasWord(type, value)).length / values.length,
-    );
+    const known = values.filter((value, at) => nodes[at] >= 0 || erasures.hasWord(type, value));
+    shares.set(type, known.length / values.length);
   }
   // A list may be mostly of people whom the graph does not have. A type is ruled out by one that has many more of them.
   const least = saysIds ? 0.8 * Math.max(...shares.values()) : 0.5;

@@ -111,13 +111,8 @@ async function beforeErase(graph: Graph, updates: readonly Update[]): Promise<vo
     if (ids.length === 0) continue;
     await eraseFromExperiments(graph, type, ids);
     const marks = await erasedIndexes(graph, type, ids);
-    const people = await describeErased(
-      graph,
-      type,
-      ids.filter((_, at) => marks[at] === undefined),
-      ofType,
-    );
-    await recordErased(graph, people);
+    const fresh = ids.filter((_, at) => marks[at] === undefined);
+    await recordErased(graph, await describeErased(graph, type, fresh, ofType));
   }
 }
 

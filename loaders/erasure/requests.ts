@@ -29,6 +29,8 @@ interface Cell {
   prints: bigint[];
 }
 
+const isKey = ({ isId, prints }: Cell): boolean => !isId && prints.length > 0;
+
 function cellsOf({ survey, rows, cells }: ResolvedRows, line: number, { type, keys }: People): Cell[] {
   return survey.columns.flatMap(({ at, name, ids }, place) => {
     const text = rows[line].cells[at] ?? "";
@@ -43,7 +45,7 @@ function cellsOf({ survey, rows, cells }: ResolvedRows, line: number, { type, ke
 /** Another system's ids may happen to be other people's here. */
 async function refuseMixed(people: People, source: string, row: number, cells: Cell[]): Promise<void> {
   const id = cells.find(({ isId, nodes }) => isId && nodes.length > 0);
-  const keys = cells.filter(({ isId, prints }) => !isId && prints.length > 0);
+  const keys = cells.filter(isKey);
   if (!id || keys.length === 0 || keys.some(({ nodes }) => nodes.includes(id.nodes[0]))) return;
   const [storedKeys] = await people.graph.keysOf(people.type, Int32Array.of(id.nodes[0]));
   if (storedKeys.every((value) => value === null) && keys.every(({ nodes }) => nodes.length === 0)) return;
@@ -83,16 +85,10 @@ export async function readRequests(
         if (status === "matched") matched.add(`${row} ${source}`);
         if (!isLive) continue;
         requests.rows++;
-        const keys = cells.filter(({ isId, prints }) => !isId && prints.length > 0);
+        const keys = cells.filter(isKey);
         const texts = { ids: [], keys: keys.map(({ text }) => text.trim()) };
-        if (keys.length > 0)
-          requests.people.push(
-            erasedPerson(
-              type,
-              keys.flatMap(({ prints }) => prints),
-              texts,
-            ),
-          );
+        const prints = keys.flatMap((key) => key.prints);
+        if (keys.length > 0) requests.people.push(erasedPerson(type, prints, texts));
         // Beside keys, an id that the graph lacks may be another system's, and a later user's here.
         const lone = status === "unknown" && keys.length === 0 ? cells.filter(({ isId }) => isId) : [];
         for (const { text } of lone) if (Buffer.byteLength(text) <= MAX_ID_BYTES) unknown.add(text);

@@ -162,11 +162,9 @@ export async function build(
     }
     progress.step(stage, 2, 2);
     dictionaries[name] = dictionary;
-    [meta.counts.nodes[name], notes.implied[name], notes.erased[name]] = [
-      dictionary.count,
-      dictionary.implied,
-      dictionary.erased,
-    ];
+    meta.counts.nodes[name] = dictionary.count;
+    notes.implied[name] = dictionary.implied;
+    notes.erased[name] = dictionary.erased;
     if (nodeSource && dictionary.implied > 0)
       progress.notice(
         dictionary.implied === 1

@@ -30,7 +30,7 @@ export async function openEdgeSource(
   base: string,
   { name, attributes = [] }: EdgeType,
   options: EdgeSource,
-  team?: LoadTeam,
+  team: LoadTeam,
 ): Promise<Source | undefined> {
   const { file, weight, time } = options;
   if (file === undefined) return undefined;

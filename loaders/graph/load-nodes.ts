@@ -3,7 +3,7 @@ import { type NodeType, storedValues } from "../../core/schema.js";
 import { type NodeRow, writeAttributes } from "../../graph-store/bulk-build.js";
 import type { BulkWriter } from "../../graph-store/key-values.js";
 import { badRow } from "../tables/files.js";
-import { type LoadTeam, ONE_LOADER } from "../tables/load-team.js";
+import type { LoadTeam } from "../tables/load-team.js";
 import { addKey } from "../tables/remedies.js";
 import { Source } from "../tables/source.js";
 import { literal, type Workspace } from "../tables/workspace.js";
@@ -19,21 +19,15 @@ export async function openNodeSource(
   base: string,
   type: NodeType,
   options: NodeSource,
-  team: LoadTeam = ONE_LOADER,
+  team: LoadTeam,
 ): Promise<Source | undefined> {
-  if (options.file === undefined) return undefined;
+  const { file } = options;
+  if (file === undefined) return undefined;
   const specs = [
     { column: options.id, kind: "id" as const, makesNodes: true },
     ...storedValues(type).map(({ name, kind }) => ({ column: name, kind })),
   ];
-  const source = await Source.open(
-    workspace,
-    base,
-    `nodes.${type.name}`,
-    { ...options, file: options.file },
-    specs,
-    team,
-  );
+  const source = await Source.open(workspace, base, `nodes.${type.name}`, { ...options, file }, specs, team);
   const hasLastRow = team.rank === team.size - 1;
   if (hasLastRow && !options.verbatim && source.table.files.every(({ grid }) => grid))
     await source.reading(() => refuseTotals(source));

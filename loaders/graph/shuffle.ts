@@ -59,12 +59,8 @@ export class Shuffle {
         );
         for (const [rank, piece] of (await team.deal("rows", pieces)).entries())
           if (piece.length > 0) await appendFile(incoming[rank], piece);
-        isDone = (
-          await team.meet(
-            "the last rows",
-            pieces.every(({ length }) => length === 0),
-          )
-        ).every(Boolean);
+        const isEmpty = pieces.every(({ length }) => length === 0);
+        isDone = (await team.meet("the last rows", isEmpty)).every(Boolean);
       }
     } finally {
       for (const handle of handles) if (handle) await handle.close();

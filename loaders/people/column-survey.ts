@@ -5,7 +5,7 @@ import { findNamed, type Key } from "../../core/schema.js";
 import { idRank, meaningOf } from "./column-names.js";
 import { EMAIL, ID, idPrints, namespaceOf, PHONE, SMALL_NUMBER } from "./identifiers.js";
 import { type ListColumn, type ResolvedCell, resolveCells } from "./list-column.js";
-import type { ListRecords } from "./list-file.js";
+import { type ListRecords, textsAt } from "./list-file.js";
 import type { People } from "./people.js";
 import { MAX_PHONE_LENGTH } from "./phone.js";
 
@@ -136,7 +136,7 @@ export async function surveyColumns(
   for (const at of header.keys()) {
     const named = byHeader(header, at, people, key);
     const column = purpose === "seeds" && match !== undefined ? narrowed(named, key) : named;
-    const texts = records.map(({ cells }) => cells[at] ?? "");
+    const texts = textsAt(records, at);
     const attempt = async (reading: ListColumn, isGuess: boolean): Promise<Trial> => ({
       column: reading,
       cells: await resolveCells(people, reading, texts, isGenerous),

@@ -1,23 +1,17 @@
 /** The rows of a file that lists people. It may have a header, a title above that, or neither. */
 import { type Reading, readHead, widthOf } from "../tables/csv-head.js";
 import { type CsvLayout, guessLayout, headerless, layoutAt, preferring } from "../tables/csv-layout.js";
-import { readRecords } from "../tables/csv-records.js";
+import { type NumberedRow, readRecords } from "../tables/csv-records.js";
 import { isGrid } from "../tables/files.js";
 import { readTypedRecords } from "../tables/typed-records.js";
 import { meaningOf } from "./column-names.js";
 import { hashIn, looksInternational, SMALL_NUMBER } from "./identifiers.js";
 import type { People } from "./people.js";
 
-export interface ListRecord {
-  /** As a spreadsheet numbers it. */
-  row: number;
-  cells: (string | null)[];
-}
-
 export interface ListRecords {
   /** A column that has no name has the empty one. */
   header: string[];
-  records: ListRecord[];
+  records: NumberedRow[];
 }
 
 /** Whether a cell is a key, whatever its column. */
@@ -45,13 +39,8 @@ async function layoutOf(path: string, given: Reading[], people: People): Promise
     const { separator, rows } = reading;
     if (!rows.some(widthOf) || rows.some((cells) => widthOf(cells) > 1)) continue;
     if (separator !== guess.separator && (rows.flat().some(isKey) || !(await holdsPeople(rows)))) continue;
-    const words = rows.slice(
-      0,
-      Math.max(
-        0,
-        rows.findIndex(([cell]) => isKey(cell)),
-      ),
-    );
+    const firstKey = rows.findIndex(([cell]) => isKey(cell));
+    const words = rows.slice(0, Math.max(0, firstKey));
     const isHeaded = words.some(widthOf) && !/\d/.test(words.join()) && !(await holdsPeople(words));
     return isHeaded ? layoutAt(reading, words.findLastIndex(widthOf)) : headerless(reading, [""]);
   }
@@ -71,6 +60,10 @@ async function sheetsOfPeople(readings: Reading[], people: People): Promise<Read
   }
   return sheets;
 }
+
+/** The cells of one column. An empty one is the empty text. */
+export const textsAt = (records: readonly NumberedRow[], at: number): string[] =>
+  records.map(({ cells }) => cells[at] ?? "");
 
 export interface ListTable {
   /** Its name, where a workbook has several that list people. */

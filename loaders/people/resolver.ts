@@ -2,16 +2,17 @@
 import { option } from "../../core/controls.js";
 import { badInput, quoted } from "../../core/errors.js";
 import type { Fingerprint } from "../../core/fingerprints.js";
+import type { NumberedRow } from "../tables/csv-records.js";
 import { badRow, expandFiles } from "../tables/files.js";
 import { idColumnOf, refuseDamagedIds } from "../tables/id-table.js";
 import { type ListOptions, type Survey, surveyColumns } from "./column-survey.js";
 import { fileOf, type IdList } from "./id-list.js";
 import { isFiller } from "./identifiers.js";
-import { isDamagedNumber, type ListColumn, type ResolvedCell, resolveCells } from "./list-column.js";
-import { type ListRecord, type ListRecords, tablesIn } from "./list-file.js";
+import { isDamagedNumber, type ResolvedCell, resolveCells } from "./list-column.js";
+import { type ListRecords, tablesIn, textsAt } from "./list-file.js";
 import type { People } from "./people.js";
 
-export interface ResolvedRow extends ListRecord {
+export interface ResolvedRow extends NumberedRow {
   /** A row is blank if it has nothing in any column that names people. */
   status: "matched" | "unknown" | "blank";
   /** Of its ids and keys, whether or not the graph has them. */
@@ -102,15 +103,9 @@ async function* resolveTable(
     survey ??= await surveyColumns(people, { header, records }, options);
     const { columns, others } = survey;
     if (!survey.isComparable && records.length > 0) throw noColumn(source, header, people, options);
-    const read = (column: ListColumn): Promise<ResolvedCell[]> =>
-      resolveCells(
-        people,
-        column,
-        records.map(({ cells }) => cells[column.at] ?? ""),
-        options.purpose === "exclusions",
-      );
     const cells: ResolvedCell[][] = [];
-    for (const column of [...columns, ...others]) cells.push(await read(column));
+    for (const column of [...columns, ...others])
+      cells.push(await resolveCells(people, column, textsAt(records, column.at), options.purpose === "exclusions"));
     const rows = records.map(({ row, cells: texts }, line): ResolvedRow => {
       const prints = cells.flatMap((column) => column[line].prints);
       const nodes = [...new Set(cells.flatMap((column) => column[line].nodes))];

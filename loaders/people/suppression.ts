@@ -1,11 +1,10 @@
 /** Opt-outs: putting people on a store's suppression list, taking them off, and asking whether they are on it. */
 import { setImmediate } from "node:timers/promises";
 import { type Fingerprint, FingerprintSet } from "../../core/fingerprints.js";
-import type { Progress } from "../../core/progress.js";
 import { SuppressionList } from "../../storage/suppression-list.js";
 import type { IdList } from "./id-list.js";
 import { printOf, TYPE } from "./identifiers.js";
-import { type RowCounts, readList } from "./lists.js";
+import { type ReadOptions, type RowCounts, readList } from "./lists.js";
 import type { People, Person } from "./people.js";
 
 /** The list also notes the node types whose ids it holds, since the user 42 is not the artist 42. */
@@ -31,11 +30,9 @@ export interface SuppressionChange {
   remaining?: number;
 }
 
-export interface ChangeOptions {
+export interface ChangeOptions extends Pick<ReadOptions, "allowUnmatched" | "progress"> {
   /** Takes the people off the list. */
   remove?: boolean;
-  allowUnmatched?: boolean;
-  progress?: Progress;
 }
 
 async function countListed(people: People, batches: AsyncIterable<Int32Array> | Int32Array[]): Promise<number> {

@@ -11,9 +11,10 @@ import { isComment } from "./header-row.js";
 
 const BATCH_ROWS = 4096;
 
-export interface CsvRecord {
+export interface NumberedRow<Cell = string | null> {
+  /** As a spreadsheet numbers it. */
   row: number;
-  cells: string[];
+  cells: Cell[];
 }
 
 export type OnBrokenRecord = (row: number, text: string, reason: string) => void;
@@ -83,7 +84,7 @@ export async function* readRecords(
   path: string,
   layout: CsvLayout,
   { onBroken, onShort }: RecordOptions = {},
-): AsyncGenerator<CsvRecord[]> {
+): AsyncGenerator<NumberedRow<string>[]> {
   const { separator, header, headerRow, skip } = layout;
   const expected = `${headerRow > 0 ? "the header has" : "the table has"} ${header.length}`;
   const mayRepeat = mayRepeatHeader(layout);
@@ -101,7 +102,7 @@ export async function* readRecords(
   };
   let row = 0;
   for await (const { rows, isCut = false } of rawRows(path, layout)) {
-    const batch: CsvRecord[] = [];
+    const batch: NumberedRow<string>[] = [];
     for (const raw of rows) {
       const cells = separator === " " && raw.length !== header.length ? raw.filter(Boolean) : raw;
       const width = widthOf(cells);

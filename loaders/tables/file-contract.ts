@@ -25,7 +25,7 @@ export interface TableFile {
   /** The row that holds the `ordinal`th record, from 1. */
   rowOf(ordinal: number): Promise<number>;
   /** Reads the whole file with care, and throws an error that names the row which DuckDB could not read. */
-  diagnose(): Promise<void>;
+  diagnose?(): Promise<void>;
 }
 
 /** What the reader of one format gives. `from` takes further options for DuckDB's function. */

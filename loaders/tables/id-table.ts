@@ -4,17 +4,15 @@ import type { Graph } from "../../graph-store/graph.js";
 import { findColumn, hasColumn } from "./column-names.js";
 import { readHead, widthOf } from "./csv-head.js";
 import { type CsvLayout, guessLayout, headerless, layoutAt, preferring, refuseSeveralSheets } from "./csv-layout.js";
-import { readRecords } from "./csv-records.js";
+import { type NumberedRow, readRecords } from "./csv-records.js";
 import type { TableFile } from "./file-contract.js";
 import { badRow, expandFiles, isGrid } from "./files.js";
 import type { OutputColumn } from "./table-writer.js";
 import { readTypedRecords } from "./typed-records.js";
 
-export interface IdRow {
+export interface IdRow extends NumberedRow {
   path: string;
-  row: number;
   id: string;
-  cells: (string | null)[];
 }
 
 export interface IdRows {
@@ -68,7 +66,7 @@ async function layoutOf(path: string, { names, knowsAny }: IdColumn): Promise<Cs
 }
 
 async function* readFile(path: string, idColumn: IdColumn): AsyncGenerator<IdRows> {
-  const toRows = (columns: OutputColumn[], place: string, records: Omit<IdRow, "id" | "path">[]): IdRows => {
+  const toRows = (columns: OutputColumn[], place: string, records: NumberedRow[]): IdRows => {
     const header = columns.map(({ name }) => name);
     const name = idColumn.names.find((each) => hasColumn(header, each));
     if (name === undefined) throw noIdColumn(place, header, idColumn.names);
@@ -130,13 +128,9 @@ export async function refuseDamagedIds(
 
 /** Each row's node, or -1 for an id that the graph lacks. One that a spreadsheet has damaged is refused. */
 export async function nodesOfRows(graph: Graph, type: string, rows: readonly IdRow[]): Promise<Int32Array> {
-  const nodes = await graph.indexesOf(
-    type,
-    rows.map(({ id }) => id),
-  );
-  await refuseDamagedIds(
-    rows.filter((_, at) => nodes[at] < 0),
-    idColumnOf(graph, type),
-  );
+  const ids = rows.map(({ id }) => id);
+  const nodes = await graph.indexesOf(type, ids);
+  const unknown = rows.filter((_, at) => nodes[at] < 0);
+  await refuseDamagedIds(unknown, idColumnOf(graph, type));
   return nodes;
 }

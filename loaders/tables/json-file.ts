@@ -89,16 +89,5 @@ export async function openJsonLines(workspace: Workspace, path: string, encoding
     return ordinal;
   };
   const fields = names.filter((name) => !parents.has(folded(name)));
-  return {
-    path,
-    header,
-    types: header.map(typeOf),
-    fields,
-    source,
-    from,
-    text,
-    typeOf,
-    rowOf,
-    diagnose: async () => {},
-  };
+  return { path, header, types: header.map(typeOf), fields, source, from, text, typeOf, rowOf };
 }

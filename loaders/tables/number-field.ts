@@ -2,7 +2,7 @@
  * Numbers as people write them: 1,234.5 or 1.234,5 or 1 234,5; $12 or 12 €; 15%, which is 0.15; (12), which is -12.
  * What `1,234` means is decided by the other cells.
  */
-import { sum } from "../../core/arrays.js";
+import { groupBy, sum } from "../../core/arrays.js";
 import { quoted } from "../../core/errors.js";
 import { type Field, matches } from "./field.js";
 import { addKey, type Setting } from "./remedies.js";
@@ -70,18 +70,14 @@ async function survey(table: Table, columns: readonly number[]): Promise<Map<num
      select place, currency, count(*), ${tests.map((test) => `count(*) filter (${test})`)} from parted group by all order by all`,
   );
   const surveys = new Map<number, Survey>();
-  for (const place of new Set(rows.map(([place]) => place))) {
-    const groups = rows.filter((row) => row[0] === place);
+  for (const [place, groups] of groupBy(rows, ([place]) => Number(place))) {
     const total = (at: number, among = groups): number => sum(among.map((row) => Number(row[at])));
     const [points, commas, pointsInDoubt, commasInDoubt, odd] = tests.map((_, at) => total(3 + at));
-    const cellsIn = (currency: string): number =>
-      total(
-        2,
-        groups.filter((row) => row[1] === currency),
-      );
-    const named = new Set(groups.flatMap(([, currency]) => (currency === null ? [] : String(currency))));
-    const currencies = [...named].sort().sort((a, b) => cellsIn(b) - cellsIn(a));
-    surveys.set(Number(place), { points, commas, pointsInDoubt, commasInDoubt, odd, currencies });
+    const byCurrency = groupBy(groups, ([, currency]) => currency as string | null);
+    const cellsIn = (currency: string): number => total(2, byCurrency.get(currency));
+    const named = [...byCurrency.keys()].filter((currency) => currency !== null);
+    const currencies = named.sort().sort((a, b) => cellsIn(b) - cellsIn(a));
+    surveys.set(place, { points, commas, pointsInDoubt, commasInDoubt, odd, currencies });
   }
   return surveys;
 }

@@ -52,6 +52,5 @@ export async function openParquet(workspace: Workspace, path: string): Promise<F
       return /^(FLOAT|DOUBLE)\[\d*\]$/.test(type) ? `try_cast(${sql} as float[])` : undefined;
     },
     rowOf: async (ordinal) => ordinal,
-    diagnose: async () => {},
   };
 }

@@ -287,10 +287,8 @@ export class Source {
 
   /** Only vectors make rows long enough to be the cause. */
   private outOfMemory(holdsRows: boolean): GraphkinError {
-    const {
-      files: [{ path }],
-      columns,
-    } = this.table;
+    const { files, columns } = this.table;
+    const { path } = files[0];
     if (!holdsRows || !columns.some(({ floats }) => floats))
       return new GraphkinError(
         "unavailable",

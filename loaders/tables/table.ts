@@ -142,7 +142,7 @@ export class Table {
       await this.workspace
         .rows(`select max(columns(*)::varchar) from (${this.select([file])})`)
         .catch(async (cause: unknown) => {
-          await file.diagnose();
+          await file.diagnose?.();
           throw unreadable(file.path, cause);
         });
     }

@@ -1,17 +1,14 @@
 /** The rows of JSON Lines or Parquet, as text. DuckDB loads only when such a file is read. */
+
+import type { NumberedRow } from "./csv-records.js";
 import type { TableFile } from "./file-contract.js";
 import type { OutputColumn } from "./table-writer.js";
-
-export interface TypedRecords {
-  columns: OutputColumn[];
-  records: { row: number; cells: (string | null)[] }[];
-}
 
 /** `namesIn` chooses the columns. The first batch is empty, so even a file with no rows shows them. */
 export async function* readTypedRecords(
   path: string,
   { namesIn, isId }: { namesIn(file: TableFile): string[]; isId(name: string): boolean },
-): AsyncGenerator<TypedRecords> {
+): AsyncGenerator<{ columns: OutputColumn[]; records: NumberedRow[] }> {
   const { exactPath, Workspace } = await import("./workspace.js");
   const { openTableFile } = await import("./table-file.js");
   const workspace = await Workspace.open();

@@ -12,7 +12,7 @@ import { relation } from "../../core/schema.js";
 import { summarizeDegrees } from "../../graph-store/degrees.js";
 import { neighborPage, neighborsOf } from "../../graph-store/queries.js";
 import { loadGraph } from "../../index.js";
-import { IngestMetrics } from "../../loaders/updates/ingest-metrics.js";
+import { ingestMetrics } from "../../loaders/updates/ingest-metrics.js";
 import { emptySite, ODD_ID, saveVersions, shopSite, TOKENS } from "../console/shop.js";
 import { CLI, friendsGraph } from "../fixtures.js";
 import { storesOf } from "../services.js";
@@ -60,7 +60,7 @@ test("a server starts with nothing, writes nothing, and follows each load", asyn
 });
 
 test("ingest's lag is the sum over its partitions", async () => {
-  const [empty, ingest] = [emptySite(), new IngestMetrics()];
+  const [empty, ingest] = [emptySite(), ingestMetrics()];
   const { post } = await servingSite(empty, { gatherMetrics: () => ingest.registry.metrics() });
   expect((await post("graph/ingest", {})).body).toEqual({ rate: 0 });
   for (const partition of [0, 1]) ingest.lag.set({ topic: "updates", partition }, 600 + partition);

@@ -54,14 +54,8 @@ export async function openWhole(
 export async function sampleOf(workspace: Workspace, given: GivenTable): Promise<TableSample> {
   const { table, dialect } = await openWhole(workspace, given);
   const rows = await table.rows(`from ${table.sql()} limit ${SAMPLE_ROWS}`);
-  const columns = table.columns.map(({ name }, at) =>
-    despiteStrays(
-      guessColumn(
-        name,
-        rows.map((row) => row[at] as string | null),
-      ),
-    ),
-  );
+  const cellsAt = (at: number) => rows.map((row) => row[at] as string | null);
+  const columns = table.columns.map(({ name }, at) => despiteStrays(guessColumn(name, cellsAt(at))));
   const sheetName = typeName(dialect.sheet ?? "").replace(/^(sheet|tabelle|feuil|hoja)$/, "");
   const name = sheetName || tableName(resolve(given.file));
   return { file: given.file, dialect, name, columns, isPositional: dialect.header === false, table };
