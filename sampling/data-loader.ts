@@ -57,7 +57,6 @@ export class DataLoader {
       for (const spec of specs) yield this.sampleOne(spec);
       return;
     }
-
     const ahead: Promise<Sample<Spec>>[] = [];
     for (const spec of specs) {
       if (this.device.name === "cpu" && samplesInPlace(this.view, spec)) {

@@ -17,7 +17,6 @@ export interface UsedRows {
 export interface Pass {
   readonly isTraining: boolean;
   dropout(x: tf.Tensor2D, rate: number): tf.Tensor2D;
-
   /** This pass, for rows that stand for `names`, or the first of them. Dropout then treats a row alike in any shard of a batch. */
   about(names: Int32Array): Pass;
   /** Some distinct rows of an embedding table. Read a table once in a pass. */
@@ -27,7 +26,6 @@ export interface Pass {
 export const scoring: Pass = {
   isTraining: false,
   dropout: (x) => x,
-
   about: () => scoring,
   rows: (table, rows) => gatherRows(table.value, rows),
 };
@@ -42,7 +40,6 @@ export function trainingPass(key: number, onRows: (used: UsedRows) => void): Pas
       const named = names && x.shape[0] <= names.length ? names.subarray(0, x.shape[0]) : undefined;
       return dropout(x, rate, mix(key, masks++), named);
     },
-
     rows(table, rows) {
       const values = gatherRows(table.value, rows);
       onRows({ table, rows, values });

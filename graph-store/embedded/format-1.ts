@@ -86,7 +86,6 @@ export function readInPlace(generation: string, path: string, pin: FileLock, ref
     tallies: async () => numbersOf(scan(TALLIES)),
     marks: async () => numbersOf(scan(MARKS)),
     bytes: async () => (await stat(path)).size,
-
     async confirm() {},
     async close() {
       await file.root.close();

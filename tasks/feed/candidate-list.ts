@@ -65,8 +65,7 @@ export async function describe(
   const { items, time = Number.POSITIVE_INFINITY } = offer;
   const { asker, standing, slots } = slate;
   const places = set.catalogue.slotsOf(items).map((slot) => slots.indexOf(slot));
-  const [blended] = await blendScores(state.choosers[standing].blend, [slate]);
-  const logOdds = pick(blended, places);
+  const logOdds = pick(blendScores(state.choosers[standing].blend, slate), places);
   const columns = await readPairs(data.graph, target, { user: asker.user, history: asker.history.items, items, time });
   columns.set(SCORE, logOdds);
   for (const name of signals[standing]) {

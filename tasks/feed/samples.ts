@@ -62,7 +62,7 @@ export class SampleMaker {
       },
       { repeat: model.settings.repeat },
     );
-    const lists = logged[0] ? [] : await choose(state, slates, undefined, depth);
+    const lists = logged[0] ? [] : choose(state, slates, undefined, depth);
     const samples: Sample[] = [];
     for (const [row, question] of questions.entries()) {
       const items = logged[row]?.items ?? Int32Array.from(lists[row], ({ slot }) => set.catalogue.itemOf(slot));

@@ -36,17 +36,10 @@ function byQuotas(
   });
 }
 
-export async function choose(
-  state: RecallState,
-  slates: readonly Slate[],
-  quotas: Quotas,
-  top: number,
-): Promise<Chosen[][]> {
+export function choose(state: RecallState, slates: readonly Slate[], quotas: Quotas, top: number): Chosen[][] {
   if (quotas) return slates.map((slate) => byQuotas(state, slate, quotas, top));
-  const byBlend = async (slate: Slate): Promise<Chosen[]> => {
-    const [scores] = await blendScores(state.choosers[slate.standing].blend, [slate]);
-    const picks = pickBest(slate, scores, top);
+  return slates.map((slate) => {
+    const picks = pickBest(slate, blendScores(state.choosers[slate.standing].blend, slate), top);
     return picks.map(({ place, channel, logOdds }) => ({ slot: slate.slots[place], score: sigmoid(logOdds), channel }));
-  };
-  return Promise.all(slates.map(byBlend));
+  });
 }

@@ -130,7 +130,7 @@ export async function evaluateModel(
       }));
       for (const method of ["blend", ...names] as const) {
         const quotas = method === "blend" ? settings.quotas : { [method]: 1 };
-        for (const [at, chosen] of (await choose(state, quotas ? slates : served, quotas, top)).entries()) {
+        for (const [at, chosen] of choose(state, quotas ? slates : served, quotas, top).entries()) {
           const owners = method === "blend" ? chosen.map(({ channel }) => channel) : [];
           scorecard.answer(
             entries[at],

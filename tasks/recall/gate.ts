@@ -57,7 +57,7 @@ export async function gainsOf(
     const slates = await set.slates({ users, histories, visibility, channels, depth }, limits);
     const lists = ranking
       ? await Promise.all(slates.map((slate) => ranking.order(model, slate, visibility.before)))
-      : (await choose(state, slates, quotas, K)).map((chosen) => chosen.map(({ slot }) => set.catalogue.itemOf(slot)));
+      : choose(state, slates, quotas, K).map((chosen) => chosen.map(({ slot }) => set.catalogue.itemOf(slot)));
     gains.push(...lists.map((items, at) => ndcg(items, wanted.get(users[at]) ?? [], K)));
   }
   return gains;

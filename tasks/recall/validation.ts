@@ -128,7 +128,7 @@ export class Validation {
       }));
       const learned = await fitBlend(channels, signals, examples, { seed, count: K });
       const better = this.betterThan(learned, standing);
-      const { blend, picks } = better ? await plainBlend(better, channels, signalsOf(channels), examples, K) : learned;
+      const { blend, picks } = better ? plainBlend(better, channels, signalsOf(channels), examples, K) : learned;
       for (const [at, { entry, slots }] of examples.entries()) {
         if (!entry) continue;
         const list = picks[at].map(({ place }) => slots[place]);

@@ -112,7 +112,6 @@ export interface Addon {
     out: Float64Array,
   ): void;
   /** native/keys.cc and lines.cc describe these. */
-
   findKeys(
     words: Int32Array,
     stride: number,

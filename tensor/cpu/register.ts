@@ -27,7 +27,6 @@ export function registerCpu(addon: Addon | undefined): string {
     const kernelFunc: tf.KernelFunc = (call) => {
       const inputs = call.inputs as Record<string, tf.TensorInfo>;
       const applies = replacement && Object.values(inputs).every(({ dtype }) => dtype === "float32");
-
       const result = applies ? replacement(call.backend as CpuBackend, inputs, call.attrs as never) : undefined;
       if (!result) stockKernelCalls.set(stock.kernelName, (stockKernelCalls.get(stock.kernelName) ?? 0) + 1);
       if (!result && !VALUELESS.has(stock.kernelName)) settle();

@@ -375,7 +375,7 @@ test("the blend learns which channel to trust for whom, is monotone in each, and
       trial % 3,
       columns[trial % 3].map((value) => value + random.uniform()),
     );
-    const [before, after] = await blendScores(blend, [slateOf(trial % 2, ...columns), slateOf(trial % 2, ...raised)]);
+    const [before, after] = [columns, raised].map((each) => blendScores(blend, slateOf(trial % 2, ...each)));
     expect(Math.min(...after.map((score, at) => score - before[at]))).toBeGreaterThan(-1e-4);
   }
 });

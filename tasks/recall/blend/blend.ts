@@ -74,25 +74,21 @@ export const columnOf = (values: Float32Array): tf.Tensor2D => tf.tensor2d(value
 const NONE = new Float32Array(0);
 let columns = new Float32Array(0);
 
-/** For each slate, its candidates' log odds. */
-export async function blendScores(
-  blend: Blend,
-  slates: readonly { signals: Signals; slots: Int32Array }[],
-): Promise<Float32Array[]> {
+/** The log odds of a slate's candidates. */
+export function blendScores(blend: Blend, { signals, slots }: { signals: Signals; slots: Int32Array }): Float32Array {
+  const { length } = slots;
   const { usual, low, high, linear, bias, hidden } = blend;
   const { weights, biases = NONE, outputs = NONE } = hidden ?? {};
-  return slates.map(({ signals, slots: { length } }) => {
-    columns = grown(columns, blend.signals.length * length);
-    for (const [at, name] of blend.signals.entries()) {
-      const given = signals.get(name);
-      if (given) columns.set(given, at * length);
-      else columns.fill(Number.NaN, at * length, (at + 1) * length);
-    }
-    const inputs = columns.subarray(0, blend.signals.length * length);
-    const scores = floats(length);
-    kernels.applyBlend(inputs, usual, low, high, linear, bias, weights?.values ?? NONE, biases, outputs, scores);
-    return scores;
-  });
+  columns = grown(columns, blend.signals.length * length);
+  for (const [at, name] of blend.signals.entries()) {
+    const given = signals.get(name);
+    if (given) columns.set(given, at * length);
+    else columns.fill(Number.NaN, at * length, (at + 1) * length);
+  }
+  const inputs = columns.subarray(0, blend.signals.length * length);
+  const scores = floats(length);
+  kernels.applyBlend(inputs, usual, low, high, linear, bias, weights?.values ?? NONE, biases, outputs, scores);
+  return scores;
 }
 
 /** The mean of two blends that read the same signals. */

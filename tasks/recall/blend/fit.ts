@@ -18,7 +18,6 @@ export interface Example extends Answered {
 const ALWAYS: ChannelName[] = ["trending", "content", "history", "popularity"];
 /** A channel is skipped if that loses less than this, in mean log chance of a hit, on at least this many slates. */
 const SKIPPING = { loss: 0.002, least: 300, most: 1500 };
-
 const PLAIN_BIAS = -6;
 
 const halfOf = ({ user }: Example): number => mix(0, user) & 1;
@@ -38,16 +37,14 @@ function restricted(examples: readonly Example[], channels: readonly ChannelName
 }
 
 /** Each example's scores, by the blend that was fitted without its user. */
-async function crossScores(halves: readonly Blend[], examples: readonly Example[]): Promise<Float32Array[]> {
-  const scores = await Promise.all(examples.map((example) => blendScores(halves[1 - halfOf(example)], [example])));
-  return scores.flat();
-}
+const crossScores = (halves: readonly Blend[], examples: readonly Example[]): Float32Array[] =>
+  examples.map((example) => blendScores(halves[1 - halfOf(example)], example));
 
 /** The mean log of a hit's share of the softmax. One that is no longer a candidate counts as one of very many. */
-async function likelihood(halves: readonly Blend[], examples: readonly Example[]): Promise<number> {
+function likelihood(halves: readonly Blend[], examples: readonly Example[]): number {
   let total = 0;
   let weight = 0;
-  for (const [at, scores] of (await crossScores(halves, examples)).entries()) {
+  for (const [at, scores] of crossScores(halves, examples).entries()) {
     const { lists, hits, gains } = examples[at];
     const offered = new Uint8Array(scores.length);
     for (const list of lists.values()) for (const place of list) offered[place] = 1;
@@ -61,15 +58,15 @@ async function likelihood(halves: readonly Blend[], examples: readonly Example[]
   return total / weight;
 }
 
-async function neededChannels(halves: readonly Blend[], useful: readonly Example[]): Promise<ChannelName[]> {
+function neededChannels(halves: readonly Blend[], useful: readonly Example[]): ChannelName[] {
   let { channels } = halves[0];
   if (useful.length < SKIPPING.least) return channels;
   const stride = Math.ceil(useful.length / SKIPPING.most);
   const sample = useful.filter((_, at) => mix(0, at) % stride === 0);
-  const whole = await likelihood(halves, sample);
+  const whole = likelihood(halves, sample);
   for (const name of channels.filter((each) => !ALWAYS.includes(each))) {
     const rest = channels.filter((each) => each !== name);
-    if ((await likelihood(halves, restricted(sample, rest))) > whole - SKIPPING.loss) channels = rest;
+    if (likelihood(halves, restricted(sample, rest)) > whole - SKIPPING.loss) channels = rest;
   }
   return channels;
 }
@@ -80,15 +77,15 @@ export interface FittedBlend {
   picks: Choice[][];
 }
 
-async function calibrated(
+function calibrated(
   halves: readonly Blend[],
   channels: ChannelName[],
   examples: readonly Example[],
   count: number,
-): Promise<FittedBlend> {
+): FittedBlend {
   const served = restricted(examples, channels);
   const outcomes = new Outcomes();
-  const picks = (await crossScores(halves, served)).map((scores, at) => {
+  const picks = crossScores(halves, served).map((scores, at) => {
     const { hits, weight } = served[at];
     const best = pickBest(served[at], scores, count);
     for (const { place } of best) outcomes.add(scores[place], hits.includes(place), weight);
@@ -111,7 +108,7 @@ export async function fitBlend(
     const some = useful.filter((example) => halfOf(example) === half);
     halves.push(await fitNetwork(frame, some, seed + half));
   }
-  return calibrated(halves, await neededChannels(halves, useful), examples, count);
+  return calibrated(halves, neededChannels(halves, useful), examples, count);
 }
 
 /** The blend that is one counted channel, and those signals that always count. */
@@ -121,7 +118,7 @@ export function plainBlend(
   signals: readonly Signal[],
   examples: readonly Example[],
   count: number,
-): Promise<FittedBlend> {
+): FittedBlend {
   const floors = signals.flatMap(({ name, least }) => (least ? [[name, least]] : []));
   const kept = channels.filter((each) => ALWAYS.includes(each));
   const blend = linearBlend(kept, { ...Object.fromEntries(floors), [name]: 1 }, PLAIN_BIAS);
