@@ -24,9 +24,9 @@ test("a state comes back whole, and its weights are a safetensors file", async (
   expect(JSON.parse(bytes.subarray(8, start))["deep/0/w"]).toEqual({
     dtype: "F32",
     shape: [1, 2],
-    data_offsets: [3, 11],
+    data_offsets: [0, 8],
   });
-  expect(bytes.readFloatLE(start + 7)).toBe(-1);
+  expect(bytes.readFloatLE(start + 4)).toBe(-1);
 });
 
 test("saves at the same moment get versions of their own", async () => {
