@@ -6,6 +6,7 @@
  *     report.html
  *     …                     any files of the task's own, such as an index
  */
+import cluster from "node:cluster";
 import { createHash } from "node:crypto";
 import { open, readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
@@ -138,7 +139,8 @@ export async function verify(
 export async function readWeights(manifest: Manifest, directory: string, arrays: SharedArrays): Promise<unknown> {
   const shared = await verify(manifest, directory, arrays);
   const { readState, withPartsReplaced } = await stateFile();
-  const state = await readState(join(directory, WEIGHTS), manifest.state, true);
+  // A server's workers share one copy. A process alone is faster with its own, which is in huge pages.
+  const state = await readState(join(directory, WEIGHTS), manifest.state, cluster.isWorker);
   return shared.size === 0
     ? state
     : withPartsReplaced(state, (part) => ("$shared" in part ? shared.get(part.$shared) : undefined));
