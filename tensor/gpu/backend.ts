@@ -7,7 +7,7 @@ import { Launches, type Uniform } from "./launches.js";
 
 const WORKGROUP = 64;
 /** Each submit has a cost of its own, and no buffer is used again before the next. */
-const LAUNCHES_PER_SUBMIT = 96;
+const SUBMIT = { launches: 96, bytes: 512 << 20 };
 const MAX_INDEX_BYTES = 256 << 20;
 
 const CONSTANTS = [Number.NaN, Number.POSITIVE_INFINITY].map((value) => ({ type: "float32", data: [value] }));
@@ -53,6 +53,7 @@ export class GpuBackend extends WebGPUBackend {
   private readonly shards = new Map<object, TableShard[]>();
   private readonly indexes = new Map<Int32Array, tf.TensorInfo>();
   private indexBytes = 0;
+  private unsentBytes = 0;
   private isInStep = false;
 
   constructor(
@@ -74,6 +75,7 @@ export class GpuBackend extends WebGPUBackend {
 
   override submitQueue(): void {
     this.launches.send();
+    this.unsentBytes = 0;
     super.submitQueue();
   }
 
@@ -212,7 +214,8 @@ export class GpuBackend extends WebGPUBackend {
     internals.computePassEncoder.setPipeline(pipeline);
     internals.computePassEncoder.setBindGroup(0, launches.bind(pipeline, buffers, [...fields, ...own]));
     internals.computePassEncoder.dispatchWorkgroups(...program.dispatch);
-    if (launches.unsent >= LAUNCHES_PER_SUBMIT) this.flush();
+    this.unsentBytes += buffers[0].size;
+    if (launches.unsent >= SUBMIT.launches || this.unsentBytes >= SUBMIT.bytes) this.flush();
     if (!this.isInStep) this.beginStep();
   }
 

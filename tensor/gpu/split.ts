@@ -39,8 +39,9 @@ function part(gpu: GpuBackend, x: tf.Tensor2D, rows: Span, columns: Span = [0, x
 
 const matMul: Splitter = (gpu, { a, b }, { transposeA, transposeB }: tf.BatchMatMulAttrs) => {
   const [height, depth] = transposeA ? a.shape.toReversed() : a.shape;
-  const width = b.shape[transposeB ? 0 : 1];
-  if (a.rank !== 2 || b.rank !== 2 || a.dtype !== "float32" || depth === 0) return undefined;
+  const [ownDepth, width] = transposeB ? b.shape.toReversed() : b.shape;
+  // The stock kernel also refuses shapes that do not match.
+  if (a.rank !== 2 || b.rank !== 2 || a.dtype !== "float32" || depth === 0 || depth !== ownDepth) return undefined;
   if (gpu.fits(a.size, b.size, height * width)) {
     const right = transposeB ? tf.transpose(b) : b;
     const result = wholeProduct(gpu, { a, b: right, transposeA });
@@ -65,7 +66,9 @@ const matMul: Splitter = (gpu, { a, b }, { transposeA, transposeB }: tf.BatchMat
 };
 
 const affine: Splitter = (gpu, { x, weight, bias, plus }) => {
-  if (x.shape[1] > 0 && gpu.fits(x.size, weight.size, x.shape[0] * weight.shape[1])) return undefined;
+  const [height, depth, width] = [x.shape[0], ...weight.shape];
+  const hasWholeTerms = (!bias || bias.size === width) && (!plus || plus.size === height * width);
+  if (depth > 0 && hasWholeTerms && gpu.fits(x.size, weight.size, height * width)) return undefined;
   return tf.tidy(() => portable.affine(x, weight, bias, plus));
 };
 

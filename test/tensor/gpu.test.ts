@@ -67,6 +67,12 @@ test.for([
     `backend.run({ key: "bad", code: "no such thing", inputs: {} }, [4])`,
     /The GPU failed/,
   ],
+  ["a product of shapes that do not match", "tf.matMul(tf.ones([2, 3]), tf.ones([4, 2]))", /inner shapes/],
+  [
+    "a bias of the wrong width",
+    `tf.engine().runKernel("GraphkinAffine", { x: tf.ones([2, 3]), weight: tf.ones([3, 4]), bias: tf.ones([1, 3]) })`,
+    /could not be broadcast/,
+  ],
   ["a lost device", "backend.device.destroy()", /The GPU (was lost|could not be read)/],
   [
     "an operation past the buffer limit that is not split",
