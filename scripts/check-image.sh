@@ -42,7 +42,7 @@ start_stage() {
 copy() {
   if [[ $1 == --from=* ]]; then
     target=$root$directory/$3
-    [[ $3 != */ ]] || mkdir -p "$target"
+    mkdir -p "${target%/*}"
     cp -a "$work/stage-${1#--from=}$2" "$target"
   else tar -C "$checkout/$1" --anchored --exclude-from <(sed 's|^|./|' "$checkout/.dockerignore") -c . | tar -C "$root$directory/$2" -x
   fi
