@@ -148,7 +148,8 @@ export function resultsOf(experiment: Experiment, totals: Totals, now: number): 
   const rowsIn = (group: Group): number[][][] =>
     variants.map((_, variant) => rowsOf(totals, variant, GROUP_ROWS[group], lastDay));
   const weights = variants.map(({ weight }) => weight);
-  const counts = rowsIn("all").map(([[users = 0, requests = 0, impressions = 0]], at): VariantCounts => {
+  const all = rowsIn("all");
+  const counts = all.map(([[users = 0, requests = 0, impressions = 0]], at): VariantCounts => {
     const [failed = 0, degraded = 0, unlisted = 0] = totals.get(`faults:${at}`) ?? [];
     const expected = weights[at] / sum(weights);
     return { variant: variants[at].name, expected, users, requests, impressions, failed, degraded, unlisted };
@@ -158,8 +159,11 @@ export function resultsOf(experiment: Experiment, totals: Totals, now: number): 
     weights,
   );
   const split = { skewed: pValue < SKEW_ALPHA, p_value: pValue, variants: counts };
-  const metricsIn = (group: Group): MetricResult[] => metricsOf(experiment, rowsIn(group));
-  const groups = { all: metricsIn("all"), new: metricsIn("new"), returning: metricsIn("returning") };
+  const groups = {
+    all: metricsOf(experiment, all),
+    new: metricsOf(experiment, rowsIn("new")),
+    returning: metricsOf(experiment, rowsIn("returning")),
+  };
   const unmatched = unmatchedOf(totals);
   const doubt = faultsOf(counts) ?? (split.skewed ? SKEWED : undefined);
   const conclusion = doubt ? { verdict: doubt } : conclude(groups.all[0], unmatched, stopped !== undefined);
