@@ -142,6 +142,8 @@ class Inspector {
 
   /** Whether each line is empty, or has a value and as many cells as the header. */
   private areRows(bytes: Buffer): boolean {
+    const startsEmpty = bytes[0] === this.markByte || bytes.includes(Buffer.of(NEWLINE, this.markByte));
+    if (this.mayBeUneven && !startsEmpty) return true;
     for (let start = 0; start < bytes.length; ) {
       start = this.afterRow(bytes, start);
       if (start < 0) return false;

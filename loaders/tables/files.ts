@@ -27,6 +27,9 @@ export function formatOf(path: string): TableFormat {
 /** Whether a file is rows of cells that are all text: delimited text, or a workbook. */
 export const isGrid = (path: string): boolean => ["csv", "xlsx"].includes(formatOf(path));
 
+/** Whether a file's bytes are lines of delimited text, with nothing to unpack. */
+export const isDelimitedText = (path: string): boolean => formatOf(path) === "csv" && !isGzip(path) && !isLibsvm(path);
+
 export function outputFormatOf(path: string): Exclude<TableFormat, "xlsx"> {
   const format = formatOf(path);
   if (format !== "xlsx") return format;

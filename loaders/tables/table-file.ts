@@ -17,7 +17,7 @@ import { literal, type Workspace } from "./workspace.js";
 
 const PATH_COLUMN = "graphkin_path";
 
-const partitionsOf = (path: string): string[] =>
+export const partitionsOf = (path: string): string[] =>
   dirname(path)
     .split(sep)
     .flatMap((folder) => /^([\p{L}\p{N}_ -]+)=/u.exec(folder)?.[1] ?? []);

@@ -27,7 +27,8 @@ struct LineReader {
   // Returns the start of the next line, or null if this one is not whole and plain. An empty number is NaN.
   const uint8_t* Read(const uint8_t* at, const uint8_t* end, int32_t* keys, double* numbers, float* label) {
     for (size_t column = 0; column < columns; column++) {
-      const bool is_quoted = at < end && *at == '"', is_last = column + 1 == columns;
+      // Among tabs, only the whole file shows whether a quote wraps a cell.
+      const bool is_quoted = at < end && *at == '"' && separator >= ' ', is_last = column + 1 == columns;
       const uint8_t *cell = at + is_quoted, stop = is_quoted ? '"' : separator;
       at = NextMark(cell, end, stop);
       const bool has_point = *at == '.';
@@ -40,8 +41,8 @@ struct LineReader {
       while (length > 0 && cell[length - 1] == ' ') length--;
       const int32_t role = roles[column];
       if (role >= 0) {
-        // 1.0 is another spelling of 1.
-        if (has_point && cell[length - 1] == '0') return nullptr;
+        // 1.0 is another spelling of 1, and an apostrophe may guard a formula.
+        if ((has_point && cell[length - 1] == '0') || *cell == '\'') return nullptr;
         const Hash hash = HashOf(cell, length);
         const int32_t place = role % kAlsoNumber;
         keys[2 * place] = hash.low, keys[2 * place + 1] = hash.high;

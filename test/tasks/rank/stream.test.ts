@@ -236,11 +236,27 @@ describe("one pass over files", () => {
     // A space that does not break is trimmed too, and only the parser takes it.
     const odd = (from) => text.slice(0, from) + text.slice(from).replace(/,(v\w+)/, ",$1\u00a0");
     const quoted = text.replace(/,(v\w+)/g, ',"$1"');
-    const sites = [text, quoted, odd(800_000), odd(0)].map((own) => streamSite({}, { "1.csv": own }));
+    const sites = [text, quoted, odd(800_000), odd(0), text.replaceAll("\n", "\r")].map((own) =>
+      streamSite({}, { "1.csv": own }),
+    );
     expect(text.length).toBeGreaterThan(2 ** 20);
     const all = [];
     for (const site of sites) all.push([(await site.run()).metrics.rows, await site.scores(priced(FUTURE))]);
     expect(all).toEqual(sites.map(() => [22_000, all[3][1]]));
+  });
+
+  test("a large log whose last row alone shows its decimal mark teaches what one with points does", async () => {
+    const logOf = (mark) => {
+      const rows = log(11_000).map((row, at) => ({ ...row, price: `"${1 + row.label + (at % 3)}${mark}125"` }));
+      rows.at(-1).price = `"2${mark}5"`;
+      return tableOf(rows.map((row) => ({ ...row, note: "x".repeat(400) })));
+    };
+    const sites = [".", ","].map((mark) => streamSite({ ignore: ["note"] }, { "1.csv": logOf(mark) }));
+    expect(logOf(".").length).toBeGreaterThan(4 << 20);
+    const asked = FUTURE.map((row, at) => ({ ...row, price: 1.125 + (at % 4) }));
+    const all = [];
+    for (const site of sites) all.push([(await site.run()).metrics.rows, await site.scores(asked)]);
+    expect(all[0]).toEqual([11_000, all[1][1]]);
   });
 
   test("a later run reads only the new partitions, exports only the keys that changed, and ends where one run would", async () => {

@@ -11,7 +11,6 @@ import { appendFile, mkdir, open } from "node:fs/promises";
 import { dirname } from "node:path";
 import crc32 from "crc-32";
 import { closing } from "../../../../core/closing.js";
-import { GraphkinError } from "../../../../core/errors.js";
 import { pathFrom } from "../../../../core/paths.js";
 import { keyOf } from "../../../../core/random.js";
 import { bring, forget, onDisk } from "../../../../core/s3/staging.js";
@@ -78,22 +77,7 @@ export class FileFeed implements Feed {
   }
 
   async first(reader: SampleReader): Promise<Sample[]> {
-    const samples: Sample[] = [];
-    const faults: string[] = [];
-    let seen = 0;
-    for await (const records of this.current?.typedRecords(reader) ?? []) {
-      samples.push(...records.samples());
-      faults.push(...records.faults.values());
-      seen += records.count;
-      if (samples.length >= FIRST_SAMPLES || (faults.length > samples.length && seen >= FIRST_SAMPLES)) break;
-    }
-    if (faults.length > samples.length)
-      throw new GraphkinError(
-        "bad-input",
-        `Most of the first samples of ${this.current?.path} are malformed.`,
-        faults[0],
-      );
-    return samples.slice(0, FIRST_SAMPLES);
+    return this.current?.first(reader) ?? [];
   }
 
   async *steps(intake: Intake): AsyncGenerator<Step> {

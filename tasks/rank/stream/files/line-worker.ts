@@ -42,7 +42,8 @@ const file = openSync(path, "r");
 const { size } = fstatSync(file);
 
 readSync(file, blocks[0].bytes, { position: 0 });
-let position = blocks[0].bytes.indexOf(NEWLINE) + 1;
+// With no line end that it knows, it starts at the header, which is not plain.
+let position = /^[^\r\n]*\r?\n/.exec(Buffer.from(blocks[0].bytes).toString("latin1"))?.[0].length ?? 0;
 
 const points = new Int32Array(2);
 let isPointDecimal = isPointGiven;

@@ -6,12 +6,12 @@ import { on } from "node:events";
 import { onDisk } from "../../../../core/s3/staging.js";
 import { startWorker } from "../../../../core/thread.js";
 import type { RawValue } from "../../../../features/extractors/extractor.js";
-import { findColumn } from "../../../../loaders/tables/column-names.js";
-import { dialectOf } from "../../../../loaders/tables/dialect.js";
-import { formatOf, isGzip } from "../../../../loaders/tables/files.js";
+import { findColumn, hasColumn } from "../../../../loaders/tables/column-names.js";
+import { readHead } from "../../../../loaders/tables/csv-head.js";
+import { findLayout } from "../../../../loaders/tables/csv-layout.js";
+import { isDelimitedText } from "../../../../loaders/tables/files.js";
 import { statOf } from "../../../../loaders/tables/listing.js";
-import { openTableFile } from "../../../../loaders/tables/table-file.js";
-import type { Workspace } from "../../../../loaders/tables/workspace.js";
+import { partitionsOf } from "../../../../loaders/tables/table-file.js";
 import { loadAddon } from "../../../../tensor/cpu/addon.js";
 import type { Intake } from "../intake.js";
 import type { Block, Order, Report } from "./line-worker.js";
@@ -49,7 +49,6 @@ function cellsOf(line: string, separator: string): string[] {
 
 /** It gives "end" if it has read the whole file. `hashed` are the columns that nothing needs as text. */
 export async function* plainRecords(
-  workspace: Workspace,
   path: string,
   { reader: { inputs, label }, features: { plainColumns } }: Intake,
   hashed: readonly number[],
@@ -67,18 +66,16 @@ export async function* plainRecords(
     state.roles.weight === undefined &&
     state.reading.where === undefined &&
     !state.reading.missing?.length;
-  if (
-    !isPlainJob ||
-    formatOf(path) !== "csv" ||
-    isGzip(path) ||
-    !loadAddon() ||
-    (await statOf(path)).size < LEAST_BYTES
-  )
-    return;
+  if (!isPlainJob || !isDelimitedText(path) || !loadAddon() || (await statOf(path)).size < LEAST_BYTES) return;
   const names = [...given.map(({ name }) => name), label.name];
-  const { header, grid, source } = await openTableFile(workspace, path, names, dialectOf(state.reading));
-  if (source !== onDisk(path) || grid?.skip !== 1 || grid.separator.length > 1) return;
-  const { separator } = grid;
+  if (partitionsOf(path).some((name) => hasColumn(names, name))) return;
+  const { header, separator, skip } = findLayout(
+    path,
+    await readHead(path, state.reading),
+    names,
+    state.reading.header,
+  );
+  if (skip !== 1 || !/^[^ ]$/.test(separator)) return;
   const columns = names.map((name) => findColumn(header, name, path));
   if (columns.indexOf(columns[given.length]) < given.length || header.some((name) => /[\r\n]/.test(name))) return;
   if ([hashed, numeric].some((some) => new Set(some.map((at) => columns[at])).size < some.length)) return;
@@ -100,7 +97,7 @@ export async function* plainRecords(
     groups: new Int32Array(rows),
   };
   const worker = startWorker("#line-worker", {
-    path: source,
+    path: onDisk(path),
     separator: separator.charCodeAt(0),
     roles,
     width,
