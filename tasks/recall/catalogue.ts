@@ -4,7 +4,7 @@ import { integers } from "../../core/slabs.js";
 import type { GraphDataset } from "../../gnn/graph-dataset.js";
 
 /** Other work gets a turn after this many. */
-const OPEN_BATCH = 16_384;
+const OPEN_BATCH = 2048;
 
 /**
  * Today's items beside those of training. Channels know an item by its slot: its row in the model's tables, or for a

@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import { batches, range } from "../../core/arrays.js";
+import { batches } from "../../core/arrays.js";
 import { coalesced } from "../../core/coalesce.js";
 import { Mutex } from "../../core/mutex.js";
 import type { Graph } from "../../graph-store/graph.js";
@@ -31,7 +31,7 @@ const EMBED_BATCH = 128;
  * would compute them. An item is embedded again once its own records have changed, or any that its walks read.
  */
 export class NewItems {
-  private readonly outdated: Set<number>;
+  private readonly outdated = new Set<number>();
   /** For each channel. */
   private readonly dependents: Dependents[];
   /** The changes that have been heard of and not yet acted on: for each table, its nodes. */
@@ -46,14 +46,10 @@ export class NewItems {
     private readonly eligible: Pick<ItemFilter, "accept">,
     private readonly unseen: Unseen,
   ) {
-    const untrained = (): Int32Array => range(0, catalogue.count).filter((item) => this.isUntrained(item));
-    this.outdated = new Set(untrained());
+    this.outdateUntrained();
     this.dependents = channels.map(() => new Dependents());
     this.watch = new Watch(graph.changes, (changed) => {
-      if (!changed) {
-        for (const item of untrained()) this.outdated.add(item);
-        return;
-      }
+      if (!changed) return this.outdateUntrained();
       const nodes = this.changed.get(changed.table) ?? [];
       this.changed.set(changed.table, nodes);
       for (const node of changed.nodes) nodes.push(node);
@@ -80,6 +76,11 @@ export class NewItems {
   private isUntrained(item: number): boolean {
     const row = this.catalogue.rowOf(item);
     return row < 0 || this.unseen.rows?.[row] === 1;
+  }
+
+  private outdateUntrained(): void {
+    const { count } = this.catalogue;
+    for (let item = 0; item < count; item++) if (this.isUntrained(item)) this.outdated.add(item);
   }
 
   private findOutdated(): void {
