@@ -16,6 +16,7 @@ import { AttributeRows } from "./attribute-rows.js";
 import { conflictError } from "./conflicts.js";
 import type { Dictionary } from "./dictionary.js";
 import type { EdgeSource } from "./graph-file.js";
+import { nodePieces } from "./node-pieces.js";
 import { Shuffle } from "./shuffle.js";
 
 /** The places of an edge source's fields, after src and dst. */
@@ -85,7 +86,7 @@ async function conflict(load: EdgeLoad, attributes: AttributeRows, { node, neigh
 async function loadDirection(
   writer: BulkWriter,
   load: EdgeLoad,
-  { pairs, attributes }: { pairs: string; attributes: AttributeRows },
+  { pairs, pairCount, attributes }: { pairs: string; pairCount: number; attributes: AttributeRows },
   relation: Relation,
   onRows: (rows: number) => void,
 ): Promise<number> {
@@ -109,9 +110,12 @@ async function loadDirection(
     ...attributeColumns,
   ];
   const order = [node, ...(edge.timed ? ["time"] : []), neighbor, ...ties];
-  const shuffle = new Shuffle(source.table.workspace, source.table.team);
+  const { workspace, team } = source.table;
+  const shuffle = new Shuffle(workspace, team);
   const rows = await shuffle.byNode(edge.undirected ? both : pairs, node);
-  const sql = `select ${columns.join(", ")} from ${rows} order by ${order.join(", ")}`;
+  const nodeCount = (relation.backwards ? load.to : load.from).count;
+  const pieces =
+    attributeColumns.length > 0 ? [rows] : nodePieces(workspace, { rows, count: pairCount, column: node, nodeCount });
 
   const builder = new AdjacencyBuilder(writer, relation);
   const last: Edge = { node: -1, neighbor: -1, weight: 0, time: 0, values: undefined };
@@ -146,14 +150,13 @@ async function loadDirection(
     }
     return true;
   };
-  for await (const { integers, doubles, others } of source.table.workspace.streamColumns(
-    sql,
-    2,
-    attributeColumns.length,
-  )) {
-    if (!add(integers, doubles, others)) throw await conflict(load, attributes, last);
-    onRows(integers[0].length);
-    await builder.drain();
+  for await (const piece of pieces) {
+    const sql = `select ${columns.join(", ")} from ${piece} order by ${order.join(", ")}`;
+    for await (const { integers, doubles, others } of workspace.streamColumns(sql, 2, attributeColumns.length)) {
+      if (!add(integers, doubles, others)) throw await conflict(load, attributes, last);
+      onRows(integers[0].length);
+      await builder.drain();
+    }
   }
   emit();
   await builder.finish();
@@ -188,10 +191,11 @@ export async function loadEdges(
   await source.holdingRows(async () => {
     await workspace.run(`create table ${pairs} as select ${columns.join(", ")} from ${source.sql(numbered)}
       join ${from.table} a on a.id = f0 join ${to.table} b on b.id = f1`);
-    const total = 2 * (await workspace.count(pairs));
+    const pairCount = await workspace.count(pairs);
+    const total = 2 * pairCount;
     let done = 0;
     for (const relation of directionsOf(edge)) {
-      count = await loadDirection(writer, load, { pairs, attributes }, relation, (rows) => {
+      count = await loadDirection(writer, load, { pairs, pairCount, attributes }, relation, (rows) => {
         done += rows;
         progress.step(stage, Math.min(done, total), total);
       });
