@@ -70,8 +70,7 @@ export class RedisEngine implements Engine {
 
   async join(generation: string, fill: (writer: BulkWriter) => Promise<void>): Promise<void> {
     const records = new RedisGeneration(this.connection, generation, "writer");
-    const append = async (table: string, entries: readonly Entry[]): Promise<void> =>
-      void (await records.commit(entries.map(({ key, value }) => ({ slots: [{ table, key, after: value }] }))));
+    const append = (table: string, entries: readonly Entry[]): Promise<void> => records.append(table, entries);
     await TemporaryFolder.use((scratch) => fill({ scratch, shared: generation, append }));
     await records.confirm();
   }

@@ -10,7 +10,7 @@
  * A group is a cluster slot: a bucket's number modulo the number that ends the generation's name. So all of a node's
  * records, in every table, are in one slot, and one script can change them together.
  */
-import { range } from "../../core/arrays.js";
+import { groupBy, range } from "../../core/arrays.js";
 import { mix } from "../../core/random.js";
 import { type RedisConnection, type Script, SlotIsMoving } from "../../storage/redis/connection.js";
 import { momentAt } from "../edge-lists.js";
@@ -137,6 +137,24 @@ export class RedisGeneration implements KeyValues {
       for (const [place, at] of places.entries()) done[at] = results[place] === 0x31;
     });
     return done;
+  }
+
+  /** For a generation that is being built, and has none of these records yet. */
+  async append(table: string, entries: readonly Entry[]): Promise<void> {
+    const buckets = entries.map(({ key }) => this.bucketOf(table, key));
+    await this.inChunks(buckets, async (places) => {
+      const packer = new Packer();
+      const keys = [this.keyIn(buckets[places[0]] % this.groups, "tallies")];
+      for (const [bucket, own] of groupBy(places, (at) => buckets[at])) {
+        keys.push(this.keyOf(table, bucket));
+        packer.integer(own.length);
+        for (const at of own) {
+          packer.value(entries[at].key);
+          packer.value(entries[at].value);
+        }
+      }
+      await this.connection.script(SCRIPTS.fill, keys, [packer.finish()]);
+    });
   }
 
   confirm(): Promise<void> {

@@ -65,6 +65,21 @@ end
 return table.concat(out)`;
 
 /**
+ * Adds new fields. The first key holds the tallies. For each other: the number of its fields, and then each with its value.
+ * A second try adds none, and so counts no bytes.
+ */
+const fill = `${PACKING}
+local bytes = 0
+for key = 2, #KEYS do
+  local count, fields = number('>i4'), {}
+  local start = at
+  for place = 1, 2 * count, 2 do fields[place], fields[place + 1], at = struct.unpack('>i4c0i4c0', blob, at) end
+  if redis.call('HSET', KEYS[key], unpack(fields)) > 0 then bytes = bytes + at - start - 8 * count end
+end
+redis.call('HINCRBY', KEYS[1], 'bytes', string.format('%d', bytes))
+return '1'`;
+
+/**
  * For each node: its index, the time that its edges must be before, and for a uniform draw, the client's random bits.
  * It makes the draw of uniform-draw.ts, and returns the head with the parts that hold the drawn edges, as
  * (number, bytes) up to a missing number. The formats are those of part-codec.ts and column-codec.ts.
@@ -207,7 +222,7 @@ const named = <Name extends string>(all: Record<Name, string>, readOnly: boolean
 
 export const SCRIPTS = {
   ...named({ get, hashes, draw }, true),
-  ...named({ commit, advance, flip, lease, retire, extend, succeed, swap }, false),
+  ...named({ commit, fill, advance, flip, lease, retire, extend, succeed, swap }, false),
 };
 
 /** Builds the string that a script unpacks. */
