@@ -1,5 +1,11 @@
 import { isGzip } from "./files.js";
 
+/** One `of` some equal parts. */
+export interface Share {
+  place: number;
+  of: number;
+}
+
 /** One file, as DuckDB reads it. */
 export interface TableFile {
   path: string;
@@ -24,6 +30,8 @@ export interface TableFile {
   floats?(name: string): string | undefined;
   /** The row that holds the `ordinal`th record, from 1. */
   rowOf(ordinal: number): Promise<number>;
+  /** For a format that can skip rows: the SQL test for a share of them, and how many come before it. */
+  part?(share: Share): Promise<{ test: string; start: number } | undefined>;
   /** Reads the whole file with care, and throws an error that names the row which DuckDB could not read. */
   diagnose?(): Promise<void>;
 }

@@ -1,9 +1,12 @@
 import { DuckDBStructType, type DuckDBType } from "@duckdb/node-api";
 import { onDisk } from "../../core/s3/staging.js";
-import { findColumn } from "./column-names.js";
+import { findColumn, hasColumn } from "./column-names.js";
 import type { FormatFile } from "./file-contract.js";
 import { unreadable } from "./files.js";
 import { exactPath, identifier, literal, type Workspace } from "./workspace.js";
+
+/** DuckDB's own column, by which it passes over whole row groups. */
+const ROW_NUMBER = "file_row_number";
 
 interface Column {
   name: string;
@@ -25,11 +28,10 @@ function within(name: string, sql: string, type: DuckDBType): Column[] {
 
 export async function openParquet(workspace: Workspace, path: string): Promise<FormatFile> {
   const from = (sources: string, more: string): string => `read_parquet(${sources}, ${more})`;
-  const empty = await workspace.connection
-    .run(`from ${from(exactPath(onDisk(path)), "hive_partitioning = false")} limit 0`)
-    .catch((error: unknown) => {
-      throw unreadable(path, error);
-    });
+  const whole = from(exactPath(onDisk(path)), "hive_partitioning = false");
+  const empty = await workspace.connection.run(`from ${whole} limit 0`).catch((error: unknown) => {
+    throw unreadable(path, error);
+  });
   const header = empty.columnNames();
   const types = empty.columnTypes();
   const columns = header.flatMap((name, at) => within(name, identifier(name), types[at]));
@@ -52,5 +54,11 @@ export async function openParquet(workspace: Workspace, path: string): Promise<F
       return /^(FLOAT|DOUBLE)\[\d*\]$/.test(type) ? `try_cast(${sql} as float[])` : undefined;
     },
     rowOf: async (ordinal) => ordinal,
+    async part({ place, of }) {
+      if (hasColumn(header, ROW_NUMBER)) return undefined;
+      const count = await workspace.count(whole);
+      const [start, end] = [place, place + 1].map((edge) => Math.floor((edge * count) / of));
+      return { test: `${ROW_NUMBER} >= ${start} and ${ROW_NUMBER} < ${end}`, start };
+    },
   };
 }

@@ -2,7 +2,7 @@ import type { JS } from "@duckdb/node-api";
 import { badInput, type GraphkinError, messageOf } from "../../core/errors.js";
 import { bring } from "../../core/s3/staging.js";
 import type { Dialect } from "./dialect.js";
-import type { TableFile } from "./file-contract.js";
+import type { Share, TableFile } from "./file-contract.js";
 import { badRow, unreadable } from "./files.js";
 import { listFiles } from "./listing.js";
 import { type LoadTeam, ONE_LOADER } from "./load-team.js";
@@ -33,6 +33,13 @@ export interface FoundRow {
 /** An ordinal is a worker's rank, a run of its files and a row in that run, in 10, 13 and 40 bits. */
 const MAX_RUNS = 1 << 13;
 
+/** With fewer files than workers: this one's place among those whose shards start at its file. */
+function placeAmong({ rank, size }: LoadTeam, files: number): Share {
+  const file = Math.floor((rank * files) / size);
+  const first = Math.ceil((file * size) / files);
+  return { place: rank - first, of: Math.ceil(((file + 1) * size) / files) - first };
+}
+
 /** Some columns of one or more files, as the SQL columns t0, t1 and so on. */
 export class Table {
   /** For each column, whether it comes as FLOAT[] rather than text. */
@@ -44,8 +51,8 @@ export class Table {
     readonly columns: readonly WantedColumn[],
     private readonly missing: readonly string[],
     readonly team: LoadTeam,
-    /** A worker that is left with no file has the first, for its columns only. */
-    private readonly hasRows: boolean,
+    /** The test for the rows that are this worker's. One that is left with none still has a file, for its columns. */
+    private readonly isOwn: string,
   ) {
     this.isFloats = columns.map(({ name, floats }) => floats === true && files.every((file) => file.floats?.(name)));
   }
@@ -63,10 +70,12 @@ export class Table {
     if (new Set(await team.meet(pattern, all.length)).size > 1)
       throw badInput(`The workers see different files in ${pattern}.`, "Give every worker the same files.");
     const { start, end } = team.shard(all.length);
-    const paths = start < end ? all.slice(start, end) : [all[0]];
+    const paths = all.slice(start, Math.max(end, start + 1));
     await bring(paths);
     for (const path of paths) files.push(await openTableFile(workspace, path, names, dialect));
-    return new Table(workspace, files, columns, missing, team, start < end);
+    const part = all.length < team.size ? await files[0].part?.(placeAmong(team, all.length)) : undefined;
+    if (part) files[0] = { ...files[0], rowOf: async (ordinal) => part.start + ordinal };
+    return new Table(workspace, files, columns, missing, team, part?.test ?? String(start < end));
   }
 
   /** A subquery for all rows. With `numbered`, the column `ordinal` orders them as the files do. */
@@ -169,6 +178,6 @@ export class Table {
       const text = isId ? file.id(name) : file.text(name);
       return `${this.missing.reduce((sql, spelling) => `nullif(${sql}, ${literal(spelling)})`, text)} as t${at}`;
     });
-    return `select ${cells.join(", ")} from ${file.from(sources)}${this.hasRows ? "" : " where false"}`;
+    return `select ${cells.join(", ")} from ${file.from(sources)} where ${this.isOwn}`;
   }
 }

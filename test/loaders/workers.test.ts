@@ -7,6 +7,7 @@ import { Random } from "../../core/random.js";
 import { checkStore } from "../../graph-store/check/check.js";
 import { Store } from "../../graph-store/store.js";
 import { loadGraph } from "../../loaders/graph/load.js";
+import { literal, Workspace } from "../../loaders/tables/workspace.js";
 import { applyUpdates } from "../../loaders/updates/apply.js";
 import { cli, contents, csv, failure, folder, needs, reading } from "../fixtures.js";
 import { storesOf } from "../services.js";
@@ -66,6 +67,8 @@ const directory = folder({
   ),
   "bad.yaml": only(friend("bad")),
   ...parts("bad", 3, (part) => csv("src,dst,weight", `a,b${part},1`, `a,c${part},${part === 2 ? "heavy" : 1}`)),
+  "parquet.yaml": only({ ...friend("good-*.parquet"), duplicates: "last" }),
+  "bad-parquet.yaml": only(friend("bad.parquet")),
   "torn.yaml": only(friend("torn")),
   ...parts("torn", 3, (part) => csv("src,dst,weight", part === 1 ? "c,d,1" : `a,b,${part}`)),
 });
@@ -103,10 +106,24 @@ const UPDATES = [
   { op: "upsert", edge: "saw", src: "new", dst: "1" },
 ].map((update) => ({ ...update, time: RELOAD.asOf + 1 }));
 
-let [one, cluster, kvrocks, embedded, endings] = [];
+/** Pairs come again in later rows and in the second file, with other weights. */
+function writeParquet() {
+  const weights = { "good-0": "i", "good-1": "i + 0.5", bad: "if(i = 4321, -1, 1)" };
+  return Workspace.use(async (workspace) => {
+    for (const [name, weight] of Object.entries(weights))
+      await workspace.run(
+        `copy (select i % ${name === "good-1" ? 7 : 70} as src, i % 71 as dst, ${weight} as weight from range(7001) t(i))
+         to ${literal(at(`${name}.parquet`))} (row_group_size 2048)`,
+      );
+  });
+}
+
+let [one, cluster, kvrocks, embedded, divided, endings] = [];
 beforeAll(async () => {
   if (!hasMpi || !hasRedis("kvrocks")) return;
   [one, cluster, kvrocks, embedded] = [join(folder(), "store"), inCluster(), inKvrocks(), join(folder(), "store")];
+  divided = inKvrocks();
+  await writeParquet();
   await alone("graph.yaml", { store: kvrocks });
   await applyUpdates(UPDATES, { store: kvrocks });
   endings = shared([
@@ -115,6 +132,8 @@ beforeAll(async () => {
     [at("torn.yaml"), { store: cluster }],
     [at("graph.yaml"), { store: kvrocks, ...RELOAD }],
     [at("graph.yaml"), { store: embedded }],
+    [at("parquet.yaml"), { store: divided }],
+    [at("bad-parquet.yaml"), { store: divided }],
   ]);
 }, 600_000);
 
@@ -141,6 +160,13 @@ test("a reload of some types by three workers keeps the rest, later updates and 
   await alone("graph.yaml", { store, ...RELOAD });
   expect(endings[3].result.erased.user).toBe(1);
   expect(await everything(kvrocks)).toEqual(await everything(store));
+});
+
+test("three workers divide the rows of fewer Parquet files, and name a bad row as one process does", async () => {
+  const store = join(folder(), "store");
+  await alone("parquet.yaml", { store });
+  expect(await everything(divided)).toEqual(await everything(store));
+  expect(endings[6].error).toContain("bad.parquet, row 4322:");
 });
 
 test("an embedded store is loaded by the first worker alone", () => {
