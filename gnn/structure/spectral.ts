@@ -14,12 +14,13 @@ import { type Progress, silent } from "../../core/progress.js";
 import { keyOf, mix } from "../../core/random.js";
 import { Matrix } from "../../tensor/matrix.js";
 import { MAX_BLOCK_NODES } from "../node-ranges.js";
+import { eigenvalueOf, rootsFor } from "./filter-roots.js";
 import { POSITION_WIDTH as WIDTH, writePositions } from "./positions.js";
 import { wordOf } from "./spread.js";
 import type { EdgeBlock, WholeGraph } from "./whole-graph.js";
 
 /** Change it with anything that changes the result, which jobs share. */
-export const SPECTRAL_EDITION = 1;
+export const SPECTRAL_EDITION = 2;
 const ROUNDS = 6;
 /** Keeps columns that depend on the others from being stretched to full length. */
 const RIDGE = 1e-5;
@@ -114,8 +115,7 @@ async function gramOf(graph: WholeGraph, basis: Basis, regulariser: number): Pro
 }
 
 /** What turns x into its left singular vectors, the largest first. Those are orthonormal, and are also the Ritz vectors. */
-function whitening(gram: Dense): Matrix {
-  const { realEigenvalues, eigenvectorMatrix } = new EigenvalueDecomposition(gram, { assumeSymmetric: true });
+function whitening({ realEigenvalues, eigenvectorMatrix }: EigenvalueDecomposition): Matrix {
   const ridge = RIDGE * Math.max(...realEigenvalues, QUANTUM);
   const scales = realEigenvalues.map((value) => (Math.max(0, value) + ridge) ** -0.5);
   return new Matrix(WIDTH, WIDTH, Float32Array.from(eigenvectorMatrix.mulRowVector(scales).flipRows().to1DArray()));
@@ -134,17 +134,21 @@ export async function spectralPositions(
   const basis = new Basis(graph, words);
   const key = keyOf(seed, "subspace");
   for (const block of graph.blocks) basis.write(block, randomRows(block, key, regulariser, nodeCount));
+  let least = 0;
   for (let round = 1; ; round++) {
     progress.step("Placing nodes in the graph", round - 1, ROUNDS);
-    // (S + ½)²·S² favours the eigenvalues near 1 over those near -1, and vanishes on a node with no edges.
+    const roots = rootsFor(ROUNDS - round, nodeCount, least);
+    const [first, second, third, last] = roots.map((root) => ({ regulariser, keep: -root }));
     for (const panel of basis.panels) {
       ranges.gather("a panel", panel, even);
-      await graph.step(even, odd, { regulariser });
-      await graph.step(odd, even, { regulariser });
-      await graph.step(even, odd, { regulariser, keep: 0.5 });
-      await graph.lastStep(odd, panel, { regulariser, keep: 0.5 });
+      await graph.step(even, odd, first);
+      await graph.step(odd, even, second);
+      await graph.step(even, odd, third);
+      await graph.lastStep(odd, panel, last);
     }
-    const mixing = whitening(await gramOf(graph, basis, regulariser));
+    const gram = new EigenvalueDecomposition(await gramOf(graph, basis, regulariser), { assumeSymmetric: true });
+    least = eigenvalueOf(roots, Math.sqrt(Math.max(0, Math.min(...gram.realEigenvalues))));
+    const mixing = whitening(gram);
     const mixed = (rows: Matrix): Promise<Matrix> => Matrix.of(() => tf.matMul(rows.tensor(), mixing.tensor()));
     if (round < ROUNDS) {
       for await (const [block, rows] of basis.read()) basis.write(block, await mixed(rows));

@@ -7,6 +7,7 @@ import { Random } from "../../core/random.js";
 import { planView } from "../../gnn/graph-dataset.js";
 import { NodeRanges } from "../../gnn/node-ranges.js";
 import { diffuse } from "../../gnn/structure/diffusion.js";
+import { eigenvalueOf, rootsFor } from "../../gnn/structure/filter-roots.js";
 import { Positions } from "../../gnn/structure/positions.js";
 import { spectralPositions } from "../../gnn/structure/spectral.js";
 import { portableSpread, setValue, spread } from "../../gnn/structure/spread.js";
@@ -134,6 +135,22 @@ test("positions are the rows of the top eigenvectors, and have the same bytes in
     vi.stubEnv("GRAPHKIN_MEMORY", memory);
     expect(await spectralPositions(await WholeGraph.read(view, 0, SOLO), 0)).toEqual(bytes);
   }
+});
+
+test("a large graph's middle rounds are Chebyshev's polynomial on what lies below the basis, and the others stay smooth", () => {
+  const gain = (roots, value) => roots.reduce((product, root) => product * (value - root), 1);
+  const sharpRounds = (nodes) => [5, 4, 3, 2, 1, 0].map((left) => Number(rootsFor(left, nodes, 0.5)[0] > 0)).join("");
+  expect([300_000, 1e6, 1e7, 1e9].map(sharpRounds)).toEqual(["000000", "000110", "011110", "011110"]);
+  fc.assert(
+    fc.property(fc.double({ min: 0, max: 0.9, noNaN: true }), fc.double({ min: 0, max: 1, noNaN: true }), (cut, at) => {
+      const roots = rootsFor(1, 1e7, cut);
+      const below = -1 + at * (1 + cut);
+      expect(gain(roots, below) / gain(roots, cut)).toBeCloseTo(Math.cos(4 * Math.acos(2 * at - 1)), 6);
+      const above = cut + at * (1 - cut);
+      expect(eigenvalueOf(roots, gain(roots, above))).toBeCloseTo(above, 2);
+    }),
+    { seed: 1 },
+  );
 });
 
 test("the radix sort ranks as a stable comparison does", () => {
