@@ -68,6 +68,7 @@ const directory = folder({
     { name: "found", seeds: "seeds.csv", model: "ppr" },
   ],
   ...Object.fromEntries([
+    ...jobFiles({ towers: { ...JOBS.recall, batch: undefined } }),
     ...jobFiles({ ...JOBS, tiny: { ...RANK, model: "fm", rounds: 1, batch: 2, where: "age > 66" } }),
     ...Object.entries(FAULTS).flatMap(([name, code]) => [
       [`${name}.js`, code],
@@ -206,6 +207,17 @@ describe("under MPI", () => {
     }
     expect(scores[0]).toHaveLength(6010);
     expect(largestDifference(...scores)).toBeLessThan(1e-4);
+  });
+
+  test("with recall's default batch, workers end with the very towers that one process does", async (context) => {
+    needsMpi(context);
+    const networks = [];
+    for (const workers of [1, 2]) {
+      work(workers, [train("towers", `towers-${workers}`)]);
+      networks.push((await load(`towers-${workers}`, "towers")).state.networks);
+    }
+    expect(Object.keys(networks[0])).toEqual(["gnn"]);
+    expect(largestDifference(...networks)).toBe(0);
   });
 
   test("more workers than a batch has rows take the same steps", async (context) => {

@@ -134,8 +134,21 @@ export class TowerTrainer {
     return state;
   }
 
-  /** Takes the steps from `start` up to `end`, of `total`. Returns the mean edge loss. */
+  /** As `takeSteps`. A step of the default batch is over sooner than workers can exchange its gradients, so one takes those alone. */
   private async train(start: number, end: number, total: number, share: number): Promise<number> {
+    const { checkpointState, job } = this;
+    const { team } = job.data.run;
+    if (team.size === 1 || job.settings.batch !== undefined) return this.takeSteps(start, end, total, share);
+    const { loss, states } = await team.fromLeader("the towers' steps", async () => ({
+      loss: await this.takeSteps(start, end, total, share),
+      states: await Promise.all(checkpointState.map((each) => each.save())),
+    }));
+    if (!team.isLeader) for (const [at, each] of checkpointState.entries()) each.restore(states[at]);
+    return loss;
+  }
+
+  /** Takes the steps from `start` up to `end`, of `total`. Returns the mean edge loss. */
+  private async takeSteps(start: number, end: number, total: number, share: number): Promise<number> {
     const { team } = this.job.data.run;
     const { batches, random, optimizer, runner } = this;
     const kind = budgetOf(batches).memorizes ? "memorizing" : batches.isOrdered ? "ordered" : "unordered";
