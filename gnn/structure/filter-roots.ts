@@ -4,23 +4,11 @@
 type Roots = readonly number[];
 
 /** S²·(S + ½)² favours the eigenvalues near 1 over those near -1, and gives nodes with the same neighbours the same row. */
-const SMOOTH: Roots = [0, 0, -0.5, -0.5];
-
-/**
- * A random start has less of the top eigenvectors the more nodes there are. So a round is sharp for each time that the graph
- * triples past `from`. On a smaller graph, smooth rounds suffice.
- */
-const SHARP = { from: 300_000, most: 4 };
+export const SMOOTH: Roots = [0, 0, -0.5, -0.5];
 
 /** Chebyshev's polynomial on [-1, `cut`], which of all that stay as small there grows the fastest above it. */
-function sharp(cut: number): Roots {
+export function sharpRoots(cut: number): Roots {
   return [1, 3, 5, 7].map((odd) => (cut - 1) / 2 + ((cut + 1) / 2) * Math.cos((odd * Math.PI) / 8));
-}
-
-/** For the round that has `left` after it. The last is always smooth. `least` is the smallest eigenvalue that the basis has so far. */
-export function rootsFor(left: number, nodeCount: number, least: number): Roots {
-  const sharpRounds = Math.min(SHARP.most, Math.ceil(Math.log(nodeCount / SHARP.from) / Math.log(3)));
-  return left > 0 && left <= sharpRounds ? sharp(least) : SMOOTH;
 }
 
 /** The eigenvalue, from the largest root up to 1, whose eigenvector a round with these roots stretches by `gain`. */

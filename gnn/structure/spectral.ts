@@ -14,7 +14,7 @@ import { type Progress, silent } from "../../core/progress.js";
 import { keyOf, mix } from "../../core/random.js";
 import { Matrix } from "../../tensor/matrix.js";
 import { MAX_BLOCK_NODES } from "../node-ranges.js";
-import { eigenvalueOf, rootsFor } from "./filter-roots.js";
+import { eigenvalueOf, SMOOTH, sharpRoots } from "./filter-roots.js";
 import { POSITION_WIDTH as WIDTH, writePositions } from "./positions.js";
 import { wordOf } from "./spread.js";
 import type { EdgeBlock, WholeGraph } from "./whole-graph.js";
@@ -137,7 +137,8 @@ export async function spectralPositions(
   let least = 0;
   for (let round = 1; ; round++) {
     progress.step("Placing nodes in the graph", round - 1, ROUNDS);
-    const roots = rootsFor(ROUNDS - round, nodeCount, least);
+    // The rounds between the first and the last damp whatever lies below the least eigenvalue that the basis has so far.
+    const roots = round === 1 || round === ROUNDS ? SMOOTH : sharpRoots(least);
     const [first, second, third, last] = roots.map((root) => ({ regulariser, keep: -root }));
     for (const panel of basis.panels) {
       ranges.gather("a panel", panel, even);

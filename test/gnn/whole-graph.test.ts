@@ -7,7 +7,7 @@ import { Random } from "../../core/random.js";
 import { planView } from "../../gnn/graph-dataset.js";
 import { NodeRanges } from "../../gnn/node-ranges.js";
 import { diffuse } from "../../gnn/structure/diffusion.js";
-import { eigenvalueOf, rootsFor } from "../../gnn/structure/filter-roots.js";
+import { eigenvalueOf, sharpRoots } from "../../gnn/structure/filter-roots.js";
 import { Positions } from "../../gnn/structure/positions.js";
 import { spectralPositions } from "../../gnn/structure/spectral.js";
 import { portableSpread, setValue, spread } from "../../gnn/structure/spread.js";
@@ -137,13 +137,11 @@ test("positions are the rows of the top eigenvectors, and have the same bytes in
   }
 });
 
-test("a large graph's middle rounds are Chebyshev's polynomial on what lies below the basis, and the others stay smooth", () => {
+test("a sharp round is Chebyshev's polynomial below its cut, and its gain above that tells the eigenvalue", () => {
   const gain = (roots, value) => roots.reduce((product, root) => product * (value - root), 1);
-  const sharpRounds = (nodes) => [5, 4, 3, 2, 1, 0].map((left) => Number(rootsFor(left, nodes, 0.5)[0] > 0)).join("");
-  expect([300_000, 1e6, 1e7, 1e9].map(sharpRounds)).toEqual(["000000", "000110", "011110", "011110"]);
   fc.assert(
     fc.property(fc.double({ min: 0, max: 0.9, noNaN: true }), fc.double({ min: 0, max: 1, noNaN: true }), (cut, at) => {
-      const roots = rootsFor(1, 1e7, cut);
+      const roots = sharpRoots(cut);
       const below = -1 + at * (1 + cut);
       expect(gain(roots, below) / gain(roots, cut)).toBeCloseTo(Math.cos(4 * Math.acos(2 * at - 1)), 6);
       const above = cut + at * (1 - cut);
