@@ -22,6 +22,11 @@ import type { EdgeBlock, WholeGraph } from "./whole-graph.js";
 /** Change it with anything that changes the result, which jobs share. */
 export const SPECTRAL_EDITION = 2;
 const ROUNDS = 6;
+/**
+ * A random start has less of the top eigenvectors the more nodes there are. From this many, the middle rounds damp all that
+ * lies below the least eigenvalue that the basis has so far. A smaller graph gains nothing from that.
+ */
+const SHARP_NODES = 100_000;
 /** Keeps columns that depend on the others from being stretched to full length. */
 const RIDGE = 1e-5;
 /** Blocks' products are rounded to multiples of this, so that their sum is exact, in any order. */
@@ -137,8 +142,8 @@ export async function spectralPositions(
   let least = 0;
   for (let round = 1; ; round++) {
     progress.step("Placing nodes in the graph", round - 1, ROUNDS);
-    // The rounds between the first and the last damp whatever lies below the least eigenvalue that the basis has so far.
-    const roots = round === 1 || round === ROUNDS ? SMOOTH : sharpRoots(least);
+    const isSharp = nodeCount >= SHARP_NODES && round > 1 && round < ROUNDS;
+    const roots = isSharp ? sharpRoots(least) : SMOOTH;
     const [first, second, third, last] = roots.map((root) => ({ regulariser, keep: -root }));
     for (const panel of basis.panels) {
       ranges.gather("a panel", panel, even);
