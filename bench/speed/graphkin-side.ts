@@ -79,11 +79,9 @@ if (given.growth) {
   measured.growth = process.memoryUsage.rss() / settled;
 }
 if (given.extras) {
-  measured.scoring = median([
-    await seconds(() => learner.scoreAll()),
-    await seconds(() => learner.scoreAll()),
-    await seconds(() => learner.scoreAll()),
-  ]);
+  const scorings: number[] = [];
+  while (scorings.length < 5) scorings.push(await seconds(() => learner.scoreAll()));
+  measured.scoring = median(scorings);
   const sampleEpoch = async (seed: number): Promise<void> => {
     for (const [targets] of batches(train, SETTINGS.batch)) await data.loader.sampleOne(learner.specFor(targets, seed));
   };

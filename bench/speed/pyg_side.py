@@ -231,7 +231,7 @@ def measure():
     measured = dict(firstEpoch=epochs[0], epoch=statistics.median(epochs[1:]), privateMiB=max(sizes), accuracy=accuracy, settings=args.settings)
     if args.extras:
         neighbors = integers("neighbors")
-        measured["scoring"] = min(timed(lambda: score_all(network, data)) for _ in range(2))
+        measured["scoring"] = statistics.median(timed(lambda: score_all(network, data)) for _ in range(5))
         measured["sampling"] = statistics.median(timed(lambda: sample_epoch(neighbors)) for _ in range(3))
     return measured
 
