@@ -20,8 +20,6 @@ let isProportional = false;
 export function tuneCollector(): void {
   // One burst would teach V8 that requests' objects live long, and it would make them in the old generation ever after.
   setFlagsFromString("--no-allocation-site-pretenuring");
-  // Room for the next version beside the live one. With V8's own margin, loading it brings on two full collections.
-  setFlagsFromString("--heap-growing-percent=150");
   isProportional = process.versions.node.startsWith("24.");
   if (isProportional) setFlagsFromString(`--${PROPORTIONAL}`);
 }
