@@ -12,13 +12,15 @@ import { freePort, HOST, until } from "../../bench/services/server.js";
 import { writeSocialGraph } from "../../examples/social-graph.js";
 import { openGraph } from "../../graph-store/graph.js";
 import { neighborsOf, sampleSubgraph } from "../../graph-store/queries.js";
+import { Store } from "../../graph-store/store.js";
+import { attributeTable, nodeKey } from "../../graph-store/tables.js";
 import { loadGraph } from "../../loaders/graph/load.js";
 import { applyUpdates } from "../../loaders/updates/apply.js";
 import { RedisConnection } from "../../storage/redis/connection.js";
 import { trainLookalike } from "../../tasks/lookalike/train.js";
 import { certificate } from "../certificates.js";
 import { cli, failure, folder, opening, ROOT, reading } from "../fixtures.js";
-import { serving } from "../services.js";
+import { serving, storesOf } from "../services.js";
 
 const befriend = (dst) => ({ op: "upsert", edge: "friend", src: "a", dst });
 
@@ -277,4 +279,25 @@ describe("Sentinel", () => {
     expect(await reading(store, (graph) => neighborsOf(graph, "user:a", { edge: "friend" }))).toHaveLength(2);
     await Promise.all(readers.map((reader) => reader.close()));
   });
+});
+
+describe.each(["cluster", "kvrocks"])("a load's records in %s", (kind) => {
+  const fresh = storesOf(kind);
+
+  test("come back as written, empty ones too, and a batch that is sent again is counted once", () =>
+    Store.use(fresh(), async ({ engine }) => {
+      const entries = Array.from({ length: 1000 }, (_, at) => ({
+        key: nodeKey(7 * at),
+        value: Buffer.alloc(at % 90, at),
+      }));
+      const table = attributeTable("user");
+      const generation = await engine.create(async ({ append }) => {
+        await append(table, entries);
+        await append(table, entries);
+      });
+      const records = await engine.attach(generation, "reader");
+      expect(await records.range(table, 0, 7000)).toEqual(entries);
+      expect(await records.bytes()).toBe(entries.reduce((total, { value }) => total + 4 + value.length, 0));
+      await records.close();
+    }));
 });
