@@ -142,8 +142,9 @@ class Inspector {
 
   /** Whether each line is empty, or has a value and as many cells as the header. */
   private areRows(bytes: Buffer): boolean {
-    const startsEmpty = bytes[0] === this.markByte || bytes.includes(Buffer.of(NEWLINE, this.markByte));
-    if (this.mayBeUneven && !startsEmpty) return true;
+    const { markByte, mayBeUneven } = this;
+    // Where the number of cells is free, only a line that starts with an empty one can fail.
+    if (mayBeUneven && bytes[0] !== markByte && !bytes.includes(Buffer.of(NEWLINE, markByte))) return true;
     for (let start = 0; start < bytes.length; ) {
       start = this.afterRow(bytes, start);
       if (start < 0) return false;
