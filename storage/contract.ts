@@ -1,4 +1,4 @@
-/** What works alike in a directory and on Redis. `test/storage/contract.test.ts` holds both to it. */
+/** What works alike locally and on Redis. `test/storage/contract.test.ts` holds both to it. */
 
 /** Small values, each replaced whole. A name may have folders, as in `shoes/live`. */
 export interface Records {
@@ -49,4 +49,20 @@ export interface Storage {
   readonly blobs: Blobs;
   readonly leases: Leases;
   close(): Promise<void>;
+}
+
+/** Named hashes and lists, for what changes many times a second. They are in a process's memory or on Redis. */
+export interface Tables {
+  get(hash: string, ...fields: string[]): Promise<(string | undefined)[]>;
+  all(hash: string): Promise<Record<string, string>>;
+  /** With `unless`, it writes nothing to a hash that has that field. */
+  set(hash: string, fields: Record<string, string | number>, unless?: string): Promise<void>;
+  /** Returns the sum. */
+  add(hash: string, field: string, amount: number): Promise<number>;
+  items(list: string): Promise<Uint8Array[]>;
+  /** Only the last `most` items stay. */
+  append(list: string, item: Uint8Array, most: number): Promise<void>;
+  dropFirst(list: string, count: number): Promise<void>;
+  /** `time` is the milliseconds for which a lease outlives a holder that has gone silent. */
+  leases(time: number): Leases;
 }

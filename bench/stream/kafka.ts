@@ -7,8 +7,8 @@ import { Random } from "../../core/random.js";
 import { serve } from "../../platform/server.js";
 import { GraphkinClient } from "../../serving/client.js";
 import { RedisConnection } from "../../storage/redis/connection.js";
+import { ParameterSpace } from "../../storage/redis/parameter-space.js";
 import type { FollowRound } from "../../tasks/train-options.js";
-import { paramsKey } from "../../training/sparse/redis-store.js";
 import { graphkin } from "../command.js";
 import { type Figures, seconds } from "../figures.js";
 import { Stream } from "../live/stream.js";
@@ -92,7 +92,7 @@ export const benchWorkers = (figures: Figures, directory: string): Promise<void>
     const redis = await startRedis(directory);
     const connection = await RedisConnection.connect(urlOf(redis));
     const pushed = async (): Promise<number> =>
-      Number(await connection.run((client) => client.hget(paramsKey(connection, "ctr", "meta"), "clock")));
+      Number(await new ParameterSpace(connection, "ctr").tables.get("meta", "clock").then(([clock = 0]) => clock));
     const time = await seconds(async () => {
       const workers = [0, 1].map(() => shared.start("--params", urlOf(redis)));
       await until("a third of the samples", async () => (await pushed()) > rows / 3, 300);

@@ -4,9 +4,12 @@ import { setTimeout } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { poll } from "../../core/waiting.js";
 import { acquire, withLease } from "../../storage/leases.js";
+import { MemoryTables } from "../../storage/memory-tables.js";
 import { openStorage } from "../../storage/open.js";
 import { RedisConnection } from "../../storage/redis/connection.js";
 import { RedisLeases } from "../../storage/redis/leases.js";
+import { RowShard } from "../../storage/redis/row-shard.js";
+import { RedisTables } from "../../storage/redis/tables.js";
 import { storesOf } from "../services.js";
 
 const increment = (bytes) => Buffer.from(String(Number(bytes ?? 0) + 1));
@@ -98,4 +101,57 @@ describe.each(["embedded", "redis", "kvrocks", "s3"])("storage: %s", (kind) => {
     expect([await strict.isHeld("work"), held[1].isLost]).toEqual([false, false]);
     for (const lease of held) await lease.release();
   });
+});
+
+describe.each(["memory", "redis", "cluster"])("tables: %s", (kind) => {
+  const newAddress = kind === "memory" ? undefined : storesOf(kind);
+
+  async function connect() {
+    const connection = await RedisConnection.connect(newAddress());
+    onTestFinished(() => connection.close());
+    return [connection, `${connection.address.prefix}:{t}`];
+  }
+  const open = async () => (newAddress ? new RedisTables(...(await connect())) : new MemoryTables());
+
+  test("a hash keeps texts and sums, and a guarded write happens once", async () => {
+    const tables = await open();
+    await tables.set("h", {});
+    await tables.set("h", { a: 1, b: "first" }, "b");
+    await tables.set("h", { b: "second", c: 3 }, "b");
+    expect([await tables.add("h", "a", 2), await tables.add("h", "n", 5)]).toEqual([3, 5]);
+    expect(await tables.get("h", "b", "c")).toEqual(["first", undefined]);
+    expect([await tables.all("h"), await tables.all("none")]).toEqual([{ a: "3", b: "first", n: "5" }, {}]);
+  });
+
+  test("a list keeps its last items, and a lease has one holder", async () => {
+    const tables = await open();
+    for (let item = 0; item < 5; item++) await tables.append("l", new Uint8Array([9, item]).subarray(1), 3);
+    await tables.dropFirst("l", 1);
+    expect((await tables.items("l")).map((item) => [...item])).toEqual([[3], [4]]);
+    const lease = await tables.leases(5000).tryAcquire("x");
+    expect(await tables.leases(5000).tryAcquire("x")).toBeUndefined();
+    await lease.release();
+    expect(await tables.leases(5000).isHeld("x")).toBe(false);
+  });
+
+  test.runIf(newAddress)(
+    "rows change only from the value that was read, and a repeated batch changes nothing",
+    async () => {
+      const [connection, stem] = await connect();
+      const change = (key, before, value) => ({
+        key: Buffer.from(key.repeat(8)),
+        before: Buffer.from(before),
+        value: Buffer.from(value),
+        isNoted: value === "",
+      });
+      // As after a lost reply, every command is sent twice.
+      const twice = { run: (work) => connection.run(work).then(() => connection.run(work)) };
+      const shard = new RowShard(twice, stem);
+      expect(await shard.swap([change("a", "", "1"), change("b", "", "2")])).toEqual([true, true]);
+      expect(await shard.swap([change("a", "0", "3"), change("b", "2", "")])).toEqual([false, true]);
+      const rows = await shard.read(["a", "b"].map((key) => Buffer.from(key.repeat(8))));
+      expect(rows.map(({ value }) => String(value))).toEqual(["1", ""]);
+      expect(String(await shard.takeRemoved())).toBe("bbbbbbbb");
+    },
+  );
 });

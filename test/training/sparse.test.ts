@@ -3,11 +3,12 @@ import { afterAll, describe, expect, test } from "vitest";
 import { Random } from "../../core/random.js";
 import { keysOf } from "../../core/text-keys.js";
 import { RedisConnection } from "../../storage/redis/connection.js";
+import { ParameterSpace } from "../../storage/redis/parameter-space.js";
 import { FrozenStore } from "../../training/sparse/frozen.js";
 import { KeyTable } from "../../training/sparse/key-table.js";
 import { MemoryStore } from "../../training/sparse/memory-store.js";
 import { OPTIMIZERS } from "../../training/sparse/optimizers.js";
-import { paramsKey, RedisStore } from "../../training/sparse/redis-store.js";
+import { SharedStore } from "../../training/sparse/shared-store.js";
 import { largestGap } from "../fixtures.js";
 import { storesOf } from "../services.js";
 
@@ -126,10 +127,9 @@ afterAll(() => connections.map((connection) => connection.close()));
 
 async function redisStores(address, plan, count = 1) {
   connections.push(await RedisConnection.connect(address));
-  await connections
-    .at(-1)
-    .run((client) => client.hset(paramsKey(connections.at(-1), "m", "meta"), { id: "run", clock: 0 }));
-  return Array.from({ length: count }, () => new RedisStore(connections.at(-1), "m", "run", plan));
+  const spaces = Array.from({ length: count }, () => new ParameterSpace(connections.at(-1), "m"));
+  await spaces[0].tables.set("meta", { id: "run", clock: 0 });
+  return spaces.map((space) => new SharedStore(space, "run", plan));
 }
 
 describe.each(["memory", "redis", "cluster"])("a %s store", (kind) => {
@@ -226,6 +226,25 @@ describe.each(["memory", "redis", "cluster"])("a %s store", (kind) => {
     const corrected = 2 + 0.5 * 2 * 2 * moved;
     expect(await weightOf(quick, "a")).toBeCloseTo(moved - (0.1 * corrected) / (1 + Math.hypot(3, corrected)), 6);
   });
+
+  test.runIf(address)(
+    "workers that push at once lose no step, and an export between them loses no change",
+    async () => {
+      const plan = { ...PLAN, optimizer: "adagrad", width: 4, readsCounts: true };
+      const [exporter, ...workers] = await redisStores(address(), plan, 5);
+      const names = namesOf(0, 40);
+      const exports = [await exporter.takeChanges(true)];
+      const pushing = workers.map(async (worker) => {
+        for (let step = 0; step < 10; step++) await push(worker, names, 1);
+      });
+      for (let round = 0; round < 3; round++) exports.push(await exporter.takeChanges(false));
+      await Promise.all(pushing);
+      exports.push(await exporter.takeChanges(false));
+      const served = new FrozenStore(plan, exports).pull(keysOf(names));
+      expect([...served.shows]).toEqual(names.map(() => 40));
+      expect(served).toEqual(await exporter.pull(keysOf(names)));
+    },
+  );
 
   test("a gradient that is not a number changes nothing", async () => {
     const store = await open({ width: 4 });

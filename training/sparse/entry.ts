@@ -1,5 +1,5 @@
 /**
- * A key's entry, in 32-bit words, as both stores keep it and as checkpoints hold it:
+ * A key's entry, in 32-bit words, as memory, checkpoints and Redis hold it:
  *
  *     SEEN     i32   the tick of its last sample
  *     FLAGS    i32   USED, CHANGED, EXPORTED, and from bit 3 the number of samples whose gradient is held

@@ -31,7 +31,7 @@ export interface MemoryState {
 }
 
 /** The share of the keys that goes when memory is full. */
-const EVICTED = 0.25;
+export const EVICTED = 0.25;
 const THRESHOLD_SAMPLE = 1 << 16;
 /** Stale keys are looked for this many times in `stale`. */
 const SWEEPS = 8;
@@ -47,6 +47,7 @@ export class MemoryStore implements SparseStore {
   private readonly step: Step;
   private readonly cellWords: number;
   private readonly segmentWidth: number;
+  private readonly segmentWords: number;
   /** The word of an entry that has the place of its embedding's first segment. */
   private readonly link: number;
 
@@ -58,12 +59,49 @@ export class MemoryStore implements SparseStore {
     this.step = STEPS[plan.optimizer].step;
     this.segmentWidth = segmentWidth(plan);
     this.cellWords = STEPS[plan.optimizer].cellWords;
+    this.segmentWords = this.segmentWidth * this.cellWords;
     this.link = CELL + this.cellWords;
     this.table = new KeyTable(this.link + Number(width > 0), saved?.table);
     this.capacity = this.table.capacityOf(width > 0 ? memory / 3 : memory);
-    this.segments = new Segments(this.segmentWidth * this.cellWords, width > 0 ? (2 * memory) / 3 : 0, saved?.parts);
+    this.segments = new Segments(this.segmentWords, width > 0 ? (2 * memory) / 3 : 0, saved?.parts);
     this.clock = saved?.clock ?? 0;
     this.removed = Array.from(saved?.removed ?? []);
+  }
+
+  /** A store without a budget that has these entries, as `entries` gives them. */
+  static of(plan: SparsePlan, clock: number, keys: Int32Array, entries: readonly Buffer[]): MemoryStore {
+    const store = new MemoryStore({ ...plan, memory: Number.POSITIVE_INFINITY });
+    const { table, segments, link } = store;
+    store.clock = clock;
+    table.reserve(2 * entries.length);
+    for (const [key, bytes] of entries.entries()) {
+      if (bytes.length === 0 || table.words[table.find(keys[2 * key], keys[2 * key + 1]) + FLAGS] !== 0) continue;
+      const at = table.claim(keys[2 * key], keys[2 * key + 1], USED);
+      let from = 0;
+      for (let word = 0; word < link; word++, from += 4) table.words[at + word] = bytes.readInt32LE(from);
+      for (let last = 0; from < bytes.length; ) {
+        last = segments.add(last);
+        table.words[at + link] ||= last;
+        for (let word = 1; word <= store.segmentWords; word++, from += 4)
+          segments.state.words[last + word] = bytes.readInt32LE(from);
+      }
+    }
+    return store;
+  }
+
+  /** Each key's entry, and then its embedding's cells. An unknown key has no bytes. */
+  entries(keys: Int32Array): Buffer[] {
+    const { table, segments, link, segmentWords, plan } = this;
+    const places = table.findAll(keys);
+    const words = new Int32Array(places.length * link + segments.state.size * segmentWords);
+    let end = 0;
+    return Array.from(places, (at) => {
+      const start = end;
+      for (let word = 0; at >= 0 && word < link; word++) words[end++] = table.words[at + word];
+      for (let part = at >= 0 && plan.width > 0 ? table.words[at + link] : 0; part !== 0; part = segments.next(part))
+        for (let word = 1; word <= segmentWords; word++) words[end++] = segments.state.words[part + word];
+      return Buffer.from(words.buffer, 4 * start, 4 * (end - start));
+    });
   }
 
   /** It shares this store's arrays. */
@@ -231,7 +269,7 @@ export class MemoryStore implements SparseStore {
   }
 
   /** Erases the keys that are stale or worthless, and the `share` that are worth least. */
-  private sweep(share: number): void {
+  sweep(share: number): void {
     const { table, plan, link } = this;
     const { words, floats } = table;
     const now = tickOf(this.clock);

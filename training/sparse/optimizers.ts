@@ -1,4 +1,4 @@
-/** One step of one weight. A cell is the weight and then its optimiser's state. `push-script.ts` has the same steps in Lua. */
+/** One step of one weight. A cell is the weight and then its optimiser's state. */
 
 export const OPTIMIZERS = ["ftrl", "adagrad", "adam", "amsgrad"] as const;
 

@@ -9,8 +9,8 @@ import { compareScores, horizonOf, placeOfLabel, someRows } from "../gate.js";
 import type { RankModel } from "../model.js";
 import { RowReader } from "../requests.js";
 import { scoresOf } from "../scorer.js";
-import type { RunPlan } from "./journal.js";
 import type { Batch } from "./learner.js";
+import type { RunPlan } from "./run.js";
 
 const MOST_ROWS = 5000;
 /** Whole rows are costly to make, so after this many samples only one batch in `STRIDE` gives them. */

@@ -3,13 +3,15 @@
 import { closing } from "../../../core/closing.js";
 import type { Erasures } from "../../../loaders/erasure/erasures.js";
 import { RedisConnection } from "../../../storage/redis/connection.js";
+import { ParameterSpace } from "../../../storage/redis/parameter-space.js";
 import { reviseCheckpoint } from "../../../training/checkpoint.js";
 import type { SparseStore } from "../../../training/sparse/contract.js";
 import { type MemoryState, MemoryStore } from "../../../training/sparse/memory-store.js";
-import { paramsKey, RedisStore } from "../../../training/sparse/redis-store.js";
+import { SharedStore } from "../../../training/sparse/shared-store.js";
 import { StateEraser } from "../../graph-erasure.js";
 import { erasedKeys, eraseFromInputs } from "../erasure.js";
-import { parsePlan, planText, type RunPlan } from "./journal.js";
+import type { RunPlan } from "./run.js";
+import { parsePlan, planText } from "./shared-run.js";
 
 /** Returns whether the run had anyone. */
 export async function eraseFromRun(erasures: Erasures, { inputs }: RunPlan, store: SparseStore): Promise<boolean> {
@@ -35,26 +37,17 @@ export async function eraseFromCheckpoint(
   return hadAnyone;
 }
 
-async function runsOn(connection: RedisConnection): Promise<string[]> {
-  const start = paramsKey(connection, "").slice(0, -1);
-  const match = `${start.replace(/[*?[\]\\]/g, "\\$&")}*}:meta`;
-  const found = await connection.onPrimaries((server) => server.scanStream({ match, count: 10_000 }).toArray());
-  return [...new Set<string>(found.flat(2))].map((key) => key.slice(start.length, key.lastIndexOf("}")));
-}
-
 /** Returns the names of the runs that had anyone. */
 export async function eraseFromParams(erasures: Erasures, address: string): Promise<string[]> {
   return closing(RedisConnection.connect(address), async (connection) => {
     const changed: string[] = [];
-    for (const name of await runsOn(connection)) {
-      const meta = paramsKey(connection, name, "meta");
-      const text = await connection.run((client) => client.hget(meta, "plan"));
-      if (text === null) continue;
+    for (const space of await ParameterSpace.list(connection)) {
+      const [text] = await space.tables.get("meta", "plan");
+      if (text === undefined) continue;
       const plan = parsePlan(text);
-      if (!(await eraseFromRun(erasures, plan, new RedisStore(connection, name, plan.stream.id, plan.stream.sparse))))
-        continue;
-      await connection.run((client) => client.hset(meta, "plan", planText(plan)));
-      changed.push(name);
+      if (!(await eraseFromRun(erasures, plan, new SharedStore(space, plan.stream.id, plan.stream.sparse)))) continue;
+      await space.tables.set("meta", { plan: planText(plan) });
+      changed.push(space.name);
     }
     await connection.confirm();
     return changed;

@@ -19,7 +19,8 @@ import { profileColumns } from "../profiles.js";
 import { rankReport } from "../report.js";
 import { Challenge } from "./challenge.js";
 import { evaluateGate, LEAST_EVALUATED, rowsIn } from "./gate.js";
-import type { ExportLock, Exports, Journal, RunPlan } from "./journal.js";
+import type { ExportLock, Exports, Journal } from "./journal.js";
+import type { RunPlan } from "./run.js";
 import { progressiveAuc } from "./statistics.js";
 
 export interface Round {

@@ -1,25 +1,21 @@
-/** What a streaming job keeps from one batch to the next, and from one process to the next. */
+/**
+ * How far a run has come, and what its gate knows. A mark is written after its batch's push, so a worker that dies
+ * repeats a batch at most, and skips none. Its tables:
+ *
+ *     meta     a hash: `samples`, and as JSON `exports`
+ *     marks    a hash
+ *     scored   a list of the latest batches' scores; see `gate.ts`
+ *
+ * A lease has the name of a file that a worker reads, or `desk` for the export.
+ */
+import { GraphkinError } from "../../../core/errors.js";
 import type { LearningPoint } from "../../../core/progress.js";
-import type { StreamPlan } from "../../../ranking/keyed-network.js";
+import type { Lease, Tables } from "../../../storage/contract.js";
+import { withLease } from "../../../storage/leases.js";
 import type { Comparison } from "../../../training/registry/comparison.js";
-import type { SparseStore } from "../../../training/sparse/contract.js";
-import type { InputsState } from "../format.js";
-import type { Label } from "../options.js";
-import type { FeedContext, Marks } from "./feed.js";
-import type { Scored } from "./gate.js";
+import type { Marks } from "./feed.js";
+import { MOST_EVALUATED, rowsIn, type Scored } from "./gate.js";
 import type { StreamStatistics } from "./statistics.js";
-
-/** It is fixed by the first samples. */
-export interface RunPlan {
-  /** As a server reads rows. */
-  inputs: InputsState;
-  /** Columns of the graph that the samples carry as they were served, so that training need not look them up. */
-  logged: string[];
-  label: Label;
-  /** For implicit feedback, the feature whose values are drawn as negatives. */
-  drawn?: number;
-  stream: StreamPlan;
-}
 
 export interface Exports {
   /** The version that has every change up to the last `takeChanges`. */
@@ -37,7 +33,7 @@ export interface Exports {
   learning: LearningPoint[];
 }
 
-export const newExports = (): Exports => ({ chains: [], falls: 0, judged: Date.now(), learning: [] });
+const newExports = (): Exports => ({ chains: [], falls: 0, judged: Date.now(), learning: [] });
 
 export interface ExportLock {
   exports: Exports;
@@ -49,31 +45,85 @@ export interface ExportLock {
   save(dropped: number): Promise<void>;
 }
 
-export interface Journal extends Readonly<FeedContext["journal"]> {
-  readonly statistics: StreamStatistics;
-  /** That of an earlier process, or of another worker. */
-  planned(): Promise<RunPlan | undefined>;
-  /** Returns the plan that holds, which is another worker's if that came first. */
-  begin(plan: RunPlan): Promise<{ plan: RunPlan; store: SparseStore }>;
-  record(marks: Marks, scored?: Scored): Promise<void>;
-  /** Runs `work` while no other worker does. */
-  withExportLock<T>(work: (lock: ExportLock) => Promise<T>): Promise<T>;
-  /** Makes what has been recorded durable. */
-  checkpoint(): Promise<void>;
-  close(): Promise<void>;
+/** All that a journal holds. */
+export interface JournalState {
+  marks: Marks;
+  exports: Exports;
+  scored: Scored[];
 }
 
-const ARRAYS = { $float32: Float32Array, $int32: Int32Array };
+/** The export's lease outlasts the longest time that an export keeps the thread from renewing it. */
+const LEASES = { file: 5000, export: 30_000 };
+const MOST_BATCHES = 4096;
 
-/** A plan as JSON. Some features' states are typed arrays, which JSON would turn into objects. */
-export const planText = (plan: RunPlan): string =>
-  JSON.stringify(plan, (_, value) => {
-    const tag = Object.entries(ARRAYS).find(([, kind]) => value instanceof kind)?.[0];
-    return tag ? { [tag]: Array.from(value) } : value;
-  });
+const bytesOf = ({ buffer, byteOffset, byteLength }: Scored): Uint8Array =>
+  new Uint8Array(buffer, byteOffset, byteLength);
 
-export const parsePlan = (text: string): RunPlan =>
-  JSON.parse(text, (_, value) => {
-    const found = Object.entries(ARRAYS).find(([tag]) => Array.isArray(value?.[tag]));
-    return found ? new found[1](value[found[0]]) : value;
-  });
+export class Journal {
+  /** How many of this worker's samples the tables have counted. */
+  private counted = 0;
+
+  /** `statistics` are this worker's own. */
+  constructor(
+    private readonly tables: Tables,
+    readonly statistics: StreamStatistics,
+    readonly isShared: boolean,
+  ) {}
+
+  async marks(): Promise<Marks> {
+    const marks = await this.tables.all("marks");
+    return Object.fromEntries(Object.entries(marks).map(([name, mark]) => [name, Number(mark)]));
+  }
+
+  /** Nothing, while another worker has it. */
+  claim(name: string): Promise<Lease | undefined> {
+    return this.tables.leases(LEASES.file).tryAcquire(name);
+  }
+
+  async record(marks: Marks, scored?: Scored): Promise<void> {
+    const { tables, statistics } = this;
+    const more = statistics.samples - this.counted;
+    this.counted += more;
+    await Promise.all([
+      tables.set("marks", marks),
+      more > 0 && tables.add("meta", "samples", more),
+      scored &&
+        tables.append("scored", bytesOf(scored), Math.min(MOST_BATCHES, Math.ceil(MOST_EVALUATED / rowsIn([scored])))),
+    ]);
+  }
+
+  /** Runs `work` while no other worker does. */
+  withExportLock<T>(work: (lock: ExportLock) => Promise<T>): Promise<T> {
+    const { tables } = this;
+    return withLease(tables.leases(LEASES.export), "desk", async (lease) => {
+      const { exports, scored } = await this.state();
+      const [samples = 0] = await tables.get("meta", "samples");
+      const save = async (dropped: number): Promise<void> => {
+        if (lease.isLost)
+          throw new GraphkinError("unavailable", "Another worker has taken over the export.", "It goes on there.");
+        await tables.set("meta", { exports: JSON.stringify(exports) });
+        await tables.dropFirst("scored", dropped);
+      };
+      return work({ exports, samples: Number(samples), scored, save });
+    });
+  }
+
+  async state(): Promise<JournalState> {
+    const [exports = ""] = await this.tables.get("meta", "exports");
+    const batches = await this.tables.items("scored");
+    return {
+      marks: await this.marks(),
+      exports: JSON.parse(exports),
+      scored: batches.map((bytes) => new Float32Array(new Uint8Array(bytes).buffer)),
+    };
+  }
+
+  /** Gives a journal its first state, unless another worker has. */
+  async start(
+    { marks, exports, scored }: JournalState = { marks: {}, exports: newExports(), scored: [] },
+  ): Promise<void> {
+    await this.tables.set("meta", { exports: JSON.stringify(exports) }, "exports");
+    await this.record(marks);
+    for (const batch of scored) await this.tables.append("scored", bytesOf(batch), scored.length);
+  }
+}

@@ -17,7 +17,7 @@ import { rolesOf } from "../roles.js";
 import type { TablePreview } from "../sample-table.js";
 import type { Feed } from "./feed.js";
 import { SampleReader } from "./intake.js";
-import type { RunPlan } from "./journal.js";
+import type { RunPlan } from "./run.js";
 
 const MODELS = ["lr", "fm", "mf", "dnn"];
 const RATES = { ftrl: 0.1, adagrad: 0.1, adam: 0.01, amsgrad: 0.01 };

@@ -7,7 +7,8 @@ import type { SparseStore } from "../../../training/sparse/contract.js";
 import type { TrainOptions } from "../../train-options.js";
 import type { Inputs } from "../inputs.js";
 import { eraseFromRun } from "./erasure.js";
-import type { Journal, RunPlan } from "./journal.js";
+import type { Journal } from "./journal.js";
+import type { RunPlan } from "./run.js";
 
 export class RunUpkeep {
   private opened?: Graph;

@@ -4,8 +4,10 @@ import type { RawValue } from "../../../features/extractors/extractor.js";
 import type { FeatureSet } from "../../../features/feature-set.js";
 import { KeyEncoder } from "../../../features/key-encoder.js";
 import { KeyedNetwork, type StreamPlan } from "../../../ranking/keyed-network.js";
+import { ParameterSpace } from "../../../storage/redis/parameter-space.js";
 import type { SparseReader, SparseRows } from "../../../training/sparse/contract.js";
 import { FrozenStore } from "../../../training/sparse/frozen.js";
+import { SharedStore } from "../../../training/sparse/shared-store.js";
 import type { StreamState } from "../format.js";
 import type { Label } from "../options.js";
 
@@ -26,7 +28,7 @@ async function freshReader(
   frozen: SparseReader,
 ): Promise<SparseReader & { close(): void }> {
   const connection = await (await import("../../../storage/redis/connection.js")).RedisConnection.connect(address);
-  const store = new (await import("../../../training/sparse/redis-store.js")).RedisStore(connection, name, id, sparse);
+  const store = new SharedStore(new ParameterSpace(connection, name), id, sparse);
   let restsUntil = 0;
   return {
     async pull(keys): Promise<SparseRows> {

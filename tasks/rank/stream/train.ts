@@ -19,9 +19,9 @@ import { Exporter, type Round } from "./exporter.js";
 import type { Feed, FeedContext } from "./feed.js";
 import { scoredOf } from "./gate.js";
 import { Intake, SampleReader } from "./intake.js";
-import type { Journal } from "./journal.js";
 import { learn, withNegatives } from "./learner.js";
 import { checkStream, limitsOf, planRun, trainingInputs, usualBatch } from "./plan.js";
+import type { Run } from "./run.js";
 import { RunUpkeep } from "./run-upkeep.js";
 import { addScores, type StreamStatistics } from "./statistics.js";
 
@@ -39,14 +39,19 @@ export interface StreamOutcome {
   notes: string[];
 }
 
-async function openJournal({ name }: StreamJob, settings: RankSettings, options: TrainOptions): Promise<Journal> {
+async function openRun({ name }: StreamJob, settings: RankSettings, options: TrainOptions): Promise<Run> {
   // The source, the gate and the limits may change while the run goes on. What shapes the parameters may not.
   const { samples, kafka, stream, gate, batch, memory, halfLife, stale, ...shaping } = settings;
   const code = settings.extractors === undefined ? undefined : await readText(settings.extractors);
   const fingerprint = { settings: { ...shaping, extractors: code } };
   return options.params === undefined
-    ? (await import("./local-journal.js")).LocalJournal.open(checkpointDirectory(options), name, fingerprint, options)
-    : (await import("./shared-journal.js")).SharedJournal.open(options.params, name, fingerprint, code);
+    ? (await import("./checkpointed-run.js")).openCheckpointedRun(
+        checkpointDirectory(options),
+        name,
+        fingerprint,
+        options,
+      )
+    : (await import("./shared-run.js")).openSharedRun(options.params, name, fingerprint, code);
 }
 
 async function openFeed(
@@ -95,17 +100,17 @@ export async function trainOnStream(graph: Graph, job: StreamJob, options: Train
   await Registry.use(models, (registry) => registry.checkTask(job.name, "rank"));
   await useDevice(options);
   return closing(new Closers(), async (closers) => {
-    const journal = closers.add(await openJournal(job, settings, options));
+    const run = closers.add(await openRun(job, settings, options));
+    const { journal } = run;
     const { statistics } = journal;
     const feed = closers.add(await openFeed(job, settings, options, { journal, statistics, follow, signal, progress }));
     const before = { ...statistics };
     const found =
-      (await journal.planned()) ??
+      (await run.planned()) ??
       (await planRun(graph, feed, settings, { ...options, progress })) ??
-      (await journal.planned());
+      (await run.planned());
     if (!found) return { notes: notesOf(statistics, before, feed) };
-    const { plan, store } = await journal.begin(found);
-    Object.assign(plan.stream.sparse, limitsOf(settings));
+    const { plan, store } = await run.begin(found, limitsOf(settings));
     const network = new KeyedNetwork(plan.stream);
     closers.add({ close: () => network.dispose() });
     const inputs = await Inputs.open(graph, trainingInputs(plan), options);
@@ -130,7 +135,7 @@ export async function trainOnStream(graph: Graph, job: StreamJob, options: Train
     });
     await exporter.lookForRival();
     intake.wantsRows = () => exporter.challenge?.wantsRows ?? false;
-    const checkpoint = (): Promise<void> => journal.checkpoint().then(() => feed.settle?.());
+    const checkpoint = (): Promise<void> => run.checkpoint().then(() => feed.settle?.());
     const due = { round: Date.now() + interval, checkpoint: Date.now() + checkpointInterval };
     for await (const step of feed.steps(intake)) {
       const batch =

@@ -19,8 +19,8 @@ import { awaitRanks } from "../../../platform/kubernetes/ranks.js";
 import { findJob, listJobs, podsOf } from "../../../platform/kubernetes/status.js";
 import { submitJob } from "../../../platform/kubernetes/submit.js";
 import { RedisConnection } from "../../../storage/redis/connection.js";
+import { ParameterSpace } from "../../../storage/redis/parameter-space.js";
 import { Registry } from "../../../training/registry/registry.js";
-import { paramsKey } from "../../../training/sparse/redis-store.js";
 import { CLI, csv, failure, folder } from "../../fixtures.js";
 import { serving } from "../../services.js";
 import { tableOf } from "../../tasks/rank/fixtures.js";
@@ -250,8 +250,9 @@ test("a stream's pods share its files through Redis, whose password they get fro
   const local = `redis://:hunter2@${hosts["redis:6379"]}`;
   expect((await Registry.use(local, (registry) => registry.summary("ctr"))).live).toBeGreaterThan(0);
   const connection = await RedisConnection.connect(local);
-  const learned = await connection
-    .run((client) => client.hget(paramsKey(connection, "ctr", "meta"), "clock"))
+  const learned = await new ParameterSpace(connection, "ctr").tables
+    .get("meta", "clock")
+    .then(([clock = 0]) => clock)
     .finally(() => connection.close());
   expect(learned).toBe("6000");
   await reaching(cluster, "ctr", ({ state }) => state === "succeeded");

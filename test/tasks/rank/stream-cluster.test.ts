@@ -5,7 +5,7 @@ import { Stream } from "../../../bench/live/stream.js";
 import { until } from "../../../bench/services/server.js";
 import { loadGraph, Registry, runJob, saveModel, serve } from "../../../index.js";
 import { RedisConnection } from "../../../storage/redis/connection.js";
-import { paramsKey } from "../../../training/sparse/redis-store.js";
+import { ParameterSpace } from "../../../storage/redis/parameter-space.js";
 import { csv, failure, reading, startCli } from "../../fixtures.js";
 import { prepareRooms } from "../../platform/experiments/site.js";
 import { servingKafka, storesOf } from "../../services.js";
@@ -28,8 +28,9 @@ async function topic(name, partitions = 2) {
 async function clockOf(params) {
   const connection = await RedisConnection.connect(params);
   return Number(
-    await connection
-      .run((client) => client.hget(paramsKey(connection, "ctr", "meta"), "clock"))
+    await new ParameterSpace(connection, "ctr").tables
+      .get("meta", "clock")
+      .then(([clock = 0]) => clock)
       .finally(() => connection.close()),
   );
 }

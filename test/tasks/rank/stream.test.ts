@@ -387,6 +387,14 @@ describe("one pass over files", () => {
     expect((await broken.manifest()).metrics.rows).toBe(18_000);
   });
 
+  test("a run that starts again has the memory that its job now gives", async () => {
+    const site = streamSite({}, { "1.csv": tableOf(log(2000)) });
+    await site.run();
+    site.add("2.csv", tableOf(log(2000, { seed: 1 })));
+    site.write({ memory: "1KB" });
+    expect((await failure(site.run())).message).toMatch(/cannot hold/);
+  });
+
   test("with --follow it waits for partitions, a second process is refused, and SIGTERM leaves a checkpoint", async () => {
     const site = streamSite();
     const { child, ended } = startCli(site.directory, ["train", "job.yaml", "--follow", "--interval", "1s"]);
