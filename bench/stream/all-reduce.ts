@@ -19,8 +19,9 @@ import { largestDifference } from "./difference.js";
 const DIRECTORY = join(WORK, "all-reduce");
 const [NODES, ROWS, FIELDS, IDS] = [100_000, 60_000, 12, 1000];
 const RANKER = { task: "rank", samples: "clicks.csv", label: "label", model: "wide_deep" };
+/** Each ends before it could stop early, which rounding would make one worker and two do at different epochs. */
 const JOBS = {
-  gnn: { task: "lookalike", seeds: "seeds.csv", model: "sage", hidden: 128, batch: 3072 },
+  gnn: { task: "lookalike", seeds: "seeds.csv", model: "sage", hidden: 128, batch: 3072, rounds: 12 },
   ranker: { ...RANKER, hidden: [512, 256], batch: 4096, rounds: 4 },
   small: { ...RANKER, batch: 512, rounds: 4 },
 };
