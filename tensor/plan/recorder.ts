@@ -50,10 +50,8 @@ function recordingInto<T>(plan: Plan | undefined, work: () => T): T {
   }
 }
 
-function areFloats(inputs: Inputs): boolean {
-  for (const name in inputs) if (inputs[name].dtype !== "float32") return false;
-  return true;
-}
+/** Some kernels' inputs are a list, over which `for…in` would have V8 compile the caller again and again. */
+const areFloats = (inputs: Inputs): boolean => Object.values(inputs).every(({ dtype }) => dtype === "float32");
 
 /** A kernel that has no native version splits the plan: what came before runs now, and then the kernel does, as usual. */
 function runOutside(plan: Plan, engine: Engine, name: string, inputs: Inputs, attrs?: tf.NamedAttrMap): unknown {
