@@ -4,6 +4,7 @@ import { concatenate, range } from "../core/arrays.js";
 export class Csr {
   private flipped?: Transposed;
   private owners?: Int32Array;
+  private byRow?: Csr;
 
   constructor(
     readonly offsets: Int32Array,
@@ -57,9 +58,18 @@ export class Csr {
     return this.flipped;
   }
 
-  /** The matrix whose row r names this one's entries in row r. */
+  /** The matrix whose row r names this one's entries in row r. It is transposed at no cost. */
   entriesByRow(): Csr {
-    return new Csr(this.offsets, range(0, this.entries), this.entries);
+    if (this.byRow) return this.byRow;
+    const { entries, entryRows } = this;
+    const counting = range(0, entries + 1);
+    const order = counting.subarray(0, entries);
+    const byRow = new Csr(this.offsets, order, entries);
+    byRow.flipped = { csr: new Csr(counting, entryRows, this.rows), order };
+    byRow.owners = entryRows;
+    byRow.byRow = byRow;
+    this.byRow = byRow;
+    return byRow;
   }
 
   /** The matrix whose row c names this one's entries in column c. */

@@ -99,12 +99,16 @@ function convolveInSteps(inputs: Convolution<tf.Tensor2D>, { csr, rows, heads = 
     const means = segmentReduce(rows ? csr.renamed(rows, x.shape[0]) : csr, x, "mean");
     return affine(targets, self, bias, affine(means, weight));
   }
-  const sources = rows ? gatherRows(x, rows) : x;
+  // Where entries seldom share a source, each gets its own. The backward pass then needs no transposed matrix, which
+  // takes the host longer than the extra arithmetic takes a GPU.
+  const isUnshared = rows !== undefined && csr.entries <= 2 * csr.columns;
+  const edges = isUnshared ? csr.entriesByRow() : csr;
+  const sources = rows ? gatherRows(x, isUnshared ? csr.renamed(rows, x.shape[0]).indexes : rows) : x;
   const scorer = (end: tf.Tensor2D): tf.Tensor2D => tf.sum(tf.reshape(tf.mul(weight, end), [x.shape[1], heads, -1]), 2);
   const values = affine(sources, weight);
   const sourceScores = affine(sources, scorer(source));
   const targetScores = affine(targets, scorer(target));
-  const attended = attention(csr, { values, sourceScores, targetScores }, kept && ((weights) => tf.mul(weights, kept)));
+  const attended = attention(edges, { values, sourceScores, targetScores }, kept && ((weights) => tf.mul(weights, kept)));
   return affine(targets, self, bias, attended);
 }
 
