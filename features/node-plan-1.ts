@@ -5,7 +5,7 @@ import { float32Shape } from "../core/shapes.js";
 import type { Feature, FeaturePlan } from "./feature-set.js";
 import { profileShape } from "./profile.js";
 
-export const encodingShape1 = z.looseObject({
+const encodingShape1 = z.looseObject({
   name: z.string(),
   kind: z.enum(ATTRIBUTE_KINDS),
   marksMissing: z.boolean(),
@@ -30,4 +30,18 @@ export function planOfEncodings(encodings: readonly Encoding1[]): FeaturePlan {
     features: encodings.map(featureOf),
     profiles: profiles.length === encodings.length ? profiles : undefined,
   };
+}
+
+const typeInputsShape1 = z.looseObject({
+  type: z.string(),
+  encodings: z.array(encodingShape1),
+  degrees: z.array(z.unknown()),
+});
+
+/** If a part of a version or a checkpoint of that release is a node type's inputs: the same, as they are kept today. */
+export function upgradedInputs(part: object): object | undefined {
+  const old = "encodings" in part ? typeInputsShape1.safeParse(part).data : undefined;
+  if (!old) return undefined;
+  const { encodings, ...rest } = old;
+  return { ...rest, plan: planOfEncodings(encodings) };
 }

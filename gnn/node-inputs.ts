@@ -12,7 +12,6 @@ import type { Entries } from "../features/extractors/extractor.js";
 import { FeatureSet, featurePlanShape } from "../features/feature-set.js";
 import { type ColumnGroup, type Content, NodeEncoder } from "../features/node-encoder.js";
 import { fitNodeFeatures, planNodeFeatures } from "../features/node-plan.js";
-import { encodingShape1, planOfEncodings } from "../features/node-plan-1.js";
 import { encodeNumber, fitNumber, type NumberEncoding, numberEncodingShape } from "../features/number-encoder.js";
 import { encodePlainRows, type PlainColumn, plainColumnsOf } from "../features/plain-rows.js";
 import type { Moments } from "../graph-store/edge-lists.js";
@@ -42,12 +41,10 @@ const EMPTY_BAG: Entries = { ids: [], values: [] };
 
 const typeInputs = z.object({ type: z.string(), plan: featurePlanShape, degrees: z.array(numberEncodingShape) });
 type TypeInputs = z.output<typeof typeInputs>;
-/** As versions and checkpoints of release 0.1.0 have them. */
-const typeInputs1 = typeInputs.omit({ plan: true }).extend({ encodings: z.array(encodingShape1) });
 
 export const inputsShape = z.object({
   /** For each node type: its features, and its degree in each relation. */
-  types: z.array(z.union([typeInputs, typeInputs1])),
+  types: z.array(typeInputs),
   /** The source of the job's `extractors`. */
   code: z.string().optional(),
   edges: z.array(edgeEncodingShape).optional(),
@@ -93,10 +90,6 @@ export async function fitInputs(
   return { types, code, readsHistory: true };
 }
 
-function upgraded(saved: InputsState["types"][number]): TypeInputs {
-  return "plan" in saved ? saved : { type: saved.type, plan: planOfEncodings(saved.encodings), degrees: saved.degrees };
-}
-
 /** A run of input columns, and where they come from. */
 export interface InputGroup extends ColumnGroup {
   origin: "attribute" | "degree" | "structure";
@@ -119,7 +112,6 @@ interface TypeColumns {
  * in columns that belong to the node's type, and then its place in the graph.
  */
 export class NodeInputs {
-  readonly state: Omit<InputsState, "types"> & { types: TypeInputs[] };
   readonly width: number;
   /** The last columns: each node's place in the graph. */
   readonly structure?: Matrix | Positions;
@@ -133,12 +125,10 @@ export class NodeInputs {
 
   constructor(
     readonly view: GraphView,
-    saved: InputsState,
+    readonly state: InputsState,
     private readonly idMapping: IdMapping,
     private readonly budget: CacheBudget,
   ) {
-    const state = { ...saved, types: saved.types.map(upgraded) };
-    this.state = state;
     this.bagCache = new LRUCache({
       maxSize: Math.max(1, Math.floor(budget.bytes)),
       sizeCalculation: ({ ids }) => BAG_BYTES + 24 * ids.length,

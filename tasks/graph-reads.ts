@@ -16,8 +16,8 @@ export const readsEdgeFeatures = ({ plan }: NetworkState): boolean =>
   plan.code !== undefined || plan.model === "rgcn" || plan.model === "hgt";
 
 export function readsOfDataset(schema: Schema, { plan, inputs }: GraphDatasetState, edgeFeatures: boolean): string[] {
-  const attributes = inputs.types.flatMap((each) =>
-    ("plan" in each ? each.plan.columns : each.encodings).map(({ name }) => attributePart(each.type, name)),
+  const attributes = inputs.types.flatMap(({ type, plan }) =>
+    plan.columns.map(({ name }) => attributePart(type, name)),
   );
   const features = (edgeFeatures ? (inputs.edges ?? []) : []).flatMap(({ edge, attributes }) => [
     weightsPart(edge),

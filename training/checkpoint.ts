@@ -12,9 +12,10 @@ import { removeDrafts, writeAtomically } from "../core/atomic-file.js";
 import { closing } from "../core/closing.js";
 import { option } from "../core/controls.js";
 import { checkFormat, type ErrorCode, GraphkinError, messageOf, systemCode } from "../core/errors.js";
-import { readState, writeState } from "./registry/state-file.js";
+import { upgradedInputs } from "../features/node-plan-1.js";
+import { readState, withPartsReplaced, writeState } from "./registry/state-file.js";
 
-/** Format 1 differs only in the state of training loops; see checkpoint-1.ts. */
+/** Format 1 differs in the state of training loops, for which see checkpoint-1.ts, and in graph models' inputs. */
 const FORMAT = 2;
 /** Milliseconds between checkpoints, unless the user says otherwise. */
 export const CHECKPOINT_INTERVAL = 60_000;
@@ -81,11 +82,16 @@ function writeCheckpoint(path: string, fingerprint: Digests, state: unknown): Pr
 /** The digest of each part of a checkpoint's fingerprint. */
 export const fingerprintOf = async (path: string): Promise<Digests> => (await readTail(path)).fingerprint;
 
+async function stateOf<State>(path: string, format: number, rest: unknown): Promise<State> {
+  const saved = await readState(path, rest);
+  return ((format === 1 ? withPartsReplaced(saved, upgradedInputs) : saved) as { state: State }).state;
+}
+
 /** Rewrites a stream's checkpoint, if `change` says that it has changed the state. Nobody else may be writing it. */
 export async function reviseCheckpoint<State>(path: string, change: (state: State) => Promise<boolean>): Promise<void> {
   const { format, fingerprint, rest } = await readTail(path);
   if (format !== 1) checkFormat(`The checkpoint ${path}`, format, FORMAT);
-  const { state } = (await readState(path, rest)) as { state: State };
+  const state = await stateOf<State>(path, format, rest);
   if (await change(state)) await writeCheckpoint(path, fingerprint, state);
 }
 
@@ -117,7 +123,7 @@ export class CheckpointFile<State = unknown> {
           this.path,
           `is of a run that differs in its ${changed.join(" and ")}`,
         );
-      const { state } = (await readState(this.path, rest)) as { state: State };
+      const state = await stateOf<State>(this.path, format, rest);
       return format === 1 ? fromFormat1(state) : state;
     } catch (error) {
       if (systemCode(error) === "ENOENT") return undefined;

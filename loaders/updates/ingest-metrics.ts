@@ -1,6 +1,16 @@
 import { Counter, Gauge, Registry } from "prom-client";
 
-export function ingestMetrics(registry = new Registry()) {
+export interface IngestMetrics {
+  registry: Registry;
+  updates: Counter<"outcome">;
+  rewinds: Counter;
+  lost: Counter<"topic" | "partition">;
+  lag: Gauge<"topic" | "partition">;
+  rate: Gauge;
+  buffered: Gauge;
+}
+
+export function ingestMetrics(registry = new Registry()): IngestMetrics {
   const named = <Label extends string = never>(name: string, help: string, ...labelNames: Label[]) => ({
     name: `graphkin_ingest_${name}`,
     help,

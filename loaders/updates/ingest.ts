@@ -23,7 +23,7 @@ import { loginOf } from "../kafka/login.js";
 import { nameOf } from "../kafka/requests.js";
 import type { KafkaOptions } from "../kafka/settings.js";
 import type { ApplyResult } from "./apply.js";
-import { ingestMetrics } from "./ingest-metrics.js";
+import { type IngestMetrics, ingestMetrics } from "./ingest-metrics.js";
 import { type Decoded, MessageReader } from "./messages.js";
 import { UpdateParser } from "./parser.js";
 import { type Position, seekPositions } from "./positions.js";
@@ -69,7 +69,7 @@ const readingOf = ({ schema, sources }: GraphMeta): string => JSON.stringify([sc
 
 class Ingest {
   readonly result: IngestResult = { applied: 0, stale: 0, erased: 0, filtered: 0, dead: 0, lost: 0 };
-  private readonly metrics: ReturnType<typeof ingestMetrics>;
+  private readonly metrics: IngestMetrics;
   private reader: MessageReader;
   private positions = new Map<Partition, Position>();
   /** Where each partition ended when it was first read. */

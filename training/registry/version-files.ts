@@ -141,6 +141,8 @@ export async function readWeights(manifest: Manifest, directory: string, arrays:
   const { readState, withPartsReplaced } = await stateFile();
   // A server's workers share one copy. A process alone is faster with its own, which is in huge pages.
   const state = await readState(join(directory, WEIGHTS), manifest.state, cluster.isWorker);
+  if (manifest.format === 1)
+    return withPartsReplaced(state, (await import("../../features/node-plan-1.js")).upgradedInputs);
   return shared.size === 0
     ? state
     : withPartsReplaced(state, (part) => ("$shared" in part ? shared.get(part.$shared) : undefined));

@@ -1,5 +1,6 @@
 /** Judges a stream's model, and makes it the live version if it passes. */
 
+import { z } from "zod";
 import { GraphkinError } from "../../../core/errors.js";
 import type { Progress } from "../../../core/progress.js";
 import type { Schema } from "../../../core/schema.js";
@@ -52,6 +53,8 @@ const LONGEST_CHAIN = 20;
 /** After a refusal, fewer samples than this are all kept, since a weak signal may only need more. */
 const PLENTY = 20_000;
 const KEPT_POINTS = 200;
+/** The part of a manifest's state that names the run that made it. */
+const runOf = z.object({ scorer: z.object({ stream: z.object({ id: z.string() }) }) });
 
 export class Exporter {
   /** There is one while the live version is not this run's. */
@@ -70,8 +73,7 @@ export class Exporter {
     const rival = await Registry.use(models, async (registry) => {
       const { live } = await registry.summary(name);
       const manifest = live === undefined ? undefined : await registry.manifest(`${name}@${live}`).catch(() => {});
-      const { scorer } = (manifest?.state ?? {}) as { scorer?: { stream?: { id: string } } };
-      return scorer?.stream?.id === this.plan.stream.id ? undefined : live;
+      return runOf.safeParse(manifest?.state).data?.scorer.stream.id === this.plan.stream.id ? undefined : live;
     });
     this.challenge = rival === undefined ? undefined : (this.challenge ?? new Challenge(this.plan));
     return rival !== undefined;
