@@ -1,5 +1,6 @@
 import { requireAddon } from "../core/addon.js";
 import { largest, range, sum } from "../core/arrays.js";
+import { largeArray } from "../core/large-arrays.js";
 import { onThread } from "../core/tape.js";
 import type { Matrix } from "./matrix.js";
 import { rowProducts } from "./row-products.js";
@@ -49,7 +50,7 @@ export class ExactSearch {
     const table: Table = [
       values,
       columns,
-      new Uint8Array(groups * GROUP * 2 * Math.floor(columns / 2)),
+      largeArray(Uint8Array, groups * GROUP * 2 * Math.floor(columns / 2)),
       new Int32Array(groups * GROUP),
       new Float32Array(groups * GROUP),
       new Float32Array(4 * groups),

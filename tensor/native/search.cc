@@ -13,6 +13,7 @@
 #include <cstring>
 
 #include "../../core/native/exports.h"
+#include "../../core/native/prefetch.h"
 #include "kernels.h"
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -28,6 +29,7 @@ constexpr double kLongest = 181;
 constexpr double kLargestRowCode = 127, kLargestQueryCode = 64;
 // Queries that share one pass over the codes.
 constexpr size_t kTogether = 16;
+constexpr size_t kGroupsAhead = 2;
 
 struct Group {
   float scale, error, norm, normFromHere;
@@ -122,44 +124,72 @@ void EncodeVectors(Arguments& in) {
   }
 }
 
-// The products of a group's codes with a query's, each pair of which is there twice. Bit i says that the i-th is above `floor`.
-using Products = uint64_t (*)(const uint8_t* codes, const int8_t* query, size_t pairs, int16_t start, int16_t floor, int16_t* out);
+// One query against one group.
+struct Probe {
+  // Each pair of its codes is there twice.
+  const int8_t* query;
+  int16_t start, floor;
+  // The products with the rows' codes. Bit i says that the i-th is above `floor`.
+  int16_t dots[kGroup];
+  uint64_t above;
+};
 
-uint64_t PlainProducts(const uint8_t* codes, const int8_t* query, size_t pairs, int16_t start, int16_t floor, int16_t* out) {
-  uint16_t sums[kGroup];
-  std::fill_n(sums, kGroup, uint16_t(start));
-  for (size_t pair = 0; pair < pairs; pair++, codes += 2 * kGroup, query += 4) {
-    for (size_t row = 0; row < kGroup; row++) sums[row] = uint16_t(sums[row] + codes[2 * row] * query[0] + codes[2 * row + 1] * query[1]);
+// For one probe or two.
+using Products = void (*)(const uint8_t* codes, size_t pairs, Probe* const* probes, size_t count);
+
+void PlainProducts(const uint8_t* codes, size_t pairs, Probe* const* probes, size_t count) {
+  for (size_t at = 0; at < count; at++) {
+    Probe& probe = *probes[at];
+    uint16_t sums[kGroup];
+    std::fill_n(sums, kGroup, uint16_t(probe.start));
+    for (size_t pair = 0; pair < pairs; pair++) {
+      const uint8_t* rows = codes + 2 * kGroup * pair;
+      const int8_t* query = probe.query + 4 * pair;
+      for (size_t row = 0; row < kGroup; row++) sums[row] = uint16_t(sums[row] + rows[2 * row] * query[0] + rows[2 * row + 1] * query[1]);
+    }
+    probe.above = 0;
+    for (size_t row = 0; row < kGroup; row++) {
+      probe.dots[row] = int16_t(sums[row]);
+      probe.above |= uint64_t(probe.dots[row] > probe.floor) << row;
+    }
   }
-  uint64_t above = 0;
-  for (size_t row = 0; row < kGroup; row++) {
-    out[row] = int16_t(sums[row]);
-    above |= uint64_t(out[row] > floor) << row;
-  }
-  return above;
 }
 
 #if defined(__x86_64__)
-__attribute__((target("avx2"))) uint64_t Avx2Products(const uint8_t* codes, const int8_t* query, size_t pairs, int16_t start, int16_t floor, int16_t* out) {
-  __m256i sums[4];
-  for (auto& sum : sums) sum = _mm256_set1_epi16(start);
-#pragma GCC unroll 2
-  for (size_t pair = 0; pair < pairs; pair++, codes += 2 * kGroup, query += 4) {
-    int32_t twice;
-    std::memcpy(&twice, query, 4);
-    const __m256i own = _mm256_set1_epi32(twice);
-    for (size_t part = 0; part < 4; part++) {
-      sums[part] = _mm256_add_epi16(sums[part], _mm256_maddubs_epi16(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(codes) + part), own));
+template <size_t kCount>
+__attribute__((target("avx2"))) void Avx2Pass(const uint8_t* codes, size_t pairs, Probe* const* probes) {
+  __m256i sums[kCount][4];
+#pragma GCC unroll 8
+  for (size_t at = 0; at < 4 * kCount; at++) sums[at / 4][at % 4] = _mm256_set1_epi16(probes[at / 4]->start);
+#pragma GCC unroll 4
+  for (size_t pair = 0; pair < pairs; pair++, codes += 2 * kGroup) {
+#pragma GCC unroll 8
+    for (size_t at = 0; at < 4 * kCount; at++) {
+      const size_t probe = at % kCount, part = at / kCount;
+      int32_t twice;
+      std::memcpy(&twice, probes[probe]->query + 4 * pair, 4);
+      const __m256i rows = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(codes) + part);
+      sums[probe][part] = _mm256_add_epi16(sums[probe][part], _mm256_maddubs_epi16(rows, _mm256_set1_epi32(twice)));
     }
   }
-  const __m256i floors = _mm256_set1_epi16(floor);
-  uint64_t above = 0;
-  for (size_t part = 0; part < 4; part++) _mm256_storeu_si256(reinterpret_cast<__m256i*>(out) + part, sums[part]);
-  for (size_t half = 0; half < 2; half++) {
-    const __m256i bytes = _mm256_packs_epi16(_mm256_cmpgt_epi16(sums[2 * half], floors), _mm256_cmpgt_epi16(sums[2 * half + 1], floors));
-    above |= uint64_t(uint32_t(_mm256_movemask_epi8(_mm256_permute4x64_epi64(bytes, 0xd8)))) << (32 * half);
+#pragma GCC unroll 2
+  for (size_t at = 0; at < kCount; at++) {
+    Probe& probe = *probes[at];
+    const __m256i floors = _mm256_set1_epi16(probe.floor);
+    probe.above = 0;
+#pragma GCC unroll 2
+    for (size_t half = 0; half < 2; half++) {
+      const __m256i low = sums[at][2 * half], high = sums[at][2 * half + 1];
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(probe.dots) + 2 * half, low);
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(probe.dots) + 2 * half + 1, high);
+      const __m256i bytes = _mm256_packs_epi16(_mm256_cmpgt_epi16(low, floors), _mm256_cmpgt_epi16(high, floors));
+      probe.above |= uint64_t(uint32_t(_mm256_movemask_epi8(_mm256_permute4x64_epi64(bytes, 0xd8)))) << (32 * half);
+    }
   }
-  return above;
+}
+
+void Avx2Products(const uint8_t* codes, size_t pairs, Probe* const* probes, size_t count) {
+  count == 2 ? Avx2Pass<2>(codes, pairs, probes) : Avx2Pass<1>(codes, pairs, probes);
 }
 #endif
 
@@ -172,6 +202,8 @@ Products ChosenProducts() {
 
 class Search {
  public:
+  Probe probe{};
+
   Search(const Table& table, Span<uint8_t> allowed, const float* query, size_t count)
       : table_(table), allowed_(allowed), query_(query), count_(count), last_(query[table.columns - 1]), codes_(4 * table.pairs), limit_(2 * count + kGroup) {
     const size_t width = table.columns - 1;
@@ -183,14 +215,15 @@ class Search {
     scale_ = extent.ScaleFor(width, kLargestQueryCode);
     error_ = Round(query, width, scale_, [&](size_t column, int code) {
                codes_[column / 2 * 4 + column % 2] = codes_[column / 2 * 4 + column % 2 + 2] = int8_t(code);
-               start_ = uint16_t(start_ - 128 * code);
+               // It takes away what the 128 in the rows' codes adds.
+               probe.start = int16_t(uint16_t(probe.start - 128 * code));
              }).error;
     // What a product of floats may lose to rounding, for each unit of its terms' size.
     slack_ = 2e-7 * double(table.columns + 8);
   }
 
-  // Returns whether a later group could still matter.
-  bool Scan(size_t at, Products products) {
+  // Finds what a row of a group must reach. Returns whether that group or a later one could still matter.
+  bool Approach(size_t at) {
     if (isDone_) return false;
     const Group& group = table_.groups[at];
     const float* lasts = table_.lasts + at * kGroup;
@@ -198,19 +231,25 @@ class Search {
     isDone_ = last_ >= 0 && norm_ * group.normFromHere * (1 + slack_) + most + slack_ * std::fabs(most) < floor_;
     if (isDone_) return false;
     const double size = norm_ * group.normFromHere + std::fabs(last_) * std::max(std::fabs(lasts[0]), std::fabs(lasts[kGroup - 1]));
-    const double margin = norm_ * group.error + error_ * group.norm + slack_ * size + 1e-37, unit = double(scale_) * group.scale;
-    const double least = (floor_ - most - margin) / unit - 1;
-    int16_t dots[kGroup];
-    uint64_t above = products(table_.codes + at * table_.pairs * 2 * kGroup, codes_.data(), table_.pairs, int16_t(start_),
-                              int16_t(least > -32768 ? std::min(least, 32767.0) : -32768), dots);
-    for (; above; above &= above - 1) {
+    margin_ = norm_ * group.error + error_ * group.norm + slack_ * size + 1e-37;
+    unit_ = double(scale_) * group.scale;
+    const double least = (floor_ - most - margin_) / unit_ - 1;
+    probe.query = codes_.data();
+    probe.floor = int16_t(least > -32768 ? std::min(least, 32767.0) : -32768);
+    return true;
+  }
+
+  // Takes what `probe` has found in that group.
+  void Collect(size_t at) {
+    if (probe.above == 0) return;
+    const float* lasts = table_.lasts + at * kGroup;
+    for (uint64_t above = probe.above; above; above &= above - 1) {
       const size_t lane = size_t(__builtin_ctzll(above)), row = uint32_t(table_.order[at * kGroup + lane]);
-      const double estimate = unit * dots[lane] + last_ * lasts[lane];
-      if (!(estimate + margin >= floor_) || row >= table_.rows) continue;
-      if (!allowed_.given || (row < allowed_.length && allowed_.values[row])) candidates_.push_back({estimate - margin, estimate + margin, int32_t(row)});
+      const double estimate = unit_ * probe.dots[lane] + last_ * lasts[lane];
+      if (!(estimate + margin_ >= floor_) || row >= table_.rows) continue;
+      if (!allowed_.given || (row < allowed_.length && allowed_.values[row])) candidates_.push_back({estimate - margin_, estimate + margin_, int32_t(row)});
     }
     if (candidates_.size() >= limit_) Prune();
-    return true;
   }
 
   // Best first, and of equals the earlier row. Returns how many there are.
@@ -253,16 +292,39 @@ class Search {
   const size_t count_;
   const double last_;
   std::vector<int8_t> codes_;
-  // Takes away what the 128 in the rows' codes adds.
-  uint16_t start_ = 0;
   float scale_ = 1;
   double norm_ = 0, error_ = 0, slack_ = 0;
+  // For one group: how far an estimate may be off, and what a product of codes counts for.
+  double margin_ = 0, unit_ = 0;
   // At least `count_` rows score this much.
   double floor_ = -INFINITY;
   std::vector<Candidate> candidates_;
   size_t limit_;
   bool isDone_;
 };
+
+// Returns whether a later group could still matter.
+bool ScanGroup(const Table& table, size_t group, std::vector<Search>& searches, Products products) {
+  Search* open[kTogether];
+  Probe* probes[kTogether];
+  size_t count = 0;
+  for (Search& search : searches) {
+    open[count] = &search;
+    probes[count] = &search.probe;
+    count += search.Approach(group);
+  }
+  const size_t bytes = table.pairs * 2 * kGroup, later = std::min(group + kGroupsAhead, table.count - 1);
+  Prefetch(table.order + later * kGroup, kGroup);
+  Prefetch(table.lasts + later * kGroup, kGroup);
+  for (size_t at = 0; at < count; at += 2) {
+    const size_t taken = std::min<size_t>(2, count - at), share = bytes / count;
+    // Each pass asks for its share of a later group, or the first would wait for all of it.
+    if (count > 2) Prefetch(table.codes + later * bytes + at * share, taken * share / 4);
+    products(table.codes + group * bytes, table.pairs, probes + at, taken);
+  }
+  for (size_t at = 0; at < count; at++) open[at]->Collect(group);
+  return count > 0;
+}
 
 // Query i has `counts[i]` places of the result, after those of the others. Those that it cannot fill get -1.
 void SearchVectors(Arguments& in) {
@@ -282,11 +344,7 @@ void SearchVectors(Arguments& in) {
     std::vector<Search> searches;
     searches.reserve(end - first);
     for (size_t at = first; at < end; at++) searches.emplace_back(table, allowed, queries.values + at * table.columns, offsets[at + 1] - offsets[at]);
-    bool goesOn = true;
-    for (size_t group = 0; group < table.count && goesOn; group++) {
-      goesOn = false;
-      for (Search& search : searches) goesOn |= search.Scan(group, products);
-    }
+    for (size_t group = 0; group < table.count && ScanGroup(table, group, searches, products);) group++;
     for (size_t at = first; at < end; at++) std::fill(out + offsets[at] + searches[at - first].Finish(out + offsets[at]), out + offsets[at + 1], -1);
   });
 }
