@@ -21,8 +21,15 @@ interface TapeAddon {
   runTape(words: Float64Array, arrays: TypedArray[]): void;
   runTapeOnThread(words: Float64Array, arrays: TypedArray[]): Promise<void>;
   beginTape(words: Float64Array, arrays: TypedArray[]): void;
+  isTapeDone(): boolean;
   /** It is given the arrays only so that they are kept until then. */
   finishTape(arrays: TypedArray[]): void;
+}
+
+/** Calls that other threads have begun. */
+export interface Begun {
+  isDone(): boolean;
+  finish(): void;
 }
 
 const addon = requireAddon<TapeAddon>() as TapeAddon;
@@ -87,11 +94,11 @@ export class Tape {
   }
 
   /** Has the kernels' other threads begin the calls, if there are any. `finish` joins in, and must come before the next `begin`. */
-  begin(): { finish(): void } | undefined {
+  begin(): Begun | undefined {
     if (this.length === 0) return undefined;
     const [words, arrays] = this.take();
     addon.beginTape(words, arrays);
-    return { finish: () => addon.finishTape(arrays) };
+    return { isDone: addon.isTapeDone, finish: () => addon.finishTape(arrays) };
   }
 
   /** Forgets the calls and the block. */

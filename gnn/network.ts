@@ -133,11 +133,9 @@ export class Network {
     return this.cross !== undefined;
   }
 
-  /** Gives what `compute` does, and does `meanwhile` while its kernels run. Your own code may change its arrays, so its kernels run at once. */
-  async overlap<T>(compute: () => T, meanwhile: () => unknown): Promise<T> {
-    if (this.plan.code === undefined) return overlap(compute, meanwhile);
-    await meanwhile();
-    return compute();
+  /** Gives what `compute` does, and does `meanwhile` while its kernels run. */
+  overlap<T>(compute: () => T, meanwhile: () => unknown): Promise<T> {
+    return overlap(compute, meanwhile, this.plan.code !== undefined);
   }
 
   /** One layer, with its activation: [block's targets, hidden]. */

@@ -108,7 +108,11 @@ function convolveInSteps(inputs: Convolution<tf.Tensor2D>, { csr, rows, heads = 
   const values = affine(sources, weight);
   const sourceScores = affine(sources, scorer(source));
   const targetScores = affine(targets, scorer(target));
-  const attended = attention(edges, { values, sourceScores, targetScores }, kept && ((weights) => tf.mul(weights, kept)));
+  const attended = attention(
+    edges,
+    { values, sourceScores, targetScores },
+    kept && ((weights) => tf.mul(weights, kept)),
+  );
   return affine(targets, self, bias, attended);
 }
 

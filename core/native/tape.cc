@@ -118,6 +118,12 @@ void BeginTape(Arguments& in) {
   BeginErrand(*begun);
 }
 
+napi_value IsTapeDone(Arguments& in) {
+  napi_value result;
+  Check(napi_get_boolean(in.env(), begun && begun->is_done.load(), &result));
+  return result;
+}
+
 void FinishTape(Arguments& in) {
   const napi_env env = in.env();
   Require(begun != nullptr, "no tape has been begun");
@@ -139,7 +145,7 @@ napi_value FunctionNames(Arguments& in) {
 }
 
 const Exports kExports = {{"runTape", Guarded<RunTape>}, {"runTapeOnThread", Guarded<RunTapeOnThread>}, {"beginTape", Guarded<BeginTape>},
-                          {"finishTape", Guarded<FinishTape>}, {"functionNames", Guarded<FunctionNames>}};
+                          {"isTapeDone", Guarded<IsTapeDone>}, {"finishTape", Guarded<FinishTape>}, {"functionNames", Guarded<FunctionNames>}};
 
 }  // namespace
 }  // namespace graphkin

@@ -2,13 +2,15 @@
  * Lets the CPU's other threads run kernels while this one runs JavaScript, as a GPU would. Within `overlap`, native calls
  * are queued, and they run in their order. Whatever needs a tensor's values, or its memory, waits for the queue first.
  */
-import { recordingAddon, Tape } from "../../core/tape.js";
+import { type Begun, recordingAddon, Tape } from "../../core/tape.js";
 import type { Addon } from "./addon.js";
+
+/** Handing calls over costs as much as a small kernel, so it waits for this many. */
+const HANDOVER = 6;
 
 const queued = new Tape();
 let isQueueing = false;
-/** The calls that other threads have begun. */
-let begun: { finish(): void } | undefined;
+let begun: Begun | undefined;
 
 function finishBegun(): void {
   const calls = begun;
@@ -31,7 +33,7 @@ export function keepOrder(): void {
 export function queueingAddon(addon: Addon): Addon {
   type Functions = Record<string, (...args: unknown[]) => void>;
   const later = recordingAddon<Functions>((number, args) => queued.add(number, args));
-  let followsLayer = false;
+  let calls = 0;
   const entries = Object.entries(addon as unknown as Functions).map(([name, now]) => [
     name,
     (...args: unknown[]): void => {
@@ -39,10 +41,14 @@ export function queueingAddon(addon: Addon): Addon {
         now(...args);
         return;
       }
-      // The first layer is most of a forward pass, so what follows it is queued while it runs.
-      if (followsLayer) begun ??= queued.begin();
+      if (calls >= HANDOVER && begun?.isDone() !== false) {
+        finishBegun();
+        begun = queued.begin();
+        calls = 0;
+      }
       later[name](...args);
-      followsLayer = name === "convolve";
+      // One layer is worth a handover by itself.
+      calls += name === "convolve" ? HANDOVER : 1;
     },
   ]);
   return Object.fromEntries(entries);
@@ -50,9 +56,13 @@ export function queueingAddon(addon: Addon): Addon {
 
 /**
  * Gives what `compute` does, and does `meanwhile` while its kernels run. Until then, the arrays that it gave to tensors and
- * to operators must stay as they are. On any other device, the two simply take turns.
+ * to operators must stay as they are. A user's own code may change them, so with that, as on any other device, the two take turns.
  */
-export async function overlap<T>(compute: () => T, meanwhile: () => unknown): Promise<T> {
+export async function overlap<T>(compute: () => T, meanwhile: () => unknown, hasUserCode = false): Promise<T> {
+  if (hasUserCode) {
+    await meanwhile();
+    return compute();
+  }
   let result: T;
   settle();
   isQueueing = true;
@@ -71,6 +81,7 @@ export async function overlap<T>(compute: () => T, meanwhile: () => unknown): Pr
   const failures: unknown[] = [];
   // Another caller may be the one that waits for them, and their failure is not its own.
   begun = calls && {
+    isDone: calls.isDone,
     finish() {
       try {
         calls.finish();

@@ -11,8 +11,11 @@ export const stockKernelCalls = new Map<string, number>();
 
 export const NATIVE_BACKEND = "graphkin-native";
 
-/** The stock kernels that touch no tensor's values. */
 const VALUELESS = new Set(["Identity", "Reshape", "Fill"]);
+
+/** Whether a stock kernel touches no tensor's values. Gradients cast floats to floats, which only renames them. */
+const isValueless = (name: string, { inputs, attrs }: Parameters<tf.KernelFunc>[0]): boolean =>
+  VALUELESS.has(name) || (name === "Cast" && inputs.x?.dtype === attrs?.dtype);
 
 /** Registers a CPU backend, with the addon's kernels if it is given, and returns its name. */
 export function registerCpu(addon: Addon | undefined): string {
@@ -29,7 +32,7 @@ export function registerCpu(addon: Addon | undefined): string {
       const applies = replacement && Object.values(inputs).every(({ dtype }) => dtype === "float32");
       const result = applies ? replacement(call.backend as CpuBackend, inputs, call.attrs as never) : undefined;
       if (!result) stockKernelCalls.set(stock.kernelName, (stockKernelCalls.get(stock.kernelName) ?? 0) + 1);
-      if (!result && !VALUELESS.has(stock.kernelName)) settle();
+      if (!result && !isValueless(stock.kernelName, call)) settle();
       return result ?? stock.kernelFunc(call);
     };
     tf.registerKernel({ ...stock, backendName, kernelFunc });

@@ -4,7 +4,6 @@ import * as tf from "@tensorflow/tfjs-core";
 import { sum } from "../../core/arrays.js";
 import { type Addon, BINARY, UNARY } from "./addon.js";
 import type { KernelMemory } from "./backend.js";
-import { settle } from "./queue.js";
 
 type Inputs = Record<string, tf.TensorInfo>;
 export type Replacement = (
@@ -12,6 +11,9 @@ export type Replacement = (
   inputs: Inputs,
   attrs: never,
 ) => tf.TensorInfo | tf.TensorInfo[] | undefined;
+
+const MULTIPLY = BINARY.indexOf("Multiply");
+const ONE = Float32Array.of(1);
 
 const sizeOf = (shape: readonly number[]): number => shape.reduce((size, length) => size * length, 1);
 
@@ -149,9 +151,11 @@ export function stockReplacements(addon: Addon): Record<string, Replacement> {
       const axis = onlyAxis(paddings.map(([before, after]) => before + after > 0));
       if (axis === undefined) return undefined;
       const shape = x.shape.map((length, at) => paddings[at][0] + length + paddings[at][1]);
-      // The fill is not queued, and a queued call may still read or write this buffer.
-      settle();
-      return cpu.output(shape, (out) => paste(cpu, x, axis, paddings[axis][0], shape[axis], out.fill(constantValue)));
+      return cpu.output(shape, (out) => {
+        // A kernel fills it, since a queued call may still read or write this buffer.
+        addon.binary(MULTIPLY, 1, out.length, Float32Array.of(constantValue), 1, 1, ONE, 1, 1, 0, out);
+        paste(cpu, x, axis, paddings[axis][0], shape[axis], out);
+      });
     },
   };
 }

@@ -23,6 +23,25 @@ describe.runIf(loadAddon()).each([1, 3, 6])("with %i threads", (threads) => {
     }
   });
 
+  test("a long chain that is handed over in parts, and reuses its buffers, has the same bits", async () => {
+    await useDevice({ device: "cpu", threads });
+    const x = tf.tensor2d(randomValues([[300, 64]])[0], [300, 64]);
+    const link = (rows) =>
+      tf.pad(
+        tf.slice(tf.add(tf.mul(rows, 0.5), x), [0, 1]),
+        [
+          [0, 0],
+          [0, 1],
+        ],
+        3,
+      );
+    const chain = (rows) => Array.from({ length: 60 }).reduce((last) => tf.tidy(() => link(last)), rows);
+    const compute = () => tf.tidy(() => [chain(x), tf.grad((rows) => tf.sum(tf.square(chain(rows))))(x)]);
+    const expected = compute().map((tensor) => tensor.arraySync());
+    expect(expected[0][0].at(-1)).toBe(3);
+    expect((await overlap(compute, setImmediate)).map((tensor) => tensor.arraySync())).toEqual(expected);
+  });
+
   test("a queued kernel's failure goes to its own caller, and leaves the device usable", async () => {
     await useDevice({ device: "cpu", threads });
     const x = tf.tensor2d([[1], [2]]);

@@ -2,11 +2,13 @@ import * as tf from "@tensorflow/tfjs-core";
 import { mean } from "../../../core/arrays.js";
 import type { LearningPoint } from "../../../core/progress.js";
 import { Random } from "../../../core/random.js";
+import { readAhead } from "../../../core/read-ahead.js";
 import { nodeType } from "../../../core/schema.js";
 import { Towers, type TowersState } from "../../../gnn/towers/towers.js";
 import type { TrainingDataset } from "../../../gnn/training-dataset.js";
 import type { Cut } from "../../../sampling/sample-spec.js";
-import { Adam } from "../../../training/adam.js";
+import { overlap } from "../../../tensor/cpu/queue.js";
+import { Adam, type SharedBatch } from "../../../training/adam.js";
 import { rowsToRun } from "../../../training/distributed/all-reduce.js";
 import { mustBeFinite } from "../../../training/divergence.js";
 import { fieldsOf, type Resumable } from "../../../training/run.js";
@@ -163,22 +165,23 @@ export class TowerTrainer {
         yield { roots, seed: whole.seed, whole };
       }
     }
+    const hasUserCode = runner.towers.plan.module !== undefined;
     const losses: tf.Scalar[] = [];
     try {
-      for await (const [{ whole }, walked] of runner.walkAll(sharded())) {
+      for await (const [[{ whole }, walked], walkNext] of readAhead(runner.walkAll(sharded()))) {
         const done = (start + losses.length) / total;
         optimizer.learningRate = share * rate * (1 - (1 - RATE.last) * done);
-        const loss = await runner.feed(walked, (embed) =>
+        const step = (forward: SharedBatch["forward"]): Promise<tf.Scalar> =>
           optimizer.distributedStep(team, {
             shards: whole.roots.map(({ nodes }) => team.shard(nodes.length)),
-            forward: embed,
+            forward,
             loss: ([users, items]) => {
               const [all, edges] = this.objective.apply(users, items, whole, new Random(whole.seed));
               losses.push(tf.keep(tf.clone(edges)));
               return all;
             },
-          }),
-        );
+          });
+        const loss = await runner.feed(walked, (embed) => overlap(() => step(embed), walkNext, hasUserCode));
         loss.dispose();
       }
       const values = await Promise.all(losses.map(async (loss) => (await loss.data())[0]));
