@@ -45,7 +45,9 @@ export function launchedWorkers(): number {
 /** The addon's path. It links to this machine's MPI, so it is built here, when it is first needed. */
 export function buildMpi(): string {
   try {
-    return buildAddon("--mpi");
+    // The workers that this process starts inherit the path, and so need not check the build again.
+    process.env.GRAPHKIN_MPI_ADDON ??= buildAddon("--mpi");
+    return process.env.GRAPHKIN_MPI_ADDON;
   } catch (error) {
     throw new GraphkinError(
       "unavailable",
