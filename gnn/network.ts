@@ -154,11 +154,7 @@ export class Network {
     const { model, inputDropout, dropout } = this.plan;
     const thins = at === 0 && inputDropout > 0 && pass.isTraining;
     const output = thins
-      ? this.layers[at].apply(
-          { ...block, rows: undefined },
-          pass.dropout(sourceRows(block, sources), inputDropout),
-          pass,
-        )
+      ? this.layers[at].apply({ ...block, rows: undefined }, pass.dropout(sources, inputDropout, block.rows), pass)
       : this.layers[at].apply(block, sources, pass);
     if (model === "linear") return output;
     return pass.dropout(

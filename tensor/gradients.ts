@@ -51,11 +51,20 @@ defineGradient("Spmm", { inputs: ["x", "weights"], output: false }, (grad, [x, w
   weights: () => runKernel("EdgeDot", { targets: grad, sources: x }, { csr, heads: weights.shape[1] }),
 }));
 
+/** Each row's gradient is the sum of those of its copies. */
+const ofCopies = (grad: tf.Tensor2D, rows: Int32Array, x: tf.Tensor2D, places?: () => Csr): tf.Tensor2D =>
+  runKernel(
+    "SegmentSum",
+    { x: grad },
+    { csr: places?.() ?? Csr.picking(rows, x.shape[0]).transposed.csr, mean: false },
+  );
+
 defineGradient("GatherRows", { inputs: ["x"], output: false }, (grad, [x], { rows, places }) => ({
-  x: () => {
-    const csr = places?.() ?? Csr.picking(rows, x.shape[0]).transposed.csr;
-    return runKernel("SegmentSum", { x: grad }, { csr, mean: false });
-  },
+  x: () => ofCopies(grad, rows, x, places),
+}));
+
+defineGradient("GatherDropout", { inputs: ["x"], output: false }, (grad, [x], { rows, ...options }) => ({
+  x: () => ofCopies(runKernel("Dropout", { x: grad }, options), rows, x),
 }));
 
 defineGradient("EdgeDot", { inputs: ["targets", "sources"], output: false }, (grad, [targets, sources], { csr }) => ({

@@ -49,6 +49,13 @@ export interface ConvolutionOptions {
  */
 export type TracedConvolution<T> = Convolution<T> & { trace?: T };
 
+export interface DropoutOptions {
+  names?: Int32Array;
+  key: number;
+  threshold: number;
+  scale: number;
+}
+
 /** For each kernel: its tensors, and then its other arguments. */
 export interface Contract<T> {
   /** (x·weight + bias) + plus, with the bits of those three steps. */
@@ -80,7 +87,9 @@ export interface Contract<T> {
   /** Row r is the sum of `amounts[column]`, or of 1, in the places where `other[column]` equals `own[r]`. */
   MatchSum: [{ own: T; other: T; amounts?: T }, { csr: Csr }];
   /** Drops element i where `mix(key, i)`, unsigned, is below the threshold, and scales the others. */
-  Dropout: [{ x: T }, { names?: Int32Array; key: number; threshold: number; scale: number }];
+  Dropout: [{ x: T }, DropoutOptions];
+  /** `GatherRows` and then `Dropout`, in one pass. */
+  GatherDropout: [{ x: T }, DropoutOptions & { rows: Int32Array }];
   Activation: [{ x: T }, { kind: ActivationKind; alpha: number }];
   ActivationGrad: [{ grad: T; output: T }, { kind: ActivationKind; alpha: number }];
   /** Changes `weights` and `moments` in place, and returns no tensor. */

@@ -135,11 +135,21 @@ export function convolve(inputs: Convolution<tf.Tensor2D>, options: ConvolutionO
 
 /**
  * Zeroes a share `rate` of `x` and scales up the rest. The same key drops the same elements on every device. With
- * `names`, one for each row, a row loses the same elements whichever rows are beside it.
+ * `names`, one for each row, a row loses the same elements whichever rows are beside it. With `rows`, it first gathers those.
  */
-export function dropout(x: tf.Tensor2D, rate: number, key: number, names?: Int32Array): tf.Tensor2D {
-  if (rate === 0 || x.size === 0) return x;
+export function dropout(
+  table: tf.Tensor2D,
+  rate: number,
+  key: number,
+  names?: Int32Array,
+  rows?: Int32Array,
+): tf.Tensor2D {
   const options = { names, key: key >>> 0, threshold: Math.floor(rate * 2 ** 32), scale: 1 / (1 - rate) };
+  const drops = rate > 0 && table.size > 0;
+  if (drops && rows && hasKernel("GatherDropout"))
+    return runKernel("GatherDropout", { x: table }, { ...options, rows });
+  const x = rows ? gatherRows(table, rows) : table;
+  if (!drops || x.size === 0) return x;
   return hasKernel("Dropout")
     ? runKernel("Dropout", { x }, options)
     : portable.dropout(x, options.key, options.threshold, options.scale, names);

@@ -16,7 +16,8 @@ export interface UsedRows {
 /** What differs between a training step and scoring, as a model's code meets it. */
 export interface Pass {
   readonly isTraining: boolean;
-  dropout(x: tf.Tensor2D, rate: number): tf.Tensor2D;
+  /** With `rows`, of those rows of `x`. */
+  dropout(x: tf.Tensor2D, rate: number, rows?: Int32Array): tf.Tensor2D;
   /** This pass, for rows that stand for `names`, or the first of them. Dropout then treats a row alike in any shard of a batch. */
   about(names: Int32Array): Pass;
   /** Some distinct rows of an embedding table. Read a table once in a pass. */
@@ -25,7 +26,7 @@ export interface Pass {
 
 export const scoring: Pass = {
   isTraining: false,
-  dropout: (x) => x,
+  dropout: (x, _, rows) => (rows ? gatherRows(x, rows) : x),
   about: () => scoring,
   rows: (table, rows) => gatherRows(table.value, rows),
 };
@@ -36,9 +37,10 @@ export function trainingPass(key: number, onRows: (used: UsedRows) => void): Pas
   const about = (names?: Int32Array): Pass => ({
     isTraining: true,
     about,
-    dropout(x, rate) {
-      const named = names && x.shape[0] <= names.length ? names.subarray(0, x.shape[0]) : undefined;
-      return dropout(x, rate, mix(key, masks++), named);
+    dropout(x, rate, rows) {
+      const count = rows?.length ?? x.shape[0];
+      const named = names && count <= names.length ? names.subarray(0, count) : undefined;
+      return dropout(x, rate, mix(key, masks++), named, rows);
     },
     rows(table, rows) {
       const values = gatherRows(table.value, rows);

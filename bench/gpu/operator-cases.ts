@@ -92,6 +92,8 @@ export function operatorCases({
     "convolve, by thinned attention, with ELU": [layer, convolving({ heads, rows: picks, activation: "elu" }, 0.3)],
     affine: [[targets, [width, columns], [1, columns], [rows, columns]], operators.affine],
     dropout: [[targets], (x) => operators.dropout(x, 0.3, -77)],
+    "dropout, of some rows": [[sources], (x) => operators.dropout(x, 0.3, 9, undefined, csr.indexes)],
+    "dropout, of some named rows": [[sources], (x) => operators.dropout(x, 0.3, 9, csr.entryRows, csr.indexes)],
     relu: [[targets], operators.relu],
     elu: [[targets], operators.elu],
     matMul: [[targets, [width, columns]], (a, b) => tf.matMul(a, b)],

@@ -149,7 +149,16 @@ export interface Addon {
     points: Int32Array,
   ): void;
   wantHugePages(words: Int32Array): void;
-  dropout(x: Floats, names: Int32Array | undefined, key: number, threshold: number, scale: number, out: Floats): void;
+  dropout(
+    x: Floats,
+    picks: Int32Array | undefined,
+    names: Int32Array | undefined,
+    width: number,
+    key: number,
+    threshold: number,
+    scale: number,
+    out: Floats,
+  ): void;
   adam(
     grad: Floats,
     picks: Int32Array | undefined,

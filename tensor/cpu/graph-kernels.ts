@@ -1,5 +1,5 @@
 import type { TensorInfo } from "@tensorflow/tfjs-core";
-import type { ConvolutionOptions, DeviceKernels, TracedConvolution } from "../kernel-contract.js";
+import type { ConvolutionOptions, DeviceKernels, DropoutOptions, TracedConvolution } from "../kernel-contract.js";
 import { type Addon, BINARY, type ConvolutionArguments, UNARY } from "./addon.js";
 import type { KernelMemory } from "./backend.js";
 
@@ -37,6 +37,18 @@ export function graphKernels(addon: Addon): DeviceKernels<KernelMemory> {
     cpu.output([options.csr.rows, inputs.weight.shape[1]], (out) =>
       addon.convolve(...convolutionArguments(cpu, inputs, options), out),
     );
+  const dropout = (
+    cpu: KernelMemory,
+    { x }: { x: TensorInfo },
+    options: DropoutOptions & { rows?: Int32Array },
+  ): TensorInfo => {
+    const { rows, names, key, threshold, scale } = options;
+    const width = x.shape.slice(1).reduce((size, length) => size * length, 1);
+    return cpu.output(rows ? [rows.length, width] : x.shape, (out) =>
+      addon.dropout(cpu.floats(x), rows, names, width, key, threshold, scale, out),
+    );
+  };
+
   return {
     Affine(cpu, { x, weight, bias, plus }) {
       const [m, k] = x.shape;
@@ -128,8 +140,8 @@ export function graphKernels(addon: Addon): DeviceKernels<KernelMemory> {
           out,
         ),
       ),
-    Dropout: (cpu, { x }, { names, key, threshold, scale }) =>
-      cpu.output(x.shape, (out) => addon.dropout(cpu.floats(x), names, key, threshold, scale, out)),
+    Dropout: dropout,
+    GatherDropout: dropout,
     Activation: (cpu, { x }, { kind, alpha }) =>
       cpu.output(x.shape, (out) => addon.unary(UNARY.indexOf(kind), cpu.floats(x), alpha, out)),
     ActivationGrad: (cpu, { grad, output }, { kind, alpha }) =>

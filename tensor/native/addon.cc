@@ -201,12 +201,11 @@ void Copy(Arguments& in) {
 
 void Dropout(Arguments& in) {
   const auto x = in.Floats();
-  const auto names = in.Indexes(true);
-  const size_t width = names.length > 0 ? x.length / names.length : 1;
-  Require(!names.given || (width > 0 && names.length * width == x.length), "expected a name for each row");
+  const auto picks = in.Indexes(true), names = in.Indexes(true);
+  const size_t width = in.Size(), rows = picks.given ? picks.length : x.Rows(width);
   const auto key = uint32_t(in.Size(4294967296.0)), threshold = uint32_t(in.Size(4294967296.0));
   const float scale = float(in.Number());
-  Run().dropout(x.values, in.Output().Exactly(x.length), x.length, names.values, width, key, threshold, scale);
+  Run().dropout(x.values, Arguments::Below(picks, x.Rows(width)), names.Exactly(rows), in.Output().Exactly(rows, width), rows, width, key, threshold, scale);
 }
 
 void Adam(Arguments& in) {

@@ -121,19 +121,22 @@ INLINE BitVec Scramble(BitVec x) {
 }
 
 // Drops element i where mix(key, i) is below the threshold, and scales the others. With `names`, a row's elements are
-// counted as if it were the row of that number.
-void Dropout(const float* x, float* out, size_t count, const int32_t* names, size_t width, uint32_t key, uint32_t threshold, float scale) {
-  const auto run = [=](size_t begin, size_t end, uint32_t first) {
+// counted as if it were the row of that number. With `picks`, the rows are those of `x` that it names.
+void Dropout(const float* x, const int32_t* picks, const int32_t* names, float* out, size_t rows, size_t width, uint32_t key, uint32_t threshold, float scale) {
+  const auto run = [=](const float* from, float* to, size_t count, uint32_t first) {
     BitVec counters;
     for (size_t lane = 0; lane < kLanes; lane++) counters[lane] = first + uint32_t(lane);
-    for (size_t at = begin; at < end; at += kLanes, counters += uint32_t(kLanes)) {
+    for (size_t at = 0; at < count; at += kLanes, counters += uint32_t(kLanes)) {
       const BitVec bits = Scramble(Scramble(counters ^ 0x9e3779b9u) + key);
-      Store(out + at, Select(bits < threshold, Vec{}, Load(x + at, end - at) * scale), end - at);
+      Store(to + at, Select(bits < threshold, Vec{}, Load(from + at, count - at) * scale), count - at);
     }
   };
-  if (!names) return ParallelRanges(count, 2, [=](size_t begin, size_t end) { run(begin, end, uint32_t(begin)); });
-  ParallelRanges(count / width, 2 * width, [=](size_t begin, size_t end) {
-    for (size_t row = begin; row < end; row++) run(row * width, (row + 1) * width, uint32_t(names[row]) * uint32_t(width));
+  if (!names && !picks) return ParallelRanges(rows * width, 2, [=](size_t begin, size_t end) { run(x + begin, out + begin, end - begin, uint32_t(begin)); });
+  ParallelRanges(rows, 2 * width, [=](size_t begin, size_t end) {
+    for (size_t row = begin; row < end; row++) {
+      if (picks && row + 8 < end) Prefetch(x + size_t(picks[row + 8]) * width, width);
+      run(x + (picks ? size_t(picks[row]) : row) * width, out + row * width, width, (names ? uint32_t(names[row]) : uint32_t(row)) * uint32_t(width));
+    }
   });
 }
 

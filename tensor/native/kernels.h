@@ -71,7 +71,7 @@ struct Kernels {
   void (*binary)(Binary op, Strided a, Strided b, float* out, size_t rows, size_t columns, float alpha);
   void (*sum)(const float* x, float* out, size_t outer, size_t middle, size_t inner);
   void (*copy)(const float* from, size_t from_row, const int32_t* picks, float* to, size_t to_row, size_t rows, size_t columns);
-  void (*dropout)(const float* x, float* out, size_t count, const int32_t* names, size_t width, uint32_t key, uint32_t threshold, float scale);
+  void (*dropout)(const float* x, const int32_t* picks, const int32_t* names, float* out, size_t rows, size_t width, uint32_t key, uint32_t threshold, float scale);
   void (*adam)(float* weights, float* moments, const float* grad, const int32_t* picks, size_t rows, size_t width, AdamStep step);
   void (*histogram)(const uint8_t* bins, size_t columns, const int32_t* rows, size_t count, const float* gradients, const float* curvatures, double* out);
 };
