@@ -29,7 +29,7 @@ interface SearchAddon {
   ): void;
 }
 
-const GROUP = 64;
+const GROUP = 256;
 /** A scan of fewer codes than this, over all its queries, is over before a thread would have answered. */
 const THREAD_CODES = 4_000_000;
 const NO_FILTER = new Uint8Array(0);

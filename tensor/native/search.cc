@@ -5,10 +5,10 @@
 // q = t·q' + f for whole-number codes x' and q', the product q·x + c·b is within |q|·|e| + |f|·|s·x'| of s·t·(q'·x') + c·b.
 // Rows are in the order of b, the largest first, so the scan ends once |q|·|x| + c·b cannot reach the k-th best.
 //
-//     codes    for each group of 64 rows, for each pair of columns, for each row: two codes, plus 128
+//     codes    for each block of 64 rows, for each pair of columns, for each row: two codes, plus 128
 //     order    each place's row. Rows that are not finite are left out, and the places after the last have -1
 //     lasts    each place's b
-//     groups   for each group: s; the largest |e|; the largest |s·x'|; and the largest |x| from this group on
+//     groups   for each group of four blocks: s; the largest |e|; the largest |s·x'|; and the largest |x| from this group on
 #include <algorithm>
 #include <cstring>
 
@@ -22,14 +22,14 @@
 namespace graphkin {
 namespace {
 
-constexpr size_t kGroup = 64;
+constexpr size_t kBlock = 64, kGroup = 4 * kBlock;
 // Codes are no longer than this, so the product of two fits in 16 bits. Sums may wrap around on the way to it.
 constexpr double kLongest = 181;
 // A query's codes are at most 64, so that two products with a row's 255 do not saturate.
 constexpr double kLargestRowCode = 127, kLargestQueryCode = 64;
 // Queries that share one pass over the codes.
-constexpr size_t kTogether = 16;
-constexpr size_t kGroupsAhead = 2;
+constexpr size_t kTogether = 32;
+constexpr size_t kBlocksAhead = 2;
 
 struct Group {
   float scale, error, norm, normFromHere;
@@ -114,8 +114,8 @@ void EncodeVectors(Arguments& in) {
     normFromHere = std::max(normFromHere, float(extent.norm));
     Group group{extent.ScaleFor(width, kLargestRowCode), 0, 0, normFromHere};
     for (size_t place = first; place < end; place++) {
-      uint8_t* codes = table.codes + 2 * (first * table.pairs + place - first);
-      const auto put = [=](size_t column, int code) { codes[column / 2 * 2 * kGroup + column % 2] = uint8_t(code + 128); };
+      uint8_t* codes = table.codes + 2 * ((place - place % kBlock) * table.pairs + place % kBlock);
+      const auto put = [=](size_t column, int code) { codes[column / 2 * 2 * kBlock + column % 2] = uint8_t(code + 128); };
       const Rounding rounding = Round(table.Row(sorted[place].second), width, group.scale, put);
       group.error = std::max(group.error, float(rounding.error));
       group.norm = std::max(group.norm, float(rounding.norm));
@@ -124,13 +124,13 @@ void EncodeVectors(Arguments& in) {
   }
 }
 
-// One query against one group.
+// One query against one block.
 struct Probe {
   // Each pair of its codes is there twice.
   const int8_t* query;
   int16_t start, floor;
   // The products with the rows' codes. Bit i says that the i-th is above `floor`.
-  int16_t dots[kGroup];
+  int16_t dots[kBlock];
   uint64_t above;
 };
 
@@ -140,15 +140,15 @@ using Products = void (*)(const uint8_t* codes, size_t pairs, Probe* const* prob
 void PlainProducts(const uint8_t* codes, size_t pairs, Probe* const* probes, size_t count) {
   for (size_t at = 0; at < count; at++) {
     Probe& probe = *probes[at];
-    uint16_t sums[kGroup];
-    std::fill_n(sums, kGroup, uint16_t(probe.start));
+    uint16_t sums[kBlock];
+    std::fill_n(sums, kBlock, uint16_t(probe.start));
     for (size_t pair = 0; pair < pairs; pair++) {
-      const uint8_t* rows = codes + 2 * kGroup * pair;
+      const uint8_t* rows = codes + 2 * kBlock * pair;
       const int8_t* query = probe.query + 4 * pair;
-      for (size_t row = 0; row < kGroup; row++) sums[row] = uint16_t(sums[row] + rows[2 * row] * query[0] + rows[2 * row + 1] * query[1]);
+      for (size_t row = 0; row < kBlock; row++) sums[row] = uint16_t(sums[row] + rows[2 * row] * query[0] + rows[2 * row + 1] * query[1]);
     }
     probe.above = 0;
-    for (size_t row = 0; row < kGroup; row++) {
+    for (size_t row = 0; row < kBlock; row++) {
       probe.dots[row] = int16_t(sums[row]);
       probe.above |= uint64_t(probe.dots[row] > probe.floor) << row;
     }
@@ -162,7 +162,7 @@ __attribute__((target("avx2"))) void Avx2Pass(const uint8_t* codes, size_t pairs
 #pragma GCC unroll 8
   for (size_t at = 0; at < 4 * kCount; at++) sums[at / 4][at % 4] = _mm256_set1_epi16(probes[at / 4]->start);
 #pragma GCC unroll 4
-  for (size_t pair = 0; pair < pairs; pair++, codes += 2 * kGroup) {
+  for (size_t pair = 0; pair < pairs; pair++, codes += 2 * kBlock) {
 #pragma GCC unroll 8
     for (size_t at = 0; at < 4 * kCount; at++) {
       const size_t probe = at % kCount, part = at / kCount;
@@ -205,7 +205,7 @@ class Search {
   Probe probe{};
 
   Search(const Table& table, Span<uint8_t> allowed, const float* query, size_t count)
-      : table_(table), allowed_(allowed), query_(query), count_(count), last_(query[table.columns - 1]), codes_(4 * table.pairs), limit_(2 * count + kGroup) {
+      : table_(table), allowed_(allowed), query_(query), count_(count), last_(query[table.columns - 1]), codes_(4 * table.pairs), limit_(2 * count + kBlock) {
     const size_t width = table.columns - 1;
     isDone_ = count == 0 || !IsFinite(query, table.columns);
     if (isDone_) return;
@@ -239,12 +239,12 @@ class Search {
     return true;
   }
 
-  // Takes what `probe` has found in that group.
+  // Takes what `probe` has found in a block of that group.
   void Collect(size_t at) {
     if (probe.above == 0) return;
-    const float* lasts = table_.lasts + at * kGroup;
+    const float* lasts = table_.lasts + at * kBlock;
     for (uint64_t above = probe.above; above; above &= above - 1) {
-      const size_t lane = size_t(__builtin_ctzll(above)), row = uint32_t(table_.order[at * kGroup + lane]);
+      const size_t lane = size_t(__builtin_ctzll(above)), row = uint32_t(table_.order[at * kBlock + lane]);
       const double estimate = unit_ * probe.dots[lane] + last_ * lasts[lane];
       if (!(estimate + margin_ >= floor_) || row >= table_.rows) continue;
       if (!allowed_.given || (row < allowed_.length && allowed_.values[row])) candidates_.push_back({estimate - margin_, estimate + margin_, int32_t(row)});
@@ -283,7 +283,7 @@ class Search {
     std::nth_element(candidates_.begin(), last, candidates_.end(), [](const Candidate& a, const Candidate& b) { return a.lower > b.lower; });
     floor_ = std::max(floor_, last->lower);
     candidates_.erase(std::remove_if(last + 1, candidates_.end(), [&](const Candidate& each) { return each.upper < floor_; }), candidates_.end());
-    limit_ = 2 * candidates_.size() + kGroup;
+    limit_ = 2 * candidates_.size() + kBlock;
   }
 
   const Table& table_;
@@ -313,16 +313,19 @@ bool ScanGroup(const Table& table, size_t group, std::vector<Search>& searches, 
     probes[count] = &search.probe;
     count += search.Approach(group);
   }
-  const size_t bytes = table.pairs * 2 * kGroup, later = std::min(group + kGroupsAhead, table.count - 1);
-  Prefetch(table.order + later * kGroup, kGroup);
-  Prefetch(table.lasts + later * kGroup, kGroup);
-  for (size_t at = 0; at < count; at += 2) {
-    const size_t taken = std::min<size_t>(2, count - at), share = bytes / count;
-    // Each pass asks for its share of a later group, or the first would wait for all of it.
-    if (count > 2) Prefetch(table.codes + later * bytes + at * share, taken * share / 4);
-    products(table.codes + group * bytes, table.pairs, probes + at, taken);
+  const size_t bytes = table.pairs * 2 * kBlock, blocks = kGroup / kBlock, share = bytes / std::max<size_t>(1, count);
+  for (size_t block = group * blocks; block < (group + 1) * blocks; block++) {
+    const size_t later = std::min(block + kBlocksAhead, table.count * blocks - 1);
+    Prefetch(table.order + later * kBlock, kBlock);
+    Prefetch(table.lasts + later * kBlock, kBlock);
+    for (size_t at = 0; at < count; at += 2) {
+      const size_t taken = std::min<size_t>(2, count - at);
+      // Each pass asks for its share of a later block, or the first would wait for all of it.
+      if (count > 2) Prefetch(table.codes + later * bytes + at * share, taken * share / 4);
+      products(table.codes + block * bytes, table.pairs, probes + at, taken);
+    }
+    for (size_t at = 0; at < count; at++) open[at]->Collect(block);
   }
-  for (size_t at = 0; at < count; at++) open[at]->Collect(group);
   return count > 0;
 }
 

@@ -162,11 +162,11 @@ test.each(addon?.instructionSets().map((name, at) => [name, at]) ?? [])(
           );
         const vectors = shaped(noise(rows, columns, seed), (x) => bias * form(x));
         if (rows > 64) vectors.row(7).fill(Number.NaN);
-        const queries = shaped(noise(18, columns, seed + 1), () => last);
+        const queries = shaped(noise(35, columns, seed + 1), () => last);
         const search = await ExactSearch.of(vectors);
-        const found = await search.topOfEach(queries, new Int32Array(18).fill(count));
+        const found = await search.topOfEach(queries, new Int32Array(35).fill(count));
         const allowed = Uint8Array.from(noise(rows - 1, 1, seed + 2).values, (x) => Number(x > 0.5));
-        for (const row of [0, 17]) {
+        for (const row of [0, 17, 34]) {
           const products = rowProducts(queries.row(row), vectors, range(0, rows));
           expect(found[row].join()).toBe(largest(products, count).join());
           const passing = products.map((value, at) => (allowed[at] ? value : Number.NaN));
