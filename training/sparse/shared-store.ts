@@ -2,7 +2,7 @@
  * Sparse parameters that workers share. A worker reads some entries into a `MemoryStore`, which does the work, and writes
  * back what changed by compare-and-set. Where another worker came first, it does the work again on the newer entries.
  *
- * A key's shard is set by its bits, and its value is as `MemoryStore.entries` has it. The hash `meta` has `clock` and `id`.
+ * A key's value is as `MemoryStore.entries` has it. The hash `meta` has `clock` and `id`.
  */
 import { batches, concatenate } from "../../core/arrays.js";
 import { GraphkinError } from "../../core/errors.js";
@@ -52,7 +52,7 @@ export class SharedStore implements SparseStore {
   }
 
   async pull(keys: Int32Array): Promise<SparseRows> {
-    const [clock, rows] = await Promise.all([this.clock(), this.read(bytesOf(keys))]);
+    const [clock, rows] = await Promise.all([this.clock(), this.space.read(bytesOf(keys))]);
     const pulled = this.storeOf(keys, rows, clock).pull(keys);
     this.lastPulled.set(pulled, rows);
     return pulled;
@@ -62,7 +62,7 @@ export class SharedStore implements SparseStore {
     if (!isSound(gradients)) return false;
     const { samples } = gradients;
     const clock = await this.space.tables.add("meta", "clock", samples);
-    const rows = this.lastPulled.get(pulled) ?? (await this.read(bytesOf(pulled.keys)));
+    const rows = this.lastPulled.get(pulled) ?? (await this.space.read(bytesOf(pulled.keys)));
     await this.revise(rows, clock, (store, keys, places) => {
       const late = compensated(pulled, gradients, places, store.pull(keys));
       store.push(late.pulled, { ...late.gradients, samples: 0 });
@@ -106,7 +106,7 @@ export class SharedStore implements SparseStore {
   async forget(keys: Int32Array): Promise<number> {
     let found = 0;
     for (const [batch] of batches(keys, 2 * FORGET_BATCH)) {
-      const rows = await this.read(bytesOf(batch));
+      const rows = await this.space.read(bytesOf(batch));
       const { changed } = await this.revise(rows, 0, (store, own) => store.forget(own));
       found += changed.length;
     }
@@ -138,74 +138,41 @@ export class SharedStore implements SparseStore {
     const changed: Row[] = [];
     for (let places = [...given.keys()]; places.length > 0; ) {
       const rows = places.map((place) => settled[place]);
-      const outcomes = await this.attempt(rows, clock, (store, keys) => work(store, keys, places));
-      for (const [at, isMade] of outcomes.entries()) if (isMade) changed.push(rows[at]);
-      places = places.filter((_, at) => outcomes[at] === false);
-      const newer = await this.read(places.map((place) => settled[place].key));
+      const changes = this.changesOf(rows, clock, work, places);
+      const isMade = await this.space.swap(changes);
+      places = [];
+      for (const [at, { place }] of changes.entries())
+        if (isMade[at]) changed.push(settled[place]);
+        else places.push(place);
+      const newer = await this.space.read(places.map((place) => settled[place].key));
       for (const [at, place] of places.entries()) settled[place] = newer[at];
     }
     return { settled, changed };
   }
 
-  /** For each row that the work changes, whether that was written. */
-  private attempt(
-    rows: readonly Row[],
+  /** What the work does to some rows. */
+  private changesOf(
+    rows: Row[],
     clock: number,
-    work: (store: MemoryStore, keys: Int32Array) => void,
-  ): Promise<(boolean | undefined)[]> {
+    work: Work,
+    places = [...rows.keys()],
+  ): (RowChange & { place: number })[] {
     const keys = keysOf(rows);
     const store = this.storeOf(keys, rows, clock);
-    work(store, keys);
+    work(store, keys, places);
     const noted = new Set(new BigInt64Array(store.state.removed.buffer));
-    const changes = store.entries(keys).map((value, at): RowChange | undefined => {
+    return store.entries(keys).flatMap((value, at) => {
       const { key, value: before } = rows[at];
-      if (value.equals(before)) return undefined;
-      return { key, before, value, isNoted: noted.size > 0 && noted.has(key.readBigInt64LE()) };
+      return value.equals(before)
+        ? []
+        : { place: places[at], key, before, value, isNoted: noted.size > 0 && noted.has(key.readBigInt64LE()) };
     });
-    return this.byShard(
-      changes,
-      (change) => change?.key,
-      (shard, own) => shard.swap(own as RowChange[]),
-    );
   }
 
   private async evict(shard: RowShard, clock: number): Promise<void> {
     const excess = (await shard.size()) - this.capacity;
     if (excess <= 0) return;
     const drawn = await shard.draw(Math.max(FEWEST_DRAWN, Math.ceil(excess / EVICTED)));
-    await this.attempt(drawn, clock, (store) => store.sweep(EVICTED));
-  }
-
-  private read(keys: Buffer[]): Promise<Row[]> {
-    return this.byShard(
-      keys,
-      (key) => key,
-      (shard, own) => shard.read(own),
-    );
-  }
-
-  /** Gives each shard its items, and returns the results in the items' order. An item with no key has no result. */
-  private async byShard<Item, Result>(
-    items: readonly Item[],
-    keyOf: (item: Item) => Buffer | undefined,
-    call: (shard: RowShard, items: Item[]) => Promise<Result[]>,
-  ): Promise<Result[]> {
-    const { shards } = this.space;
-    const places = shards.map((): number[] => []);
-    for (const [place, item] of items.entries()) {
-      const key = keyOf(item);
-      if (key) places[key[4] % shards.length].push(place);
-    }
-    const results = new Array<Result>(items.length);
-    await Promise.all(
-      places.map(async (own, shard) => {
-        const found = await call(
-          shards[shard],
-          own.map((place) => items[place]),
-        );
-        for (const [at, place] of own.entries()) results[place] = found[at];
-      }),
-    );
-    return results;
+    await shard.swap(this.changesOf(drawn, clock, (store) => store.sweep(EVICTED)));
   }
 }
