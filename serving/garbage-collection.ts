@@ -8,6 +8,7 @@ import type { Addon } from "../tensor/cpu/addon.js";
 /** Milliseconds: for the last requests to let go of a version, and for a collection and its sweep of buffers to end. */
 const SETTLING = 500;
 const COLLECTING = 1000;
+const LISTS_INTERVAL = 10_000;
 
 /**
  * Without it, every 64 MiB of typed arrays bring on a full collection, however much the process holds. V8 complains of
@@ -16,12 +17,18 @@ const COLLECTING = 1000;
 const PROPORTIONAL = "external-memory-accounted-in-global-limit";
 let isProportional = false;
 
-/** For a process that does nothing but serve, since V8's flags are the whole process's. */
+/** For a process that does nothing but answer, since V8's flags are the whole process's. */
 export function tuneCollector(): void {
   // One burst would teach V8 that requests' objects live long, and it would make them in the old generation ever after.
   setFlagsFromString("--no-allocation-site-pretenuring");
   isProportional = process.versions.node.startsWith("24.");
   if (isProportional) setFlagsFromString(`--${PROPORTIONAL}`);
+}
+
+/** For a command that answers for a list of users, and would spend a fifth of its time collecting. What it drops still goes soon. */
+export function tuneCollectorForLists(): void {
+  tuneCollector();
+  if (isProportional) setInterval(freeMemory, LISTS_INTERVAL).unref();
 }
 
 /**
