@@ -1,4 +1,5 @@
 /** Delay-compensated SGD (Zheng et al., 2017): g' = g + λ·g²·(w_now − w_pulled), since g² stands for the curvature. */
+import { pick } from "../../core/arrays.js";
 import type { Gradients, SparseRows } from "./contract.js";
 
 const LAMBDA = 0.5;
@@ -30,8 +31,8 @@ export function compensated(
     gradients: {
       weights,
       vectors,
-      shows: weights.map((_, at) => gradients.shows[places[at]]),
-      clicks: weights.map((_, at) => gradients.clicks[places[at]]),
+      shows: pick(gradients.shows, places),
+      clicks: pick(gradients.clicks, places),
       samples: gradients.samples,
       dense: places.filter((place) => place >= firstDense).length,
     },
