@@ -1,4 +1,5 @@
-import { concatenate, range } from "../../core/arrays.js";
+import { concatenate, pick, range } from "../../core/arrays.js";
+import { Random } from "../../core/random.js";
 import { Network, type NetworkPlan } from "../../gnn/network.js";
 import { NetworkLearner, type TrainingBatch } from "../../gnn/network-learner.js";
 import type { TrainingDataset } from "../../gnn/training-dataset.js";
@@ -50,7 +51,13 @@ export class SeedLearner extends NetworkLearner {
       const seeds = this.random.choose(pool.seeds, this.counts.seeds);
       const negatives = drawNegatives(pool, this.counts.negatives, this.random);
       const { labels, weights } = balanced(Float64Array.from(seeds, weightOf), negatives.length);
-      return { targets: concatenate([seeds, negatives]), loss: (logits) => binaryLoss(logits, labels, weights) };
+      const nodes = concatenate([seeds, negatives]);
+      // Seeds share neighbours, and cost less than others do. Mixed, they give each worker's shard as much work.
+      const order = new Random("shards").places(labels.length, labels.length);
+      return {
+        targets: order.map((at) => nodes[at]),
+        loss: (logits) => binaryLoss(logits, pick(labels, order), pick(weights, order)),
+      };
     });
     return this.train(work);
   }
