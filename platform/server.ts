@@ -21,12 +21,13 @@ import { ServerMetrics } from "../serving/metrics.js";
 import { ModelPool } from "../serving/model-pool.js";
 import { checkScenes, openSceneParts } from "../serving/scene-parts.js";
 import { Registry } from "../training/registry/registry.js";
-import { openAreas } from "./api/areas.js";
+import { apiCalls } from "./api/areas.js";
 import { haveHistory } from "./experiments/history.js";
 import { Traffic } from "./experiments/traffic.js";
 import { ModelUses } from "./model-uses.js";
 import { openConsoleData } from "./queue/console-data.js";
 import { adoptOldData } from "./queue/format-1.js";
+import { JobQueue } from "./queue/queue.js";
 import { DEFAULT_DATA, type Site } from "./queue/site.js";
 import { startUpkeep, type UpkeepIntervals } from "./upkeep/upkeep.js";
 
@@ -169,7 +170,8 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
       closers.add({ close: startUpkeep({ ...places, ...upkeep, metrics: metrics.registry, logger }) });
 
     const dispatcher = new Dispatcher(handlers, access, metrics, maxPending, logger);
-    const gather = (): Promise<string> => options.gatherMetrics?.(metrics.registry) ?? metrics.registry.metrics();
+    const gatherMetrics = (): Promise<string> =>
+      options.gatherMetrics?.(metrics.registry) ?? metrics.registry.metrics();
     const kept = closers.add(await openConsoleData(places));
     await adoptOldData(data, kept).catch((error: unknown) =>
       logger?.warn(
@@ -177,22 +179,11 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
         "the jobs and uploads in the data directory could not be moved into the store",
       ),
     );
-    const site = {
-      store,
-      pool,
-      registry,
-      uses,
-      handlers,
-      experiments: traffic.experiments,
-      access,
-      config,
-      logger,
-      data: kept,
-      gatherMetrics: gather,
-      options: { ...given, cacheBytes: options.cacheBytes },
-      isWorker,
-    };
-    const api = await openAreas(site, closers);
+    const queue = closers.add(new JobQueue(kept, { ...given, cacheBytes: options.cacheBytes }));
+    queue.start(logger?.child({ part: "job queue" }));
+    const { experiments } = traffic;
+    const site = { store, pool, registry, uses, handlers, experiments, access, config, queue, gatherMetrics, isWorker };
+    const api = apiCalls(site);
     const hostNames = [host, ...(options.allowHost ?? [])].map((name) => name.toLowerCase());
     const refuse = (error: unknown): never => {
       throw new GraphkinError(
@@ -201,11 +192,8 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
         `Check the host and any certificate, or choose other ports with ${option("port")} and ${option("grpcPort")}.`,
       );
     };
-    listeners.push(
-      await listenHttp(dispatcher, { host, port: options.port ?? 8080, tls, hostNames, metrics: gather, api }).catch(
-        refuse,
-      ),
-    );
+    const http = { host, port: options.port ?? 8080, tls, hostNames, metrics: gatherMetrics, api };
+    listeners.push(await listenHttp(dispatcher, http).catch(refuse));
     listeners.push(await listenGrpc(dispatcher, { host, port: options.grpcPort ?? 50_051, tls }).catch(refuse));
   });
   return {

@@ -1,7 +1,6 @@
 /** The management API: `POST /v1/AREA/VERB`. */
 import type { z } from "zod";
-import type { Closers } from "../../core/closing.js";
-import type { ApiCall, Area } from "../../serving/http/api-calls.js";
+import type { ApiCall } from "../../serving/http/api-calls.js";
 import { audiencesArea } from "./audiences.js";
 import { debugArea } from "./debug.js";
 import { experimentsArea } from "./experiments.js";
@@ -29,7 +28,7 @@ const AREAS = {
   experiments: experimentsArea,
 };
 
-type CallsOf<Name extends keyof typeof AREAS> = Awaited<ReturnType<(typeof AREAS)[Name]>>["calls"];
+type CallsOf<Name extends keyof typeof AREAS> = ReturnType<(typeof AREAS)[Name]>;
 type Entry = {
   [Name in keyof typeof AREAS]: {
     [Verb in keyof CallsOf<Name> & string]: { name: `${Name}/${Verb}`; call: CallsOf<Name>[Verb] };
@@ -44,13 +43,10 @@ export type ApiName<Kind extends ApiCall["kind"] = ApiCall["kind"]> = {
 export type ApiRequest<Name extends keyof Calls> = z.input<Calls[Name]["request"]>;
 export type ApiReply<Name extends keyof Calls> = Awaited<ReturnType<Calls[Name]["handle"]>>;
 
-/** Gives every call by its name. `closers` is handed what each area needs done when the server stops. */
-export async function openAreas(site: Site, closers: Closers): Promise<Map<string, ApiCall>> {
+/** Gives every call by its name. */
+export function apiCalls(site: Site): Map<string, ApiCall> {
   const calls = new Map<string, ApiCall>();
-  for (const [name, open] of Object.entries(AREAS)) {
-    const area: Area = await open(site);
-    closers.add({ close: () => area.close?.() });
-    for (const [verb, call] of Object.entries(area.calls)) calls.set(`${name}/${verb}`, call);
-  }
+  for (const [name, callsOf] of Object.entries(AREAS))
+    for (const [verb, call] of Object.entries<ApiCall>(callsOf(site))) calls.set(`${name}/${verb}`, call);
   return calls;
 }

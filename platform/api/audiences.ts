@@ -13,7 +13,7 @@ import { sampleNodes } from "../../graph-store/node-sample.js";
 import { countryCode } from "../../loaders/people/phone.js";
 import { sizeShape } from "../../loaders/people/shortlist.js";
 import type { Envelope } from "../../serving/dispatcher.js";
-import { type Area, type Download, downloadCall, jsonCall } from "../../serving/http/api-calls.js";
+import { type Download, downloadCall, jsonCall } from "../../serving/http/api-calls.js";
 import { type AudienceFormat, formatSettings } from "../../tasks/lookalike/audience/format-settings.js";
 import { formatOr, holdsKeys } from "../../tasks/lookalike/audience/table.js";
 import { runErrand } from "../queue/errand.js";
@@ -75,9 +75,7 @@ const listShape = strictKeys({
 
 const ofJob = { job: jobId, ...formatSettings };
 
-export function audiencesArea({ data, options: site, store, access }: Site) {
-  const { records, uploads } = data;
-
+export function audiencesArea({ queue: { records, uploads, site }, store, access }: Site) {
   async function matchUpload(
     { seeds, exclude, node: type, ...rest }: z.output<typeof listShape>,
     call: Envelope,
@@ -185,5 +183,5 @@ export function audiencesArea({ data, options: site, store, access }: Site) {
         return `audience-${request.job}-top-${rows}.html`;
       }),
   });
-  return { calls: { attributes, match, unmatched, screen, download, report } } satisfies Area;
+  return { attributes, match, unmatched, screen, download, report };
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { strictKeys } from "../../core/config-file.js";
 import { badInput, choices, quoted } from "../../core/errors.js";
 import { type Scene, SOURCE_TOP, sceneOf } from "../../serving/config.js";
-import { type Area, jsonCall } from "../../serving/http/api-calls.js";
+import { jsonCall } from "../../serving/http/api-calls.js";
 import { REQUESTS } from "../../serving/requests.js";
 import type { Placement } from "../experiments/experiments.js";
 import { traceRules } from "../inspect/rules.js";
@@ -80,5 +80,5 @@ export function debugArea(site: Site) {
       };
     },
   });
-  return { calls: { explain } } satisfies Area;
+  return { explain };
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { strictKeys } from "../../core/config-file.js";
 import type { Call } from "../../serving/handlers.js";
-import { type Area, jsonCall } from "../../serving/http/api-calls.js";
+import { jsonCall } from "../../serving/http/api-calls.js";
 import { type CheckedDefinition, definitionShape, type Experiment } from "../experiments/definition.js";
 import { historyOf, tryVariants } from "../experiments/variants.js";
 import type { Site } from "./site.js";
@@ -46,43 +46,41 @@ export function experimentsArea(site: Site) {
     scene_gone: !experiment.stopped && !handlers.parts.scenes.names.includes(experiment.scene),
   });
   return {
-    calls: {
-      scenes: jsonCall({
-        summary: "The scenes, and the feeds, recall models and rankers that a variant can use.",
-        needs: "read",
-        request: strictKeys({}),
-        handle: async () => ({ scenes: handlers.parts.scenes.list(), ...(await partsOf(site)) }),
-      }),
-      list: jsonCall({
-        summary: "Every experiment, newest first.",
-        needs: "read",
-        request: strictKeys({}),
-        handle: async () => ({ experiments: (await store.unlessDown(() => experiments.list())).map(withState) }),
-      }),
-      show: jsonCall({
-        summary: "An experiment's results and its verdict.",
-        needs: "read",
-        request: named,
-        handle: async ({ name }) => withState(await store.unlessDown(() => experiments.results(name))),
-      }),
-      start: jsonCall({
-        summary: "Splits a scene's users between variants, once each has answered a trial request.",
-        needs: "admin",
-        request: definitionShape,
-        handle: (definition, call) => start(site, definition, call).finally(declare),
-      }),
-      stop: jsonCall({
-        summary: "Gives everyone the scene again, and keeps the results as they stand.",
-        needs: "admin",
-        request: named,
-        handle: async ({ name }) => withState(await experiments.stop(name).finally(declare)),
-      }),
-      remove: jsonCall({
-        summary: "Deletes a stopped experiment and its results.",
-        needs: "admin",
-        request: named,
-        handle: ({ name }) => experiments.remove(name).then(() => ({ removed: name })),
-      }),
-    },
-  } satisfies Area;
+    scenes: jsonCall({
+      summary: "The scenes, and the feeds, recall models and rankers that a variant can use.",
+      needs: "read",
+      request: strictKeys({}),
+      handle: async () => ({ scenes: handlers.parts.scenes.list(), ...(await partsOf(site)) }),
+    }),
+    list: jsonCall({
+      summary: "Every experiment, newest first.",
+      needs: "read",
+      request: strictKeys({}),
+      handle: async () => ({ experiments: (await store.unlessDown(() => experiments.list())).map(withState) }),
+    }),
+    show: jsonCall({
+      summary: "An experiment's results and its verdict.",
+      needs: "read",
+      request: named,
+      handle: async ({ name }) => withState(await store.unlessDown(() => experiments.results(name))),
+    }),
+    start: jsonCall({
+      summary: "Splits a scene's users between variants, once each has answered a trial request.",
+      needs: "admin",
+      request: definitionShape,
+      handle: (definition, call) => start(site, definition, call).finally(declare),
+    }),
+    stop: jsonCall({
+      summary: "Gives everyone the scene again, and keeps the results as they stand.",
+      needs: "admin",
+      request: named,
+      handle: async ({ name }) => withState(await experiments.stop(name).finally(declare)),
+    }),
+    remove: jsonCall({
+      summary: "Deletes a stopped experiment and its results.",
+      needs: "admin",
+      request: named,
+      handle: ({ name }) => experiments.remove(name).then(() => ({ removed: name })),
+    }),
+  };
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { strictKeys } from "../../core/config-file.js";
-import { type Area, jsonCall } from "../../serving/http/api-calls.js";
+import { jsonCall } from "../../serving/http/api-calls.js";
 import type { Versioned } from "../../serving/messages.js";
 import {
   type CatalogueColumn,
@@ -51,5 +51,5 @@ export function featuresArea({ store, pool, isWorker }: Site) {
         },
       ),
   });
-  return { calls: { attributes, model } } satisfies Area;
+  return { attributes, model };
 }

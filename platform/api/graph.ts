@@ -6,7 +6,7 @@ import { summarizeDegrees } from "../../graph-store/degrees.js";
 import type { Graph } from "../../graph-store/graph.js";
 import { readCounts, readMeta } from "../../graph-store/meta.js";
 import { neighborPage, parseNode } from "../../graph-store/queries.js";
-import { type Area, jsonCall } from "../../serving/http/api-calls.js";
+import { jsonCall } from "../../serving/http/api-calls.js";
 import type { Site } from "./site.js";
 
 const DEGREE_SAMPLE = 5000;
@@ -111,5 +111,5 @@ export function graphArea({ store, gatherMetrics }: Site) {
         return neighborPage(graph, step, await graph.indexOf(type, id), request.offset, request.limit);
       }),
   });
-  return { calls: { overview, ingest, degrees, search, node, edges } } satisfies Area;
+  return { overview, ingest, degrees, search, node, edges };
 }

@@ -1,9 +1,9 @@
 import { strictKeys } from "../../core/config-file.js";
-import { type Area, jsonCall } from "../../serving/http/api-calls.js";
+import { jsonCall } from "../../serving/http/api-calls.js";
 import { Cluster, hasCluster } from "../kubernetes/cluster.js";
 import { readQuota } from "../kubernetes/quota.js";
 import { listJobs } from "../kubernetes/status.js";
-import { JobQueue, QUEUE_LIMITS } from "../queue/queue.js";
+import { QUEUE_LIMITS } from "../queue/queue.js";
 import { jobId } from "../queue/records.js";
 import { specShape } from "../queue/spec.js";
 import { TASK_FORMS } from "../queue/task-fields.js";
@@ -12,10 +12,8 @@ import type { Site } from "./site.js";
 const nothing = strictKeys({});
 const oneJob = strictKeys({ job: jobId });
 
-export function jobsArea({ data, options, store, logger }: Site) {
-  const queue = new JobQueue(data, options);
-  queue.start(logger?.child({ part: "job queue" }));
-  const calls = {
+export function jobsArea({ queue, store }: Site) {
+  return {
     start: jsonCall({
       summary: "Queues a job: a load, the training of a model, or an audience.",
       needs: "admin",
@@ -71,5 +69,4 @@ export function jobsArea({ data, options, store, logger }: Site) {
       },
     }),
   };
-  return { calls, close: () => queue.close() } satisfies Area;
 }

@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import { z } from "zod";
 import { strictKeys } from "../../core/config-file.js";
 import { hasCode, messageOf } from "../../core/errors.js";
-import { type Area, jsonCall } from "../../serving/http/api-calls.js";
+import { jsonCall } from "../../serving/http/api-calls.js";
 import { taskNamed } from "../../tasks/tasks.js";
 import { splitReference } from "../../training/registry/names.js";
 import { checkModelName, type Manifest, type ModelSummary, Registry } from "../../training/registry/registry.js";
@@ -33,9 +33,9 @@ function verdictOf(manifest: Manifest): string {
   return task.verdict({ evaluation: readPart(task.format, "metrics", manifest) });
 }
 
-export function modelsArea({ registry, pool, options }: Site) {
+export function modelsArea({ registry, pool, queue }: Site) {
   // On Redis, a registry keeps a copy of each file that it has read until it is closed.
-  const reading = <T>(work: (registry: Registry) => Promise<T>): Promise<T> => Registry.use(options.models, work);
+  const reading = <T>(work: (registry: Registry) => Promise<T>): Promise<T> => Registry.use(queue.site.models, work);
   const lines = new LRUCache<string, VersionLine>({ max: 5000, ttl: 600_000 });
 
   async function lineOf(from: Registry, name: string, version: number): Promise<VersionLine> {
@@ -175,5 +175,5 @@ export function modelsArea({ registry, pool, options }: Site) {
       return { removed };
     },
   });
-  return { calls: { list, versions, show, promote, rollback, shadow, load, unload, delete: remove } } satisfies Area;
+  return { list, versions, show, promote, rollback, shadow, load, unload, delete: remove };
 }

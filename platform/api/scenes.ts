@@ -3,7 +3,7 @@ import { range } from "../../core/arrays.js";
 import { strictKeys } from "../../core/config-file.js";
 import { nodeType, relationsOf } from "../../core/schema.js";
 import { filterNames, scopedNames } from "../../graph-store/node-filter.js";
-import { type Area, jsonCall } from "../../serving/http/api-calls.js";
+import { jsonCall } from "../../serving/http/api-calls.js";
 import { cheapExpression } from "../../serving/requests.js";
 import { ruleChangesWith } from "../../serving/rules/shapes.js";
 import { hasItemVectors } from "../../tasks/recall/by-id.js";
@@ -33,38 +33,35 @@ async function namesFor(model: RecallModel) {
 export function scenesArea({ store, pool, handlers }: Site) {
   const { scenes, pipeline } = handlers.parts;
   return {
-    calls: {
-      list: jsonCall({
-        summary: "Every scene, with the rules that are in force and those of the config.",
-        needs: "read",
-        request: strictKeys({}),
-        handle: async () => {
-          if (store.isUp) await store.unlessDown(() => scenes.refresh());
-          return { scenes: scenes.list() };
-        },
-      }),
-      names: jsonCall({
-        summary: "The attributes and the edge types that a scene's rules can name.",
-        needs: "read",
-        request: strictKeys(named),
-        async handle({ name }) {
-          const [{ model }] = (await scenes.named(name)).recall;
-          return (await pool.acquire(model)).releasing(async (served) =>
-            store.unlessDown(() => namesFor(served.needs("retriever", "a scene"))),
-          );
-        },
-      }),
-      save: jsonCall({
-        summary:
-          "Changes a scene's rules on every server of the store. `saved` is that of the rules which they replace.",
-        needs: "admin",
-        request: strictKeys({ ...named, rules: ruleChanges, saved: z.string().max(40).optional() }),
-        async handle({ name, rules, saved }) {
-          const absent = await pipeline.check(await scenes.draft(name, rules), "");
-          await store.unlessDown(() => scenes.save(name, rules, saved));
-          return { scene: scenes.summaryOf(name), unknown_pins: absent };
-        },
-      }),
-    },
-  } satisfies Area;
+    list: jsonCall({
+      summary: "Every scene, with the rules that are in force and those of the config.",
+      needs: "read",
+      request: strictKeys({}),
+      handle: async () => {
+        if (store.isUp) await store.unlessDown(() => scenes.refresh());
+        return { scenes: scenes.list() };
+      },
+    }),
+    names: jsonCall({
+      summary: "The attributes and the edge types that a scene's rules can name.",
+      needs: "read",
+      request: strictKeys(named),
+      async handle({ name }) {
+        const [{ model }] = (await scenes.named(name)).recall;
+        return (await pool.acquire(model)).releasing(async (served) =>
+          store.unlessDown(() => namesFor(served.needs("retriever", "a scene"))),
+        );
+      },
+    }),
+    save: jsonCall({
+      summary: "Changes a scene's rules on every server of the store. `saved` is that of the rules which they replace.",
+      needs: "admin",
+      request: strictKeys({ ...named, rules: ruleChanges, saved: z.string().max(40).optional() }),
+      async handle({ name, rules, saved }) {
+        const absent = await pipeline.check(await scenes.draft(name, rules), "");
+        await store.unlessDown(() => scenes.save(name, rules, saved));
+        return { scene: scenes.summaryOf(name), unknown_pins: absent };
+      },
+    }),
+  };
 }

@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import { strictKeys } from "../../core/config-file.js";
-import { type Area, jsonCall } from "../../serving/http/api-calls.js";
+import { jsonCall } from "../../serving/http/api-calls.js";
 import type { Site } from "./site.js";
 
 export function serverArea({ access, store }: Site) {
@@ -16,5 +16,5 @@ export function serverArea({ access, store }: Site) {
       store_up: store.isUp,
     }),
   });
-  return { calls: { status } } satisfies Area;
+  return { status };
 }

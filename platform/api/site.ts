@@ -1,4 +1,3 @@
-import type { Logger } from "pino";
 import type { Access } from "../../serving/access.js";
 import type { CheckedConfig } from "../../serving/config.js";
 import type { Handlers } from "../../serving/handlers.js";
@@ -7,8 +6,7 @@ import type { ModelPool } from "../../serving/model-pool.js";
 import type { Registry } from "../../training/registry/registry.js";
 import type { Experiments } from "../experiments/experiments.js";
 import type { ModelUses } from "../model-uses.js";
-import type { ConsoleData } from "../queue/console-data.js";
-import type { Site as JobSite } from "../queue/site.js";
+import type { JobQueue } from "../queue/queue.js";
 
 /** A running server, as the areas of the management API see it. */
 export interface Site {
@@ -22,11 +20,8 @@ export interface Site {
   /** What /metrics shows: every worker's metrics, and ingest's. */
   gatherMetrics(): Promise<string>;
   config: CheckedConfig;
-  logger?: Logger;
-  /** What the server was started with, for work in other processes. The addresses may hold passwords. */
-  options: JobSite;
-  /** The jobs and the uploads. */
-  data: ConsoleData;
+  /** The jobs and the uploads, and what the server was started with. Those addresses may hold passwords. */
+  queue: JobQueue;
   /** Whether other processes answer on the same ports. */
   isWorker: boolean;
 }

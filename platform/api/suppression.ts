@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { strictKeys } from "../../core/config-file.js";
 import { countryCode } from "../../loaders/people/phone.js";
-import { type Area, jsonCall } from "../../serving/http/api-calls.js";
+import { jsonCall } from "../../serving/http/api-calls.js";
 import { people } from "../../serving/requests.js";
 import { suppress, suppressed } from "../../tasks/lookalike/audience/suppress.js";
 import { runErrand } from "../queue/errand.js";
@@ -20,7 +20,7 @@ const changeShape = strictKeys({
   "expected either people or upload",
 );
 
-export function suppressionArea({ data: { uploads }, options: site, store }: Site) {
+export function suppressionArea({ queue: { uploads, site }, store }: Site) {
   const change = (summary: string, remove: boolean) =>
     jsonCall({
       summary,
@@ -36,7 +36,7 @@ export function suppressionArea({ data: { uploads }, options: site, store }: Sit
         });
       },
     });
-  const calls = {
+  return {
     add: change("Keeps people out of every audience, from now on: by id, email address or phone number.", false),
     remove: change("Takes people off the suppression list.", true),
     status: jsonCall({
@@ -47,5 +47,4 @@ export function suppressionArea({ data: { uploads }, options: site, store }: Sit
       handle: (request) => store.withGraph(async (graph) => ({ users: await suppressed(graph, request) })),
     }),
   };
-  return { calls } satisfies Area;
 }

@@ -4,16 +4,14 @@ import { MAX_TYPES } from "../../loaders/graph/graph-file.js";
 import { liveDialect } from "../../loaders/graph/guess/live-sources.js";
 import { type Dialect, dialectKeys, dialectOf } from "../../loaders/tables/dialect.js";
 import type { Envelope } from "../../serving/dispatcher.js";
-import { type Area, jsonCall, uploadCall } from "../../serving/http/api-calls.js";
+import { jsonCall, uploadCall } from "../../serving/http/api-calls.js";
 import { runErrand } from "../queue/errand.js";
-import { JobQueue } from "../queue/queue.js";
 import { type NamedFile, type Preview, UPLOAD_LIMITS, uploadId } from "../queue/uploads.js";
 import type { Site } from "./site.js";
 
 /** Tables may hold email addresses and phone numbers, so even to look at them needs the admin token. */
-export function uploadsArea({ data, options: site, store }: Site) {
-  const queue = new JobQueue(data, site);
-  const { uploads } = queue;
+export function uploadsArea({ queue, store }: Site) {
+  const { uploads, site } = queue;
   const read = (file: NamedFile, dialect: Dialect, call: Envelope): Promise<Preview> =>
     runErrand("preview", { path: file.path, ...dialect }, { site, files: [file], signal: call.signal() });
   /** A table is first read as the live graph read one of its name. */
@@ -84,5 +82,5 @@ export function uploadsArea({ data, options: site, store }: Site) {
     request: strictKeys({ upload: uploadId }),
     handle: ({ upload }) => queue.removeUpload(upload).then(() => ({ deleted: upload })),
   });
-  return { calls: { add, preview, list, limits, guess, delete: remove } } satisfies Area;
+  return { add, preview, list, limits, guess, delete: remove };
 }
