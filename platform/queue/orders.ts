@@ -11,7 +11,7 @@ export const ORDERS = {
   guess: async () => (await import("./work/tables.js")).guess,
   match: async () => (await import("./work/match.js")).match,
   suppress: async () => (await import("./work/suppress.js")).suppressUpload,
-  erase: async () => (await import("./work/erase.js")).erase,
+  erase: async () => (await import("../upkeep/erase-everywhere.js")).eraseEverywhere,
   cut: async () => (await import("./work/cut.js")).cut,
 };
 

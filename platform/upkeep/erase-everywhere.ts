@@ -4,7 +4,7 @@ import { eraseOutside, type Places } from "./erase-outside.js";
 import type { PassResult } from "./pass.js";
 
 /** Takes everyone who has been erased off the disk, in the store and outside it. */
-export async function eraseEverywhere(places: Places, clean: readonly string[] = []): Promise<PassResult> {
+export async function eraseEverywhere({ clean, ...places }: Places & { clean: string[] }): Promise<PassResult> {
   // The purge waits for any load, and the other places may be large, so neither waits for the other.
   const purging = purgeStore(places.store).then(
     () => [],

@@ -86,7 +86,7 @@ async function finishErasure(
   const changed = new Set<string>();
   let clean: string[] = [];
   return poll(async () => {
-    const pass = await eraseEverywhere(places, clean);
+    const pass = await eraseEverywhere({ ...places, clean });
     const awaited = pass.left.filter(({ isPassing }) => isPassing);
     for (const each of pass.changed) changed.add(each);
     if (awaited.length === 0 || Date.now() >= deadline)

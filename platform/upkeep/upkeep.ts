@@ -54,7 +54,7 @@ function report({ changed, left }: PassResult, logger?: Logger): void {
 /** One pass of each kind, on this thread. */
 export async function finishUpkeep({ logger, ...places }: UpkeepOptions): Promise<void> {
   await (await import("./store-thread.js")).maintainAlone(places.store);
-  report(await (await import("./erase-everywhere.js")).eraseEverywhere(places), logger);
+  report(await (await import("./erase-everywhere.js")).eraseEverywhere({ ...places, clean: [] }), logger);
 }
 
 /** Returns the function that stops it. */
@@ -80,8 +80,7 @@ export function startUpkeep(options: UpkeepOptions = {}): () => Promise<void> {
   const thread = new Thread<string>("#upkeep-thread");
   let clean: string[] = [];
   const erase = async (): Promise<void> => {
-    const site = { store, models, params };
-    const pass = await runChild("erase", { checkpoints, data, clean }, { site, signal });
+    const pass = await runChild("erase", { store, models, params, checkpoints, data, clean }, { site: {}, signal });
     clean = pass.clean;
     metrics.left.set(pass.left.length);
     report(pass, logger);
