@@ -15,12 +15,10 @@ export class TerminalProgress implements Progress {
     clearOnComplete: true,
     stream: process.stderr,
   });
-  private isActive = false;
 
   step(stage: string, done: number, total: number): void {
     if (done >= total) return void this.clear();
-    if (!this.isActive) this.bar.start(1000, 0, { stage: printable(stage) });
-    this.isActive = true;
+    if (!this.bar.isActive) this.bar.start(1000, 0, { stage: printable(stage) });
     this.bar.update(Math.floor((1000 * done) / total), { stage: printable(stage) });
   }
 
@@ -30,8 +28,7 @@ export class TerminalProgress implements Progress {
   }
 
   clear(): void {
-    if (this.isActive) this.bar.stop();
-    this.isActive = false;
+    this.bar.stop();
   }
 }
 
