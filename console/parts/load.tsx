@@ -9,6 +9,8 @@ type Every<T> = number | ((data: T) => number | undefined);
 export interface Load<T> {
   /** The latest answer for these inputs. It stays while a later try fails. */
   data?: T;
+  /** The latest answer for any inputs, for what must stay on the page while another loads. */
+  last?: T;
   error?: Error;
   /** Ends once the new answer shows. An action that awaits it stays busy until the page is true again. */
   reload(): Promise<void>;
@@ -20,7 +22,8 @@ export interface Load<T> {
  */
 export function useLoad<T>(ask: () => Promise<T>, inputs: unknown[], every?: Every<T>): Load<T> {
   const question = useMemo(() => ({}), inputs);
-  const [state, setState] = useState<{ question?: object; data?: T; error?: Error }>({});
+  // The latest answer and any later failure, each with the question that it is of.
+  const [state, setState] = useState<{ answered?: object; data?: T; failed?: object; error?: Error }>({});
   const [turn, setTurn] = useState(0);
   const waiting = useRef<(() => void)[]>([]);
   useEffect(() => {
@@ -38,8 +41,8 @@ export function useLoad<T>(ask: () => Promise<T>, inputs: unknown[], every?: Eve
       if (isHeld) return run(true);
       if (outcome.status === "fulfilled") {
         if (typeof every === "function") pause = every(outcome.value);
-        setState({ question, data: outcome.value });
-      } else setState((old) => ({ ...(old.question === question && old), question, error: outcome.reason }));
+        setState({ answered: question, data: outcome.value });
+      } else setState((old) => ({ ...old, failed: question, error: outcome.reason }));
       if (!isRoutine) for (const resolve of waiting.current.splice(0, reloads)) resolve();
       next();
     };
@@ -49,12 +52,13 @@ export function useLoad<T>(ask: () => Promise<T>, inputs: unknown[], every?: Eve
       clearTimeout(timer);
     };
   }, [question, turn]);
-  const { data, error } = state.question === question ? state : ({} as typeof state);
+  const data = state.answered === question ? state.data : undefined;
+  const error = state.failed === question ? state.error : undefined;
   const reload = (): Promise<void> => {
     setTurn((old) => old + 1);
     return new Promise((resolve) => waiting.current.push(resolve));
   };
-  return { data, error, reload };
+  return { data, last: state.data, error, reload };
 }
 
 /** `useLoad` for one call, which is made again whenever its request changes. */

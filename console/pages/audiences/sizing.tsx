@@ -123,13 +123,11 @@ export function Sizing({ job, audience, rebuild }: { job: number; audience: Rank
   const { seeds, signal, verdict } = audience;
   const [format, setFormat] = useState(JSON.stringify(IDS));
   const [typed, setTyped] = useState<number | undefined>(Math.min(USUAL_SIZE, Math.ceil(audience.rows / 10)));
-  const [last, setLast] = useState<Screened>();
   const saving = useAction();
   const asked = { job, ...(JSON.parse(format) as Format) };
   const found = useCall("audiences/screen", asked);
   // The form stays while another format is counted, or the keyboard would lose its place.
-  if (found.data && found.data !== last) setLast(found.data);
-  const screened = found.data ?? last;
+  const screened = found.last;
   if (!screened) return <Loaded of={found}>{() => null}</Loaded>;
 
   const { candidates } = screened;

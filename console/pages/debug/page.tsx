@@ -1,6 +1,6 @@
 import "./debug.css";
 import type { VNode } from "preact";
-import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { call, type ReplyOf, type RequestOf } from "../../api.js";
 import { Button } from "../../parts/action.js";
 import { binder, Form, NumberField, SelectField, TextField } from "../../parts/fields.js";
@@ -98,8 +98,7 @@ function Answer({ question, options: { top, where, context, variant }, turn, onV
   const request = { ...question, top, where: where.trim(), context: objectOf(context), variant: variant || undefined };
   const answer = useLoad(() => call("debug/explain", request), [top, where, context, variant, turn]);
   // It outlasts the reply, so that the chooser keeps the focus while another variant loads.
-  const [experiment, setExperiment] = useState(answer.data?.experiment);
-  useEffect(() => void (answer.data && setExperiment(answer.data.experiment)), [answer.data]);
+  const experiment = answer.last?.experiment;
   return (
     <>
       {experiment && (

@@ -80,8 +80,7 @@ function Neighborhood({ schema, node }: { schema: Schema; node?: Node }): VNode 
 
 export function Explorer({ type, id, overview }: { type: string; id: string; overview: Load<GraphOverview> }): VNode {
   const node = useCall("graph/node", { node: `${type}:${id}`, limit: PAGE_SIZE });
-  const [details, hasOpened] = [useRef<HTMLDivElement>(null), useRef(false)];
-  hasOpened.current ||= node.data !== undefined;
+  const details = useRef<HTMLDivElement>(null);
   // The link that was followed is gone, and the keyboard would start again from the top of the page.
   useEffect(() => {
     if (document.activeElement === document.body) details.current?.focus({ preventScroll: true });
@@ -90,8 +89,8 @@ export function Explorer({ type, id, overview }: { type: string; id: string; ove
     <Page title={`${type} ${shortened(id, 80)}`} back="Graph" actions={<NodeSearch />}>
       <Loaded of={overview}>
         {({ schema, generation }) => (
-          <div class={hasOpened.current ? "graph-explorer" : undefined}>
-            {hasOpened.current && <Neighborhood key={generation} schema={schema} node={node.data} />}
+          <div class={node.last ? "graph-explorer" : undefined}>
+            {node.last && <Neighborhood key={generation} schema={schema} node={node.data} />}
             <div ref={details} class="stack" tabIndex={-1}>
               <Loaded of={node}>{(data) => <NodeDetails key={`${type}:${id}`} schema={schema} node={data} />}</Loaded>
             </div>
