@@ -4,13 +4,15 @@ import { useId } from "preact/hooks";
 interface TabsProps<T> {
   label: string;
   tabs: readonly T[];
+  /** What each tab shows, if not its own name. */
+  titles?: readonly string[];
   value: T;
   onChange(tab: NoInfer<T>): void;
   /** The chosen tab's content. */
   children: ComponentChildren;
 }
 
-export function Tabs<T extends string>({ label, tabs, value, onChange, children }: TabsProps<T>): VNode {
+export function Tabs<T extends string>({ label, tabs, titles = tabs, value, onChange, children }: TabsProps<T>): VNode {
   const [id, chosen] = [useId(), tabs.indexOf(value)];
   const move = (event: KeyboardEvent): void => {
     const to = { ArrowLeft: chosen - 1, ArrowRight: chosen + 1, Home: 0, End: -1 }[event.key];
@@ -34,7 +36,7 @@ export function Tabs<T extends string>({ label, tabs, value, onChange, children 
             tabIndex={at === chosen ? 0 : -1}
             onClick={() => onChange(tab)}
           >
-            {tab}
+            {titles[at]}
           </button>
         ))}
       </div>

@@ -87,12 +87,7 @@ function Results({ results }: { results: ExperimentResults }): VNode {
       </Notice>
       <Split results={results} />
       <Uncounted results={results} />
-      <Tabs
-        label="Users"
-        tabs={Object.values(GROUPS)}
-        value={GROUPS[group]}
-        onChange={(title) => setGroup(names.find((each) => GROUPS[each] === title) ?? "all")}
-      >
+      <Tabs label="Users" tabs={names} titles={Object.values(GROUPS)} value={group} onChange={setGroup}>
         <p class="muted">{notes[group]}</p>
         {groups[group].map((result, at) => (
           <MetricCard key={result.metric} result={result} decides={at === 0 && group === "all"} isTrusted={!withheld} />

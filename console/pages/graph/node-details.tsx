@@ -73,7 +73,7 @@ function Neighbors({ schema, node, edges }: { schema: Schema; node: Node; edges:
 
 export function NodeDetails({ schema, node }: { schema: Schema; node: Node }): VNode {
   const kinds = node.edges.filter(({ degree }) => degree > 0);
-  const tabs = kinds.map(({ edge, degree }) => `${edge.replace(/^\^(.*)/, "$1 (in)")} · ${count(degree)}`);
+  const titles = kinds.map(({ edge, degree }) => `${edge.replace(/^\^(.*)/, "$1 (in)")} · ${count(degree)}`);
   const names = kinds.map(({ edge }) => edge);
   const [chosen, setChosen] = useAddressChoice("edge", names);
   const at = names.indexOf(chosen);
@@ -88,7 +88,7 @@ export function NodeDetails({ schema, node }: { schema: Schema; node: Node }): V
         {kinds.length === 0 ? (
           <p class="muted">It has no edges.</p>
         ) : (
-          <Tabs label="Edge types" tabs={tabs} value={tabs[at]} onChange={(tab) => setChosen(names[tabs.indexOf(tab)])}>
+          <Tabs label="Edge types" tabs={names} titles={titles} value={chosen} onChange={setChosen}>
             <Neighbors key={at} schema={schema} node={node} edges={kinds[at]} />
           </Tabs>
         )}
