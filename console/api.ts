@@ -2,6 +2,7 @@
 import type { ErrorBody, ErrorCode } from "../core/errors.js";
 import type { ApiName, ApiReply, ApiRequest } from "../platform/api/areas.js";
 import type { Messages } from "../serving/messages.js";
+import { type Query, withQuery } from "./route.js";
 
 export type Name = ApiName<"json"> | Exclude<keyof Messages, "audience">;
 export type RequestOf<N> = N extends keyof Messages ? Messages[N][0] : N extends ApiName ? ApiRequest<N> : never;
@@ -62,12 +63,9 @@ export function upload<N extends ApiName<"upload">>(
   file: Blob,
   onProgress?: (share: number) => void,
 ): Promise<ReplyOf<N>> {
-  const query = Object.entries(request as object).flatMap(([key, value]) =>
-    value === undefined ? [] : [[key, String(value)]],
-  );
   return new Promise((resolve, reject) => {
     const sender = new XMLHttpRequest();
-    sender.open("POST", `v1/${name}?${new URLSearchParams(query)}`);
+    sender.open("POST", withQuery(`v1/${name}`, request as Query));
     for (const [key, value] of Object.entries({ "content-type": "application/octet-stream", ...credentials() }))
       sender.setRequestHeader(key, value);
     sender.responseType = "json";

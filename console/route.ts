@@ -7,14 +7,14 @@ export interface PageProps {
 }
 
 /** What is empty is left out. */
-type Query = Record<string, string | number | undefined>;
+export type Query = Record<string, string | number | undefined>;
 type Part = string | number;
 type Target = Part[] | [...Part[], Query];
 
 /** `replaceState` has no event of its own. */
 const REPLACED = "addressreplace";
 
-function withQuery(path: string, query: Query): string {
+export function withQuery(path: string, query: Query): string {
   const pairs = Object.entries(query).flatMap(([key, value = ""]) => (value === "" ? [] : [[key, String(value)]]));
   return pairs.length > 0 ? `${path}?${new URLSearchParams(pairs)}` : path;
 }

@@ -16,8 +16,6 @@ export interface Interval {
 interface IntervalChartProps {
   label: string;
   rows: Interval[];
-  /** A value to mark with an upright line, such as no difference. */
-  reference: number;
   format: Format;
 }
 
@@ -25,11 +23,10 @@ const [ROW, SIDE] = [44, 32];
 /** The width of a broad letter of a label, in pixels. */
 const LETTER = 8;
 
-export function IntervalChart({ label, rows, reference, format }: IntervalChartProps): VNode {
+/** Differences, against an upright line at zero. */
+export function IntervalChart({ label, rows, format }: IntervalChartProps): VNode {
   const height = ROW * rows.length + 26;
-  const values = [reference, ...rows.flatMap(({ low, value, high }) => [low, value, high])].filter(
-    (each) => each != null,
-  );
+  const values = [0, ...rows.flatMap(({ low, value, high }) => [low ?? value, value, high ?? value])];
   const textOf = ({ name, value, low, high }: Interval): string =>
     `${name}: ${format(value)}${low == null || high == null ? "" : ` (${format(low)} to ${format(high)})`}`;
   /** A long name gives way to its figures. */
@@ -63,7 +60,7 @@ export function IntervalChart({ label, rows, reference, format }: IntervalChartP
                   x1={row.low == null ? 0 : x.place(row.low)}
                   x2={row.high == null ? width : x.place(row.high)}
                 />
-                <line class="marker" x1={x.place(reference)} x2={x.place(reference)} y1={-8} y2={14} />
+                <line class="marker" x1={x.place(0)} x2={x.place(0)} y1={-8} y2={14} />
                 <circle cx={x.place(row.value)} r={4.5} fill="currentColor" />
               </g>
             ))}

@@ -1,4 +1,4 @@
-import type { ComponentChildren, VNode } from "preact";
+import type { ComponentChildren, RenderableProps, VNode } from "preact";
 import { useId, useState } from "preact/hooks";
 
 interface FieldProps<T> {
@@ -152,15 +152,7 @@ export function CheckList(props: FieldProps<string[]> & { options: string[] }): 
 }
 
 /** A form that stays on the page. */
-export function Form({
-  onSubmit,
-  inline,
-  children,
-}: {
-  onSubmit(): void;
-  inline?: boolean;
-  children: ComponentChildren;
-}): VNode {
+export function Form({ onSubmit, inline, children }: RenderableProps<{ onSubmit(): void; inline?: boolean }>): VNode {
   const submit = (event: Event): void => {
     event.preventDefault();
     onSubmit();

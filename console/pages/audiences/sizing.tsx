@@ -73,7 +73,6 @@ function Rules({ screened: { removed, candidates } }: { screened: Screened }): V
       <Table
         label="Rules"
         rows={removed}
-        rowKey={(removal) => removed.indexOf(removal)}
         columns={[
           {
             title: "Rule",

@@ -67,7 +67,6 @@ export function MetricCard({ result: { metric, variants }, decides, isTrusted }:
             <IntervalChart
               label={`${title}: ${caption}`}
               rows={rows}
-              reference={0}
               format={isRelative || !metric.startsWith("mean:") ? signed : decimal}
             />
           </div>

@@ -14,8 +14,6 @@ interface Props {
 }
 
 const nextKey = (rows: { key: number }[]): number => Math.max(-1, ...rows.map(({ key }) => key)) + 1;
-const replaced = <T,>(rows: T[], row: T, change: Partial<T>): T[] =>
-  rows.map((each) => (each === row ? { ...each, ...change } : each));
 
 function Rule({ title, lead, children }: { title: string; lead: string; children: ComponentChildren }): VNode {
   return (
@@ -31,7 +29,7 @@ function Boosts({ draft: { boosts }, onChange }: Props): VNode {
   return (
     <Rule title="Boosts" lead="A factor on the scores of the items that meet a condition. Below 1, it lowers them.">
       {boosts.map((boost, at) => {
-        const bind = binder(boost, (change) => onChange({ boosts: replaced(boosts, boost, change) }));
+        const bind = binder(boost, (change) => onChange({ boosts: boosts.with(at, { ...boost, ...change }) }));
         return (
           <div key={boost.key} class="scene-line">
             <TextField label={`Boost ${at + 1}: where`} required {...bind("where")} />
@@ -54,7 +52,7 @@ function Pins({ draft: { pins }, onChange }: Props): VNode {
   return (
     <Rule title="Pins" lead="An item at a fixed position, for everyone who may get it.">
       {pins.map((pin, at) => {
-        const bind = binder(pin, (change) => onChange({ pins: replaced(pins, pin, change) }));
+        const bind = binder(pin, (change) => onChange({ pins: pins.with(at, { ...pin, ...change }) }));
         return (
           <div key={pin.key} class="scene-line">
             <TextField label={`Pin ${at + 1}: item`} required placeholder="An id" {...bind("item")} />
