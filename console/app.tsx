@@ -57,7 +57,7 @@ function Frame({ onToken }: { onToken(): void }): VNode {
   const section = name === "load" ? "graph" : name;
   return (
     <div class="frame">
-      <header class="side">
+      <header class="stack side">
         <button type="button" class="skip" onClick={() => main.current?.focus()}>
           Skip to the content
         </button>
@@ -65,7 +65,7 @@ function Frame({ onToken }: { onToken(): void }): VNode {
           <img src="icon.svg" alt="" width="26" height="26" />
           Graphkin
         </span>
-        <nav aria-label="Pages">
+        <nav class="stack" aria-label="Pages">
           {MENU.map((label) => (
             <a
               key={label}
@@ -76,7 +76,7 @@ function Frame({ onToken }: { onToken(): void }): VNode {
             </a>
           ))}
         </nav>
-        <div class="session">
+        <div class="row session">
           {status.data?.role === "read" && <span class="badge">Read only</span>}
           <a href="docs">API</a>
           {status.data && hasToken() && (
@@ -86,7 +86,7 @@ function Frame({ onToken }: { onToken(): void }): VNode {
           )}
         </div>
       </header>
-      <main ref={main} tabIndex={-1}>
+      <main class="stack" ref={main} tabIndex={-1}>
         {refusal ? (
           <SignIn onToken={onToken} refusal={refusal} />
         ) : status.data ? (

@@ -37,7 +37,7 @@ export function Figure({ description, height, legend = [], onPick, children }: F
         {width > 0 && children(width)}
       </svg>
       {legend.length > 1 && (
-        <ul class="legend">
+        <ul class="row legend">
           {legend.map((name, at) => (
             <li key={name}>
               <i class="swatch" style={{ background: seriesColor(at) }} />

@@ -26,7 +26,7 @@ function Field(props: Omit<FieldProps<never>, "value" | "onChange"> & { children
   const id = useId();
   const note = error ?? hint;
   return (
-    <div class="field">
+    <div class="stack field">
       <label for={id} class={hideLabel ? "unseen" : undefined}>
         {label}
       </label>
@@ -158,7 +158,7 @@ export function Form({ onSubmit, inline, children }: RenderableProps<{ onSubmit(
     onSubmit();
   };
   return (
-    <form class={inline ? "inline" : "stack"} onSubmit={submit}>
+    <form class={inline ? "row inline" : "stack"} onSubmit={submit}>
       {children}
     </form>
   );

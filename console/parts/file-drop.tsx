@@ -17,7 +17,7 @@ export function FileDrop({ label, hint, multiple, disabled, onFiles }: FileDropP
   };
   return (
     <label
-      class={`drop ${isOver ? "over" : ""}`}
+      class={`stack drop ${isOver ? "over" : ""}`}
       onDragOver={(event) => {
         event.preventDefault();
         setOver(!disabled);

@@ -20,7 +20,7 @@ interface Link {
 
 function Heading({ lead, actions, children }: Omit<Titled, "title">): VNode {
   return (
-    <div class="heading">
+    <div class="row heading">
       <div>
         {children}
         {lead && <p class="muted">{lead}</p>}
@@ -74,7 +74,7 @@ export function Card({ title, children, ...beside }: Partial<Titled>): VNode {
 /** Stands where there is nothing yet, and says what to do about it. */
 export function Empty({ title, next, children }: Pick<Titled, "title" | "children"> & { next?: Link }): VNode {
   return (
-    <div class="empty">
+    <div class="card stack empty">
       <strong>{title}</strong>
       {children && <p>{children}</p>}
       {next && <LinkButton primary {...next} />}
@@ -111,7 +111,7 @@ export function Stats({ items }: { items: (Stat | undefined)[] }): VNode {
   return (
     <dl class="stats">
       {present.map(({ label, value, note }) => (
-        <div key={label}>
+        <div key={label} class="card">
           <dt>{label}</dt>
           <dd class="value">{value}</dd>
           {note && <dd class="muted">{note}</dd>}

@@ -79,7 +79,7 @@ export function Loaded<T>({ of, children }: { of: Load<T>; children(data: T): Co
       )}
       {of.data !== undefined && children(of.data)}
       {of.data === undefined && !of.error && (
-        <div class="loading" role="status">
+        <div class="stack loading" role="status">
           Loading…
         </div>
       )}

@@ -30,7 +30,7 @@ function RuleRow({ number, rule, attributes, onChange }: RuleRowProps): VNode {
   const [attribute, list, { values }] = [named(rule.identifier), useId(), rule];
   const set = (at: number, value: string): void => onChange({ ...rule, values: values.with(at, value) });
   return (
-    <div class="rule-row">
+    <div class="row rule-row">
       <SelectField
         label={`Attribute of condition ${number}`}
         hideLabel
@@ -58,7 +58,7 @@ function RuleRow({ number, rule, attributes, onChange }: RuleRowProps): VNode {
           {values.map((value, at) => (
             <>
               {at > 0 && <span class="muted">or</span>}
-              <div class="field">
+              <div class="stack field">
                 <input
                   type="text"
                   aria-label={`Value ${at > 0 ? `${at + 1} ` : ""}of condition ${number}`}

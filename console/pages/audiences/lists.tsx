@@ -29,7 +29,7 @@ export function ListsField({ label, hint, multiple, lists, onAdd, onRemove, chil
       {lists.map((list) => (
         <div key={list.id} class="stack tight">
           <div class="row">
-            <strong class="file-name">{list.name}</strong>
+            <strong class="breakable">{list.name}</strong>
             <RemoveButton small what={list.name} onClick={() => onRemove(list)} />
           </div>
           {children(list)}

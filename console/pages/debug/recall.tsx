@@ -60,7 +60,7 @@ function Path({ of: { path, gate, hops } }: { of: PathAttention }): VNode {
       <h3>
         {path.join(" → ")} <span class="muted">· gate {gate.toFixed(2)}</span>
       </h3>
-      <div class="debug-hops">
+      <div class="row debug-hops">
         {hops.map(({ edge, type, sampled, nodes }, depth) => (
           <BarList
             key={depth}
@@ -90,7 +90,7 @@ function Attention({ of: { channels }, title }: { of: RecallTrace; title: string
       lead="The neighbours that the network weighs most at each hop of each metapath. A path's gate is how much of it goes into the user's embedding."
     >
       <Tabs label={`Networks of ${title}`} tabs={networks.map((each) => each.name)} value={name} onChange={setWanted}>
-        <div class="debug-paths">
+        <div class="row debug-paths">
           {attention
             .filter(({ hops }) => hops.length > 0)
             .sort((a, b) => b.gate - a.gate)

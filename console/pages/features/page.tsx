@@ -28,7 +28,7 @@ function Columns({ columns }: { columns: CatalogueColumn[] }): VNode {
         </div>
       )}
       {found.length === 0 && <p class="muted">No name has that in it.</p>}
-      <div class="feature-cards">
+      <div class="columns feature-cards">
         {found.slice(0, most).map((column) => (
           <ColumnCard key={`${column.kind} ${column.name}`} column={column} />
         ))}

@@ -89,7 +89,7 @@ export function Explorer({ type, id, overview }: { type: string; id: string; ove
     <Page title={`${type} ${shortened(id, 80)}`} back="Graph" actions={<NodeSearch />}>
       <Loaded of={overview}>
         {({ schema, generation }) => (
-          <div class={node.last ? "graph-explorer" : undefined}>
+          <div class={node.last ? "columns graph-explorer" : undefined}>
             {node.last && <Neighborhood key={generation} schema={schema} node={node.data} />}
             <div ref={details} class="stack" tabIndex={-1}>
               <Loaded of={node}>{(data) => <NodeDetails key={`${type}:${id}`} schema={schema} node={data} />}</Loaded>

@@ -15,7 +15,7 @@ export const colorOfType = ({ nodes }: Schema, type: string): string =>
 
 export function TypeName({ schema, type }: { schema: Schema; type: string }): VNode {
   return (
-    <span class="graph-type">
+    <span class="unbroken graph-type">
       <i class="swatch" style={{ background: colorOfType(schema, type) }} />
       {type}
     </span>

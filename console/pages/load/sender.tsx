@@ -126,7 +126,7 @@ export function UploadField({
       <EarlierUploads label={props.label} isOffered={isOffered} value={value?.id} onChange={onChange} />
       {value && (
         <div class="row">
-          <strong class="file-name">{value.name}</strong>
+          <strong class="breakable">{value.name}</strong>
           <span class="muted">{bytes(value.bytes)}</span>
           <RemoveButton small what={value.name} onClick={() => onChange(undefined)} />
         </div>

@@ -69,7 +69,7 @@ export function ShadowTraffic({ shown, reload }: { shown: ReplyOf<"models/show">
     );
   return (
     <>
-      <div class="heading">
+      <div class="row heading">
         <p>
           It has been given {percent(shadow.share)} of requests since {dateTime(shadow.started)}.
         </p>

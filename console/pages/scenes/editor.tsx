@@ -28,7 +28,7 @@ export function Editor({ of, names }: { of: Summary; names: Names }): VNode {
   const lead =
     Object.keys(inForce).length > 0 ? `Changed here on ${dateTime(saved)}.` : "As the server's config has them.";
   return (
-    <div class="scene-editor">
+    <div class="columns scene-editor">
       <Form onSubmit={() => saving.run(save)}>
         <Card title="Rules" lead={lead}>
           <RuleFields draft={draft} names={names} onChange={(change) => setDraft((old) => ({ ...old, ...change }))} />
