@@ -94,6 +94,10 @@ async function commitAll(records: KeyValues, all: readonly Job[]): Promise<void>
   }
 }
 
+/** Writes each slot apart from the others, with no second try. Says which were as they had been read. */
+export const commitEach = (records: KeyValues, slots: readonly Slot[]): Promise<boolean[]> =>
+  records.commit(slots.map((slot) => ({ slots: [slot] })));
+
 /** A job that changes one record. */
 export function changing(table: string, key: Buffer, change: (before: Buffer | undefined) => Buffer | undefined): Job {
   return function* () {

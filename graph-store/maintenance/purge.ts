@@ -9,10 +9,11 @@ import { type Erased, isErased } from "../generations/survivors.js";
 import type { Graph } from "../graph.js";
 import type { KeyValues } from "../key-values.js";
 import { ERASED_TABLE, ERASURES_KEY, META_TABLE, PURGED_KEY } from "../tables.js";
-import { amend, changing, transact } from "../transaction.js";
+import { amend } from "../transaction.js";
 import { awaitWriters } from "../updates/announcer.js";
 import { applyBatch } from "../updates/batch.js";
 import { decodeEntry, encodeEntry } from "../updates/change-log.js";
+import { markErased } from "../updates/claims.js";
 import { type Update, withoutErased } from "../updates/update.js";
 
 /** A writer that began before an erasure may still log the id. */
@@ -25,11 +26,8 @@ export async function readErased(records: KeyValues): Promise<Set<string>> {
 /** Gives a generation the marks that it lacks. */
 export async function addMarks(records: KeyValues, erased: Erased): Promise<void> {
   const held = await readErased(records);
-  const missing = [...erased].filter((hash) => !held.has(hash));
-  await transact(
-    records,
-    missing.map((hash) => changing(ERASED_TABLE, Buffer.from(hash, "hex"), (before) => before ?? Buffer.of(1))),
-  );
+  const missing = [...erased].filter((hash) => !held.has(hash)).map((hash) => Buffer.from(hash, "hex"));
+  await markErased(records, missing);
 }
 
 async function stateOf(records: KeyValues, erased: Erased): Promise<{ now: string; purged?: string }> {

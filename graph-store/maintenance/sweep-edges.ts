@@ -2,9 +2,9 @@
 import type { Relation } from "../../core/schema.js";
 import { encodeTombstone } from "../edge-tree.js";
 import type { Graph } from "../graph.js";
-import type { KeyValues } from "../key-values.js";
 import { decodePart, hasTombstones, markClearing, withoutTombstones } from "../part-codec.js";
 import { edgeTable, headKey, tombstoneKey } from "../tables.js";
+import { commitEach } from "../transaction.js";
 import { announcing } from "../updates/announcer.js";
 import { editEdges } from "../updates/edge-edit.js";
 import { EdgeOps } from "../updates/edge-ops.js";
@@ -36,41 +36,23 @@ async function removeTombstones(graph: Graph, relation: Relation, nodes: Int32Ar
   const table = edgeTable(relation);
   const read = () => graph.adjacency(relation).families(nodes[0], nodes[nodes.length - 1] + 1);
   const families = (await read()).filter(({ head }) => hasTombstones(head));
-  await records.commit(
-    families.flatMap(({ node, tombstones }) =>
-      tombstones
-        .filter(({ arrived }) => arrived < horizon)
-        .map((each) => ({
-          slots: [{ table, key: tombstoneKey(node, each.neighbor, each.event), before: encodeTombstone(each) }],
-        })),
-    ),
+  const old = families.flatMap(({ node, tombstones }) =>
+    tombstones
+      .filter(({ arrived }) => arrived < horizon)
+      .map((each) => ({ table, key: tombstoneKey(node, each.neighbor, each.event), before: encodeTombstone(each) })),
   );
+  await commitEach(records, old);
   const emptied = families.filter(({ tombstones }) => tombstones.every(({ arrived }) => arrived < horizon));
   if (emptied.length === 0) return;
   const marked = new Map(emptied.map(({ node, head }) => [node, markClearing(head as Buffer)]));
-  await setHeads(
-    records,
-    table,
-    emptied.map(({ node, head }) => [node, head, marked.get(node)]),
-  );
-  await setHeads(
-    records,
-    table,
-    (await read()).flatMap(({ node, tombstones }) => {
-      const head = marked.get(node);
-      return head && tombstones.length === 0 ? [[node, head, withoutTombstones(head)]] : [];
-    }),
-  );
-}
-
-function setHeads(
-  records: KeyValues,
-  table: string,
-  heads: readonly (readonly [node: number, before: Buffer | undefined, after: Buffer | undefined])[],
-): Promise<unknown> {
-  return records.commit(
-    heads.map(([node, before, after]) => ({ slots: [{ table, key: headKey(node), before, after }] })),
-  );
+  const marks = emptied.map(({ node, head }) => ({ table, key: headKey(node), before: head, after: marked.get(node) }));
+  await commitEach(records, marks);
+  const cleared = (await read()).flatMap(({ node, tombstones }) => {
+    const before = marked.get(node);
+    if (!before || tombstones.length > 0) return [];
+    return { table, key: headKey(node), before, after: withoutTombstones(before) };
+  });
+  await commitEach(records, cleared);
 }
 
 /** A job may read as of the time at which it began, so an edge is kept for a while after it has expired. */

@@ -7,11 +7,12 @@
 import { type NodeType, relationsOf } from "../../core/schema.js";
 import type { Graph } from "../graph.js";
 import { HistoryEdit, historySlot } from "../history/edit.js";
+import type { Slot } from "../key-values.js";
 import { decodeState, encodeState, type NodeState } from "../node-state.js";
 import * as tables from "../tables.js";
-import { type Job, transact } from "../transaction.js";
+import { commitEach, type Job, transact } from "../transaction.js";
 import { announcing } from "../updates/announcer.js";
-import { release } from "../updates/claims.js";
+import { type IndexedId, release } from "../updates/claims.js";
 
 /** A writer that looked an id up just before it was released must still find its state. */
 const RELEASED_STATE_TIME = 60_000;
@@ -41,14 +42,14 @@ export async function sweepHistory(
 }
 
 /** Those of `nodes` that have an id, and neither exist nor have any edge or tombstone. */
-async function goneAmong(graph: Graph, type: string, nodes: Int32Array): Promise<[id: string, node: number][]> {
+async function goneAmong(graph: Graph, type: string, nodes: Int32Array): Promise<IndexedId[]> {
   const present = await graph.present(type, nodes);
   let gone = nodes.filter((_, at) => !present[at]);
   for (const relation of relationsOf(graph.schema, type)) {
     const heads = await graph.records.get(tables.edgeTable(relation), Array.from(gone, tables.headKey));
     gone = gone.filter((_, at) => !heads[at]);
   }
-  return (await graph.idsOf(type, gone)).flatMap((id, at) => (id === "" ? [] : [[id, gone[at]]]));
+  return (await graph.idsOf(type, gone)).flatMap((id, at) => (id === "" ? [] : { type, id, index: gone[at] }));
 }
 
 export async function releaseGone(graph: Graph, type: NodeType, nodes: Int32Array, now: number): Promise<void> {
@@ -59,42 +60,36 @@ export async function releaseGone(graph: Graph, type: NodeType, nodes: Int32Arra
   const entries = await records.range(table, nodes[0], nodes[nodes.length - 1] + 1);
   const states = new Map(entries.map(({ key, value }) => [key.readUInt32BE(), value]));
   const gone = await goneAmong(graph, type.name, nodes);
-  const changes = gone.flatMap(([id, node]): { id: string; node: number; state: NodeState }[] => {
-    const state = decodeState(states.get(node));
+  const changes = gone.flatMap((node): (IndexedId & { state: NodeState })[] => {
+    const state = decodeState(states.get(node.index));
     if (state.erased) return [];
     if (state.released !== undefined || (state.idle ?? now) < now - patience)
-      return [{ id, node, state: { released: now } }];
-    return state.idle === undefined ? [{ id, node, state: { ...state, idle: now } }] : [];
+      return [{ ...node, state: { released: now } }];
+    return state.idle === undefined ? [{ ...node, state: { ...state, idle: now } }] : [];
   });
-  const done = await records.commit(
-    changes.map(({ node, state }) => ({
-      slots: [{ table, key: tables.nodeKey(node), before: states.get(node), after: encodeState(state) }],
-    })),
-  );
+  const slotAt = (index: number): Slot => ({ table, key: tables.nodeKey(index), before: states.get(index) });
+  const stamps = changes.map(({ index, state }) => ({ ...slotAt(index), after: encodeState(state) }));
+  const done = await commitEach(records, stamps);
   const released = changes.filter(({ state }, at) => done[at] && state.released !== undefined);
   if (released.length > 0)
     await announcing(records, now, async (view, announcer) => {
-      await announcer.touch([[tables.attributeTable(type.name), Int32Array.from(released, ({ node }) => node)]]);
-      await release(
-        graph.through(view),
-        type.name,
-        released.map(({ id, node }) => [id, node]),
-      );
+      await announcer.touch([[tables.attributeTable(type.name), Int32Array.from(released, ({ index }) => index)]]);
+      await release(view, released);
       await announcer.log([]);
     });
 
-  const earlier = [...states].flatMap(([node, before]) => {
-    const time = decodeState(before).released;
-    return time === undefined ? [] : [{ node, before, time }];
+  const earlier = [...states].flatMap(([index, bytes]) => {
+    const time = decodeState(bytes).released;
+    return time === undefined ? [] : [{ index, time }];
   });
   await transact(
     records,
-    [...released, ...earlier].map(({ node }) => editingHistory(type.name, node, "all")),
+    [...released, ...earlier].map(({ index }) => editingHistory(type.name, index, "all")),
   );
   // A released node needs no state, unless it was loaded: no other node exists without one.
-  const named = new Set(gone.map(([, node]) => node));
-  const spent = earlier.filter(
-    ({ node, time }) => node >= meta.loaded[type.name] && !named.has(node) && time < now - RELEASED_STATE_TIME,
+  const named = new Set(gone.map(({ index }) => index));
+  const spent = earlier.flatMap(({ index, time }) =>
+    index >= meta.loaded[type.name] && !named.has(index) && time < now - RELEASED_STATE_TIME ? slotAt(index) : [],
   );
-  await records.commit(spent.map(({ node, before }) => ({ slots: [{ table, key: tables.nodeKey(node), before }] })));
+  await commitEach(records, spent);
 }

@@ -6,14 +6,15 @@
  * sets its tombstone, raises a counter and then reads the edges. The other writer writes its edge and then, if the
  * counter has moved, reads the tombstone. So at least one of them sees the other.
  */
-import { directionsOf, type NodeType, type Relation } from "../../core/schema.js";
+import { groupBy } from "../../core/arrays.js";
+import { directionsOf, nodeType, type Relation } from "../../core/schema.js";
 import type { Graph } from "../graph.js";
 import { amendMeta } from "../meta.js";
 import { decodeState, deletedUpTo, type NodeState } from "../node-state.js";
 import * as tables from "../tables.js";
 import { changing, increase, transact } from "../transaction.js";
 import { type Announcer, announcing } from "./announcer.js";
-import { claim, erasedIndexes, forget, wake } from "./claims.js";
+import { claim, erasedIndexes, forget, markErased, wake } from "./claims.js";
 import { editEdges } from "./edge-edit.js";
 import { EdgeOps, opOf, stampOf } from "./edge-ops.js";
 import { nodeJob } from "./node-edit.js";
@@ -22,6 +23,7 @@ import { type EdgeUpdate, type NodeUpdate, type Outcome, type Update, versionOf,
 
 /** A node that the batch names. */
 interface Named {
+  type: string;
   id: string;
   /** -1 for an erased id that has never had one. */
   index: number;
@@ -41,9 +43,12 @@ interface NamedEdge {
 
 const NO_STATE: NodeState = Object.freeze({});
 
+const idsOf = (all: readonly Named[]): string[] => all.map(({ id }) => id);
+
 class UpdateBatch {
   readonly outcome: Outcome = { applied: 0, stale: 0, erased: 0 };
-  private readonly types: Map<string, { type: NodeType; named: Map<string, Named> }>;
+  /** By node type, and then by id. */
+  private readonly types: Map<string, Map<string, Named>>;
   private readonly edges: NamedEdge[] = [];
 
   constructor(
@@ -53,7 +58,7 @@ class UpdateBatch {
     private readonly announcer: Announcer,
   ) {
     const { schema, floors } = graph.meta;
-    this.types = new Map(schema.nodes.map((type) => [type.name, { type, named: new Map() }]));
+    this.types = new Map(schema.nodes.map(({ name }) => [name, new Map()]));
     const edgeTypes = new Map(schema.edges.map((edge) => [edge.name, directionsOf(edge)]));
     for (const update of updates) {
       if ("edge" in update) {
@@ -80,10 +85,7 @@ class UpdateBatch {
     const { records } = this.graph;
     await this.amendSchema();
     const marks = this.updates.flatMap((each) => (each.op === "erase" ? [tables.erasedKey(each.node, each.id)] : []));
-    await transact(
-      records,
-      marks.map((key) => changing(tables.ERASED_TABLE, key, (before) => before ?? Buffer.of(1))),
-    );
+    await markErased(records, marks);
     let deletes = await this.countDeletes();
     do {
       await this.resolve();
@@ -103,10 +105,10 @@ class UpdateBatch {
     const isErased = ({ index, state }: Pick<Named, "index" | "state">): boolean => index < 0 || state.erased === true;
     this.outcome.erased =
       this.edges.filter(({ src, dst }) => isErased(src) || isErased(dst)).length +
-      this.each(isErased).flatMap(([, { updates = [] }]) => updates.filter(({ op }) => op !== "erase")).length;
+      this.each(isErased).flatMap(({ updates = [] }) => updates.filter(({ op }) => op !== "erase")).length;
     this.outcome.applied = this.updates.length - this.outcome.stale - this.outcome.erased;
     const isGone = (type: string, id: string): boolean =>
-      isErased(this.types.get(type)?.named.get(id) ?? { index: 0, state: NO_STATE });
+      isErased(this.types.get(type)?.get(id) ?? { index: 0, state: NO_STATE });
     // An erased id must not come back into the store by way of the log.
     if (this.outcome.erased === 0) return this.updates;
     return this.updates.flatMap((each) =>
@@ -115,10 +117,10 @@ class UpdateBatch {
   }
 
   private name(type: string, id: string, { op }: Update): Named {
-    const all = this.types.get(type)?.named as Map<string, Named>;
+    const all = this.types.get(type) as Map<string, Named>;
     let named = all.get(id);
     if (!named) {
-      named = { id, index: -1, state: NO_STATE, updates: undefined, isBorn: false, needsIndex: false };
+      named = { type, id, index: -1, state: NO_STATE, updates: undefined, isBorn: false, needsIndex: false };
       all.set(id, named);
     }
     named.isBorn ||= op === "upsert";
@@ -126,12 +128,14 @@ class UpdateBatch {
     return named;
   }
 
-  private each(test: (named: Named, type: NodeType) => unknown): [NodeType, Named][] {
-    const found: [NodeType, Named][] = [];
-    for (const { type, named } of this.types.values())
-      for (const each of named.values()) if (test(each, type)) found.push([type, each]);
+  private each(test: (named: Named) => unknown): Named[] {
+    const found: Named[] = [];
+    for (const named of this.types.values()) for (const each of named.values()) if (test(each)) found.push(each);
     return found;
   }
+
+  private readonly isNew = ({ type, index, state }: Named): boolean =>
+    index >= this.graph.meta.loaded[type] && !state.born && !state.erased;
 
   /** Records that the graph has been updated, which edge types have gained weights, and how long new vectors are. */
   private async amendSchema(): Promise<void> {
@@ -166,24 +170,16 @@ class UpdateBatch {
   }
 
   private async resolve(): Promise<void> {
-    for (const { type, named } of this.types.values()) {
-      const indexes = await this.graph.lookUp(type.name, [...named.keys()]);
+    for (const [type, named] of this.types) {
+      const indexes = await this.graph.lookUp(type, [...named.keys()]);
       const all = [...named.values()];
       for (let at = 0; at < all.length; at++) all[at].index = indexes[at];
       const absent = all.filter(({ index }) => index < 0);
       if (absent.length === 0) continue;
-      const erased = await erasedIndexes(
-        this.graph,
-        type.name,
-        absent.map(({ id }) => id),
-      );
+      const erased = await erasedIndexes(this.graph, type, idsOf(absent));
       for (const [at, each] of absent.entries()) each.index = erased[at] ?? -1;
       const unknown = absent.filter(({ needsIndex }, at) => needsIndex && erased[at] === undefined);
-      const claimed = await claim(
-        this.graph,
-        type.name,
-        unknown.map(({ id }) => id),
-      );
+      const claimed = await claim(this.graph, type, idsOf(unknown));
       for (const each of unknown) each.index = claimed.get(each.id) ?? -1;
     }
   }
@@ -191,10 +187,10 @@ class UpdateBatch {
   /** Until something is deleted, a loaded node has no state that matters here. */
   private async readStates(ofAll: boolean): Promise<void> {
     const { records, meta } = this.graph;
-    for (const { type, named } of this.types.values()) {
-      const wanted = [...named.values()].filter(({ index }) => index >= (ofAll ? 0 : meta.loaded[type.name]));
+    for (const [type, named] of this.types) {
+      const wanted = [...named.values()].filter(({ index }) => index >= (ofAll ? 0 : meta.loaded[type]));
       const states = await records.get(
-        tables.stateTable(type.name),
+        tables.stateTable(type),
         wanted.map(({ index }) => tables.nodeKey(index)),
       );
       for (const [at, each] of wanted.entries()) each.state = states[at] ? decodeState(states[at]) : NO_STATE;
@@ -204,11 +200,9 @@ class UpdateBatch {
   /** Returns whether any id had been released, and so needs a new index. */
   private async wakeIdle(): Promise<boolean> {
     let isReleased = false;
-    for (const [name, { named }] of this.types) {
-      const idle: [string, number][] = [];
-      for (const { id, index, state } of named.values())
-        if ((state.idle ?? state.released) !== undefined) idle.push([id, index]);
-      if (idle.length === 0 || !(await wake(this.graph, name, idle))) continue;
+    for (const named of this.types.values()) {
+      const idle = [...named.values()].filter(({ state }) => (state.idle ?? state.released) !== undefined);
+      if (idle.length === 0 || !(await wake(this.graph.records, idle))) continue;
       isReleased = true;
       for (const each of named.values()) each.state = NO_STATE;
     }
@@ -216,65 +210,49 @@ class UpdateBatch {
   }
 
   private async writeNodes(): Promise<void> {
-    const { records, meta } = this.graph;
-    const isNew = ({ index, state }: Named, type: NodeType): boolean =>
-      index >= meta.loaded[type.name] && !state.born && !state.erased;
-    const claims = this.each(isNew).map(([type, { id }]) =>
-      changing(tables.indexTable(type.name), Buffer.from(id), (before) => before && Buffer.from(before)),
+    const { records, schema } = this.graph;
+    const claims = this.each(this.isNew).map(({ type, id }) =>
+      changing(tables.indexTable(type), Buffer.from(id), (before) => before && Buffer.from(before)),
     );
     if (claims.length > 0) {
       // The claim may be another writer's, and not yet on the replicas. Writing it again lets this one wait for it.
       await transact(records, claims);
       await records.confirm();
-      await this.eraseMarked(isNew);
+      await this.eraseMarked();
     }
-    const changed = this.each(
-      (named, type) => named.index >= 0 && (named.updates || (named.isBorn && isNew(named, type))),
-    );
-    const jobs = changed.map(([type, named]) =>
+    const changed = this.each((named) => named.index >= 0 && (named.updates || (named.isBorn && this.isNew(named))));
+    const jobs = changed.map((named) =>
       nodeJob(
-        type,
+        nodeType(schema, named.type),
         { node: named.index, updates: named.updates ?? [], isBorn: named.isBorn, arrived: this.arrived },
         (state) => {
           named.state = state;
         },
       ),
     );
-    const touched = [...this.types.values()].map(({ type }) => {
-      const nodes = changed.flatMap(([own, { index }]) => (own === type ? [index] : []));
-      return [tables.attributeTable(type.name), Int32Array.from(nodes)] as const;
-    });
-    await this.announcer.touch(touched.filter(([, nodes]) => nodes.length > 0));
+    const touched = [...groupBy(changed, ({ type }) => type)].map(
+      ([type, nodes]) => [tables.attributeTable(type), Int32Array.from(nodes, ({ index }) => index)] as const,
+    );
+    await this.announcer.touch(touched);
     await transact(records, jobs);
   }
 
   /** An erasure marks an id and then looks it up. A new node is claimed and then looked for among the marks, so one sees the other. */
-  private async eraseMarked(isNew: (named: Named, type: NodeType) => boolean): Promise<void> {
-    for (const { type, named } of this.types.values()) {
-      const fresh = [...named.values()].filter((each) => isNew(each, type));
-      const marks = await erasedIndexes(
-        this.graph,
-        type.name,
-        fresh.map(({ id }) => id),
-      );
+  private async eraseMarked(): Promise<void> {
+    for (const [type, named] of this.types) {
+      const fresh = [...named.values()].filter(this.isNew);
+      const marks = await erasedIndexes(this.graph, type, idsOf(fresh));
       for (const each of fresh.filter((_, at) => marks[at] !== undefined))
-        each.updates = [...(each.updates ?? []), { op: "erase", node: type.name, id: each.id, time: this.arrived }];
+        each.updates = [...(each.updates ?? []), { op: "erase", node: type, id: each.id, time: this.arrived }];
     }
   }
 
   /** Removes the edges of deleted nodes from both ends, and erased ids from the dictionary. */
   private async removeDeleted(): Promise<void> {
-    const { graph } = this;
-    const deleted = this.each(({ index, updates }) => index >= 0 && updates?.some(({ op }) => op !== "upsert")).map(
-      ([{ name }, { id, index, state }]) => ({ type: name, id, index, state }),
-    );
-    await removeEdgesOf(graph, deleted, this.announcer, this.arrived);
-    for (const name of this.types.keys())
-      await forget(
-        graph,
-        name,
-        deleted.flatMap(({ type, id, index, state }) => (type === name && state.erased ? [[id, index] as const] : [])),
-      );
+    const deleted = this.each(({ index, updates }) => index >= 0 && updates?.some(({ op }) => op !== "upsert"));
+    await removeEdgesOf(this.graph, deleted, this.announcer, this.arrived);
+    const erased = deleted.filter(({ state }) => state.erased);
+    await forget(this.graph.records, erased);
   }
 
   private isCleared({ update, directions, src, dst }: NamedEdge): boolean {

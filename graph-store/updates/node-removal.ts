@@ -5,14 +5,12 @@ import { blocksOf } from "../edge-tree.js";
 import type { Graph } from "../graph.js";
 import { deletedUpTo, type NodeState } from "../node-state.js";
 import type { Announcer } from "./announcer.js";
+import type { IndexedId } from "./claims.js";
 import { editEdges } from "./edge-edit.js";
 import { type EdgeOp, EdgeOps, stampOf, upsertOf } from "./edge-ops.js";
 import type { EdgeUpdate } from "./update.js";
 
-export interface Deleted {
-  type: string;
-  id: string;
-  index: number;
+export interface Deleted extends IndexedId {
   state: NodeState;
 }
 
