@@ -58,13 +58,7 @@ export class RedisGeneration implements KeyValues {
     await this.inChunks(buckets, async (places) => {
       const packer = new Packer();
       for (const at of places) packer.value(keys[at]);
-      const found = unpack(
-        await this.script(
-          SCRIPTS.get,
-          places.map((at) => this.keyOf(table, buckets[at])),
-          [packer.finish()],
-        ),
-      );
+      const found = await this.read(SCRIPTS.get, table, buckets, places, [packer.finish()]);
       for (const [place, at] of places.entries()) values[at] = found[place];
     });
     return values;
@@ -98,13 +92,7 @@ export class RedisGeneration implements KeyValues {
           for (let step = 0, key = mix(from, nodes[at]); step < count; step++) packer.integer(mix(key, step));
       }
       const args = [packer.finish(), count, typeof from === "number" ? "random" : from, oldest ?? ""];
-      const values = unpack(
-        await this.script(
-          SCRIPTS.draw,
-          places.map((at) => this.keyOf(table, buckets[at])),
-          args,
-        ),
-      );
+      const values = await this.read(SCRIPTS.draw, table, buckets, places, args);
       let next = 0;
       for (const at of places) {
         found[at] = { head: values[next++], parts: new Map() };
@@ -206,12 +194,16 @@ export class RedisGeneration implements KeyValues {
     return buckets === 0 ? key.readUInt32BE() >>> BUCKET_BITS : hashOf(key) % buckets;
   }
 
-  private script(
+  /** Runs a script on the hashes of the buckets at `places`, and unpacks its reply. */
+  private read(
     script: Script,
-    keys: readonly string[],
+    table: string,
+    buckets: readonly number[],
+    places: readonly number[],
     args: readonly (string | number | Buffer)[],
-  ): Promise<Buffer> {
-    return this.connection.script(script, keys, args, this.role, true);
+  ): Promise<(Buffer | undefined)[]> {
+    const keys = places.map((at) => this.keyOf(table, buckets[at]));
+    return this.connection.script(script, keys, args, this.role, true).then(unpack);
   }
 
   /** Calls `send` for some places of one group at a time, all at once, so that each shard gets one pipelined burst. */
@@ -240,13 +232,7 @@ export class RedisGeneration implements KeyValues {
   private async hashes(table: string, buckets: readonly number[]): Promise<Entry[]> {
     const entries: Entry[] = [];
     const send = async (places: number[]): Promise<void> => {
-      const values = unpack(
-        await this.script(
-          SCRIPTS.hashes,
-          places.map((at) => this.keyOf(table, buckets[at])),
-          [""],
-        ),
-      ) as Buffer[];
+      const values = (await this.read(SCRIPTS.hashes, table, buckets, places, [""])) as Buffer[];
       for (let at = 0; at < values.length; at += 2) entries.push({ key: values[at], value: values[at + 1] });
     };
     await this.inChunks(buckets, send, 8);
