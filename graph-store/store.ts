@@ -97,17 +97,12 @@ export class Store {
     const { engine } = this;
     await this.upgrade(await this.readPointer("writer"));
     const onWait = (): void => progress.notice(`Another load is writing to ${this.name}; waiting for it.`);
-    const sweep = async (): Promise<Pointer | undefined> => {
-      const pointer = await this.pointer();
-      await engine.sweep(namedBy(pointer));
-      return pointer;
-    };
     const publish: Publish = (pointer, lastStep) =>
       withLease(engine.leases, "flip", async () => {
         await lastStep?.();
         await engine.writePointer(pointerText(pointer));
       });
-    return withLease(engine.leases, "load", async () => work(await sweep(), publish).finally(sweep), onWait);
+    return withLease(engine.leases, "load", async () => work(await this.sweep(), publish).finally(this.sweep), onWait);
   }
 
   /** Removes the generations that were replaced and that nobody reads any more, unless a load is running. */
@@ -115,11 +110,7 @@ export class Store {
     const pointer = await this.pointer();
     if ((await this.engine.generations()).length <= namedBy(pointer).length) return;
     const lock = await this.engine.leases.tryAcquire("load");
-    try {
-      if (lock) await this.engine.sweep(namedBy(await this.pointer()));
-    } finally {
-      await lock?.release();
-    }
+    if (lock) await this.sweep().finally(() => lock.release());
   }
 
   close(): Promise<void> {
@@ -138,6 +129,13 @@ export class Store {
       }),
     );
   }
+
+  /** The caller holds the load's lease. */
+  private readonly sweep = async (): Promise<Pointer | undefined> => {
+    const pointer = await this.pointer();
+    await this.engine.sweep(namedBy(pointer));
+    return pointer;
+  };
 
   private async readPointer(role: "reader" | "writer"): Promise<StoredPointer | undefined> {
     const text = await this.engine.readPointer(role);
