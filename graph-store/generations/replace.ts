@@ -73,19 +73,15 @@ async function countsNow(graph: Graph): Promise<Counts> {
 
 function refuseShrinking(before: Counts, after: Counts): void {
   for (const kind of ["nodes", "edges"] as const) {
-    const total = [kind, ...[before, after].map((counts) => sum(Object.values(counts[kind])))] as [
-      string,
-      number,
-      number,
-    ];
+    const total = { name: kind, old: sum(Object.values(before[kind])), now: sum(Object.values(after[kind])) };
     // A large type that shrinks must not hide behind a larger one.
-    const types = Object.entries(before[kind]).flatMap(([name, count]) =>
-      count >= 1000 ? [[`${name} ${kind}`, count, after[kind][name] ?? 0] as typeof total] : [],
+    const types = Object.entries(before[kind]).flatMap(([name, old]) =>
+      old >= 1000 ? { name: `${name} ${kind}`, old, now: after[kind][name] ?? 0 } : [],
     );
-    const shrunk = [...types, total].find(([, old, now]) => now < (1 - MAX_SHRINKING) * old);
+    const shrunk = [...types, total].find(({ old, now }) => now < (1 - MAX_SHRINKING) * old);
     if (shrunk)
       throw badInput(
-        `The new graph has ${shrunk[2]} ${shrunk[0]}, and the live one ${shrunk[1]}: it is over ${100 * MAX_SHRINKING}% smaller.`,
+        `The new graph has ${shrunk.now} ${shrunk.name}, and the live one ${shrunk.old}: it is over ${100 * MAX_SHRINKING}% smaller.`,
         `Nothing was changed. Check that its files are whole; then use ${option("force", "Replace it even if data is lost")}${perSurface({ api: "", console: "", other: `, or another ${option("store")}` })}.`,
       );
   }
