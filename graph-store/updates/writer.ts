@@ -43,14 +43,8 @@ export class GraphWriter {
       this.hasFailed = true;
       const outcome: Outcome = { applied: 0, stale: 0, erased: 0 };
       for (let first = 0; first < updates.length; first += MAX_BATCH) {
-        const { applied, stale, erased } = await applyBatch(
-          this.graph,
-          updates.slice(first, first + MAX_BATCH),
-          Date.now(),
-        );
-        outcome.applied += applied;
-        outcome.stale += stale;
-        outcome.erased += erased;
+        const part = await applyBatch(this.graph, updates.slice(first, first + MAX_BATCH), Date.now());
+        for (const key of ["applied", "stale", "erased"] as const) outcome[key] += part[key];
       }
       this.hasFailed = false;
       if (Date.now() - this.trimmed > TRIM_INTERVAL) {
