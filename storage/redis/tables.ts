@@ -40,7 +40,7 @@ export class RedisTables implements Tables {
   async append(list: string, { buffer, byteOffset, length }: Uint8Array, most: number): Promise<void> {
     await Promise.all([
       this.connection.run((client) => client.rpush(this.keyOf(list), Buffer.from(buffer, byteOffset, length))),
-      this.dropFirst(list, -most),
+      this.connection.run((client) => client.ltrim(this.keyOf(list), -most, -1)),
     ]);
   }
 
