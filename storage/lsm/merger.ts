@@ -9,6 +9,7 @@ import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { sum } from "../../core/arrays.js";
 import { flushEntry } from "../../core/atomic-file.js";
+import { closing } from "../../core/closing.js";
 import { waitForLock } from "../../core/file-lock.js";
 import { MergedCursor, type Segment } from "./cursor.js";
 import { LOG_NAME, LogFile } from "./log-file.js";
@@ -123,19 +124,12 @@ export class Merger {
   }
 
   /** At the bottom there is nothing left for a deletion to hide. */
-  private async write(
-    sources: Iterable<Segment>[],
-    isBottom: boolean,
-    between?: () => Promise<void>,
-  ): Promise<RunInfo> {
-    const writer = new RunWriter(this.directory, this.plan.fileBytes);
-    try {
+  private write(sources: Iterable<Segment>[], isBottom: boolean, between?: () => Promise<void>): Promise<RunInfo> {
+    return closing(new RunWriter(this.directory, this.plan.fileBytes), async (writer) => {
       const merged = new MergedCursor(sources);
       while (writeFile(merged, writer, isBottom)) await between?.();
       return writer.finish();
-    } finally {
-      writer.close();
-    }
+    });
   }
 
   private async publish(replaced: readonly string[]): Promise<void> {
