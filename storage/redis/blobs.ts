@@ -10,9 +10,8 @@ import { createReadStream } from "node:fs";
 import { appendFile, readdir } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { GraphkinError } from "../../core/errors.js";
-import { TemporaryFolder } from "../../core/temporary-folder.js";
 import type { Blobs } from "../contract.js";
-import type { Copies } from "../copies.js";
+import { RemoteBlobs } from "../remote-blobs.js";
 import type { Client, RedisConnection } from "./connection.js";
 
 const CHUNK_BYTES = 1 << 20;
@@ -29,12 +28,13 @@ return 1`;
 
 const REMOVE = "redis.call('HDEL', KEYS[1], ARGV[1]) return redis.call('UNLINK', KEYS[2])";
 
-export class RedisBlobs implements Blobs {
+export class RedisBlobs extends RemoteBlobs implements Blobs {
   constructor(
     private readonly connection: RedisConnection,
     private readonly stem: string,
-    private readonly copies: Copies,
-  ) {}
+  ) {
+    super();
+  }
 
   series(): Promise<string[]> {
     return this.run((client) => client.hkeys(this.key("last")));
@@ -44,17 +44,11 @@ export class RedisBlobs implements Blobs {
     return (await this.run((client) => client.hkeys(this.key(series, "versions")))).map(Number);
   }
 
-  async add(series: string, write: (directory: string, number: number) => Promise<void>): Promise<number> {
-    const number = await this.run((client) => client.hincrby(this.key("last"), series, 1));
-    await this.publish(series, number, (directory) => write(directory, number), false);
-    return number;
-  }
-
   async fetch(series: string, number: number, files?: readonly string[]): Promise<string> {
     const counts: Record<string, number> = JSON.parse(
       (await this.run((client) => client.hget(this.key(series, "versions"), String(number)))) ?? "{}",
     );
-    const directory = this.copies.add();
+    const directory = this.addCopy();
     for (const file of files ?? Object.keys(counts)) {
       if (counts[file] === 0) await appendFile(join(directory, basename(file)), "");
       for (let at = 0; at < counts[file]; at++) {
@@ -63,14 +57,6 @@ export class RedisBlobs implements Blobs {
       }
     }
     return directory;
-  }
-
-  release(directory: string): Promise<void> {
-    return this.copies.release(directory);
-  }
-
-  replace(series: string, number: number, write: (directory: string) => Promise<void>): Promise<void> {
-    return this.publish(series, number, write, true);
   }
 
   async remove(series: string, number: number): Promise<void> {
@@ -89,26 +75,22 @@ export class RedisBlobs implements Blobs {
     return [this.stem, ...parts].join(":");
   }
 
-  private async publish(
-    series: string,
-    number: number,
-    write: (directory: string) => Promise<void>,
-    isReplacement: boolean,
-  ): Promise<void> {
+  protected takeNumber(series: string): Promise<number> {
+    return this.run((client) => client.hincrby(this.key("last"), series, 1));
+  }
+
+  protected async publish(series: string, number: number, directory: string, isReplacement: boolean): Promise<void> {
     const draft = this.key(series, "draft", randomUUID());
     const counts: Record<string, number> = {};
-    await TemporaryFolder.use(async (directory) => {
-      await write(directory);
-      // Redis has no empty hash, and the files may all be empty.
-      await this.run((client) => client.eval(ADD_CHUNK, 1, draft, "", ""));
-      for (const file of await readdir(directory)) {
-        counts[file] = 0;
-        for await (const chunk of createReadStream(join(directory, file), { highWaterMark: CHUNK_BYTES })) {
-          await this.run((client) => client.eval(ADD_CHUNK, 1, draft, `${file}:${counts[file]}`, chunk));
-          counts[file]++;
-        }
+    // Redis has no empty hash, and the files may all be empty.
+    await this.run((client) => client.eval(ADD_CHUNK, 1, draft, "", ""));
+    for (const file of await readdir(directory)) {
+      counts[file] = 0;
+      for await (const chunk of createReadStream(join(directory, file), { highWaterMark: CHUNK_BYTES })) {
+        await this.run((client) => client.eval(ADD_CHUNK, 1, draft, `${file}:${counts[file]}`, chunk));
+        counts[file]++;
       }
-    });
+    }
     const keys = [draft, this.key(series, `v${number}`), this.key(series, "versions")];
     const values = [number, JSON.stringify(counts), Number(isReplacement)];
     if (!(await this.run((client) => client.eval(PUBLISH, keys.length, ...keys, ...values))))

@@ -1,5 +1,4 @@
 import type { Storage } from "../contract.js";
-import { Copies } from "../copies.js";
 import { RedisBlobs } from "./blobs.js";
 import { RedisConnection } from "./connection.js";
 import { RedisLeases } from "./leases.js";
@@ -8,14 +7,14 @@ import { RedisRecords } from "./records.js";
 export async function connect(url: string, space: string): Promise<Storage> {
   const connection = await RedisConnection.connect(url);
   const stem = `${connection.address.prefix}:{${space}}`;
-  const copies = new Copies();
+  const blobs = new RedisBlobs(connection, stem);
   return {
     records: new RedisRecords(connection, stem),
-    blobs: new RedisBlobs(connection, stem, copies),
+    blobs,
     leases: new RedisLeases(connection, `${stem}:_lease`),
     close(): Promise<void> {
       connection.close();
-      return copies.releaseAll();
+      return blobs.releaseAll();
     },
   };
 }

@@ -9,21 +9,19 @@ import { basename, dirname, join } from "node:path";
 import { GraphkinError } from "../../core/errors.js";
 import type { S3Client } from "../../core/s3/client.js";
 import { inBatches } from "../../core/s3/staging.js";
-import { TemporaryFolder } from "../../core/temporary-folder.js";
 import type { Blobs, Leases, Records } from "../contract.js";
-import type { Copies } from "../copies.js";
 import { withLease } from "../leases.js";
+import { RemoteBlobs } from "../remote-blobs.js";
 
-type Write = (directory: string) => Promise<void>;
-
-export class S3Blobs implements Blobs {
+export class S3Blobs extends RemoteBlobs implements Blobs {
   constructor(
     private readonly client: S3Client,
     private readonly files: string,
     private readonly index: Records,
     private readonly writers: Leases,
-    private readonly copies: Copies,
-  ) {}
+  ) {
+    super();
+  }
 
   async series(): Promise<string[]> {
     return [...(await this.index.list("")).keys()].map((name) => name.slice(0, -".last".length));
@@ -33,18 +31,8 @@ export class S3Blobs implements Blobs {
     return [...(await this.index.list(`${series}/`)).keys()].map((name) => Number(basename(name)));
   }
 
-  async add(series: string, write: (directory: string, number: number) => Promise<void>): Promise<number> {
-    let number = 0;
-    await this.index.amend(`${series}.last`, (last) => {
-      number = Number(last ?? 0) + 1;
-      return Buffer.from(String(number));
-    });
-    await this.publish(series, number, (directory) => write(directory, number), false);
-    return number;
-  }
-
   async fetch(series: string, number: number, files?: readonly string[]): Promise<string> {
-    const directory = this.copies.add();
+    const directory = this.addCopy();
     const id = await this.idOf(series, number);
     const objects = id ? await this.client.list(`${this.files}${series}/${id}/`, true) : [];
     const wanted = objects.filter(({ url }) => files?.includes(basename(url)) ?? true);
@@ -56,12 +44,8 @@ export class S3Blobs implements Blobs {
     return this.fetch(series, number, files);
   }
 
-  release(directory: string): Promise<void> {
-    return this.copies.release(directory);
-  }
-
-  async replace(series: string, number: number, write: Write): Promise<void> {
-    await this.publish(series, number, write, true);
+  override async replace(series: string, number: number, write: (directory: string) => Promise<void>): Promise<void> {
+    await super.replace(series, number, write);
     await this.sweep(series);
   }
 
@@ -90,20 +74,24 @@ export class S3Blobs implements Blobs {
     await inBatches(await this.client.list(`${this.files}${series}/${id}/`), ({ url }) => this.client.remove(url));
   }
 
-  private async publish(series: string, number: number, write: Write, isReplacement: boolean): Promise<void> {
+  protected async takeNumber(series: string): Promise<number> {
+    let number = 0;
+    await this.index.amend(`${series}.last`, (last) => {
+      number = Number(last ?? 0) + 1;
+      return Buffer.from(String(number));
+    });
+    return number;
+  }
+
+  protected async publish(series: string, number: number, directory: string, isReplacement: boolean): Promise<void> {
     const id = randomUUID();
-    await TemporaryFolder.use(async (directory) => {
-      await write(directory);
-      await withLease(this.writers, `${series}/${id}`, async (lease) => {
-        const upload = (name: string): Promise<void> =>
-          this.client.upload(join(directory, name), `${this.files}${series}/${id}/${name}`);
-        await inBatches(await readdir(directory), upload);
-        if (lease.isLost)
-          throw new GraphkinError("unavailable", `S3 was out of reach while ${series} was saved.`, "Try again.");
-        await this.index.amend(`${series}/${number}`, (before) =>
-          isReplacement && !before ? before : Buffer.from(id),
-        );
-      });
+    await withLease(this.writers, `${series}/${id}`, async (lease) => {
+      const upload = (name: string): Promise<void> =>
+        this.client.upload(join(directory, name), `${this.files}${series}/${id}/${name}`);
+      await inBatches(await readdir(directory), upload);
+      if (lease.isLost)
+        throw new GraphkinError("unavailable", `S3 was out of reach while ${series} was saved.`, "Try again.");
+      await this.index.amend(`${series}/${number}`, (before) => (isReplacement && !before ? before : Buffer.from(id)));
     });
   }
 }

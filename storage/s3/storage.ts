@@ -6,7 +6,6 @@ import { badInput, checkFormat } from "../../core/errors.js";
 import { pathWithin } from "../../core/paths.js";
 import { s3 } from "../../core/s3/staging.js";
 import type { Storage } from "../contract.js";
-import { Copies } from "../copies.js";
 import { S3Blobs } from "./blobs.js";
 import { RecordLeases } from "./leases.js";
 import { S3Records } from "./records.js";
@@ -33,11 +32,11 @@ export async function connect(url: string, space: string): Promise<Storage> {
   const folder = (name: string): string => pathWithin(url, `${space}/${name}/`);
   const records = (name: string): S3Records => new S3Records(client, folder(name), beforeWriting);
   const leases = (name: string): RecordLeases => new RecordLeases(records(name), () => client.now());
-  const copies = new Copies();
+  const blobs = new S3Blobs(client, folder("files"), records("index"), leases("writers"));
   return {
     records: records("records"),
-    blobs: new S3Blobs(client, folder("files"), records("index"), leases("writers"), copies),
+    blobs,
     leases: leases("leases"),
-    close: () => copies.releaseAll(),
+    close: () => blobs.releaseAll(),
   };
 }
