@@ -70,7 +70,8 @@ export async function openCheckpointedRun(
     async checkpoint() {
       if (begun && tables.isChanged)
         await file.write({
-          ...(await journal.state()),
+          marks: await journal.marks(),
+          ...(await journal.gateState()),
           plan: begun.plan,
           parameters: begun.store.state,
           tally: journal.statistics,

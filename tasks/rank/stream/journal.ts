@@ -96,7 +96,7 @@ export class Journal {
   withExportLock<T>(work: (lock: ExportLock) => Promise<T>): Promise<T> {
     const { tables } = this;
     return withLease(tables.leases(LEASES.export), "desk", async (lease) => {
-      const { exports, scored } = await this.state();
+      const { exports, scored } = await this.gateState();
       const [samples = 0] = await tables.get("meta", "samples");
       const save = async (dropped: number): Promise<void> => {
         if (lease.isLost)
@@ -108,14 +108,11 @@ export class Journal {
     });
   }
 
-  async state(): Promise<JournalState> {
+  async gateState(): Promise<Omit<JournalState, "marks">> {
     const [exports = ""] = await this.tables.get("meta", "exports");
     const batches = await this.tables.items("scored");
-    return {
-      marks: await this.marks(),
-      exports: JSON.parse(exports),
-      scored: batches.map((bytes) => new Float32Array(new Uint8Array(bytes).buffer)),
-    };
+    const scored = batches.map((bytes) => new Float32Array(new Uint8Array(bytes).buffer));
+    return { exports: JSON.parse(exports), scored };
   }
 
   /** Gives a journal its first state, unless another worker has. */
