@@ -1,14 +1,10 @@
 /** Where a stream's samples come from. */
 
 import type { Progress } from "../../../core/progress.js";
-import type { Lease } from "../../../storage/contract.js";
 import type { TablePreview } from "../sample-table.js";
 import type { Intake, Sample, SampleReader } from "./intake.js";
+import type { Journal, Marks } from "./journal.js";
 import type { Batch } from "./learner.js";
-import type { StreamStatistics } from "./statistics.js";
-
-/** For each file or partition, how far it has been learned from. */
-export type Marks = Record<string, number>;
 
 /** How many samples a job plans its features on. */
 export const FIRST_SAMPLES = 5000;
@@ -35,13 +31,7 @@ export interface Feed {
 
 /** What a feed needs of its run. */
 export interface FeedContext {
-  journal: {
-    readonly isShared: boolean;
-    marks(): Promise<Marks>;
-    /** Nothing, while another worker has it. */
-    claim(name: string): Promise<Lease | undefined>;
-  };
-  statistics: StreamStatistics;
+  journal: Pick<Journal, "isShared" | "statistics" | "marks" | "claim">;
   follow: boolean;
   signal?: AbortSignal;
   progress: Progress;

@@ -13,9 +13,11 @@ import type { LearningPoint } from "../../../core/progress.js";
 import type { Lease, Tables } from "../../../storage/contract.js";
 import { withLease } from "../../../storage/leases.js";
 import type { Comparison } from "../../../training/registry/comparison.js";
-import type { Marks } from "./feed.js";
 import { MOST_EVALUATED, rowsIn, type Scored } from "./gate.js";
 import type { StreamStatistics } from "./statistics.js";
+
+/** For each file or partition, how far it has been learned from. */
+export type Marks = Record<string, number>;
 
 export interface Exports {
   /** The version that has every change up to the last `takeChanges`. */

@@ -16,9 +16,10 @@ import { folded } from "../../../loaders/tables/column-names.js";
 import { idOf, numberOf } from "../../../loaders/updates/values.js";
 import type { Label } from "../options.js";
 import type { Row } from "../requests.js";
-import type { FeedContext, Marks } from "./feed.js";
+import type { FeedContext } from "./feed.js";
 import { attempt, valueAt } from "./intake.js";
 import { Joiner } from "./joiner.js";
+import type { Marks } from "./journal.js";
 import type { KafkaSettings } from "./options.js";
 
 export interface TopicsOptions extends KafkaSettings {
@@ -129,7 +130,7 @@ export class Topics {
     const { joiner, ready } = this;
     const marks: Marks = {};
     if (!joiner) return marks;
-    if (ready.length === 0) this.context.statistics.unmatched += joiner.expire();
+    if (ready.length === 0) this.context.journal.statistics.unmatched += joiner.expire();
     for (const [{ read }, name] of this.partitions) {
       marks[name] = joiner.laneOf(name).head?.offset ?? read;
       if (isDrained) marks[`${name}:read`] = read;
@@ -161,7 +162,7 @@ export class Topics {
     const { consumer } = this;
     const letters = this.letters.splice(0);
     if (consumer) await poll(() => (consumer.failure ? Promise.reject(consumer.failure) : consumer.bury(letters)));
-    this.context.statistics.malformed += letters.length;
+    this.context.journal.statistics.malformed += letters.length;
   }
 
   /** The group's offsets only show the lag: the marks say where to go on. */

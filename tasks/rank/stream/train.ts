@@ -103,7 +103,7 @@ export async function trainOnStream(graph: Graph, job: StreamJob, options: Train
     const run = closers.add(await openRun(job, settings, options));
     const { journal } = run;
     const { statistics } = journal;
-    const feed = closers.add(await openFeed(job, settings, options, { journal, statistics, follow, signal, progress }));
+    const feed = closers.add(await openFeed(job, settings, options, { journal, follow, signal, progress }));
     const before = { ...statistics };
     const found =
       (await run.planned()) ??

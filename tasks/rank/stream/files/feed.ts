@@ -165,7 +165,7 @@ export class FileFeed implements Feed {
 
   private async bury(file: string, faults: readonly Fault[]): Promise<void> {
     if (faults.length === 0) return;
-    this.context.statistics.malformed += faults.length;
+    this.context.journal.statistics.malformed += faults.length;
     await mkdir(dirname(this.deadLetters), { recursive: true });
     await appendFile(
       this.deadLetters,
