@@ -1,5 +1,4 @@
 import type { Version } from "../training/registry/registry.js";
-import type { Round } from "./rank/stream/exporter.js";
 import type { RunOptions } from "./resuming.js";
 
 export interface TrainOptions extends RunOptions {
@@ -19,7 +18,11 @@ export interface TrainOptions extends RunOptions {
   onRound?(round: FollowRound): void;
 }
 
-export type FollowRound = Round;
+export interface FollowRound {
+  outcome: "promoted" | "rejected" | "waiting";
+  verdict: string;
+  version?: number;
+}
 
 export interface TrainResult extends Version {
   task: string;

@@ -12,6 +12,7 @@ import { keepRefusal, RefusedVersion } from "../../../training/registry/review.j
 import { toStore } from "../../../training/registry/saved-format.js";
 import { isSound, type SparseStore } from "../../../training/sparse/contract.js";
 import { liveVersion } from "../../promotion.js";
+import type { FollowRound } from "../../train-options.js";
 import { rankVerdict } from "../evaluation.js";
 import { type RankEvaluation, type RankState, rankFormat } from "../format.js";
 import { RankModel } from "../model.js";
@@ -23,12 +24,6 @@ import { evaluateGate, LEAST_EVALUATED, rowsIn } from "./gate.js";
 import type { ExportLock, Exports, Journal } from "./journal.js";
 import type { RunPlan } from "./run.js";
 import { progressiveAuc } from "./statistics.js";
-
-export interface Round {
-  outcome: "promoted" | "rejected" | "waiting";
-  verdict: string;
-  version?: number;
-}
 
 export interface ExportOptions {
   name: string;
@@ -80,8 +75,8 @@ export class Exporter {
   }
 
   /** Nothing, if another worker has had a round within `interval`. `recent` are whole rows. */
-  round(interval: number, recent: readonly RawValue[][]): Promise<Round | undefined> {
-    return this.journal.withExportLock(async (lock): Promise<Round | undefined> => {
+  round(interval: number, recent: readonly RawValue[][]): Promise<FollowRound | undefined> {
+    return this.journal.withExportLock(async (lock): Promise<FollowRound | undefined> => {
       const [{ exports, scored, save }, { label }, { settings, progress }] = [lock, this.plan, this.options];
       if (Date.now() - exports.judged < interval) return undefined;
       if (rowsIn(scored) < LEAST_EVALUATED)

@@ -11,11 +11,11 @@ import { KeyedNetwork } from "../../../ranking/keyed-network.js";
 import { useDevice } from "../../../tensor/device.js";
 import { CHECKPOINT_INTERVAL, checkpointDirectory } from "../../../training/checkpoint.js";
 import { Registry } from "../../../training/registry/registry.js";
-import type { TrainOptions } from "../../train-options.js";
+import type { FollowRound, TrainOptions } from "../../train-options.js";
 import { afterTraining } from "../cross-fit.js";
 import { Inputs } from "../inputs.js";
 import { type RankSettings, rankSettings } from "../options.js";
-import { Exporter, type Round } from "./exporter.js";
+import { Exporter } from "./exporter.js";
 import type { Feed, FeedContext } from "./feed.js";
 import { scoredOf } from "./gate.js";
 import { Intake, SampleReader } from "./intake.js";
@@ -34,7 +34,7 @@ export interface StreamJob {
 
 export interface StreamOutcome {
   /** The last round, if there were any samples. */
-  round?: Round;
+  round?: FollowRound;
   /** What befell samples in this process, in sentences. */
   notes: string[];
 }
