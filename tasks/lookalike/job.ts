@@ -83,19 +83,9 @@ export async function runCampaign(
   return closing(trainer.train(settings), async (model) => {
     const ranking = await model.rank();
     const screening = await model.screening();
-    const shortlist = await files.shortlist(ranking, screening, team);
-    return team.fromLeader("the audience", () =>
-      files.publish({
-        model,
-        ranking,
-        screening,
-        shortlist,
-        top,
-        title,
-        models,
-        version: name === undefined ? undefined : (report) => saveWithCut(model, name, checked, report, models),
-      }),
-    );
+    const version =
+      name === undefined ? undefined : (report: string) => saveWithCut(model, name, checked, report, models);
+    return files.publish({ model, ranking, screening, top, title, models, version }, team);
   });
 }
 

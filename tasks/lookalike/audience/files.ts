@@ -8,7 +8,7 @@ import type { People } from "../../../loaders/people/people.js";
 import { type Removal, type Screening, Shortlist, type Size } from "../../../loaders/people/shortlist.js";
 import { formatOf } from "../../../loaders/tables/files.js";
 import { writeTable } from "../../../loaders/tables/table-writer.js";
-import { ALONE } from "../../../training/distributed/workers.js";
+import { SOLO } from "../../../training/distributed/team.js";
 import type { Version } from "../../../training/registry/registry.js";
 import { checkOutput, sibling } from "../../output.js";
 import { verdictOf } from "../evaluation.js";
@@ -58,7 +58,6 @@ export interface Publication {
   model: LookalikeModel;
   ranking: Ranking;
   screening: Screening;
-  shortlist: Shortlist;
   top: Size;
   title?: string;
   models?: string;
@@ -87,16 +86,17 @@ export class AudienceFiles {
     if (since !== undefined) this.writeChanges = await changesSince(since, this.people, this.table);
   }
 
-  /** Every worker calls it, and each screens some of the users. */
-  shortlist({ nodes }: Ranking, screening: Screening, workers = ALONE): Promise<Shortlist> {
-    return Shortlist.of(nodes, { ...screening, written: this.table.written }, (values, rows, write) =>
-      workers.fill("the rules", { values, rows }, write),
+  /** Every worker calls it: each screens some of the users, and the leader writes. It also returns the chosen nodes. */
+  async publish(publication: Publication, team = SOLO): Promise<[LookalikeResult, Int32Array]> {
+    const screening = { ...publication.screening, written: this.table.written };
+    const shortlist = await Shortlist.of(publication.ranking.nodes, screening, (values, rows, write) =>
+      team.fill("the rules", { values, rows }, write),
     );
+    return team.fromLeader("the audience", () => this.write(publication, shortlist));
   }
 
-  /** It also returns the chosen nodes. */
-  async publish(publication: Publication): Promise<[LookalikeResult, Int32Array]> {
-    const { model, ranking, screening, shortlist, top, title, models, version } = publication;
+  private async write(publication: Publication, shortlist: Shortlist): Promise<[LookalikeResult, Int32Array]> {
+    const { model, ranking, screening, top, title, models, version } = publication;
     const { table, writeChanges } = this;
     const { evaluation } = model;
     const { out, explain } = this.settings;

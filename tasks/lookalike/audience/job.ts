@@ -52,12 +52,10 @@ export async function runAudience(
       holdout: screening.rules.holdout,
     });
     await files.prepare([...filesOf(exclude), ...filesOf(unmatched)]);
-    const ranking = await model.rank();
     const [result] = await files.publish({
       model,
-      ranking,
+      ranking: await model.rank(),
       screening,
-      shortlist: await files.shortlist(ranking, screening),
       top: settings.top ?? first.top ?? USUAL_SIZE,
       title: `Lookalike audience: ${name}`,
       models: options.models,
