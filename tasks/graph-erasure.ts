@@ -8,7 +8,6 @@ import { IdPacker, idBatches } from "../gnn/id-mapping.js";
 import { POSITION_WIDTH } from "../gnn/structure/positions.js";
 import type { Erasures } from "../loaders/erasure/erasures.js";
 import type { Matrix } from "../tensor/matrix.js";
-import type { LookalikeState } from "./lookalike/format.js";
 
 /** Changes a state in place, and notes whether that made a difference. */
 export class StateEraser {
@@ -58,11 +57,4 @@ export function eraseFromGraph(eraser: StateEraser, { nodes, inputs }: GraphData
   for (const row of rows)
     if (inputs.positions) eraser.zero(inputs.positions.subarray(row * POSITION_WIDTH, (row + 1) * POSITION_WIDTH));
   return rows;
-}
-
-export function eraseFromLookalike(eraser: StateEraser, state: LookalikeState): void {
-  const rows = eraseFromGraph(eraser, state.graph);
-  for (const part of state.parts) if ("table" in part) eraser.zeroRows(part.table, rows);
-  for (const list of ["seeds", "negatives"] as const)
-    state[list] = eraser.blankIds(state.graph.plan.node, state[list]).ids;
 }

@@ -1,5 +1,5 @@
 import { Shortlist } from "../../loaders/people/shortlist.js";
-import { eraseFromLookalike } from "../graph-erasure.js";
+import { eraseFromGraph } from "../graph-erasure.js";
 import { readsEdgeFeatures, readsOfDataset, readsOfFilter } from "../graph-reads.js";
 import type { Task } from "../task.js";
 import { verdictOf } from "./evaluation.js";
@@ -26,5 +26,11 @@ export const lookalikeTask: Task<LookalikeModel, SavedLookalike> = {
     const screening = await model.screening();
     return lookalikeReport(model, await Shortlist.of((await model.rank()).nodes, screening), "all", title);
   },
-  erase: async (eraser, state) => void eraseFromLookalike(eraser, state),
+  async erase(eraser, state) {
+    const rows = eraseFromGraph(eraser, state.graph);
+    for (const part of state.parts) if ("table" in part) eraser.zeroRows(part.table, rows);
+    for (const list of ["seeds", "negatives"] as const)
+      state[list] = eraser.blankIds(state.graph.plan.node, state[list]).ids;
+    return undefined;
+  },
 };
