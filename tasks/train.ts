@@ -5,7 +5,6 @@ import { readConfig, strictKeys } from "../core/config-file.js";
 import { option } from "../core/controls.js";
 import { badInput } from "../core/errors.js";
 import type { Graph } from "../graph-store/graph.js";
-import { checkpointDirectory } from "../training/checkpoint.js";
 import { checkModelName, Registry } from "../training/registry/registry.js";
 import { keepRefusal, RefusedVersion } from "../training/registry/review.js";
 import { fromYaml, inYaml } from "./job-file.js";
@@ -36,7 +35,7 @@ export async function runJob(graph: Graph, path: string, options: TrainOptions =
         "Workers that learn from a stream share a parameter store.",
         `Give ${option("params")} a redis:// URL.`,
       );
-    return streamJob(graph, { name, path, settings: given }, { ...options, checkpoints: checkpointDirectory(options) });
+    return streamJob(graph, { name, path, settings: given }, options);
   }
   const { tensorboard, ...settings } = given;
   const { models, seed, device, threads, cacheBytes, progress, gate } = options;

@@ -31,12 +31,8 @@ export function checkStream(settings: RankSettings): Label {
     throw badInput("A stream has one source.", "Give either `kafka`, or `samples` such as clicks/*.csv.");
   if (!MODELS.includes(model))
     throw badInput(`The model ${model} cannot learn from a stream.`, `Use one of: ${MODELS.join(", ")}.`);
-  refuseUnused(
-    settings,
-    ["valid", "negativeRate", "negativesKept", "warmStart", "freeze", "import", "experts", "depth", "offset"],
-    "on a stream",
-  );
-  refuseUnused(settings, ["rounds", "patience", "weightDecay"], "on a stream");
+  refuseUnused(settings, ["valid", "negativeRate", "negativesKept", "warmStart", "freeze", "import"], "on a stream");
+  refuseUnused(settings, ["experts", "depth", "offset", "rounds", "patience", "weightDecay"], "on a stream");
   if (model !== "dnn")
     refuseUnused(settings, model === "lr" ? ["hidden", "embedding", "grow"] : ["hidden"], `on the model ${model}`);
   if (optimizer !== "ftrl") refuseUnused(settings, ["l1"], `with the optimizer ${optimizer}`);
@@ -92,10 +88,10 @@ function featuresOf(settings: RankSettings, preview: TablePreview, logged: strin
 export async function planRun(
   graph: Graph,
   feed: Feed,
-  given: RankSettings,
+  { settings: given, label: wanted }: { settings: RankSettings; label: Label },
   options: RuntimeOptions & Required<Pick<RuntimeOptions, "progress">> & { models?: string },
 ): Promise<RunPlan | undefined> {
-  const [wanted, all] = [checkStream(given), await feed.preview()];
+  const all = await feed.preview();
   if (!all) return undefined;
   const { model = "lr", kafka, hidden = [64, 32], seed = 0 } = given;
   const source = given.samples ?? `The topic ${kafka?.topic}`;

@@ -14,7 +14,7 @@ import { Registry } from "../../../training/registry/registry.js";
 import type { FollowRound, TrainOptions } from "../../train-options.js";
 import { afterTraining } from "../cross-fit.js";
 import { Inputs } from "../inputs.js";
-import { type RankSettings, rankSettings } from "../options.js";
+import { type Label, type RankSettings, rankSettings } from "../options.js";
 import { Exporter } from "./exporter.js";
 import type { Feed, FeedContext } from "./feed.js";
 import { scoredOf } from "./gate.js";
@@ -32,6 +32,8 @@ export interface StreamJob {
   settings: object;
 }
 
+type CheckedJob = StreamJob & { settings: RankSettings; label: Label };
+
 export interface StreamOutcome {
   /** The last round, if there were any samples. */
   round?: FollowRound;
@@ -39,28 +41,23 @@ export interface StreamOutcome {
   notes: string[];
 }
 
-async function openRun({ name }: StreamJob, settings: RankSettings, options: TrainOptions): Promise<Run> {
+async function openRun({ name, settings }: CheckedJob, options: TrainOptions): Promise<Run> {
   // The source, the gate and the limits may change while the run goes on. What shapes the parameters may not.
   const { samples, kafka, stream, gate, batch, memory, halfLife, stale, ...shaping } = settings;
   const code = settings.extractors === undefined ? undefined : await readText(settings.extractors);
   const fingerprint = { settings: { ...shaping, extractors: code } };
-  return options.params === undefined
-    ? (await import("./checkpointed-run.js")).openCheckpointedRun(
-        checkpointDirectory(options),
-        name,
-        fingerprint,
-        options,
-      )
-    : (await import("./shared-run.js")).openSharedRun(options.params, name, fingerprint, code);
+  const { params } = options;
+  if (params !== undefined) return (await import("./shared-run.js")).openSharedRun(params, name, fingerprint, code);
+  const { openCheckpointedRun } = await import("./checkpointed-run.js");
+  return openCheckpointedRun(checkpointDirectory(options), name, fingerprint, options);
 }
 
 async function openFeed(
-  { name, path }: StreamJob,
-  settings: RankSettings,
+  { name, path, settings, label }: CheckedJob,
   options: TrainOptions,
   context: FeedContext,
 ): Promise<Feed> {
-  const [{ kafka, samples = "", missing, model, time = "time" }, label] = [settings, checkStream(settings)];
+  const { kafka, samples = "", missing, model, time = "time" } = settings;
   if (kafka)
     return new (await import("./kafka-feed.js")).KafkaFeed(
       { ...kafka, base: dirname(path), params: options.params, name, label, time },
@@ -87,7 +84,7 @@ function notesOf(now: StreamStatistics, before: StreamStatistics, { deadLetters 
 
 export async function trainOnStream(graph: Graph, job: StreamJob, options: TrainOptions): Promise<StreamOutcome> {
   const settings = checkShape(strictKeys(rankSettings), job.settings, () => job.path);
-  checkStream(settings);
+  const checked = { ...job, settings, label: checkStream(settings) };
   const {
     models,
     follow = false,
@@ -100,15 +97,13 @@ export async function trainOnStream(graph: Graph, job: StreamJob, options: Train
   await Registry.use(models, (registry) => registry.checkTask(job.name, "rank"));
   await useDevice(options);
   return closing(new Closers(), async (closers) => {
-    const run = closers.add(await openRun(job, settings, options));
+    const run = closers.add(await openRun(checked, options));
     const { journal } = run;
     const { statistics } = journal;
-    const feed = closers.add(await openFeed(job, settings, options, { journal, follow, signal, progress }));
+    const feed = closers.add(await openFeed(checked, options, { journal, follow, signal, progress }));
     const before = { ...statistics };
     const found =
-      (await run.planned()) ??
-      (await planRun(graph, feed, settings, { ...options, progress })) ??
-      (await run.planned());
+      (await run.planned()) ?? (await planRun(graph, feed, checked, { ...options, progress })) ?? (await run.planned());
     if (!found) return { notes: notesOf(statistics, before, feed) };
     const { plan, store } = await run.begin(found, limitsOf(settings));
     const network = new KeyedNetwork(plan.stream);
