@@ -2,7 +2,6 @@
 import { range } from "../../core/arrays.js";
 import { Random } from "../../core/random.js";
 import { asText, type RawValue } from "../../features/extractors/extractor.js";
-import type { Column } from "../../features/feature-set.js";
 import { measureOf, type Profile, profileOf } from "../../features/profile.js";
 import type { InputsState } from "./format.js";
 import type { Inputs } from "./inputs.js";
@@ -12,7 +11,7 @@ const LIST_OF_EDGES = /^(user|item)\.(history|times)\.[^.]+$/;
 
 /** A profile for each of the plan's columns, from whole rows. It names no user, even where another column mentions one. */
 export function profileColumns(
-  { plan: { columns }, roles }: { plan: { columns: readonly Column[] }; roles: InputsState["roles"] },
+  { plan: { columns }, roles }: InputsState,
   rows: readonly (readonly RawValue[])[],
 ): Profile[] {
   const valuesAt = (column: number): RawValue[] => rows.map((row) => row[column]);
@@ -28,8 +27,6 @@ export function profileColumns(
 /** Profiles a sample of a table's rows, with what the graph adds to them, and keeps the result in the plan. */
 export async function profileInputs(inputs: Inputs, rows: readonly RawValue[][]): Promise<void> {
   const chosen = new Random("profile").choose(range(0, rows.length), PROFILED_ROWS).sort();
-  inputs.state.plan.profiles = profileColumns(
-    inputs.state,
-    await inputs.complete(Array.from(chosen, (at) => rows[at])),
-  );
+  const whole = await inputs.complete(Array.from(chosen, (at) => rows[at]));
+  inputs.state.plan.profiles = profileColumns(inputs.state, whole);
 }

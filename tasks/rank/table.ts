@@ -40,12 +40,8 @@ async function* overSamples<T>(
   { pattern, labels = [], team = SOLO }: { pattern: string; labels?: Label[]; team?: Team },
   work: (rows: RawValue[][], labels?: Float32Array) => Promise<T>,
 ): AsyncGenerator<T> {
-  const table = await SampleTable.open(
-    workspace,
-    pattern,
-    { ...inputs.state.reading, where: undefined },
-    { columns: inputs.given, labels },
-  );
+  const unfiltered = { ...inputs.state.reading, where: undefined };
+  const table = await SampleTable.open(workspace, pattern, unfiltered, { columns: inputs.given, labels });
   const results = team.map(
     ({ ordinals }) => `scoring ${ordinals.length} rows from ${ordinals[0]}`,
     table.read(),

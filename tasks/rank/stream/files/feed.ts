@@ -17,6 +17,7 @@ import { bring, forget, onDisk } from "../../../../core/s3/staging.js";
 import { pause } from "../../../../core/waiting.js";
 import { findFiles, listFiles, statOf } from "../../../../loaders/tables/listing.js";
 import type { TableOptions } from "../../../../loaders/tables/table.js";
+import { Workspace } from "../../../../loaders/tables/workspace.js";
 import type { Lease } from "../../../../storage/contract.js";
 import type { TablePreview } from "../../sample-table.js";
 import { type Feed, type FeedContext, FIRST_SAMPLES, type Step } from "../feed.js";
@@ -127,7 +128,7 @@ export class FileFeed implements Feed {
     if (this.current?.path === path) return this.current;
     await this.close();
     await bring([path]);
-    this.current = await SampleFile.open(path);
+    this.current = new SampleFile(path, await Workspace.open());
     return this.current;
   }
 

@@ -6,7 +6,7 @@ import { GraphkinError } from "../../../../core/errors.js";
 import { onDisk } from "../../../../core/s3/staging.js";
 import { formatOf, isDelimitedText, numberedLines } from "../../../../loaders/tables/files.js";
 import type { TableOptions } from "../../../../loaders/tables/table.js";
-import { Workspace } from "../../../../loaders/tables/workspace.js";
+import type { Workspace } from "../../../../loaders/tables/workspace.js";
 import type { Row } from "../../requests.js";
 import { previewTable, type TablePreview } from "../../sample-table.js";
 import { FIRST_SAMPLES } from "../feed.js";
@@ -34,15 +34,11 @@ export class SampleFile {
   /** Where the first samples are read. It is the file itself once its head has not sufficed. */
   private start?: string;
 
-  private constructor(
+  constructor(
     readonly path: string,
     private readonly workspace: Workspace,
   ) {
     workspace.onBrokenRecord = (row, sample, reason) => this.broken.set(row, { place: { row }, reason, sample });
-  }
-
-  static async open(path: string): Promise<SampleFile> {
-    return new SampleFile(path, await Workspace.open());
   }
 
   async preview(wanted: readonly string[], reading: TableOptions): Promise<TablePreview> {
@@ -92,11 +88,7 @@ export class SampleFile {
     return read(this.path);
   }
 
-  private typedRecords(
-    path: string,
-    reader: SampleReader,
-    hashed: readonly number[] = [],
-  ): AsyncGenerator<TypedRecords> {
+  private typedRecords(path: string, reader: SampleReader, hashed: number[] = []): AsyncGenerator<TypedRecords> {
     const { workspace } = this;
     return formatOf(path) === "jsonl" ? jsonRecords(path, reader) : tableRecords(workspace, path, reader, hashed);
   }
