@@ -37,11 +37,8 @@ export async function compareClassifier(model: Classifier, live: LiveVersion<Cla
     return comparePaired({ against, measure: MEASURES[objective], unit: "labels", candidate, rival, isLoss: true });
   };
   const usual = consensusOf(output, train.labels);
-  const constant = await beside(
-    validation,
-    validation.labels.map(() => usual),
-    objective === "regression" ? "the mean" : "the commonest label",
-  );
+  const usuals = validation.labels.map(() => usual);
+  const constant = await beside(validation, usuals, objective === "regression" ? "the mean" : "the commonest label");
   const direct = await live.compareOn(data.graph, async (rival) => {
     if (rival.data.type !== data.type || rival.state.output.objective !== objective) return [];
     // Other classes are another question.

@@ -77,14 +77,10 @@ export function guessObjective(texts: readonly string[], source: string): Object
   if (survey(distinct, ";").recurs || survey(distinct, "|").recurs) return "multilabel";
   const commas = survey(distinct, ",");
   const example = quoted(texts.find((text) => text.includes(",")) ?? "");
+  const commasMay = (readings: string): string => `have commas, as in ${example}, which may ${readings}`;
   const numbers = texts.filter((text) => NUMBER.test(text));
   if (numbers.length === texts.length && commas.standAlone)
-    throw inDoubt(
-      source,
-      `have commas, as in ${example}, which may be decimal marks or set classes apart`,
-      "regression",
-      "multilabel",
-    );
+    throw inDoubt(source, commasMay("be decimal marks or set classes apart"), "regression", "multilabel");
   if (commas.standAlone || survey(distinct, " ").standAlone) return "multilabel";
   if (
     numbers.length >= MOSTLY * texts.length &&
@@ -92,11 +88,6 @@ export function guessObjective(texts: readonly string[], source: string): Object
   )
     return numbers.every((text) => WHOLE.test(text)) ? objectiveOfWhole(numbers, source) : "regression";
   if (commas.recurs)
-    throw inDoubt(
-      source,
-      `have commas, as in ${example}, which may set classes apart or be part of their names`,
-      "multilabel",
-      "multiclass",
-    );
+    throw inDoubt(source, commasMay("set classes apart or be part of their names"), "multilabel", "multiclass");
   return "multiclass";
 }

@@ -107,11 +107,8 @@ export async function nodeFeatures(
 ): Promise<number> {
   const { progress = silent, out, save } = options;
   const type = nodeType(graph.schema, planView(graph, options).node);
-  if (save)
-    checkAttributeNames(
-      type,
-      features.map(({ name }) => name),
-    );
+  const names = features.map(({ name }) => name);
+  if (save) checkAttributeNames(type, names);
   const attributes = await deriveAttributes(graph, features, options, save ? graph : undefined);
   const cellOf = (value: AttributeValue): Cell =>
     value instanceof Float32Array ? JSON.stringify(Array.from(value, shortFloat)) : (value as Cell);

@@ -46,10 +46,8 @@ function setsFor(graph: Graph, options: FeatureOptions): { sets: NeighborSets; w
     .map((name) => findNamed("edge type", graph.schema.edges, name))
     .filter(({ from, to }) => from === plan.node && to === plan.node);
   const edges = options.edges || within.length === 0 ? plan.edges : within.map(({ name }) => name);
-  return {
-    sets: new NeighborSets(new GraphView(graph, { ...plan, edges }), options.cacheBytes ?? memoryFor("caches")),
-    within,
-  };
+  const view = new GraphView(graph, { ...plan, edges });
+  return { sets: new NeighborSets(view, options.cacheBytes ?? memoryFor("caches")), within };
 }
 
 /** For the one edge type within the node type. */
@@ -118,15 +116,9 @@ export async function suggestFriends(
   { top = 10, edges }: { top?: number; edges?: string[] } = {},
 ): Promise<Suggestion[]> {
   const { type, id } = parseNode(graph, node);
-  const found = await friendsOfFriends(
-    setsFor(graph, { node: type, edges }).sets,
-    await graph.indexOf(type, id),
-    graph.nodeCount(type),
-    top,
-  );
-  const ids = await graph.idsOf(
-    type,
-    Int32Array.from(found, (each) => each.node),
-  );
+  const { sets } = setsFor(graph, { node: type, edges });
+  const found = await friendsOfFriends(sets, await graph.indexOf(type, id), graph.nodeCount(type), top);
+  const nodes = Int32Array.from(found, (each) => each.node);
+  const ids = await graph.idsOf(type, nodes);
   return found.map(({ tie }, at) => ({ id: ids[at], ...tie }));
 }

@@ -77,11 +77,8 @@ export async function fitRanker(
   const header = [ROLES.user, ...(hasTimes ? [time] : []), ...context, ROLES.item, ROLES.offset, LABEL, ...names];
   const model = await Workspace.use(async (workspace) => {
     const path = workspace.freshFile(".parquet");
-    await writeTable(
-      path,
-      header.map((name) => ({ name })),
-      rowsOf(samples, baseline, context, names),
-    );
+    const columns = header.map((name) => ({ name }));
+    await writeTable(path, columns, rowsOf(samples, baseline, context, names));
     return trainRanker(data.graph, {
       ...runtime,
       ...(hasTimes ? ROLES : untimed),

@@ -84,10 +84,8 @@ async function compareOnLists(
   // Each model leaves out the items that it could not have known, so the live one's scores are put on the new one's lists.
   const aligned = ours.map((sample, row) => {
     const { list, scores } = theirs[row];
-    return {
-      ...sample,
-      scores: Array.from(sample.list.items, (item) => scores[list.items.indexOf(item)] ?? -Infinity),
-    };
+    const reordered = Array.from(sample.list.items, (item) => scores[list.items.indexOf(item)] ?? -Infinity);
+    return { ...sample, scores: reordered };
   });
   const { propensities } = (readsLists(model) ? model : rival).evaluation;
   const [candidate, live] = [ours, aligned].map((scored) => outcomesOf(scored, propensities));

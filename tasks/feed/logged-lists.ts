@@ -45,16 +45,10 @@ async function indexOf({ data }: RecallModel, type: string, ids: string[]): Prom
 export async function questionsOf(model: RecallModel, logged: readonly LoggedList[]): Promise<Question[]> {
   const lists = logged.toSorted((a, b) => (a.time ?? 0) - (b.time ?? 0)).slice(-MAX_LISTS);
   const { from, to } = model.target;
-  const users = await indexOf(
-    model,
-    from,
-    lists.map(({ user }) => user),
-  );
-  const items = await indexOf(
-    model,
-    to,
-    lists.flatMap((list) => [...list.items.map(({ id }) => id), ...(list.session ?? [])]),
-  );
+  const userIds = lists.map(({ user }) => user);
+  const itemIds = lists.flatMap((list) => [...list.items.map(({ id }) => id), ...(list.session ?? [])]);
+  const users = await indexOf(model, from, userIds);
+  const items = await indexOf(model, to, itemIds);
   const nodeOf = (id: string): number => items.get(id) as number;
   return lists.flatMap(({ user, time, context, session = [], items: all }) => {
     // A row that was logged twice is one impression, and a click on either counts.

@@ -83,13 +83,8 @@ export async function readPairs(
     columns.map(({ name, place, against }) => {
       const others =
         "own" in against ? users.map((row) => row[against.own]) : had.slice(0, against.latest).map((row) => row[place]);
-      return [
-        name,
-        compare(
-          offered.map((row) => row[place]),
-          others,
-        ),
-      ];
+      const values = offered.map((row) => row[place]);
+      return [name, compare(values, others)];
     }),
   );
 }

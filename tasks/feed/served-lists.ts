@@ -17,14 +17,8 @@ function contextColumns(lists: readonly ServedList[]): Column[] {
   const names: string[] = [];
   for (const [name] of [...counts].sort((a, b) => b[1] - a[1]))
     if (names.length < CONTEXT.columns && isContextName(name) && !hasColumn(names, name)) names.push(name);
-  return names.flatMap(
-    (name) =>
-      contextColumn(
-        name,
-        latest.map((context) => cellText(context[name])),
-        lists.length,
-      ) ?? [],
-  );
+  const cellsOf = (name: string): (string | null)[] => latest.map((context) => cellText(context[name]));
+  return names.flatMap((name) => contextColumn(name, cellsOf(name), lists.length) ?? []);
 }
 
 /** One caller's stray value must not stop a job. */
@@ -41,10 +35,8 @@ const contextOf = (given: Row = {}, columns: readonly Column[]): Row =>
 export async function readServed(graph: Graph, userType: string, name: string, until: number): Promise<Logged> {
   const all: ServedList[] = [];
   for await (const page of readServedLists(graph.store.address, name)) {
-    const users = await graph.indexesOf(
-      userType,
-      page.map(({ user }) => user),
-    );
+    const ids = page.map(({ user }) => user);
+    const users = await graph.indexesOf(userType, ids);
     all.push(...page.filter((_, at) => users[at] >= 0));
   }
   const clicksOf = ({ events }: ServedList): ServedList["events"] =>

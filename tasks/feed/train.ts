@@ -83,11 +83,8 @@ export async function trainFeed(graph: Graph, options: FeedSettings & FeedRuntim
   return closingOnFailure(trainRecall(graph, { ...recallPart(settings), ...runtime }), async (recall) => {
     const depth = settings.candidates ?? recall.state.depth;
     const samples = await chooseSamples(recall, settings, logged, runtime);
-    await run.agree("the ranker's samples", [
-      samples.source,
-      samples.holdout.cut.before,
-      samples.holdout.learned.length,
-    ]);
+    const { cut, learned } = samples.holdout;
+    await run.agree("the ranker's samples", [samples.source, cut.before, learned.length]);
     const { judgement, ranker, judgedRanker } = await tryRanker({ ...samples, recall, depth, runtime });
     const evaluation = {
       ...judgement,
@@ -99,10 +96,7 @@ export async function trainFeed(graph: Graph, options: FeedSettings & FeedRuntim
         latestList: logged.lists.reduce((latest, { time = 0 }) => Math.max(latest, time), 0),
       },
     };
-    return FeedModel.open(
-      recall,
-      { state: { depth, ranker }, settings: withWholePath(settings), evaluation, name, judgedRanker, isFresh: true },
-      runtime,
-    );
+    const parts = { state: { depth, ranker }, settings: withWholePath(settings), evaluation, name, judgedRanker };
+    return FeedModel.open(recall, { ...parts, isFresh: true }, runtime);
   });
 }

@@ -92,11 +92,8 @@ export class Blend {
 
   async score(nodes: Int32Array, overrides?: FeatureOverrides): Promise<Float32Array> {
     if (overrides) return this.sum(nodes.length, (part) => part.score(nodes, overrides));
-    return this.inBatches(
-      nodes.length,
-      (part) => part.score(nodes),
-      (start, end) => nodes.subarray(start, end),
-    );
+    const nodesAt = (start: number, end: number): Int32Array => nodes.subarray(start, end);
+    return this.inBatches(nodes.length, (part) => part.score(nodes), nodesAt);
   }
 
   scoreAll(): Promise<Float32Array> {

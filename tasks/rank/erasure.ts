@@ -61,11 +61,9 @@ export async function eraseFromInputs(eraser: StateEraser, inputs: InputsState):
     const state = type === "tfidf" ? (feature.state as Vocabulary).terms : feature.state;
     if (!isVocabulary(state)) continue;
     const places = await eraseTerms(eraser, inputs, columnOf(inputs, feature) ?? name, state);
-    if (places.length > 0 && type in FIRST_IDS)
-      erased.set(
-        name,
-        places.map((place) => FIRST_IDS[type] + place),
-      );
+    if (places.length === 0 || !(type in FIRST_IDS)) continue;
+    const ids = places.map((place) => FIRST_IDS[type] + place);
+    erased.set(name, ids);
   }
   for (const [at, { terms }] of profiles.entries()) await eraseTerms(eraser, inputs, columns[at].name, terms);
   for (const [name, stored] of Object.entries(inputs.towers)) {
@@ -101,11 +99,8 @@ export async function eraseFromRanker(eraser: StateEraser, { inputs, scorer }: R
     const { starts } = firstRowsOf(layout, isWide);
     for (const [feature, ids] of erased) {
       const start = starts.get(feature);
-      if (start !== undefined)
-        eraser.zeroRows(
-          scorer.weights[name],
-          ids.map((id) => start + id),
-        );
+      const rows = start === undefined ? [] : ids.map((id) => start + id);
+      eraser.zeroRows(scorer.weights[name], rows);
     }
   }
 }

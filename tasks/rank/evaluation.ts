@@ -113,10 +113,8 @@ export async function evaluateRanker(
 ): Promise<Pick<RankEvaluation, "heldBack"> & { scored: ScoredRows[] }> {
   if (!validation) return { scored: [] };
   const batches = inBatches(layout, validation.samples);
-  const [margins, targets] = [
-    await marginsOver(scorer, batches),
-    validation.labels.map((values) => ({ ...validation, labels: values })),
-  ];
+  const margins = await marginsOver(scorer, batches);
+  const targets = validation.labels.map((values) => ({ ...validation, labels: values }));
   const results = labels.map((label, at) => ({
     ...evaluateLabel(label, margins[at], targets[at], hasUsers ? validation.users : undefined, averages[at]),
     giveaways: findGiveaways(layout, validation, at, label),

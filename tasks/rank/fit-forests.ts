@@ -95,11 +95,9 @@ async function growForests(
     );
   const shard = team.shard(rows);
   const inputs = new Matrix(shard.end - shard.start, columns);
-  const [targets, weights, groups] = [
-    labels.map(() => new Float32Array(rows)),
-    new Float32Array(rows),
-    new Int32Array(rows),
-  ];
+  const targets = labels.map(() => new Float32Array(rows));
+  const weights = new Float32Array(rows);
+  const groups = new Int32Array(rows);
   const isTrain = new Set(data.train);
   let end = 0;
   for (const each of [...data.train, ...data.all.filter((block) => !isTrain.has(block))]) {
@@ -143,13 +141,8 @@ async function growForests(
         penalty: 1,
         minChildWeight: objective === "regression" ? 10 : 1,
       };
-      const booster = new Booster(
-        binned,
-        { labels: targets[at], weights: weights.map((weight, row) => (row < count ? weight * scale : 0)), pairs },
-        options,
-        earlier,
-        team,
-      );
+      const scaled = weights.map((weight, row) => (row < count ? weight * scale : 0));
+      const booster = new Booster(binned, { labels: targets[at], weights: scaled, pairs }, options, earlier, team);
       return [booster, joined(booster, fieldsOf(random, "counter"))];
     };
     let epochs = settings.rounds ?? FIXED_EPOCHS;

@@ -149,10 +149,8 @@ function validationLoss(
   network: RankNetwork<Samples>,
 ): () => Promise<number> {
   const { start, end, count } = team.shard(validation.weights.length);
-  const batches = inBatches(
-    layout,
-    team.size === 1 ? validation.samples : samplesOf(layout, rowsOf(validation).slice(start, end)),
-  );
+  const own = team.size === 1 ? validation.samples : samplesOf(layout, rowsOf(validation).slice(start, end));
+  const batches = inBatches(layout, own);
   return async () => {
     const local = end > start ? await marginsOver(networkScorer(network, labels), batches) : [];
     return sum(

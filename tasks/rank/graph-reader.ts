@@ -115,10 +115,8 @@ class Reads {
   /** Every attribute of one side's nodes. `used` is the one that the caller reads, if it reads only one. */
   private async attributes(side: Side, distinct: Distinct, used?: number): Promise<AttributeValue[][]> {
     const { values, old } = await this.readAttributes(side, distinct);
-    this.noteTooOld(
-      distinct.places,
-      old.flatMap(([at, attribute]) => (attribute === (used ?? attribute) ? [at] : [])),
-    );
+    const stale = old.flatMap(([at, attribute]) => (attribute === (used ?? attribute) ? [at] : []));
+    this.noteTooOld(distinct.places, stale);
     return values;
   }
 
@@ -210,10 +208,8 @@ class Reads {
     for (const [at, time] of times.entries()) moments.fill(time, offsets[at], offsets[at + 1]);
     const attributeCells = async (attribute: number): Promise<string[]> => {
       const past = await this.pastAttributes(step.to, values, moments);
-      this.noteTooOld(
-        places,
-        past.old.flatMap(([edge, each]) => (each === attribute ? [countBelow(offsets, edge + 1) - 1] : [])),
-      );
+      const stale = past.old.flatMap(([edge, each]) => (each === attribute ? [countBelow(offsets, edge + 1) - 1] : []));
+      this.noteTooOld(places, stale);
       return past.values.map((row) => String(row[attribute] ?? ""));
     };
     const cells =

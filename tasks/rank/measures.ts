@@ -52,10 +52,8 @@ export function perUserAuc(scores: Float32Array, labels: Float32Array, users: In
   const each = byGroup(users)
     .map((rows) => [aucOver(scores, labels, rows), rows.length])
     .filter(([value]) => !Number.isNaN(value));
-  return weightedMean(
-    Float32Array.from(each, ([, rows]) => rows),
-    (at) => each[at][0],
-  );
+  const sizes = Float32Array.from(each, ([, rows]) => rows);
+  return weightedMean(sizes, (at) => each[at][0]);
 }
 
 /** A row's gain is its label, and rows with equal scores share theirs. Groups whose labels are all equal do not count. */

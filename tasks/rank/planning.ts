@@ -120,11 +120,8 @@ export async function planInputs(
       ? (candidates.get(name) ?? [])
       : { name, kind: isPast(name) ? "items" : graphKind(name), distinct: 100 },
   );
-  const inferred = inferFeatures(
-    inferable,
-    model,
-    [...named, ...listed.map(({ name }) => name)].find((name) => name === roles.item),
-  );
+  const itemFeature = [...named, ...listed.map(({ name }) => name)].find((name) => name === roles.item);
+  const inferred = inferFeatures(inferable, model, itemFeature);
   const comesLate = ({ type }: FeatureSpec): boolean => type === "sequence" || type === "nearby";
   const specs = [...inferred, ...listed];
   const code = settings.extractors === undefined ? undefined : await readText(settings.extractors);

@@ -52,13 +52,8 @@ export async function previewTable(
   first?: number,
 ): Promise<TablePreview> {
   const header = (await firstTableFile(workspace, pattern, wanted, dialectOf(reading))).header.filter(Boolean);
-  const table = await Table.open(
-    workspace,
-    pattern,
-    ".",
-    header.map((name) => ({ name })),
-    reading,
-  );
+  const columns = header.map((name) => ({ name }));
+  const table = await Table.open(workspace, pattern, ".", columns, reading);
   try {
     const count = first === undefined ? await workspace.count(table.sql()) : undefined;
     if (count === 0) throw badInput(`${pattern} has no rows.`, "Give it some.");
@@ -94,13 +89,8 @@ export class SampleTable {
       ),
       ...(weight === undefined ? [] : [{ column: weight, kind: "weight" as const }]),
     ];
-    const source = await Source.open(
-      workspace,
-      ".",
-      "job.yaml",
-      { ...reading, time_format: timeFormat, file: pattern },
-      specs,
-    );
+    const options = { ...reading, time_format: timeFormat, file: pattern };
+    const source = await Source.open(workspace, ".", "job.yaml", options, specs);
     for (const [place, { name, objective }] of labels.entries()) {
       const field = source.fields[columns.length + place];
       // Most cells are 0 or 1, and comparing is quicker than matching.

@@ -10,10 +10,8 @@ const COLUMNS = [{ name: "list" }, { name: "row", type: "integer" }, { name: "st
 
 /** Writes the rows of some lists that name nobody in the graph. Call it before a job can refuse one of them. */
 export async function writeUnmatched(path: string, people: People, lists: [IdList, ListOptions][]): Promise<void> {
-  await checkOutput(
-    path,
-    lists.map(([list]) => fileOf(list)),
-  );
+  const inputs = lists.map(([list]) => fileOf(list));
+  await checkOutput(path, inputs);
   async function* unmatched(): AsyncGenerator<Cell[][]> {
     for (const [list, options] of lists) {
       for await (const { source, survey, rows } of resolveRows(people, list, options))

@@ -73,10 +73,8 @@ function dualLearner(cv: CrossValidation, plan: NetworkPlan, settings: NetworkSe
         .filter((node) => sigmoid(agreed(node)) >= CONFIDENCE)
         .sort((a, b) => agreed(b) - agreed(a) || a - b);
       // They are chosen afresh in each round, so that an early mistake can be undone, and their number grows slowly.
-      const added = confident.subarray(
-        0,
-        Math.min(state.rounds * given.seeds.length, Math.floor(given.unlabelled.length / 4)),
-      );
+      const most = Math.min(state.rounds * given.seeds.length, Math.floor(given.unlabelled.length / 4));
+      const added = confident.subarray(0, most);
       state.examples = {
         ...given,
         seeds: concatenate([given.seeds, added]),

@@ -39,11 +39,8 @@ async function tryForest(
     const terms = bags ? tellingTerms(bags, cv.labels, weights, TERMS) : [];
     const marks = bags && termColumns(bags, terms);
     const inputs = marks ? treeInputs(columns, dense, marks) : shared;
-    const booster = new Booster(
-      [...binned, ...(marks ? binColumns(marks) : [])],
-      { labels: cv.labels, weights },
-      OPTIONS,
-    );
+    const allBinned = [...binned, ...(marks ? binColumns(marks) : [])];
+    const booster = new Booster(allBinned, { labels: cv.labels, weights }, OPTIONS);
     const validation = fold === undefined ? undefined : cv.foldScores(fold, Float32Array.from(rows));
     const validationInputs = inputs.pickRows(validation ? concatenate([validation.seeds, validation.reference]) : []);
     const sums = { scores: new Float32Array(validationInputs.rows).fill(booster.forest.base) };

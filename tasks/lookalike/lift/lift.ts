@@ -147,13 +147,10 @@ export async function measureLift(
 ): Promise<LiftResult> {
   const { country } = checkShape(z.object({ country: countryCode.optional() }), job, () => "The lift");
   const exports = await exportsOf(models, reference);
-  const read = async (from: ExportSummary, notices?: Progress): Promise<Conversions> =>
-    readConversions(
-      People.of(graph, from.type, country ?? from.country),
-      await ExportMembers.read(models, from),
-      job,
-      notices,
-    );
+  const read = async (from: ExportSummary, notices?: Progress): Promise<Conversions> => {
+    const people = People.of(graph, from.type, country ?? from.country);
+    return readConversions(people, await ExportMembers.read(models, from), job, notices);
+  };
   let chosen = job.exported === undefined ? exports[exports.length - 1] : upTo(exports, job.exported);
   let conversions = await read(chosen, progress);
   const { ofMembers, others } = conversions;

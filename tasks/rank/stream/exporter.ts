@@ -160,16 +160,13 @@ export class Exporter {
       ...evaluation,
       stream: evaluation.stream && { ...evaluation.stream, exportedKeys: changes.rows.weights.length },
     };
-    const outcome = await registry
-      .save(
-        name,
-        toStore(rankFormat, { task: "rank", job: settings, schema, metrics, state, base }),
-        rankReport({ evaluation: metrics }, `Model ${name}`),
-        refusal === undefined
-          ? await this.gateOf(exports)
-          : { refusal: `The stream's gate refused it, since ${refusal}.` },
-      )
-      .catch(keepRefusal);
+    const stored = toStore(rankFormat, { task: "rank", job: settings, schema, metrics, state, base });
+    const report = rankReport({ evaluation: metrics }, `Model ${name}`);
+    const gate =
+      refusal === undefined
+        ? await this.gateOf(exports)
+        : { refusal: `The stream's gate refused it, since ${refusal}.` };
+    const outcome = await registry.save(name, stored, report, gate).catch(keepRefusal);
     await this.dropRefused(registry, exports);
     if (outcome instanceof RefusedVersion) exports.refused = outcome.saved.version;
     else await this.extendChains(registry, exports, outcome.version, base);

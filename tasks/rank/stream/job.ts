@@ -17,11 +17,8 @@ export async function streamJob(graph: Graph, job: StreamJob, options: TrainOpti
   if (options.gate === false)
     throw badInput("A stream's versions always pass its gate.", "Leave the gate on, and set its limits under `gate:`.");
   const { trainOnStream } = await import("./train.js");
-  const { round, notes } = await trainOnStream(
-    graph,
-    { name, path, settings: { seed: options.seed, ...settings } },
-    options,
-  );
+  const seeded = { seed: options.seed, ...settings };
+  const { round, notes } = await trainOnStream(graph, { name, path, settings: seeded }, options);
   const verdict = [round?.verdict ?? "There are no samples to learn from yet.", ...notes].join("\n");
   return Registry.use(options.models, async (registry) => {
     const { live } = await registry.summary(name);

@@ -51,13 +51,8 @@ export class KafkaFeed implements Feed {
 
   async first(reader: SampleReader): Promise<Sample[]> {
     const reasons: string[] = [];
-    const samples = this.firsts.splice(0).flatMap(
-      (each) =>
-        attempt(
-          () => reader.read(each),
-          ({ message }) => reasons.push(message),
-        ) ?? [],
-    );
+    const noteFault = ({ message }: Error): number => reasons.push(message);
+    const samples = this.firsts.splice(0).flatMap((each) => attempt(() => reader.read(each), noteFault) ?? []);
     if (reasons.length <= samples.length) return samples;
     throw this.mostlyMalformed(reasons[0]);
   }

@@ -48,10 +48,8 @@ export async function openStreamScorer(
   { bases = [], live }: StreamSource,
 ): Promise<{ margins(rows: readonly RawValue[][]): Promise<Float32Array[]>; dispose(): void }> {
   const { stream } = state;
-  const frozen = new FrozenStore(
-    stream.sparse,
-    [...bases, state].map(({ changes }) => changes),
-  );
+  const chain = [...bases, state].map(({ changes }) => changes);
+  const frozen = new FrozenStore(stream.sparse, chain);
   const fresh = live && (await freshReader(live, stream, frozen));
   const encoder = new KeyEncoder(features);
   const network = new KeyedNetwork(stream);

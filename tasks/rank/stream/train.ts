@@ -114,11 +114,8 @@ export async function trainOnStream(graph: Graph, job: StreamJob, options: Train
     closers.add(inputs);
     await inputs.crossFit((_, recall) => afterTraining(recall, plan.inputs.roles.time !== undefined));
     const reader = new SampleReader(inputs, plan.drawn === undefined ? plan.label : undefined);
-    const intake = new Intake(
-      reader,
-      new KeyEncoder(inputs.features()),
-      () => settings.batch ?? usualBatch(plan.stream, statistics.samples),
-    );
+    const batchSize = (): number => settings.batch ?? usualBatch(plan.stream, statistics.samples);
+    const intake = new Intake(reader, new KeyEncoder(inputs.features()), batchSize);
     const exporter = new Exporter(journal, plan, store, {
       name: job.name,
       settings,

@@ -168,9 +168,7 @@ export class FileFeed implements Feed {
     if (faults.length === 0) return;
     this.context.journal.statistics.malformed += faults.length;
     await mkdir(dirname(this.deadLetters), { recursive: true });
-    await appendFile(
-      this.deadLetters,
-      faults.map(({ place, ...fault }) => `${JSON.stringify({ file, ...place, ...fault })}\n`).join(""),
-    );
+    const lines = faults.map(({ place, ...fault }) => `${JSON.stringify({ file, ...place, ...fault })}\n`);
+    await appendFile(this.deadLetters, lines.join(""));
   }
 }

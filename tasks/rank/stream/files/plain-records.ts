@@ -69,12 +69,8 @@ export async function* plainRecords(
   if (!isPlainJob || !isDelimitedText(path) || !loadAddon() || (await statOf(path)).size < LEAST_BYTES) return;
   const names = [...given.map(({ name }) => name), label.name];
   if (partitionsOf(path).some((name) => hasColumn(names, name))) return;
-  const { header, separator, skip } = findLayout(
-    path,
-    await readHead(path, state.reading),
-    names,
-    state.reading.header,
-  );
+  const head = await readHead(path, state.reading);
+  const { header, separator, skip } = findLayout(path, head, names, state.reading.header);
   if (skip !== 1 || !/^[^ ]$/.test(separator)) return;
   const columns = names.map((name) => findColumn(header, name, path));
   if (columns.indexOf(columns[given.length]) < given.length || header.some((name) => /[\r\n]/.test(name))) return;
