@@ -46,9 +46,3 @@ export const uploadCall = <Shape extends z.ZodType, Reply extends object>(
 export const downloadCall = <Shape extends z.ZodType>(
   call: Omit<DownloadCall<Shape>, "kind">,
 ): DownloadCall<Shape> => ({ ...call, kind: "download" });
-
-export interface Area {
-  /** By verb. */
-  calls: Record<string, ApiCall>;
-  close?(): Promise<void>;
-}
