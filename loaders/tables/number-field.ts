@@ -3,8 +3,7 @@
  * What `1,234` means is decided by the other cells.
  */
 import { groupBy, sum } from "../../core/arrays.js";
-import { quoted } from "../../core/errors.js";
-import { type Field, matches } from "./field.js";
+import { cellCheck, type Field, matches } from "./field.js";
 import { addKey, type Setting } from "./remedies.js";
 import type { Table } from "./table.js";
 import { literal } from "./workspace.js";
@@ -108,10 +107,10 @@ export async function numberStyles(
     const mark = given ?? shownMark(seen) ?? (agreed.size === 1 ? [...agreed][0] : undefined);
     const doubtful = seen.commasInDoubt > 0 ? "," : seen.pointsInDoubt > 0 && hasSemicolons ? "." : undefined;
     if (!mark && doubtful) {
-      throw await table.errorAt(matches(undressed(`t${column}`), either(doubtful)), `t${column}`, (text) => [
-        `${table.columns[column].name} is ${quoted(text)}, which is ambiguous: "${doubtful}" may be the decimal mark, or set off thousands`,
-        `${addKey(setting, "decimal", '"."', '","')}.`,
-      ]);
+      const fails = matches(undressed(`t${column}`), either(doubtful));
+      const fault = `which is ambiguous: "${doubtful}" may be the decimal mark, or set off thousands`;
+      const remedy = `${addKey(setting, "decimal", '"."', '","')}.`;
+      throw await table.errorAt(`t${column}`, cellCheck(fails, table.columns[column].name, fault, remedy));
     }
     const currency = seen.currencies.length > 1 ? seen.currencies[0] : undefined;
     styles.set(column, { mark: mark ?? ".", isPlain: seen.odd === 0 && mark !== ",", currency });
@@ -134,16 +133,11 @@ function numberSql(cell: string, mark: DecimalMark): string {
 export function numberField(cell: string, style: NumberStyle, name: string, remedy: string): Field {
   const value = style.isPlain ? `${cell}::double` : numberSql(cell, style.mark);
   const fails = style.isPlain ? "false" : `${cell} is not null and not coalesce(isfinite(${value}), false)`;
-  const checks: Field["checks"] = [
-    { fails, describe: (text) => [`${name} is ${quoted(text)}, which is not a number`, remedy] },
-  ];
-  if (style.currency !== undefined)
-    checks.push({
-      fails: `${currencyOf(cell)} <> ${literal(style.currency)}`,
-      describe: (text) => [
-        `${name} is ${quoted(text)}, and other amounts in its column are in ${style.currency}`,
-        "Convert them to one currency.",
-      ],
-    });
+  const checks = [cellCheck(fails, name, "which is not a number", remedy)];
+  if (style.currency !== undefined) {
+    const differs = `${currencyOf(cell)} <> ${literal(style.currency)}`;
+    const fault = `and other amounts in its column are in ${style.currency}`;
+    checks.push(cellCheck(differs, name, fault, "Convert them to one currency."));
+  }
   return { value, cell, checks };
 }

@@ -1,12 +1,12 @@
 import type { JS } from "@duckdb/node-api";
 import { sum } from "../../core/arrays.js";
 import { type Closable, closing } from "../../core/closing.js";
-import { GraphkinError, messageOf, quoted } from "../../core/errors.js";
+import { GraphkinError, messageOf } from "../../core/errors.js";
 import { Condition, type ExpressionValue, identifierOf, type ValueType } from "../../core/expression.js";
 import { type AttributeKind, VALUE_TYPES } from "../../core/schema.js";
 import { folded } from "./column-names.js";
 import { type Dialect, dialectOf } from "./dialect.js";
-import type { Check, Field } from "./field.js";
+import { type Check, cellCheck, type Field } from "./field.js";
 import type { TableFile } from "./file-contract.js";
 import { badRow } from "./files.js";
 import { type IdOptions, idField } from "./id-field.js";
@@ -106,22 +106,18 @@ function operandOf(condition: Condition, name: string, { kind }: FieldSpec, fiel
 
 function booleanField(cell: string, column: string): Field {
   const value = `try_cast(${cell} as boolean)`;
-  const describe: Check["describe"] = (text) => [
-    `${column} is ${quoted(text)}, which is neither true nor false`,
-    "Fix the cell, or compare the column with text.",
-  ];
-  return { value, cell, checks: [{ fails: `${cell} is not null and ${value} is null`, describe }] };
+  const fails = `${cell} is not null and ${value} is null`;
+  const remedy = "Fix the cell, or compare the column with text.";
+  return { value, cell, checks: [cellCheck(fails, column, "which is neither true nor false", remedy)] };
 }
 
 function weightField(cell: string, style: NumberStyle, column: string, setting: Setting): Field {
   const orDrop = setting === undefined ? "" : `, or drop ${keyName("weight")} from ${setting}`;
   const subject = /^weight$/i.test(column) ? column : `the weight ${column}`;
   const weight = numberField(cell, style, subject, `Fix the cell${orDrop}.`);
-  const describe: Check["describe"] = (text) => [
-    `${subject} is ${quoted(text)}, which is negative or too large`,
-    `Give a weight from 0 to 1e30${orDrop}.`,
-  ];
-  return { ...weight, checks: [...weight.checks, { fails: `${weight.value} not between 0 and 1e30`, describe }] };
+  const fails = `${weight.value} not between 0 and 1e30`;
+  const inRange = cellCheck(fails, subject, "which is negative or too large", `Give a weight from 0 to 1e30${orDrop}.`);
+  return { ...weight, checks: [...weight.checks, inRange] };
 }
 
 async function buildFields(

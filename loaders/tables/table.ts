@@ -2,6 +2,7 @@ import type { JS } from "@duckdb/node-api";
 import { badInput, type GraphkinError, messageOf } from "../../core/errors.js";
 import { bring } from "../../core/s3/staging.js";
 import type { Dialect } from "./dialect.js";
+import type { Check } from "./field.js";
 import type { Share, TableFile } from "./file-contract.js";
 import { badRow, unreadable } from "./files.js";
 import { listFiles } from "./listing.js";
@@ -115,14 +116,10 @@ export class Table {
     return { path: files[0].path, row: await files[0].rowOf(left) };
   }
 
-  /** An error about the first row that meets `condition`. `describe` gets the text of `cell` in that row. */
-  async errorAt(
-    condition: string,
-    cell: string,
-    describe: (text: string) => [problem: string, remedy: string],
-  ): Promise<GraphkinError> {
-    const found = await this.find(condition, [`${cell}::varchar`]);
-    const [{ path, row, values }] = (await this.team.meet(condition, found)).flat();
+  /** An error about the first row that fails a check of `cell`. */
+  async errorAt(cell: string, { fails, describe }: Check): Promise<GraphkinError> {
+    const found = await this.find(fails, [`${cell}::varchar`]);
+    const [{ path, row, values }] = (await this.team.meet(fails, found)).flat();
     return badRow(path, row, ...describe(String(values[0] ?? "")));
   }
 

@@ -1,6 +1,5 @@
 /** Categories, tokens and vectors. */
-import { quoted } from "../../core/errors.js";
-import { type Field, matches } from "./field.js";
+import { cellCheck, type Field, matches } from "./field.js";
 import type { Table } from "./table.js";
 
 const JSON_LIST = (cell: string): string => `starts_with(${cell}, '[') and json_valid(${cell})`;
@@ -34,25 +33,11 @@ export async function vectorField(table: Table, column: number): Promise<Field> 
   const isDecimalComma = table.isFloats[column]
     ? "false"
     : matches(cell, "[^.]*\\d,\\d[^.]*\\d[ ;|]+-?\\d[^.]*|[^.]*\\d[ ;|]+-?\\d+,\\d[^.]*|-?\\d+,\\d+[ ;|]+[^.]*");
-  return {
-    value,
-    cell,
-    bytes: 4 * Number(width),
-    checks: [
-      {
-        fails: `list_count(${value}) < len(${value}) or not isfinite(list_sum(${value})) or ${isDecimalComma}`,
-        describe: (text) => [
-          `${name} is ${quoted(text)}, which is not a list of numbers`,
-          "Write it like [0.5, -1.25], or leave it empty.",
-        ],
-      },
-      {
-        fails: `len(${value}) <> ${width}`,
-        describe: (text) => [
-          `${name} is ${quoted(text)}, and the first vector has ${width} numbers`,
-          "Give every vector the same length.",
-        ],
-      },
-    ],
-  };
+  const isBad = `list_count(${value}) < len(${value}) or not isfinite(list_sum(${value})) or ${isDecimalComma}`;
+  const isUneven = `len(${value}) <> ${width}`;
+  const checks = [
+    cellCheck(isBad, name, "which is not a list of numbers", "Write it like [0.5, -1.25], or leave it empty."),
+    cellCheck(isUneven, name, `and the first vector has ${width} numbers`, "Give every vector the same length."),
+  ];
+  return { value, cell, bytes: 4 * Number(width), checks };
 }

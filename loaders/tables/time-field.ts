@@ -1,8 +1,7 @@
 /** Times as people write them. A column is read in one way, which its cells must show or the user must name. */
 import { sum } from "../../core/arrays.js";
-import { quoted } from "../../core/errors.js";
 import { EPOCH_LIMITS } from "../../core/time.js";
-import type { Field } from "./field.js";
+import { cellCheck, type Field } from "./field.js";
 import { addKey, type Setting } from "./remedies.js";
 import type { Table } from "./table.js";
 import { literal } from "./workspace.js";
@@ -85,11 +84,10 @@ export async function timeField(
   const least = Math.min(...extremes);
   const most = Math.max(...extremes);
   const [cells, counts, dayFirst, monthFirst, inDoubt] = [2, 3, 4, 5, 6].map((at) => sum(all(at)));
-  const ambiguous = (condition: string, between: string, ...formats: TimeFormat[]): Promise<Error> =>
-    table.errorAt(condition, cell, (text) => [
-      `${name} is ${quoted(text)}, which is ambiguous: ${between}`,
-      `${addKey(setting, "timeFormat", ...formats)}, or write dates like 2026-01-31.`,
-    ]);
+  const ambiguous = (condition: string, between: string, ...formats: TimeFormat[]): Promise<Error> => {
+    const remedy = `${addKey(setting, "timeFormat", ...formats)}, or write dates like 2026-01-31.`;
+    return table.errorAt(cell, cellCheck(condition, name, `which is ambiguous: ${between}`, remedy));
+  };
   const isCount = 2 * counts > cells;
   if (!format && isCount && least >= SPREADSHEET.from && most <= SPREADSHEET.to) {
     throw await ambiguous(
@@ -106,14 +104,6 @@ export async function timeField(
   const value = isCount ? countSql(digits, format, least, most) : textSql(cell, order);
   const fails = `${cell} is not null and not coalesce(${value} ${VALID_MILLISECONDS}, false)`;
   const remedy = "Write the whole column in one way, such as 2026-01-31 or 2026-01-31T10:00:00Z.";
-  return {
-    value,
-    cell,
-    checks: [
-      {
-        fails,
-        describe: (text) => [`${name} is ${quoted(text)}, which is not a time like the others in its column`, remedy],
-      },
-    ],
-  };
+  const check = cellCheck(fails, name, "which is not a time like the others in its column", remedy);
+  return { value, cell, checks: [check] };
 }
