@@ -7,8 +7,9 @@ import { createRequire } from "node:module";
 import net from "node:net";
 import tls from "node:tls";
 import kafkajs, { type Kafka, type KafkaConfig } from "kafkajs";
+import { readFetchResponse } from "./fetch-response.js";
 import type { Login } from "./login.js";
-import type { Requests } from "./requests.js";
+import type { RequestOf, Requests, ResponseOf } from "./requests.js";
 
 export const { AssignerProtocol, Partitioners } = kafkajs;
 
@@ -43,6 +44,13 @@ const queue = inner<{ prototype: RequestQueue }>("network/requestQueue").prototy
 const schedule = queue.scheduleCheckPendingRequests;
 queue.scheduleCheckPendingRequests = function (this: RequestQueue): void {
   if (this.pending.length > 0) schedule.call(this);
+};
+
+/** The steps of reading a response that replace kafkajs's own, given the request's version. */
+const READERS: { [Api in keyof Requests]?: (version: number) => Partial<Exchange["response"]> } = {
+  // kafkajs would fail the whole response for one partition that has no leader.
+  Metadata: () => ({ parse: (decoded) => decoded }),
+  Fetch: (version) => ({ decode: (bytes) => readFetchResponse(bytes, version), parse: (decoded) => decoded }),
 };
 
 const configOf = (login: Login): KafkaConfig => ({
@@ -86,16 +94,12 @@ export class Connection {
     this.connected = this.broker.connect();
   }
 
-  /** In the latest version that both sides know. `reader` replaces steps of reading the response. */
-  async send<Api extends keyof Requests>(
-    api: Api,
-    parameters: Requests[Api]["parameters"],
-    reader?: (version: number) => Partial<Exchange["response"]>,
-  ): Promise<Requests[Api]["response"]> {
+  /** In the latest version that both sides know. */
+  async send<Api extends keyof Requests>(api: Api, parameters: RequestOf<Api>): Promise<ResponseOf<Api>> {
     await this.connected;
     const exchange = this.broker.lookupRequest(API_KEYS[api], requests[api])(parameters);
-    const response = { ...exchange.response, ...reader?.(exchange.request.apiVersion) };
-    return this.broker.connectionPool.send({ ...exchange, response }) as Promise<Requests[Api]["response"]>;
+    const response = { ...exchange.response, ...READERS[api]?.(exchange.request.apiVersion) };
+    return this.broker.connectionPool.send({ ...exchange, response }) as Promise<ResponseOf<Api>>;
   }
 
   /** Requests that are under way fail at once. */

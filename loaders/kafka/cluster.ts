@@ -5,9 +5,8 @@ import { choices, GraphkinError, quoted } from "../../core/errors.js";
 import { Connection, errorOfCode } from "./client.js";
 import { explained, isRefusal, typeOf } from "./failures.js";
 import type { Login } from "./login.js";
-import { byTopic, offsetsOf, READ_COMMITTED, type Requests, type TopicPartition } from "./requests.js";
-
-type Metadata = Requests["Metadata"]["response"];
+import type { RequestOf, Requests, ResponseOf, TopicPartition } from "./requests.js";
+import { byTopic, offsetsOf, READ_COMMITTED } from "./requests.js";
 
 /** A broker leaves a request to join unanswered until the whole group has joined, so those have their own connection. */
 type Purpose = "data" | "group";
@@ -28,13 +27,18 @@ export class Cluster {
 
   constructor(private readonly login: Login) {}
 
-  async on<T>(address: string, purpose: Purpose, work: (connection: Connection) => Promise<T>): Promise<T> {
+  async send<Api extends keyof Requests>(
+    address: string,
+    api: Api,
+    parameters: RequestOf<Api>,
+    purpose: Purpose = "data",
+  ): Promise<ResponseOf<Api>> {
     if (this.isClosed) throw new Error("the connection was closed");
     const key = `${purpose} ${address}`;
     const connection = this.connections.get(key) ?? new Connection(this.login, address);
     this.connections.set(key, connection);
     try {
-      return await work(connection);
+      return await connection.send(api, parameters);
     } catch (error) {
       if (typeOf(error) === undefined || /SASL/.test(String(typeOf(error)))) {
         connection.close();
@@ -44,13 +48,13 @@ export class Cluster {
     }
   }
 
-  /** On the first broker that answers. */
-  async onAny<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
+  /** To the first broker that answers. */
+  async sendToAny<Api extends keyof Requests>(api: Api, parameters: RequestOf<Api>): Promise<ResponseOf<Api>> {
     let failure: unknown;
     for (const address of new Set([this.favourite, ...this.addresses.values(), ...this.login.options.brokers])) {
       if (address === undefined) continue;
       try {
-        const result = await this.on(address, "data", work);
+        const result = await this.send(address, api, parameters);
         this.favourite = address;
         return result;
       } catch (error) {
@@ -65,17 +69,14 @@ export class Cluster {
   async refresh(topics: readonly string[], mayCreate = false): Promise<string[]> {
     const missing: string[] = [];
     for (const { topic, topicErrorCode, partitionMetadata } of (await this.metadata(topics, mayCreate)).topicMetadata) {
-      if (topicErrorCode === UNKNOWN_TOPIC) missing.push(topic);
+      const inOrder = partitionMetadata.toSorted((a, b) => a.partitionId - b.partitionId);
+      const leaders = inOrder.map(({ leader }) => leader);
+      if (topicErrorCode === 0) this.leaders.set(topic, leaders);
+      else if (topicErrorCode === UNKNOWN_TOPIC) missing.push(topic);
       else if (isRefusal(errorOfCode(topicErrorCode)))
         throw explained(errorOfCode(topicErrorCode), `the topic ${topic}`);
       // Or a topic that is still being made would pass for one with no partitions.
-      else if (topicErrorCode !== 0 && !this.leaders.has(topic)) throw errorOfCode(topicErrorCode);
-      if (topicErrorCode !== 0) continue;
-      const inOrder = partitionMetadata.toSorted((a, b) => a.partitionId - b.partitionId);
-      this.leaders.set(
-        topic,
-        inOrder.map(({ leader }) => leader),
-      );
+      else if (!this.leaders.has(topic)) throw errorOfCode(topicErrorCode);
     }
     return missing;
   }
@@ -91,9 +92,8 @@ export class Cluster {
   async create(topic: string): Promise<void> {
     const { controllerId, topicMetadata } = await this.metadata([topic], false);
     if (topicMetadata[0].topicErrorCode === 0) return;
-    await this.on(this.addressOf(controllerId), "data", (connection) =>
-      connection.send("CreateTopics", { topics: [{ topic }], timeout: 20_000 }),
-    ).catch((error: unknown) => typeOf(error) === "TOPIC_ALREADY_EXISTS" || Promise.reject(error));
+    const made = this.send(this.addressOf(controllerId), "CreateTopics", { topics: [{ topic }], timeout: 20_000 });
+    await made.catch((error: unknown) => typeOf(error) === "TOPIC_ALREADY_EXISTS" || Promise.reject(error));
   }
 
   partitionsOf(topic: string): TopicPartition[] {
@@ -113,30 +113,23 @@ export class Cluster {
 
   /** By `nameOf`, each partition's first offset, or the one after its last committed message. */
   async bounds(partitions: readonly TopicPartition[], side: keyof typeof BOUNDS): Promise<Map<string, number>> {
-    const answers = await Promise.all(
-      Array.from(this.byLeader(partitions), async ([leader, led]) =>
-        this.on(this.addressOf(leader), "data", (connection) =>
-          connection.send("ListOffsets", {
-            isolationLevel: READ_COMMITTED,
-            topics: byTopic(led, () => ({ timestamp: BOUNDS[side] })),
-          }),
-        ),
-      ),
-    );
-    return offsetsOf(answers.flatMap(({ responses }) => responses));
+    const answers = Array.from(this.byLeader(partitions), async ([leader, led]) => {
+      const topics = byTopic(led, () => ({ timestamp: BOUNDS[side] }));
+      return this.send(this.addressOf(leader), "ListOffsets", { isolationLevel: READ_COMMITTED, topics });
+    });
+    return offsetsOf((await Promise.all(answers)).flatMap(({ responses }) => responses));
   }
 
   async coordinatorOf(groupId: string): Promise<string> {
-    const { coordinator } = await this.onAny((connection) => connection.send("GroupCoordinator", { groupId }));
+    const { coordinator } = await this.sendToAny("GroupCoordinator", { groupId });
     return `${coordinator.host}:${coordinator.port}`;
   }
 
   /** A group's offsets, by `nameOf`. */
   async committed(groupId: string, partitions: readonly TopicPartition[]): Promise<Map<string, number>> {
     if (partitions.length === 0) return new Map();
-    const { responses } = await this.on(await this.coordinatorOf(groupId), "data", (connection) =>
-      connection.send("OffsetFetch", { groupId, topics: byTopic(partitions, () => ({})) }),
-    );
+    const topics = byTopic(partitions, () => ({}));
+    const { responses } = await this.send(await this.coordinatorOf(groupId), "OffsetFetch", { groupId, topics });
     return offsetsOf(responses);
   }
 
@@ -145,12 +138,8 @@ export class Cluster {
     for (const connection of this.connections.values()) connection.close();
   }
 
-  private async metadata(topics: readonly string[], allowAutoTopicCreation: boolean): Promise<Metadata> {
-    // kafkajs would fail the whole response for one partition that has no leader.
-    const asItIs = () => ({ parse: (decoded: unknown) => decoded });
-    const metadata = await this.onAny((connection) =>
-      connection.send("Metadata", { topics, allowAutoTopicCreation }, asItIs),
-    );
+  private async metadata(topics: readonly string[], allowAutoTopicCreation: boolean): Promise<ResponseOf<"Metadata">> {
+    const metadata = await this.sendToAny("Metadata", { topics, allowAutoTopicCreation });
     this.id = metadata.clusterId ?? "";
     this.addresses = new Map(metadata.brokers.map(({ nodeId, host, port }) => [nodeId, `${host}:${port}`]));
     return metadata;

@@ -2,7 +2,7 @@ import { pause } from "../../core/waiting.js";
 import { errorOfCode } from "./client.js";
 import type { Cluster } from "./cluster.js";
 import { type Troubles, typeOf } from "./failures.js";
-import { type FetchedPartition, readFetchResponse } from "./fetch-response.js";
+import type { FetchedPartition } from "./fetch-response.js";
 import { type Batch, committedBatches, type KafkaRecord, recordsOf } from "./record-batch.js";
 import { byTopic, nameOf, READ_COMMITTED, type TopicPartition } from "./requests.js";
 
@@ -146,12 +146,7 @@ export class Fetcher {
         maxBytes: FETCH_BYTES,
         topics: byTopic(cursors, ({ fetched }) => ({ fetchOffset: String(fetched), maxBytes: FETCH_BYTES })),
       };
-      const { errorCode, partitions } = await cluster.on(cluster.addressOf(leader), "data", (connection) =>
-        connection.send("Fetch", parameters, (version) => ({
-          decode: (bytes) => readFetchResponse(bytes, version),
-          parse: (decoded) => decoded,
-        })),
-      );
+      const { errorCode, partitions } = await cluster.send(cluster.addressOf(leader), "Fetch", parameters);
       if (errorCode !== 0) throw errorOfCode(errorCode);
       // Those with errors come last, so that they cost the others nothing.
       for (const each of partitions) if (each.errorCode === 0) this.accept(each);

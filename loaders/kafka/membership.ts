@@ -4,7 +4,7 @@ import { assign, type Subscription } from "./assignment.js";
 import { AssignerProtocol } from "./client.js";
 import type { Cluster } from "./cluster.js";
 import { type Troubles, typeOf } from "./failures.js";
-import { byTopic, type Requests, type TopicPartition } from "./requests.js";
+import { byTopic, type RequestOf, type Requests, type ResponseOf, type TopicPartition } from "./requests.js";
 
 const { MemberAssignment, MemberMetadata } = AssignerProtocol;
 
@@ -23,10 +23,7 @@ const LEAVE_TIMEOUT = 2000;
 /** These say that the group has moved on without this member. */
 const CHANGES = ["REBALANCE_IN_PROGRESS", "ILLEGAL_GENERATION", "UNKNOWN_MEMBER_ID", "MEMBER_ID_REQUIRED"];
 
-function subscriptionOf({
-  memberId,
-  memberMetadata,
-}: Requests["JoinGroup"]["response"]["members"][number]): Subscription {
+function subscriptionOf({ memberId, memberMetadata }: ResponseOf<"JoinGroup">["members"][number]): Subscription {
   const { topics = [], userData } = MemberMetadata.decode(memberMetadata) ?? {};
   return { memberId, topics, team: String(userData ?? "").split("\n")[0] };
 }
@@ -72,7 +69,7 @@ export class Membership {
   async leave(): Promise<void> {
     this.leaving.abort();
     if (!this.coordinator || !this.memberId) return;
-    const left = this.cluster.on(this.coordinator, "data", (connection) => connection.send("LeaveGroup", this.member));
+    const left = this.cluster.send(this.coordinator, "LeaveGroup", this.member);
     await within(LEAVE_TIMEOUT, left).catch(() => {});
   }
 
@@ -149,13 +146,10 @@ export class Membership {
     this.onChange();
   }
 
-  private async send<Api extends keyof Requests>(
-    api: Api,
-    parameters: Requests[Api]["parameters"],
-  ): Promise<Requests[Api]["response"]> {
+  private async send<Api extends keyof Requests>(api: Api, parameters: RequestOf<Api>): Promise<ResponseOf<Api>> {
     try {
       this.coordinator ??= await this.cluster.coordinatorOf(this.options.group);
-      return await this.cluster.on(this.coordinator, "group", (connection) => connection.send(api, parameters));
+      return await this.cluster.send(this.coordinator, api, parameters, "group");
     } catch (error) {
       if (!CHANGES.includes(String(typeOf(error)))) this.coordinator = undefined;
       throw error;

@@ -76,6 +76,9 @@ export interface Requests {
   };
 }
 
+export type RequestOf<Api extends keyof Requests> = Requests[Api]["parameters"];
+export type ResponseOf<Api extends keyof Requests> = Requests[Api]["response"];
+
 export const READ_COMMITTED = 1;
 
 /** A partition's name among others, such as `updates/3`. No topic's name has a slash. */
