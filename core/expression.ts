@@ -185,19 +185,18 @@ export class Condition {
     return this.uses.get(name)?.values().next().value;
   }
 
-  /** Whether `name` is an operand of arithmetic, or of `<` and its kin. */
-  orders(name: string): boolean {
-    return mentions(this.program.ast, name).some(({ op }) => op in ARITHMETIC || op in ORDERINGS);
-  }
-
-  /** Whether `name` is put before or after a date, as in `joined < "2026-01-05"`, and is used as nothing but a time. */
-  ordersByDate(name: string): boolean {
+  /**
+   * The type for a column that has none of its own. One that is only compared with dates, and is put before or after one as in
+   * `joined < "2026-01-05"`, holds times. Where nothing else shows it, an operand of arithmetic, or of `<` and its kin, is a number.
+   */
+  impliedTypeOf(name: string): ValueType | undefined {
     const uses = mentions(this.program.ast, name);
     const isDate = (literal: unknown): boolean => /^\d{4}-\d\d-\d\d/.test(String(literal));
-    return (
-      uses.some(({ op, literal }) => op in ORDERINGS && isDate(literal)) &&
-      uses.every(({ op, literal }) => COMPARISONS.has(op) && (literal === null || isDate(literal)))
+    const meetsOnlyDates = uses.every(
+      ({ op, literal }) => COMPARISONS.has(op) && (literal === null || isDate(literal)),
     );
+    if (meetsOnlyDates && uses.some(({ op, literal }) => op in ORDERINGS && isDate(literal))) return "time";
+    return this.typeOf(name) ?? (uses.some(({ op }) => op in ARITHMETIC || op in ORDERINGS) ? "number" : undefined);
   }
 
   /** Whether all that is asked of `name` is `== null` or `!= null`. */

@@ -71,10 +71,7 @@ function operandSpecs(
   condition: Condition,
   specs: readonly FieldSpec[],
 ): FieldSpec[] {
-  const impliedKind = (name: string): FieldKind =>
-    condition.ordersByDate(name)
-      ? "time"
-      : KINDS[condition.typeOf(name) ?? (condition.orders(name) ? "number" : "text")];
+  const impliedKind = (name: string): FieldKind => KINDS[condition.impliedTypeOf(name) ?? "text"];
   const specOf = (column: string, name: string): FieldSpec =>
     specs.find((spec) => folded(spec.column) === folded(column)) ?? { column, kind: impliedKind(name) };
   const columns = [...fields, ...header];

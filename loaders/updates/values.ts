@@ -101,8 +101,7 @@ export function attributeOf(name: string, kind: AttributeKind, value: unknown, l
 
 /** What a filter takes a message's field for, as it would a file's column. `isTime` is for the one that has the row's time. */
 export function operandTypeOf(filter: Condition, name: string, isTime: boolean): ValueType | undefined {
-  if (isTime || filter.ordersByDate(name)) return "time";
-  return filter.typeOf(name) ?? (filter.orders(name) ? "number" : undefined);
+  return isTime ? "time" : filter.impliedTypeOf(name);
 }
 
 export function operandOf(name: string, type: ValueType | undefined, value: unknown): ExpressionValue {
