@@ -1,4 +1,5 @@
 /** The numbers and times in a list of people or of labels, whose rows are read as text. */
+import { groupBy } from "../core/arrays.js";
 import type { DecimalMark } from "./tables/number-field.js";
 import type { Setting } from "./tables/remedies.js";
 import { Source } from "./tables/source.js";
@@ -29,18 +30,12 @@ export function readCellValues(
       { column, kind },
       { column, kind: "category" },
     ]);
-    const values = new Map<string, number | undefined>(Array.from(texts, (text) => [tidy(text), undefined]));
+    const spellings = groupBy(texts, tidy);
+    const values = new Map<string, number>();
     for await (const rows of source.streaming(workspace.stream(`from ${source.sql()} where f0 is not null`))) {
-      for (const [value, cell] of rows) {
-        const text = tidy(String(cell));
-        if (values.has(text)) values.set(text, Number(value));
-      }
+      for (const [value, cell] of rows)
+        for (const text of spellings.get(tidy(String(cell))) ?? []) values.set(text, Number(value));
     }
-    const found = new Map<string, number>();
-    for (const text of texts) {
-      const value = values.get(tidy(text));
-      if (value !== undefined) found.set(text, value);
-    }
-    return found;
+    return values;
   });
 }
