@@ -94,44 +94,38 @@ export const graphFileShape = strictKeys({
   if (types.length + Object.keys(edges).length > MAX_TYPES)
     refuse(`a graph has at most ${MAX_TYPES} node and edge types`);
   for (const [name, { features, keys, id }] of Object.entries(nodes)) {
+    const refuseKey = (path: string[], message: string): void => refuse(message, "nodes", name, ...path);
     const taken = ["id", "score", "rank", ...Object.keys(features)].map((each) => each.toLowerCase());
     const reused = Object.keys(keys).find((key) => taken.includes(key.toLowerCase()));
     if (reused !== undefined)
-      refuse(`the key ${quoted(reused)} is also a feature, or is named id, score or rank`, "nodes", name, "keys");
+      refuseKey(["keys"], `the key ${quoted(reused)} is also a feature, or is named id, score or rank`);
     const clash = Object.hasOwn(features, id) ? id : clashIn(features, ["id"]);
     if (clash !== undefined)
-      refuse(
+      refuseKey(
+        ["features", clash],
         "a filter could not tell this feature from the id or from another feature, so rename or drop it",
-        "nodes",
-        name,
-        "features",
-        clash,
       );
   }
   for (const [name, edge] of Object.entries(edges)) {
+    const refuseKey = (path: string[], message: string): void => refuse(message, "edges", name, ...path);
     for (const end of ["from", "to"] as const) {
       if (!types.includes(edge[end]))
-        refuse(`${quoted(edge[end])} is not under nodes. ${choices(edge[end], types)}`, "edges", name, end);
+        refuseKey([end], `${quoted(edge[end])} is not under nodes. ${choices(edge[end], types)}`);
     }
     if (edge.undirected && edge.from !== edge.to)
-      refuse(
+      refuseKey(
+        ["undirected"],
         "an undirected edge joins nodes of one type; any edge can be walked backwards as it is",
-        "edges",
-        name,
-        "undirected",
       );
     if (edge.ttl !== undefined && edge.time === undefined)
-      refuse("an edge can expire only if it has a `time:`", "edges", name, "ttl");
+      refuseKey(["ttl"], "an edge can expire only if it has a `time:`");
     const clash = clashIn(edge.features, EDGE_PARTS);
     if (clash !== undefined)
-      refuse(
+      refuseKey(
+        ["features", clash],
         "this feature could not be told from the edge's src, dst, weight or time, or from another feature, so rename or drop it",
-        "edges",
-        name,
-        "features",
-        clash,
       );
-    if (edge.src === edge.dst) refuse("src and dst name the same column", "edges", name, "dst");
+    if (edge.src === edge.dst) refuseKey(["dst"], "src and dst name the same column");
   }
 });
 

@@ -38,7 +38,7 @@ export interface LoadOptions extends ReplaceOptions {
 
 export type LoadResult = Replaced & BuildNotes;
 
-function checkAsOf(asOf: number | undefined, { isUpdated, forgotten }: GraphMeta): void {
+function checkAsOf(asOf: number | undefined, isUpdated: boolean | undefined, forgotten: GraphMeta["forgotten"]): void {
   if (asOf === undefined && isUpdated)
     throw badInput(
       "This store has taken updates, which a plain load would lose.",
@@ -132,12 +132,7 @@ async function lead(
         const wasUpdated = live?.meta.isUpdated;
         return {
           snapshot: { time: asOf, types: only },
-          check: (meta) =>
-            checkAsOf(asOf, {
-              ...meta,
-              isUpdated: wasUpdated,
-              forgotten: force || dryRun ? undefined : meta.forgotten,
-            }),
+          check: ({ forgotten }) => checkAsOf(asOf, wasUpdated, force || dryRun ? undefined : forgotten),
           async fill(writer, erased) {
             if (writer.shared) await team.meet<Order>(ORDER, { generation: writer.shared, file, base: plan.base });
             else if (team.size > 1)
