@@ -58,16 +58,12 @@ export async function openGrid(
     }
     return ordinal + skip;
   };
+  const namesSheet = dialect.sheet || readings.length > 1;
   return {
     path,
     header,
     fields: header,
-    grid: {
-      separator,
-      hasHeader: headerRow > 0,
-      skip,
-      sheet: dialect.sheet || readings.length > 1 ? layout.sheet?.name : undefined,
-    },
+    grid: { separator, hasHeader: headerRow > 0, sheet: namesSheet ? layout.sheet?.name : undefined },
     source,
     // In a table of one column, DuckDB takes a blank line for a row.
     from: (sources, more) =>

@@ -15,7 +15,7 @@ export interface TableFile {
   /** The names that can be read: the header, with a nested column as its leaves, such as `user.id`. */
   fields: string[];
   /** For delimited text and workbooks only. The sheet is named where there are several. */
-  grid?: { separator: string; hasHeader: boolean; skip: number; sheet?: string };
+  grid?: { separator: string; hasHeader: boolean; sheet?: string };
   /** What DuckDB opens: the file, or its tidy copy. */
   source: string;
   /** A FROM clause over `sources`, a list of files that are laid out as this one is. */

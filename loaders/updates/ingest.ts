@@ -75,7 +75,7 @@ class Ingest {
   /** Where each partition ended when it was first read. */
   private readonly goals = new Map<string, number>();
   /** The store's, when reading last started. */
-  private epoch = "";
+  epoch?: string;
   /** It never rejects. `fault` is what it met. */
   private checkpointing?: Promise<void>;
   private fault?: unknown;
@@ -87,7 +87,6 @@ class Ingest {
     private readonly writer: GraphWriter,
     private readonly consumer: Consumer,
     private readonly options: IngestOptions & { rate: number },
-    private readonly onEpoch: (epoch: string) => void,
   ) {
     this.reader = new MessageReader(writer.graph.meta, consumer.decoder);
     this.metrics = ingestMetrics(options.metrics);
@@ -152,7 +151,6 @@ class Ingest {
   private async seek(): Promise<void> {
     const { consumer, options, writer } = this;
     this.epoch = await writer.graph.store.engine.epoch();
-    this.onEpoch(this.epoch);
     const readMarks = () => writer.onLive(({ records }) => records.marks());
     const positions = await seekPositions(consumer, readMarks, options.group === undefined);
     if (!positions) return;
@@ -257,12 +255,11 @@ export async function ingest(options: IngestOptions): Promise<IngestResult> {
     const store = await storeId(options.store);
     const group = options.group ?? { prefix: "graphkin", store };
     // A Redis that was restored from another's snapshot has its id, but never its epoch.
-    let epoch = await writer.graph.store.engine.epoch();
-    const team = (): string => `${store} ${epoch.split("#")[0]}`;
+    const firstEpoch = await writer.graph.store.engine.epoch();
+    let running: Ingest | undefined;
+    const team = (): string => `${store} ${(running?.epoch ?? firstEpoch).split("#")[0]}`;
     const consumer = await Consumer.open(login, { group, topics, sessionTimeout, team, deadLetter, logger });
-    const running = new Ingest(writer, consumer, { ...options, rate }, (latest) => {
-      epoch = latest;
-    });
+    running = new Ingest(writer, consumer, { ...options, rate });
     await running.run().finally(() => consumer.close());
     return running.result;
   });
