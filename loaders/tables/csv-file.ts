@@ -1,32 +1,12 @@
 import { onDisk } from "../../core/s3/staging.js";
 import { findColumn } from "./column-names.js";
 import { MAX_ROW_BYTES, readHead } from "./csv-head.js";
-import { type CsvLayout, findLayout } from "./csv-layout.js";
+import { findLayout } from "./csv-layout.js";
 import { readRecords } from "./csv-records.js";
-import { isRegular, writeTidyCopy } from "./csv-tidy.js";
+import { regularSourceOf } from "./csv-tidy.js";
 import type { Dialect } from "./dialect.js";
 import { compressionOf, type FormatFile } from "./file-contract.js";
 import { literal, type Workspace } from "./workspace.js";
-
-/** What DuckDB is to read: the file itself, or a tidy copy. */
-async function sourceOf(workspace: Workspace, path: string, layout: CsvLayout): Promise<string> {
-  const onBroken = workspace.onBrokenRecord;
-  if (await isRegular(path, layout, onBroken !== undefined)) return onDisk(path);
-  const copy = workspace.freshFile(".csv");
-  const short = { count: 0, first: 0 };
-  const onShort = (row: number): void => {
-    short.count++;
-    short.first ||= row;
-  };
-  await writeTidyCopy(path, layout, copy, { onBroken, onShort });
-  if (short.count === 1)
-    workspace.notice(`${path}, row ${short.first}, leaves off its last cells. They count as empty.`);
-  else if (short.count > 1)
-    workspace.notice(
-      `${path}: ${short.count} rows leave off their last cells, which count as empty. The first is row ${short.first}.`,
-    );
-  return copy;
-}
 
 /** Delimited text, or a sheet of a workbook. */
 export async function openGrid(
@@ -43,7 +23,7 @@ export async function openGrid(
   const text = (name: string): string => `c${findColumn(header, name, headerRow ? `${path}, row ${headerRow}` : path)}`;
   wanted.forEach(text);
   const source = await workspace.once([path, { ...layout, sheet: layout.sheet?.name }], () =>
-    sourceOf(workspace, path, layout),
+    regularSourceOf(workspace, path, layout),
   );
   const isTidied = source !== onDisk(path);
   const onBroken = workspace.onBrokenRecord;

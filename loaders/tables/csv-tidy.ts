@@ -1,11 +1,13 @@
 /** DuckDB reads regular CSV quickly and strictly. A file that is not regular is first copied into one that is. */
 import { isAscii } from "node:buffer";
 import { stringify } from "csv-stringify/sync";
+import { onDisk } from "../../core/s3/staging.js";
 import { MAX_ROW_BYTES, SEPARATORS } from "./csv-head.js";
 import type { CsvLayout } from "./csv-layout.js";
-import { mayRepeatHeader, type RecordOptions, readRecords } from "./csv-records.js";
+import { mayRepeatHeader, readRecords } from "./csv-records.js";
 import { isUtf8, readBytes, unreadable } from "./files.js";
 import { writeText } from "./table-writer.js";
+import type { Workspace } from "./workspace.js";
 
 const NEWLINE = 10;
 const RETURN = 13;
@@ -168,27 +170,36 @@ class Inspector {
  * Whether `readRecords` would change nothing below the header but blank lines. It errs towards no, which only costs
  * time. `mayBeUneven` is for a reader that sets aside the rows with too few or too many cells.
  */
-export async function isRegular(path: string, layout: CsvLayout, mayBeUneven: boolean): Promise<boolean> {
+async function isRegular(path: string, layout: CsvLayout, mayBeUneven: boolean): Promise<boolean> {
   if (!isUtf8(layout.encoding) || !SEPARATORS.includes(layout.separator)) return false;
   const inspector = new Inspector(layout, mayBeUneven);
   for await (const run of runsOfLines(path)) if (!inspector.passes(run)) return false;
   return !inspector.endsInQuote;
 }
 
-/** Writes the clean rows of `path` to `copy`, separated by commas. */
-export async function writeTidyCopy(
-  path: string,
-  layout: CsvLayout,
-  copy: string,
-  options: RecordOptions,
-): Promise<void> {
+/** What DuckDB is to read: the file itself, or a copy of its clean rows, separated by commas. */
+export async function regularSourceOf(workspace: Workspace, path: string, layout: CsvLayout): Promise<string> {
+  const onBroken = workspace.onBrokenRecord;
+  if (await isRegular(path, layout, onBroken !== undefined)) return onDisk(path);
+  const copy = workspace.freshFile(".csv");
+  const short = { count: 0, first: 0 };
+  const onShort = (row: number): void => {
+    short.count++;
+    short.first ||= row;
+  };
   async function* lines(): AsyncGenerator<string> {
     yield stringify([layout.header.map((_, at) => `c${at}`)]);
-    for await (const batch of readRecords(path, layout, options))
-      yield stringify(
-        batch.map(({ cells }) => cells),
-        { quoted_string: true },
-      );
+    for await (const batch of readRecords(path, layout, { onBroken, onShort })) {
+      const rows = batch.map(({ cells }) => cells);
+      yield stringify(rows, { quoted_string: true });
+    }
   }
   await writeText(copy, lines());
+  if (short.count === 1)
+    workspace.notice(`${path}, row ${short.first}, leaves off its last cells. They count as empty.`);
+  else if (short.count > 1)
+    workspace.notice(
+      `${path}: ${short.count} rows leave off their last cells, which count as empty. The first is row ${short.first}.`,
+    );
+  return copy;
 }
