@@ -18,7 +18,7 @@ export async function* readTypedRecords(
     const cells = columns.map(({ name }) => (isId(name) ? file.id(name) : file.text(name)));
     yield { columns, records: [] };
     let row = 0;
-    for await (const batch of workspace.stream(`select ${cells.join(", ")} from ${file.from(exactPath(path))}`))
+    for await (const batch of workspace.stream(`select ${cells.join(", ")} from ${file.from(exactPath(file.source))}`))
       yield { columns, records: batch.map((each) => ({ row: ++row, cells: each as (string | null)[] })) };
   } finally {
     await workspace.close();

@@ -11,6 +11,7 @@ import { poll } from "../../core/waiting.js";
 import { exportGraph } from "../../loaders/graph/export.js";
 import { guessGraphFile } from "../../loaders/graph/init.js";
 import { backUp, loadGraph } from "../../loaders/graph/load.js";
+import { readIdTable } from "../../loaders/tables/id-table.js";
 import { listFiles } from "../../loaders/tables/listing.js";
 import { writeTable } from "../../loaders/tables/table-writer.js";
 import { openStorage } from "../../storage/open.js";
@@ -67,6 +68,16 @@ test("a graph.yaml in S3 loads files of every format beside it, as it does on a 
   expect(await contents(graph)).toEqual(await contents(await opening(directory)));
   expect((await graph.stats()).nodes).toEqual({ user: 150, item: 40 });
   expect(await guessGraphFile([`${root}/friends/part-0.csv.gz`])).toContain(`file: ${root}/friends/part-0.csv.gz`);
+});
+
+test.each([
+  ["items.parquet", "id", 40],
+  ["friends/part-2.jsonl", "src", 150],
+])("a list of ids in %s is read from S3", async (file, column, count) => {
+  const ids = [];
+  for await (const { rows } of readIdTable(`${root}/${file}`, { names: [column], knowsAny: async () => false }))
+    ids.push(...rows.map(({ id }) => id));
+  expect(ids).toEqual(users.slice(0, count).map(String));
 });
 
 test("lookalike and recall read, write and save in S3 what they do on a disk", async () => {
