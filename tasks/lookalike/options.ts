@@ -59,7 +59,7 @@ export type LookalikeSettings = z.output<z.ZodObject<typeof lookalikeSettings>>;
 export async function lookalikePlan(settings: LookalikeSettings): Promise<NetworkPlan | undefined> {
   const { model = "auto" } = settings;
   if (model !== "auto" && model !== "ppr" && model !== "deepwalk") {
-    const usual = { ...PLAIN_PLAN, fanout: [25, 10], dropout: 0.5, inputDropout: 0.3 };
+    const usual = { ...PLAIN_PLAN, fanout: [25, 10], dropout: 0.5, inputDropout: 0.3, attentionDropout: 0.4 };
     return planNetwork({ ...usual, model: model === "dual" ? "crossgat" : model }, settings);
   }
   const unused = (["fanout", "hidden", "heads", "aggregator", ...TRAINER_KEYS] as const).find(
