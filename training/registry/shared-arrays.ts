@@ -18,6 +18,7 @@ import { checkFormat } from "../../core/errors.js";
 import { mappedCopyOf } from "../../core/large-arrays.js";
 import type { Storage } from "../../storage/contract.js";
 import { withLease } from "../../storage/leases.js";
+import { digestOfFile } from "./digests.js";
 
 /** A smaller array is cheap to keep again, and to compute again. */
 export const SHARED_BYTES = 2 ** 20;
@@ -26,7 +27,7 @@ const FORMAT = 1;
 const SERIES = "_shared";
 const KEPT_INPUTS = 3;
 /** This many are hashed in a fifth of a millisecond. */
-export const HASH_BYTES = 2 ** 18;
+const HASH_BYTES = 2 ** 18;
 
 const indexShape = z.object({
   format: z.int(),
@@ -67,10 +68,14 @@ export class SharedArrays {
     const number = (await this.index()).blobs[digest];
     if (number === undefined) throw new Error("an array that it shares with other versions is missing");
     const directory = await blobs.fetch(SERIES, number);
-    const bytes = await mappedCopyOf(join(directory, "bytes")).finally(() => blobs.release(directory));
-    if ((await digestOfBytes(bytes)) !== digest)
-      throw new Error("an array that it shares is not the one that was saved");
-    return bytes;
+    const path = join(directory, "bytes");
+    try {
+      if ((await digestOfFile(path)) !== digest)
+        throw new Error("an array that it shares is not the one that was saved");
+      return await mappedCopyOf(path);
+    } finally {
+      await blobs.release(directory);
+    }
   }
 
   /** Stores those of `arrays`, by digest, that are not here whole, and has `save` write what names them. */

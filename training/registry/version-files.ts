@@ -7,14 +7,13 @@
  *     …                     any files of the task's own, such as an index
  */
 import cluster from "node:cluster";
-import { createHash } from "node:crypto";
-import { open, readdir, writeFile } from "node:fs/promises";
+import { readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { closing } from "../../core/closing.js";
 import { checkFormat, GraphkinError } from "../../core/errors.js";
 import type { Schema } from "../../core/schema.js";
+import { digestOfFile } from "./digests.js";
 import { offersOfFormat1 } from "./offers.js";
-import { digestOfBytes, HASH_BYTES, SHARED_BYTES, type SharedArrays } from "./shared-arrays.js";
+import { digestOfBytes, SHARED_BYTES, type SharedArrays } from "./shared-arrays.js";
 
 /** Format 1 has no `taskFormat` or `offers`, and all that it holds is in its task's first. */
 const MODEL_FORMAT = 2;
@@ -58,16 +57,6 @@ type Label = Pick<Manifest, "name" | "version" | "created">;
 // It brings in TensorFlow.js, which listing and promoting can do without.
 const stateFile = (): Promise<typeof import("./state-file.js")> => import("./state-file.js");
 
-/** A stream would leave a buffer behind for each chunk, and those would have a server collect its whole heap again and again. */
-function digestOf(path: string): Promise<string> {
-  return closing(open(path), async (file) => {
-    const hash = createHash("sha256");
-    const chunk = Buffer.allocUnsafe(HASH_BYTES);
-    for (let count = 1; count > 0; hash.update(chunk.subarray(0, count))) count = (await file.read(chunk)).bytesRead;
-    return hash.digest("hex");
-  });
-}
-
 export const extraFiles = (files: Manifest["files"]): string[] => Object.keys(files).filter((file) => file !== WEIGHTS);
 
 /** Has `publish` write a version's directory, while its large byte arrays are held among the shared ones. */
@@ -104,7 +93,7 @@ async function writeVersion(
   const rest = await (await stateFile()).writeState(join(directory, WEIGHTS), state);
   for (const [file, write] of Object.entries(writers)) write(join(directory, file));
   const files: Manifest["files"] = {};
-  for (const file of await readdir(directory)) files[file] = await digestOf(join(directory, file));
+  for (const file of await readdir(directory)) files[file] = await digestOfFile(join(directory, file));
   const model = { task, taskFormat, offers, job, schema, metrics, base, state: rest };
   const manifest: Manifest = { format: MODEL_FORMAT, ...label, files, ...model };
   await writeFile(join(directory, "manifest.json"), `${JSON.stringify(manifest, null, 1)}\n`);
@@ -129,7 +118,8 @@ export async function verify(
   arrays: SharedArrays,
 ): Promise<Map<unknown, Uint8Array>> {
   for (const [file, digest] of Object.entries(files))
-    if ((await digestOf(join(directory, file))) !== digest) throw new Error(`${file} is not the file that was saved`);
+    if ((await digestOfFile(join(directory, file))) !== digest)
+      throw new Error(`${file} is not the file that was saved`);
   const found = new Map<unknown, Uint8Array>();
   for (const digest of shared) found.set(digest, await arrays.read(digest));
   return found;
