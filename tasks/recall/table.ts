@@ -12,7 +12,7 @@ import type { Team } from "../../training/distributed/team.js";
 import { listable } from "../embed.js";
 import type { TeamOptions } from "../resuming.js";
 import { batchJob, writeShared } from "../shared-table.js";
-import type { RecallModel, RecallOptions } from "./model.js";
+import type { RecallModel, RecallOptions, Recommendation } from "./model.js";
 
 export interface RecallJob extends Omit<RecallOptions, "exclude" | "items" | "fields" | "outside"> {
   /** One of these three: a list of users; a list of items, to find similar ones; or which embeddings to write. */
@@ -33,7 +33,9 @@ export interface RecallResult {
   unknown: number;
 }
 
-const BATCH = 256;
+/** Half of a worker's turn. The halves are answered side by side: one's lists are made while the other's search runs on a thread. */
+const halfTurn = (top = 0): number => (top > 100 ? 128 : 1024);
+
 export const RANKED: OutputColumn[] = [
   { name: "score", type: "double" },
   { name: "rank", type: "integer" },
@@ -130,18 +132,21 @@ async function tableOf(
   const { ids, unknown } = await (users
     ? readUsers(graph, from, users, progress)
     : readAsked(graph, to, items ?? "", itemColumnOf(graph, to), "no rows", progress));
+  const half = halfTurn(options.top);
+  const answer = (at: number): Promise<(Recommendation[] | null)[]> =>
+    model[users ? "recommend" : "similar"](ids.slice(at, at + half), { ...options, exclude: excluded });
   async function* rows(): AsyncGenerator<Cell[][]> {
     const parts = team.map(
       ([, at]) => `recalling from ${at}`,
-      batches(range(0, ids.length), BATCH),
-      ([, at]) => model[users ? "recommend" : "similar"](ids.slice(at, at + BATCH), { ...options, exclude: excluded }),
+      batches(range(0, ids.length), 2 * half),
+      async ([, at]) => (await Promise.all([answer(at), answer(at + half)])).flat(),
     );
     for await (const [[, at], lists] of parts) {
       if (at === 0 && users && lists.every((list) => list?.length === 0)) throw nothingLeft();
       yield lists.flatMap((list, row) =>
         (list ?? []).map(({ id, score, channel }, rank) => [ids[at + row], id, score, rank + 1, channel]),
       );
-      progress.step("Recalling", at + BATCH, ids.length);
+      progress.step("Recalling", at + lists.length, ids.length);
     }
   }
   return [[...(users ? ["user", "item"] : ["item", "similar"]).map((name) => ({ name })), ...RANKED], rows(), unknown];
