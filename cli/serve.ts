@@ -33,7 +33,7 @@ async function run(context: Context, flags: Flags): Promise<void> {
   const { joinWorkers, superviseWorkers, workersMetrics } = await import("../platform/workers.js");
   const serve = async (gatherMetrics: ServeOptions["gatherMetrics"]) => {
     const platform = await import("../platform/server.js");
-    (await import("../serving/garbage-collection.js")).tuneCollector();
+    (await import("../serving/garbage-collection.js")).tuneCollectorForServing();
     return platform.serve({ ...options, gatherMetrics });
   };
   if (cluster.isWorker) {

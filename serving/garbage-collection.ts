@@ -18,11 +18,19 @@ const PROPORTIONAL = "external-memory-accounted-in-global-limit";
 let isProportional = false;
 
 /** For a process that does nothing but answer, since V8's flags are the whole process's. */
-export function tuneCollector(): void {
+function tuneCollector(): void {
   // One burst would teach V8 that requests' objects live long, and it would make them in the old generation ever after.
   setFlagsFromString("--no-allocation-site-pretenuring");
   isProportional = process.versions.node.startsWith("24.");
   if (isProportional) setFlagsFromString(`--${PROPORTIONAL}`);
+}
+
+/** Left to itself, V8 allows as little as a tenth more, which a busy server's requests take every few seconds. */
+const GROWTH_PERCENT = 150;
+
+export function tuneCollectorForServing(): void {
+  tuneCollector();
+  if (isProportional) setFlagsFromString(`--heap-growing-percent=${GROWTH_PERCENT}`);
 }
 
 /** For a command that answers for a list of users, and would spend a fifth of its time collecting. What it drops still goes soon. */
