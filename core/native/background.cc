@@ -1,5 +1,6 @@
 #include "background.h"
 
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <memory>
@@ -12,6 +13,8 @@ namespace graphkin {
 namespace {
 
 constexpr size_t kMostThreads = 4;
+// One job's answer often brings the next, and waking a thread costs the event loop as much as a small job does.
+constexpr std::chrono::microseconds kSpin(400);
 
 struct Job {
   std::function<void()> work;
@@ -30,12 +33,14 @@ class Background {
   }
 
   void Add(napi_env env, std::unique_ptr<Job> job) {
+    bool must_wake;
     {
       const std::lock_guard<std::mutex> lock(mutex_);
+      must_wake = spinning_ <= waiting_.size();
       if (idle_ <= waiting_.size() && threads_.size() < kMostThreads) threads_.emplace_back(&Background::Work, this);
       waiting_.push_back(std::move(job));
     }
-    wake_.notify_one();
+    if (must_wake) wake_.notify_one();
     if (unanswered_++ == 0) napi_ref_threadsafe_function(env, answer_);
   }
 
@@ -72,7 +77,12 @@ class Background {
 
   std::unique_ptr<Job> Next() {
     std::unique_lock<std::mutex> lock(mutex_);
-    idle_++;
+    idle_++, spinning_++;
+    for (const auto end = std::chrono::steady_clock::now() + kSpin; waiting_.empty() && std::chrono::steady_clock::now() < end; lock.lock()) {
+      lock.unlock();
+      std::this_thread::yield();
+    }
+    spinning_--;
     wake_.wait(lock, [&] { return is_ending_ || !waiting_.empty(); });
     idle_--;
     if (is_ending_) return nullptr;
@@ -103,7 +113,7 @@ class Background {
   std::mutex mutex_;
   std::condition_variable wake_;
   std::deque<std::unique_ptr<Job>> waiting_;
-  size_t idle_ = 0;
+  size_t idle_ = 0, spinning_ = 0;
   bool is_ending_ = false;
 };
 
