@@ -15,19 +15,26 @@ export type Replacement = (
 const MULTIPLY = BINARY.indexOf("Multiply");
 const ONE = Float32Array.of(1);
 
-const sizeOf = (shape: readonly number[]): number => shape.reduce((size, length) => size * length, 1);
+/** The number of elements along the axes from `start` up to `end`. */
+function sizeOf(shape: readonly number[], start = 0, end = shape.length): number {
+  let size = 1;
+  for (let axis = Math.max(0, start); axis < end; axis++) size *= shape[axis];
+  return size;
+}
 
-/** A broadcast as rows × columns, where each operand has all or one of each, if there is such a cut: those of the result, of `a` and of `b`. */
-function asMatrices(shape: number[], a: number[], b: number[]): number[] | undefined {
-  for (let count = shape.length; count >= 0; count--) {
-    const sizes: number[] = [];
-    for (const each of [shape, a, b]) {
-      const cut = Math.max(0, each.length - count);
-      sizes.push(sizeOf(each.slice(0, cut)), sizeOf(each.slice(cut)));
-    }
-    if (sizes.every((size, at) => size === 1 || size === sizes[at % 2])) return sizes;
-  }
+/** For a broadcast, how many last axes to take as columns, so that each operand has all or one of the rows and of the columns. */
+function columnAxes(shape: number[], a: number[], b: number[]): number | undefined {
+  for (let count = shape.length; count >= 0; count--) if (fits(shape, a, count) && fits(shape, b, count)) return count;
   return undefined;
+}
+
+const rowsOf = (shape: number[], count: number): number => sizeOf(shape, 0, shape.length - count);
+const columnsOf = (shape: number[], count: number): number => sizeOf(shape, shape.length - count);
+
+function fits(shape: number[], operand: number[], count: number): boolean {
+  const rows = rowsOf(operand, count);
+  const columns = columnsOf(operand, count);
+  return (rows === 1 || rows === rowsOf(shape, count)) && (columns === 1 || columns === columnsOf(shape, count));
 }
 
 export function stockReplacements(addon: Addon): Record<string, Replacement> {
@@ -40,9 +47,14 @@ export function stockReplacements(addon: Addon): Record<string, Replacement> {
     (op: number): Replacement =>
     (cpu, { a, b }) => {
       const shape = tf.backend_util.assertAndGetBroadcastShape(a.shape, b.shape);
-      const sizes = asMatrices(shape, a.shape, b.shape);
-      if (!sizes) return undefined;
-      const [rows, columns, rowsA, columnsA, rowsB, columnsB] = sizes;
+      const count = columnAxes(shape, a.shape, b.shape);
+      if (count === undefined) return undefined;
+      const rows = rowsOf(shape, count);
+      const columns = columnsOf(shape, count);
+      const rowsA = rowsOf(a.shape, count);
+      const columnsA = columnsOf(a.shape, count);
+      const rowsB = rowsOf(b.shape, count);
+      const columnsB = columnsOf(b.shape, count);
       return cpu.output(shape, (out) =>
         addon.binary(op, rows, columns, cpu.floats(a), rowsA, columnsA, cpu.floats(b), rowsB, columnsB, 0, out),
       );
@@ -50,13 +62,13 @@ export function stockReplacements(addon: Addon): Record<string, Replacement> {
 
   /** The part of `x` from `begin`, `length` long, along one axis. */
   const cut = (cpu: KernelMemory, x: tf.TensorInfo, axis: number, begin: number, length: number): tf.TensorInfo => {
-    const inner = sizeOf(x.shape.slice(axis + 1));
+    const inner = sizeOf(x.shape, axis + 1);
     return cpu.output(x.shape.with(axis, length), (out) =>
       addon.copy(
         cpu.floats(x).subarray(begin * inner),
         x.shape[axis] * inner,
         undefined,
-        sizeOf(x.shape.slice(0, axis)),
+        sizeOf(x.shape, 0, axis),
         length * inner,
         length * inner,
         out,
@@ -73,13 +85,13 @@ export function stockReplacements(addon: Addon): Record<string, Replacement> {
     whole: number,
     out: Float32Array,
   ): void => {
-    const inner = sizeOf(x.shape.slice(axis + 1));
+    const inner = sizeOf(x.shape, axis + 1);
     const columns = x.shape[axis] * inner;
     addon.copy(
       cpu.floats(x),
       columns,
       undefined,
-      sizeOf(x.shape.slice(0, axis)),
+      sizeOf(x.shape, 0, axis),
       columns,
       whole * inner,
       out.subarray(begin * inner),
@@ -109,13 +121,7 @@ export function stockReplacements(addon: Addon): Record<string, Replacement> {
       if (axes.at(-1) !== end - 1) return undefined;
       const shape = x.shape.toSpliced(first, axes.length, ...(keepDims ? axes.map(() => 1) : []));
       return cpu.output(shape, (out) =>
-        addon.sum(
-          cpu.floats(x),
-          sizeOf(x.shape.slice(0, first)),
-          sizeOf(x.shape.slice(first, end)),
-          sizeOf(x.shape.slice(end)),
-          out,
-        ),
+        addon.sum(cpu.floats(x), sizeOf(x.shape, 0, first), sizeOf(x.shape, first, end), sizeOf(x.shape, end), out),
       );
     },
 
