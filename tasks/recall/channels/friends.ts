@@ -6,6 +6,7 @@ import { socialRelations } from "../../../gnn/towers/metapaths.js";
 import { metapathHops, type Visibility } from "../../../sampling/sample-spec.js";
 import type { Catalogue } from "../catalogue.js";
 import { type Channel, logged } from "./channel.js";
+import { numbered } from "./places.js";
 import { SparseScores, SparseSum } from "./sparse-scores.js";
 
 const FANOUT = [50, 60];
@@ -28,7 +29,9 @@ export async function friendsItems(
     }),
   );
   const first = view.firstOf(target.to);
-  const slots = walks.map(({ hops }) => catalogue.slotsOf(hops[1].sources, first));
+  // The sum is by the items' places in the batch, which lie closer together in memory than their slots do.
+  const found = walks.map(({ hops }) => catalogue.slotsOf(hops[1].sources, first));
+  const { slots, places } = walks.length === 1 ? { slots: found[0], places: [] } : numbered(found);
   // For each friend and each item, the last list that it was met in. Edges with times can repeat, and count once.
   const met = walks.map(({ hops }) => hops.map(({ sources }) => integers(sources.length)));
   let list = 0;
@@ -38,7 +41,7 @@ export async function friendsItems(
       const [near, { offsets, indexes, relations }] = walks[walk].hops;
       const [friendsMet, itemsMet] = met[walk];
       const { weights } = relations[0];
-      const theirs = slots[walk];
+      const theirs = places.at(walk);
       for (let edge = near.offsets[row]; edge < near.offsets[row + 1]; edge++) {
         const friend = near.indexes[edge];
         if (near.sources[friend] === user || friendsMet[friend] === row + 1) continue;
@@ -50,15 +53,18 @@ export async function friendsItems(
           const isRepeat = itemsMet[item] === list;
           itemsMet[item] = list;
           if (isRepeat || weights?.[at] === 0) continue;
-          sum.add(theirs[item], 1);
+          sum.add(theirs ? theirs[item] : item, 1);
           count++;
         }
         if (count > 0) friends++;
       }
     }
     const shares = sum.take();
-    // One friend's item is weaker evidence than an item that all ten friends have.
-    for (let at = 0; at < shares.values.length; at++) shares.values[at] /= friends + 2;
+    for (let at = 0; at < shares.values.length; at++) {
+      shares.slots[at] = slots[shares.slots[at]];
+      // One friend's item is weaker evidence than an item that all ten friends have.
+      shares.values[at] /= friends + 2;
+    }
     return shares;
   });
 }

@@ -1,4 +1,5 @@
 import { concatenate, countBelow, largest, range } from "../../../core/arrays.js";
+import { integers } from "../../../core/slabs.js";
 import type { VectorIndex } from "../../../gnn/towers/vector-index.js";
 import { ExactSearch } from "../../../tensor/exact-search.js";
 import { Matrix } from "../../../tensor/matrix.js";
@@ -78,7 +79,7 @@ export class ItemVectors {
 
   productsOf(query: Float32Array, slots: Int32Array): Float32Array {
     const { trained, later } = this;
-    const rows = new Int32Array(slots.length);
+    const rows = integers(slots.length);
     for (let at = 0; at < slots.length; at++) if (slots[at] < trained.rows) rows[at] = slots[at];
     const scores = rowProducts(query, trained, rows);
     const moved: number[] = [];
@@ -90,6 +91,7 @@ export class ItemVectors {
       moved.push(at);
       places.push(place);
     }
+    if (moved.length === 0) return scores;
     const products = rowProducts(query, later.vectors, new Int32Array(places));
     for (let at = 0; at < moved.length; at++) scores[moved[at]] = products[at];
     return scores;

@@ -1,5 +1,6 @@
 /** Counts the new pairs that walks from some items met: in ../native/fresh-rows.cc, or without the addon, in plain loops. */
 import { requireAddon } from "../../../core/addon.js";
+import { floats, integers } from "../../../core/slabs.js";
 import { MAX_STEPS, type PairTable, STEP_WEIGHTS } from "./pairs.js";
 
 /** The users of some items. Those of item i start at `offsets[i]`. Each stands for `strides` of the item's. */
@@ -77,10 +78,10 @@ export function countFreshRows(visits: Visits, neighbors: Neighbors, isOrdered: 
   const [items, , users] = visits;
   const [starts] = neighbors;
   const most = users.reduce((total, user) => total + starts[user + 1] - starts[user], 0);
-  const offsets = new Int32Array(items.length + 1);
-  const rows = new Int32Array(most);
-  const values = new Float32Array(most);
-  const second = new Float32Array(most);
+  const offsets = integers(items.length + 1);
+  const rows = integers(most);
+  const values = floats(most);
+  const second = floats(most);
   count(visits, neighbors, isOrdered ? STEP_WEIGHTS : undefined, [offsets, rows, values, second]);
   return { offsets, rows, values, second };
 }
