@@ -1,6 +1,6 @@
 /**
  * `npm run bench:scale`: large synthetic graphs within a memory budget. Sections: load, lookalike, later, serve, hosts,
- * recall-training, recall-quality, recall-lists, workers-load, workers-lookalike, workers-recall.
+ * recall-training, recall-quality, recall-lists, workers-load, workers-lookalike, workers-recall, workers-lists.
  * `--sizes=hundredth,tenth` chooses among the sizes of scale/graph.ts, and `--reload` loads stores that are there again.
  */
 

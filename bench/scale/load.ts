@@ -55,7 +55,9 @@ export async function atEachSize<Result extends Cost>(
     addCost(figures, job, size, result);
   }
   const [tenth, full] = [results.get(SIZES.tenth), results.get(SIZES.full)];
-  if (tenth && full)
-    figures.add(`${job}: CPU time for ten times the graph, as a ratio`, full.cpuSeconds / tenth.cpuSeconds, "<=", 13);
+  if (tenth && full) {
+    figures.add(`${job}: time for ten times the graph, as a ratio`, full.seconds / tenth.seconds, "<=", 13);
+    figures.add(`${job}: the same, in CPU time`, full.cpuSeconds / tenth.cpuSeconds);
+  }
   return results;
 }

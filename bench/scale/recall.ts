@@ -25,10 +25,11 @@ export async function trainRecall(size: Size, options: string[] = [], launcher?:
   return command(size, ["train", job, ...options], launcher);
 }
 
-const recall = (size: Size): Promise<Cost> => {
+/** From the model that `trainRecall` left. */
+export function recallLists(size: Size, options: string[] = [], launcher?: string[]): Promise<Cost> {
   const [users, out] = ["users.csv", "recall.parquet"].map((name) => join(folderOf(size), name));
-  return command(size, ["recall", "shop", "--users", users, "--out", out]);
-};
+  return command(size, ["recall", "shop", "--users", users, "--out", out, ...options], launcher);
+}
 
 async function evaluate(size: Size): Promise<Evaluated> {
   const [future, truth] = ["future.parquet", "truth.csv"].map((name) => join(folderOf(size), name));
@@ -67,5 +68,5 @@ async function quality(figures: Figures, sizes: readonly Size[]): Promise<void> 
 export const RECALL_SECTIONS: Record<string, (figures: Figures, sizes: readonly Size[]) => Promise<unknown>> = {
   "recall-training": (figures, sizes) => atEachSize(figures, "recall's training", sizes, trainRecall),
   "recall-quality": quality,
-  "recall-lists": (figures, sizes) => atEachSize(figures, "recall's lists", sizes, recall),
+  "recall-lists": (figures, sizes) => atEachSize(figures, "recall's lists", sizes, recallLists),
 };

@@ -3,7 +3,7 @@ import type { Size } from "./graph.js";
 import { loadIntoRedis, withinBudget } from "./load.js";
 import { lookalike } from "./lookalike.js";
 import type { Cost } from "./measure.js";
-import { trainRecall } from "./recall.js";
+import { recallLists, trainRecall } from "./recall.js";
 
 /** It gets its further options, and what to launch it with. The workers divide the size's budget. */
 type Job = (size: Size, options: string[], launcher: string[]) => Promise<Cost>;
@@ -12,6 +12,7 @@ export const SHARED_JOBS: Record<string, Job> = {
   load: (size, options, launcher) => loadIntoRedis(size, [...withinBudget(size), ...options], launcher),
   lookalike: (size, options, launcher) => lookalike(size, [...withinBudget(size), ...options], { launcher }),
   recall: trainRecall,
+  lists: recallLists,
 };
 
 /** Two workers with a core each, beside one process with one core. */
