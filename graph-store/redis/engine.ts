@@ -70,8 +70,16 @@ export class RedisEngine implements Engine {
 
   async join(generation: string, fill: (writer: BulkWriter) => Promise<void>): Promise<void> {
     const records = new RedisGeneration(this.connection, generation, "writer");
-    const append = (table: string, entries: readonly Entry[]): Promise<void> => records.append(table, entries);
-    await TemporaryFolder.use((scratch) => fill({ scratch, shared: generation, append }));
+    let last = Promise.resolve();
+    // The next batch is made while Redis takes this one.
+    const append = (table: string, entries: readonly Entry[]): Promise<void> => {
+      const earlier = last;
+      last = earlier.then(() => records.append(table, entries));
+      last.catch(() => {});
+      return earlier;
+    };
+    // Even after a failure, or a write could land once the generation had been removed.
+    await TemporaryFolder.use((scratch) => fill({ scratch, shared: generation, append })).finally(() => last);
     await records.confirm();
   }
 
