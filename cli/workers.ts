@@ -16,6 +16,9 @@ import { duration, wholeNumber } from "./values.js";
 /** Tells a process that `--workers` started it, and holds its standard input open. */
 const LAUNCHED = "GRAPHKIN_LAUNCHED";
 
+/** That of a thread. Node 24 sizes it for a process that has the machine to itself, at 100 MB more. */
+const YOUNG_GENERATION = "--max-semi-space-size=16";
+
 export const workersOption = (): Option =>
   new Option("--workers <n>", "share the work among this many processes").argParser(wholeNumber(1, 256));
 
@@ -32,7 +35,7 @@ export const checkpointOptions = (): Option[] => [
 function thisCommand(): string[] {
   const words = process.argv.slice(1);
   const kept = words.filter((word, at) => !/^--workers(=|$)/.test(word) && words[at - 1] !== "--workers");
-  return [process.execPath, ...process.execArgv, ...kept];
+  return [process.execPath, YOUNG_GENERATION, ...process.execArgv, ...kept];
 }
 
 const threadsEach = (cores: number, workers: number): number => Math.max(1, Math.min(16, Math.floor(cores / workers)));
