@@ -105,7 +105,7 @@ export interface BulkWriter {
   readonly scratch: string;
   /** Where other processes may write to the same generation, the name to give to `Engine.join`. */
   readonly shared?: string;
-  /** Writes new records. It is fastest where their keys ascend. */
+  /** Writes new records, and may return before they are stored. It is fastest where their keys ascend. */
   append(table: string, entries: readonly Entry[]): Promise<void>;
 }
 

@@ -108,6 +108,15 @@ describe("one server", () => {
     ).toBe(2);
   });
 
+  test("a load fails where only its last batch is refused", () =>
+    Store.use(`${urlOf(servers[0])}?prefix=last`, async ({ engine }) => {
+      const creating = engine.create(async ({ shared, append }) => {
+        await command(servers[0], "set", `last:${shared}:{0}:${attributeTable("user")}:0`, "not a hash");
+        await append(attributeTable("user"), [{ key: nodeKey(0), value: Buffer.of(1) }]);
+      });
+      await expect(creating).rejects.toThrow(/WRONGTYPE/);
+    }));
+
   test("a server that may evict keys is refused", async () => {
     await command(servers[0], "config", "set", "maxmemory-policy", "allkeys-lru");
     expect((await failure(openGraph(urlOf(servers[0])))).message).toContain("eviction policy allkeys-lru");
