@@ -72,7 +72,7 @@ export class CpuBackend extends MathBackendCPU {
     if (length < SMALLEST_POOLED || length > LARGEST_POOLED) return largeArray(Float32Array, length);
     const bytes = 4 * sizeClass(length);
     const at = this.idle.findLastIndex(({ byteLength }) => byteLength >= bytes && byteLength <= 1.5 * bytes);
-    const buffer = at < 0 ? largeArray(Uint8Array, bytes).buffer : this.idle.splice(at, 1)[0];
+    const buffer = at < 0 ? new ArrayBuffer(bytes) : this.idle.splice(at, 1)[0];
     if (at >= 0) this.idleBytes -= buffer.byteLength;
     this.users.set(buffer, 0);
     return new Float32Array(buffer, 0, length);
