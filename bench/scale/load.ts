@@ -57,7 +57,7 @@ export async function atEachSize<Result extends Cost>(
   const [tenth, full] = [results.get(SIZES.tenth), results.get(SIZES.full)];
   if (tenth && full) {
     figures.add(`${job}: time for ten times the graph, as a ratio`, full.seconds / tenth.seconds, "<=", 13);
-    figures.add(`${job}: the same, in CPU time`, full.cpuSeconds / tenth.cpuSeconds);
+    figures.add(`${job}: the same, in CPU time`, full.cpuSeconds / tenth.cpuSeconds, "<=", 13);
   }
   return results;
 }
