@@ -9,16 +9,14 @@
  * or removes any holds the lease `_shared`, and a version is saved within it, so no array is removed on its way into one.
  */
 
-import { createHash } from "node:crypto";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { setImmediate } from "node:timers/promises";
 import { z } from "zod";
 import { checkFormat } from "../../core/errors.js";
 import { mappedCopyOf } from "../../core/large-arrays.js";
 import type { Storage } from "../../storage/contract.js";
 import { withLease } from "../../storage/leases.js";
-import { digestOfFile } from "./digests.js";
+import { digestOfBytes, digestOfFile } from "./digests.js";
 
 /** A smaller array is cheap to keep again, and to compute again. */
 export const SHARED_BYTES = 2 ** 20;
@@ -26,8 +24,6 @@ export const SHARED_BYTES = 2 ** 20;
 const FORMAT = 1;
 const SERIES = "_shared";
 const KEPT_INPUTS = 3;
-/** This many are hashed in a fifth of a millisecond. */
-const HASH_BYTES = 2 ** 18;
 
 const indexShape = z.object({
   format: z.int(),
@@ -37,16 +33,6 @@ const indexShape = z.object({
   inputs: z.array(z.object({ key: z.string(), digest: z.string(), time: z.number() })),
 });
 type Index = z.output<typeof indexShape>;
-
-/** A server goes on answering meanwhile. */
-export async function digestOfBytes(bytes: Uint8Array): Promise<string> {
-  const hash = createHash("sha256");
-  for (let at = 0; at < bytes.length; at += HASH_BYTES) {
-    hash.update(bytes.subarray(at, at + HASH_BYTES));
-    await setImmediate();
-  }
-  return hash.digest("hex");
-}
 
 function parseIndex(bytes: Buffer | undefined): Index {
   if (!bytes) return { format: FORMAT, blobs: {}, inputs: [] };

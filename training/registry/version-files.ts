@@ -11,9 +11,9 @@ import { readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { checkFormat, GraphkinError } from "../../core/errors.js";
 import type { Schema } from "../../core/schema.js";
-import { digestOfFile } from "./digests.js";
+import { digestOfBytes, digestOfFile } from "./digests.js";
 import { offersOfFormat1 } from "./offers.js";
-import { digestOfBytes, SHARED_BYTES, type SharedArrays } from "./shared-arrays.js";
+import { SHARED_BYTES, type SharedArrays } from "./shared-arrays.js";
 
 /** Format 1 has no `taskFormat` or `offers`, and all that it holds is in its task's first. */
 const MODEL_FORMAT = 2;
