@@ -7,11 +7,17 @@ import { setTimeout } from "node:timers/promises";
 
 export const HOST = "127.0.0.1";
 
+/**
+ * A port on which nothing listens, for a server that cannot be given port 0. A connection to it stays open for as long
+ * as this process runs, so the system gives the port to nobody who asks for any, while a server may still ask for it.
+ */
 export async function freePort(): Promise<number> {
-  const server = createServer().listen(0, HOST);
+  const server = createServer((accepted) => accepted.unref()).listen(0, HOST);
   await once(server, "listening");
   const { port } = server.address() as AddressInfo;
-  await once(server.close(), "close");
+  connect(port, HOST).unref();
+  await once(server, "connection");
+  server.close();
   return port;
 }
 
@@ -58,8 +64,9 @@ export class Server {
     await until(
       `${this.command[0]} to listen`,
       async () => {
+        if (child.exitCode !== null) return true;
         const socket = connect(this.port, HOST);
-        return child.exitCode !== null || once(socket, "connect").finally(() => socket.destroy());
+        return once(socket, "connect").finally(() => socket.destroy());
       },
       seconds,
     );
