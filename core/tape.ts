@@ -45,6 +45,9 @@ let spare: Float64Array | undefined;
 const NO_WORDS = new Float64Array(0);
 const LEAST_WORDS = 4096;
 
+let writing: Tape | undefined;
+let standIn: unknown;
+
 /** Until it has run, nothing else may change the arrays that it was given. After that it is empty, and can be used again. */
 export class Tape {
   private words: Float64Array = NO_WORDS;
@@ -85,6 +88,14 @@ export class Tape {
     this.length = at;
   }
 
+  /** Adds the calls that `work` makes. */
+  record<Functions>(work: (addon: Functions) => void): void {
+    writing = this;
+    standIn ??= recordingAddon((number, args) => writing?.add(number, args));
+    work(standIn as Functions);
+    writing = undefined;
+  }
+
   run(): void {
     if (this.length > 0) addon.runTape(...this.take());
   }
@@ -119,15 +130,9 @@ export class Tape {
   }
 }
 
-let writing: Tape | undefined;
-let standIn: unknown;
-
 /** Makes the calls of `work` on a thread. */
 export function onThread<Functions>(work: (addon: Functions) => void): Promise<void> {
   const tape = new Tape();
-  writing = tape;
-  standIn ??= recordingAddon((number, args) => writing?.add(number, args));
-  work(standIn as Functions);
-  writing = undefined;
+  tape.record(work);
   return tape.runOnThread();
 }

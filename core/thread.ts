@@ -128,7 +128,18 @@ const NICENESS = 10;
 export function giveWay(): void {
   const isLinux = process.platform === "linux";
   if (!isMainThread && !isLinux) return;
-  for (const thread of isMainThread && isLinux ? readdirSync("/proc/self/task").map(Number) : [0]) {
+  lower(isMainThread && isLinux ? threads() : [0]);
+}
+
+/** Lets the main thread, and those that it starts from now on, come before the runtime's own: V8's, and libuv's for files. */
+export function helpersGiveWay(): void {
+  if (process.platform === "linux") lower(threads().filter((thread) => thread !== process.pid));
+}
+
+const threads = (): number[] => readdirSync("/proc/self/task").map(Number);
+
+function lower(some: readonly number[]): void {
+  for (const thread of some) {
     try {
       setPriority(thread, Math.max(NICENESS, getPriority(thread)));
     } catch {

@@ -10,6 +10,8 @@ export interface EdgeLists extends Lists {
   times?: Float64Array;
   /** Each edge's attributes, packed, where the adjacency was asked for them. */
   attributes?: (Buffer | undefined)[];
+  /** Where a draw gives it: the number of edges that each node's were drawn from. */
+  degrees?: Int32Array;
 }
 
 /** One time for a whole batch of nodes, or one for each. */

@@ -27,6 +27,7 @@ export type MappedDraw = readonly [
 ];
 
 type Drawn = [
+  degrees: Int32Array,
   offsets: Int32Array,
   values: Int32Array,
   weights: Float64Array,
@@ -35,7 +36,7 @@ type Drawn = [
 ];
 
 const addon = requireAddon<{
-  /** With a count of 0, the degrees stand in the place of the offsets. Undefined where the store is damaged. */
+  /** Undefined where the store is damaged. */
   drawEdges(draw: MappedDraw, nodes: Int32Array, before: Float64Array | undefined): Drawn | undefined;
 }>();
 
@@ -61,17 +62,17 @@ export function drawInPlace(
   now: number,
   before: Moments | undefined,
   prefix: Prefix,
-): EdgeLists {
+): EdgeLists & { degrees: Int32Array } {
   const { weighted, timed } = adjacency.relation.edge;
   const moments = timed ? eachMoment(before, nodes.length) : undefined;
   const drawn = adjacency.inPlace?.((tableOf) =>
     addon?.drawEdges(mappedDraw(adjacency, tableOf, now, prefix), nodes, moments),
   );
   if (!drawn) throw new TornRead();
-  const [offsets, values, weights, times, oldest] = drawn;
+  const [degrees, offsets, values, weights, times, oldest] = drawn;
   adjacency.noteOldest(nodes, oldest);
-  return { offsets, values, weights: weighted ? weights : undefined, times: timed ? times : undefined };
+  return { offsets, values, weights: weighted ? weights : undefined, times: timed ? times : undefined, degrees };
 }
 
 export const degreesInPlace = (adjacency: Adjacency, nodes: Int32Array, now: number, before?: Moments): Int32Array =>
-  drawInPlace(adjacency, nodes, now, before, { order: "first", key: 0, count: 0 }).offsets;
+  drawInPlace(adjacency, nodes, now, before, { order: "first", key: 0, count: 0 }).degrees;

@@ -102,8 +102,11 @@ export class NeighborSampler {
       const from = order === "first" || order === "last" ? order : key;
       const ahead = whole ?? (Number.isFinite(count) ? { count, from } : WHOLE);
       const open = await (cache?.open(nodes, now, before, ahead) ?? adjacency.open(nodes, now, before, ahead));
-      if (typeof from === "string") return open.read(consecutivePositions(open, count, from));
-      return open.read(uniformPositions(nodes, open, count, key, order === "shuffled"));
+      const positions =
+        typeof from === "string"
+          ? consecutivePositions(open, count, from)
+          : uniformPositions(nodes, open, count, key, order === "shuffled");
+      return { ...(await open.read(positions)), degrees: open.ends.map((end, row) => end - open.starts[row]) };
     });
   }
 

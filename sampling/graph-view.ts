@@ -4,7 +4,14 @@ import { badInput, GraphkinError } from "../core/errors.js";
 import { enlarged, largeArray } from "../core/large-arrays.js";
 import { keyOf } from "../core/random.js";
 import { directionsOf, findNamed, MAX_NODES, nodeType, type Relation, relation, relationsOf } from "../core/schema.js";
-import { joinPieces, type Lists, type Moments, momentAt, type Piece } from "../graph-store/edge-lists.js";
+import {
+  type EdgeLists,
+  joinPieces,
+  type Lists,
+  type Moments,
+  momentAt,
+  type Piece,
+} from "../graph-store/edge-lists.js";
 import type { Graph } from "../graph-store/graph.js";
 import { NeighborCache } from "../graph-store/neighbor-cache.js";
 import { type Draw, excluding, NeighborSampler, STRATEGIES } from "../graph-store/neighbor-sampler.js";
@@ -34,6 +41,8 @@ export type ViewPlan = z.output<typeof viewPlanShape>;
 export interface Drawn extends Piece {
   relation: Relation;
 }
+
+type DrawSpec = Omit<SampleSpec, "seeds" | "hops">;
 
 /** The neighbours of each of `count` nodes, relation after relation. */
 export function joinDrawn(count: number, drawn: readonly Drawn[]): Lists {
@@ -268,33 +277,40 @@ export class GraphView {
   }
 
   /** One hop's edges. `before` has a time for all of `nodes`, or for each. */
-  async draw(
-    nodes: Int32Array,
-    { relation: only, fanout, strategy = this.plan.strategy, stream = 0 }: HopSpec,
-    { randomSeed, before, hidden, edgeFeatures }: Omit<SampleSpec, "seeds" | "hops">,
-  ): Promise<Drawn[]> {
+  async draw(nodes: Int32Array, hop: HopSpec, spec: DrawSpec): Promise<Drawn[]> {
     const typed = this.byType(nodes);
     const drawn: Drawn[] = [];
-    for (const step of this.stepsOf(only)) {
+    for (const step of this.stepsOf(hop.relation)) {
       const { rows, nodes: local } = typed[this.types.indexOf(step.from)];
-      // The cache keeps no attributes.
-      const sampler =
-        edgeFeatures && step.edge.attributes?.length
-          ? new NeighborSampler(this.graph.adjacency(step).withAttributes(), this.now)
-          : this.samplerOf(step);
-      const lists = await sampler.draw(local, {
-        fanout,
-        strategy,
-        key: keyOf(randomSeed, stream, step.name),
-        before: step.edge.timed ? this.timesOf(rows, before) : undefined,
-        accept: step.to === this.plan.node ? this.filter?.accept : undefined,
-        exclude: this.excludeOf(step, hidden),
-      });
+      const lists = await this.drawAlong(step, local, hop, spec, rows);
       const first = this.firstOf(step.to);
       if (first > 0) for (let at = 0; at < lists.values.length; at++) lists.values[at] += first;
       drawn.push({ relation: step, rows, lists });
     }
     return drawn;
+  }
+
+  /** The same for one relation, from indexes within a type and to them. `rows` are the nodes' places in `before`. */
+  drawAlong(
+    step: Relation,
+    nodes: Int32Array,
+    { fanout, strategy = this.plan.strategy, stream = 0 }: HopSpec,
+    { randomSeed, before, hidden, edgeFeatures }: DrawSpec,
+    rows?: Int32Array,
+  ): Promise<EdgeLists> {
+    // The cache keeps no attributes.
+    const sampler =
+      edgeFeatures && step.edge.attributes?.length
+        ? new NeighborSampler(this.graph.adjacency(step).withAttributes(), this.now)
+        : this.samplerOf(step);
+    return sampler.draw(nodes, {
+      fanout,
+      strategy,
+      key: keyOf(randomSeed, stream, step.name),
+      before: step.edge.timed ? this.timesOf(rows ?? range(0, nodes.length), before) : undefined,
+      accept: step.to === this.plan.node ? this.filter?.accept : undefined,
+      exclude: this.excludeOf(step, hidden),
+    });
   }
 
   /** Up to `fanout` neighbours in each relation, all together. */

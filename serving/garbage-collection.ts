@@ -3,6 +3,7 @@ import { setTimeout } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { requireAddon } from "../core/addon.js";
 import { onThread } from "../core/tape.js";
+import { helpersGiveWay } from "../core/thread.js";
 import type { Addon } from "../tensor/cpu/addon.js";
 
 /** Milliseconds: for the last requests to let go of a version, and for a collection and its sweep of buffers to end. */
@@ -30,6 +31,8 @@ const GROWTH_PERCENT = 150;
 
 export function tuneCollectorForServing(): void {
   tuneCollector();
+  // V8 marks on four threads, however few the cores, and they would leave requests a third of one.
+  helpersGiveWay();
   if (isProportional) setFlagsFromString(`--heap-growing-percent=${GROWTH_PERCENT}`);
 }
 

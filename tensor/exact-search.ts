@@ -3,6 +3,7 @@ import { largest, range, sum } from "../core/arrays.js";
 import { largeArray } from "../core/large-arrays.js";
 import { onThread } from "../core/tape.js";
 import type { Matrix } from "./matrix.js";
+import type { Sequel } from "./plan/recorder.js";
 import { rowProducts } from "./row-products.js";
 
 /** native/search.cc describes these. */
@@ -27,6 +28,12 @@ interface SearchAddon {
       out: Int32Array,
     ]
   ): void;
+}
+
+export interface PreparedSearch {
+  /** For the pass that computes the queries, so that one native call does both. */
+  sequel?: Sequel;
+  topOfEach(queries: Matrix): Promise<Int32Array[]>;
 }
 
 const GROUP = 256;
@@ -72,21 +79,29 @@ export class ExactSearch {
     return filled(found);
   }
 
-  /** Several queries share each pass over the vectors, on a thread where they are worth one. */
-  async topOfEach(queries: Matrix, wanted: Int32Array): Promise<Int32Array[]> {
+  /** For as many queries as there are `wanted` counts. They share each pass over the vectors, on a thread where they are worth one. */
+  prepare(wanted: Int32Array): PreparedSearch {
     const { vectors, native } = this;
-    if (!native) return Array.from(wanted, (count, row) => this.top(queries.row(row), count));
+    if (!native)
+      return { topOfEach: async (queries) => Array.from(wanted, (count, row) => this.top(queries.row(row), count)) };
     const counts = wanted.map((count) => Math.min(count, vectors.rows));
     const found = new Int32Array(sum(counts));
-    const search = (addon: SearchAddon): void =>
-      addon.searchVectors(...native.table, queries.values, counts, false, NO_FILTER, found);
-    if (queries.rows * vectors.values.length < THREAD_CODES) search(native.addon);
-    else await onThread(search);
-    let end = 0;
-    return Array.from(counts, (count) => {
-      end += count;
-      return filled(found.subarray(end - count, end));
-    });
+    const isLong = counts.length * vectors.values.length >= THREAD_CODES;
+    let isMade = false;
+    const search = (addon: SearchAddon, queries: Float32Array): void => {
+      addon.searchVectors(...native.table, queries, counts, false, NO_FILTER, found);
+      isMade = true;
+    };
+    const topOfEach = async ({ values }: Matrix): Promise<Int32Array[]> => {
+      if (!isLong) search(native.addon, values);
+      else if (!isMade) await onThread((addon: SearchAddon) => search(addon, values));
+      let end = 0;
+      return Array.from(counts, (count) => {
+        end += count;
+        return filled(found.subarray(end - count, end));
+      });
+    };
+    return { sequel: isLong ? search : undefined, topOfEach };
   }
 }
 

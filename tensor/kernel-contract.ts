@@ -106,9 +106,17 @@ export type DeviceKernels<Backend> = {
   ) => tf.TensorInfo | tf.TensorInfo[];
 };
 
-export const registeredName = (name: string): string => `Graphkin${name}`;
+/** A name that was joined anew would be hashed anew, for every kernel that runs. */
+const names: Record<string, string> = {};
+const registered = new Map<string, Set<string>>();
+
+export function registeredName(name: string): string {
+  names[name] ??= `Graphkin${name}`;
+  return names[name];
+}
 
 export function registerKernels<Backend>(backendName: string, kernels: DeviceKernels<Backend>): void {
+  registered.set(backendName, new Set(Object.keys(kernels)));
   for (const [name, kernel] of Object.entries(kernels)) {
     const kernelFunc: tf.KernelFunc = ({ backend, inputs, attrs }) =>
       kernel(backend as Backend, inputs as never, attrs as never);
@@ -116,17 +124,16 @@ export function registerKernels<Backend>(backendName: string, kernels: DeviceKer
   }
 }
 
-export function hasKernel(name: KernelName): boolean {
-  return tf.getKernel(registeredName(name), tf.getBackend()) !== undefined;
-}
+export const hasKernel = (name: KernelName): boolean => registered.get(tf.getBackend())?.has(name) ?? false;
 
 export function runKernel<Name extends KernelName>(
   name: Name,
   inputs: Contract<tf.Tensor2D>[Name][0],
   options: Contract<never>[Name][1],
 ): Name extends "ConvolveGrad" ? tf.Tensor2D[] : tf.Tensor2D {
+  const all = inputs as tf.NamedTensorMap;
   const given: tf.NamedTensorMap = {};
-  for (const [key, tensor] of Object.entries(inputs)) if (tensor) given[key] = tensor;
+  for (const key in all) if (all[key]) given[key] = all[key];
   return tf.engine().runKernel(registeredName(name), given, options as unknown as tf.NamedAttrMap) as never;
 }
 

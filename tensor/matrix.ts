@@ -71,7 +71,7 @@ export class Matrix {
 
   /** On the CPU the tensor shares this matrix's memory. */
   tensor(): tf.Tensor2D {
-    return tf.tensor2d(this.values, [this.rows, this.columns]);
+    return tf.engine().makeTensor(this.values, [this.rows, this.columns], "float32") as tf.Tensor2D;
   }
 }
 

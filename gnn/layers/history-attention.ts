@@ -1,7 +1,8 @@
 import * as tf from "@tensorflow/tfjs-core";
+import { add, columnsOf, concat, mul } from "../../tensor/arithmetic.js";
 import { Csr } from "../../tensor/csr.js";
 import { Matrix } from "../../tensor/matrix.js";
-import { edgeDot, edgeSoftmax, segmentReduce, spmm } from "../../tensor/operators.js";
+import { affine, edgeDot, edgeSoftmax, segmentReduce, spmm } from "../../tensor/operators.js";
 import { Dense } from "../../training/dense.js";
 import type { Parameter, Parameters } from "../../training/parameters.js";
 import type { PathBlocks, PathHop } from "./metapath-attention.js";
@@ -18,13 +19,19 @@ export interface HistoryHop extends PathHop {
 const FACTS = 5;
 const HEADS = 2;
 /** What the facts start by counting for: in the pooled vector, and in each head. */
-const PRIORS = [
-  [0.1, 0.1, 0.1],
-  [0.5, 0.5, 0.5],
-  [0.5, 1, 1.5],
-  [0, 0, 0],
-  [0, 0, 0],
-];
+const PRIORS = new Matrix(
+  FACTS,
+  1 + HEADS,
+  Float32Array.from(
+    [
+      [0.1, 0.1, 0.1],
+      [0.5, 0.5, 0.5],
+      [0.5, 1, 1.5],
+      [0, 0, 0],
+      [0, 0, 0],
+    ].flat(),
+  ),
+);
 const MAX_MINUTES = 1e7;
 /** W starts as a small correction. */
 const OUTPUT_SCALE = 0.3;
@@ -77,26 +84,21 @@ export class HistoryAttention {
     kept?: tf.Tensor2D[],
   ): tf.Tensor2D {
     const width = table.shape[1];
-    if (edges.entries === 0) return tf.zeros([edges.rows, width]);
-    const scales = tf.add<tf.Tensor2D>(this.facts.value, tf.tensor2d(PRIORS));
-    const priors = (start: number, count: number): tf.Tensor2D =>
-      tf.matMul(facts.tensor(), tf.slice(scales, [0, start], [-1, count]));
-    const shares = edgeSoftmax(edges, priors(0, 1));
+    if (!facts || edges.entries === 0) return tf.zeros([edges.rows, width]);
+    const scales = add(this.facts.value, PRIORS.tensor());
+    const known = facts.tensor();
+    const shares = edgeSoftmax(edges, affine(known, columnsOf(scales, 0, 1)));
     const pooled = spmm(edges, table, shares);
     if (kept) kept[0] = shares;
     if (!this.order) return pooled;
 
     const heads = width % HEADS === 0 ? HEADS : 1;
     const last = segmentReduce(edges.firstEntries(), table, "sum");
-    const weights = edgeSoftmax(
-      edges,
-      tf.add(edgeDot(edges, this.order.query.apply(last), table, heads), priors(1, heads)),
-    );
+    const likeness = edgeDot(edges, this.order.query.apply(last), table, heads);
+    const weights = edgeSoftmax(edges, affine(known, columnsOf(scales, 1, heads), undefined, likeness));
     const attended = spmm(edges, table, weights);
     if (kept) kept[0] = tf.mul(tf.add(shares, tf.mul(tf.sum(weights, 1, true), 1 / heads)), 0.5);
-    return tf.add(
-      tf.add(pooled, attended),
-      tf.mul(this.order.output.apply(tf.concat([last, attended], 1)), OUTPUT_SCALE),
-    );
+    const correction = this.order.output.apply(concat([last, attended], 1));
+    return add(add(pooled, attended), mul(correction, OUTPUT_SCALE));
   }
 }

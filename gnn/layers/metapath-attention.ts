@@ -1,8 +1,9 @@
 import * as tf from "@tensorflow/tfjs-core";
 import type { Hop } from "../../graph-store/hop.js";
+import { add, mul } from "../../tensor/arithmetic.js";
 import { Csr } from "../../tensor/csr.js";
 import { Matrix } from "../../tensor/matrix.js";
-import { edgeDot, edgeSoftmax, segmentReduce, spmm } from "../../tensor/operators.js";
+import { affine, edgeDot, edgeSoftmax, segmentReduce, spmm } from "../../tensor/operators.js";
 import type { Parameter, Parameters } from "../../training/parameters.js";
 
 /** One step of a walk along a metapath. */
@@ -14,31 +15,44 @@ export interface PathHop extends Hop {
 
 /** A walk as the layer reads it. */
 export interface PathBlocks {
-  /** The hop next to the roots comes first. */
-  hops: { edges: Csr; facts: Matrix; barred?: Matrix }[];
+  /** The hop next to the roots comes first. `facts` and `barred` are left out where they would be all zeros. */
+  hops: { edges: Csr; facts?: Matrix; barred?: Matrix }[];
   /** For each root, how many of its neighbours lead anywhere. */
   counts: Float32Array;
+}
+
+function factsOf({ offsets, indexes, weights, isByTime }: PathHop): Matrix | undefined {
+  if (!weights && !isByTime) return undefined;
+  const facts = new Matrix(indexes.length, 2);
+  for (let row = 0; row + 1 < offsets.length; row++) {
+    for (let at = offsets[row]; at < offsets[row + 1]; at++) {
+      if (weights) facts.values[2 * at] = Math.log(weights[at] + 1e-3);
+      if (isByTime) facts.values[2 * at + 1] = -Math.log1p(at - offsets[row]);
+    }
+  }
+  return facts;
 }
 
 /** `ends` gives, for each source of the last hop, its row in a table of `rows` rows. */
 export function pathBlocks(walked: readonly PathHop[], ends: Int32Array, rows: number): PathBlocks {
   const hops: PathBlocks["hops"] = [];
   let counts: Float32Array | undefined;
-  for (const { offsets, indexes, sources, weights, isByTime } of walked.toReversed()) {
-    const edges = new Csr(offsets, indexes, sources.length);
-    const facts = new Matrix(edges.entries, 2);
-    const barred = new Matrix(edges.entries, 1);
+  for (const hop of walked.toReversed()) {
+    const { offsets, indexes } = hop;
+    const edges = new Csr(offsets, indexes, hop.sources.length);
     const reached = new Float32Array(edges.rows);
-    for (let row = 0; row < edges.rows; row++) {
-      for (let at = offsets[row]; at < offsets[row + 1]; at++) {
-        if (weights) facts.values[2 * at] = Math.log(weights[at] + 1e-3);
-        if (isByTime) facts.values[2 * at + 1] = -Math.log1p(at - offsets[row]);
+    let barred: Matrix | undefined;
+    for (let row = 0; row < reached.length; row++) {
+      reached[row] = edges.degree(row);
+      for (let at = offsets[row]; counts && at < offsets[row + 1]; at++) {
         // A friend who has no items must not water down those who have.
-        if (counts?.[indexes[at]] === 0) barred.values[at] = -100;
-        else reached[row]++;
+        if (counts[indexes[at]] > 0) continue;
+        barred ??= new Matrix(edges.entries, 1);
+        barred.values[at] = -100;
+        reached[row]--;
       }
     }
-    hops.unshift({ edges: counts ? edges : edges.renamed(ends, rows), facts, barred });
+    hops.unshift({ edges: counts ? edges : edges.renamed(ends, rows), facts: factsOf(hop), barred });
     counts = reached;
   }
   return { hops, counts: counts ?? new Float32Array(0) };
@@ -68,12 +82,10 @@ export class MetapathAttention {
       const { query, focus, facts: scale } = this.hops[at];
       if (edges.entries === 0) return tf.zeros([edges.rows, table.shape[1]]);
       const mean = segmentReduce(edges, sources, "mean");
-      const queries: tf.Tensor2D = tf.add(
-        tf.mul(at === 0 && context ? tf.add(mean, context) : mean, focus.value),
-        query.value,
-      );
-      const prior = tf.add(tf.matMul(facts.tensor(), scale.value), barred?.tensor() ?? 0);
-      const weights = edgeSoftmax(edges, tf.add(edgeDot(edges, queries, sources), prior));
+      const queries = add(mul(at === 0 && context ? add(mean, context) : mean, focus.value), query.value);
+      const prior = facts ? affine(facts.tensor(), scale.value, undefined, barred?.tensor()) : barred?.tensor();
+      const likeness = edgeDot(edges, queries, sources);
+      const weights = edgeSoftmax(edges, prior ? add(likeness, prior) : likeness);
       if (kept) kept[at] = weights;
       return spmm(edges, sources, weights);
     }, table);

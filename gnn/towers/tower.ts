@@ -1,5 +1,6 @@
 import * as tf from "@tensorflow/tfjs-core";
-import { elu } from "../../tensor/operators.js";
+import { add, columnsOf, concat, mul } from "../../tensor/arithmetic.js";
+import { affine, elu } from "../../tensor/operators.js";
 import { Dense } from "../../training/dense.js";
 import type { Parameters } from "../../training/parameters.js";
 import type { Pass } from "../../training/pass.js";
@@ -39,14 +40,10 @@ export function gatedTower({ parameters, name, inputs, width, dropout }: TowerSh
   return (vectors, evidence, pass) => {
     const gates = tf.softplus(gating.apply(evidence));
     const thinned = vectors.map((vector) => pass.dropout(vector, dropout));
-    const pooled = thinned
-      .map((vector, at) => tf.mul<tf.Tensor2D>(vector, tf.slice(gates, [0, at], [-1, 1])))
-      .reduce((a, b) => tf.add(a, b));
-    const mixed = tf.matMul<tf.Tensor2D>(
-      pass.dropout(elu(hidden.apply(tf.concat([...thinned, evidence], 1))), dropout),
-      output.value,
-    );
-    const [change, bias] = tf.split<tf.Tensor2D>(mixed, [width, 1], 1);
-    return { vector: tf.add(pooled, tf.mul(change, CORRECTION)), bias, gates };
+    const pooled = thinned.map((vector, at) => mul(vector, columnsOf(gates, at, 1))).reduce(add);
+    const units = elu(hidden.apply(concat([...thinned, evidence], 1)));
+    const mixed = affine(pass.dropout(units, dropout), output.value);
+    const change = mul(columnsOf(mixed, 0, width), CORRECTION);
+    return { vector: add(pooled, change), bias: columnsOf(mixed, width, 1), gates };
   };
 }

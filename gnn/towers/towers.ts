@@ -2,6 +2,7 @@ import * as tf from "@tensorflow/tfjs-core";
 import { z } from "zod";
 import { range, sum } from "../../core/arrays.js";
 import { bytesShape } from "../../core/shapes.js";
+import { add, concat, mul, unit } from "../../tensor/arithmetic.js";
 import { Csr } from "../../tensor/csr.js";
 import { Matrix } from "../../tensor/matrix.js";
 import { segmentReduce } from "../../tensor/operators.js";
@@ -76,8 +77,6 @@ export interface AttentionTrace {
   gates?: tf.Tensor2D;
   attention: tf.Tensor2D[][];
 }
-
-export const unit = (x: tf.Tensor2D): tf.Tensor2D => tf.div(x, tf.sqrt(tf.add(tf.sum(tf.square(x), 1, true), 1e-6)));
 
 export const isHistoryPath = ({ target }: TowersPlan, side: Side, { names }: PathPlan): boolean =>
   side === "user" && names.length === 1 && names[0] === target;
@@ -156,7 +155,7 @@ export class Towers {
 
   /** Adds to the items' id embeddings and biases, before training. */
   startFrom(vectors: Matrix, biases: Matrix): void {
-    const add = (table: Parameter, more: Matrix, share: number): void => {
+    const addTo = (table: Parameter, more: Matrix, share: number): void => {
       const old = table.value;
       const rest = old.shape[0] - more.rows;
       const scales = new Matrix(old.shape[0], 1, new Float32Array(old.shape[0]).fill(1).fill(share, 0, more.rows));
@@ -173,14 +172,14 @@ export class Towers {
       );
       old.dispose();
     };
-    add(this.ids, vectors, 0.2);
-    if (this.biases) add(this.biases, biases, 0);
+    addTo(this.ids, vectors, 0.2);
+    if (this.biases) addTo(this.biases, biases, 0);
   }
 
   start({ ids, inputs }: NodeTable, pass: Pass): Starts {
     const learned = lookUp(this.ids, ids, pass);
-    const described = inputs && this.attributes && tf.mul<tf.Tensor2D>(this.attributes.apply(inputs), 0.3);
-    return { table: described ? tf.add(learned, described) : learned, described };
+    const described = inputs && this.attributes && mul(this.attributes.apply(inputs), 0.3);
+    return { table: described ? add(learned, described) : learned, described };
   }
 
   /** [roots, width + 1]. The product of a user's row and an item's is their score. */
@@ -201,24 +200,20 @@ export class Towers {
     };
     const whole = masked(table, hasId);
     const onlyDescribed = hasAttributes.map((has, at) => has * (1 - hasId[at]));
-    const self: tf.Tensor2D = described ? tf.add(whole, masked(described, onlyDescribed)) : whole;
+    const self = described ? add(whole, masked(described, onlyDescribed)) : whole;
     const leading = side === "user" ? this.withLeads(table, ids, pass) : table;
     const vectors = [self];
     for (const [at, path] of this.sides[side].paths.entries()) {
-      const context = at === 0 ? self : tf.add<tf.Tensor2D>(self, vectors[1]);
+      const context = at === 0 ? self : add(self, vectors[1]);
       const isHistory = isHistoryPath(this.plan, side, this.plan.paths[side][at]);
       vectors.push(path.apply(paths[at], isHistory ? leading : ends, context, kept?.attention[at]));
     }
     const evidence = evidenceOf([hasId, ...paths.map(({ counts }) => counts)]);
     const { vector, bias = tf.zeros([roots.length, 1]), gates } = this.sides[side].tower(vectors, evidence, pass);
     if (kept) kept.gates = gates ?? tf.ones([roots.length, vectors.length]);
-    if (side === "user")
-      return tf.concat([tf.mul<tf.Tensor2D>(unit(vector), 1 / this.plan.temperature), tf.ones([roots.length, 1])], 1);
+    if (side === "user") return concat([mul(unit(vector), 1 / this.plan.temperature), tf.ones([roots.length, 1])], 1);
     const rows = roots.map((place, at) => (hasId[at] ? ids[place] : -1));
-    return tf.concat(
-      [unit(vector), this.biases ? tf.add(bias, lookUp(this.biases, rows, pass)) : bias],
-      1,
-    ) as tf.Tensor2D;
+    return concat([unit(vector), this.biases ? add(bias, lookUp(this.biases, rows, pass)) : bias], 1);
   }
 
   async state(): Promise<TowersState> {
@@ -228,6 +223,6 @@ export class Towers {
   private withLeads(table: tf.Tensor2D, ids: Int32Array, pass: Pass): tf.Tensor2D {
     if (!this.leads) return table;
     const items = ids.map((row) => (row < this.plan.tables[0].count ? row : -1));
-    return tf.add(table, lookUp(this.leads, items, pass));
+    return add(table, lookUp(this.leads, items, pass));
   }
 }

@@ -10,7 +10,7 @@ napi_value DrawLists(Arguments& in) {
   const auto nodes = in.Indexes();
   const EdgeLists lists = DrawInParallel(draw, nodes.values, in.Doubles(true).Exactly(nodes.length), nodes.length);
   Results results;
-  results.Add(draw.count == 0 ? lists.degrees : lists.offsets), results.Add(lists.values);
+  results.Add(lists.degrees), results.Add(lists.offsets), results.Add(lists.values);
   results.Add(lists.weights), results.Add(lists.times), results.Add(lists.oldest);
   return results.Finish(in.env());
 }

@@ -220,9 +220,14 @@ export class ChannelSet {
         await setImmediate();
       }
     };
+    const readShared = async (): Promise<void> => {
+      // Reads in place take this thread's time, so a network gets to its own thread first.
+      if (this.network && this.data.graph.records.inPlace) await setImmediate();
+      await this.readShared(asked, wanted);
+    };
     // All at once, so that their round trips to a remote store are shared.
     await Promise.all([
-      this.readShared(asked, wanted).then(meanwhile),
+      readShared().then(meanwhile),
       ...names.map(async (name) => {
         answers.set(name, await (this.channels.get(name) as Channel).ask(asked));
         watch.ended(name);

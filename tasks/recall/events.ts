@@ -1,4 +1,5 @@
 /** Users' events in memory. A user's come with the latest first. */
+import { range } from "../../core/arrays.js";
 import { largeArray } from "../../core/large-arrays.js";
 import { mix } from "../../core/random.js";
 import type { EdgeLists, Lists } from "../../graph-store/edge-lists.js";
@@ -132,6 +133,15 @@ export function distinctEvents(firsts: Interactions, itemCount: number): Interac
   });
 }
 
+const itemsOfRow = (lists: readonly Lists[], row: number): Set<number> =>
+  new Set(lists.flatMap((each) => [...rowOf(each, row)]));
+
+/** Compares places. With `key`, it shuffles those of one moment. */
+const latestFirst =
+  (items: Int32Array, times: Float64Array, key?: number) =>
+  (a: number, b: number): number =>
+    times[b] - times[a] || (key === undefined ? 0 : mix(key, items[a]) - mix(key, items[b])) || a - b;
+
 /**
  * Joins the same users' lists, one for each behaviour. An edge of weight 0 is no event, and neither is one with an item
  * that the user dislikes. With `tieKey`, events of one moment are shuffled, since the store's order of them means nothing.
@@ -148,32 +158,33 @@ export function joinEvents(
     target.edge.timed,
   );
   const { items, weights, levels, times } = events;
-  const order = new Int32Array(items.length);
+  let order: Int32Array | undefined;
   let count = 0;
-  let isMoved = false;
   for (let row = 0; row + 1 < offsets.length; offsets[++row] = count) {
-    const disliked = dislikes.length > 0 ? new Set(dislikes.flatMap((each) => [...rowOf(each, row)])) : undefined;
+    const disliked = dislikes.length > 0 ? itemsOfRow(dislikes, row) : undefined;
     let isSorted = true;
-    for (const [kind, list] of lists.entries()) {
-      for (let at = list.offsets[row]; at < list.offsets[row + 1]; at++) {
-        const weight = list.weights ? list.weights[at] : 1;
-        if (!(weight > 0) || disliked?.has(list.values[at])) continue;
-        items[count] = list.values[at];
-        weights[count] = weight / all[kind].usualWeight;
-        levels[count] = all[kind].level;
-        if (times) times[count] = list.times ? list.times[at] : UNDATED;
+    for (let kind = 0; kind < lists.length; kind++) {
+      const { offsets: starts, values, weights: amounts, times: moments } = lists[kind];
+      const { usualWeight, level } = all[kind];
+      for (let at = starts[row], end = starts[row + 1]; at < end; at++) {
+        const weight = amounts ? amounts[at] : 1;
+        if (!(weight > 0) || disliked?.has(values[at])) continue;
+        items[count] = values[at];
+        weights[count] = weight / usualWeight;
+        levels[count] = level;
+        if (times) times[count] = moments ? moments[at] : UNDATED;
         const gap = times && count > offsets[row] ? times[count - 1] - times[count] : 1;
         if (gap < 0 || (gap === 0 && tieKey !== undefined)) isSorted = false;
-        order[count] = count++;
+        count++;
       }
     }
     if (!times || isSorted) continue;
-    isMoved = true;
-    const key = mix(tieKey ?? 0, row);
-    const tie = (a: number, b: number): number => (tieKey === undefined ? 0 : mix(key, items[a]) - mix(key, items[b]));
-    order.subarray(offsets[row], count).sort((a, b) => times[b] - times[a] || tie(a, b) || a - b);
+    order ??= range(0, items.length);
+    order
+      .subarray(offsets[row], count)
+      .sort(latestFirst(items, times, tieKey === undefined ? undefined : mix(tieKey, row)));
   }
-  return { ...(isMoved ? pickEvents(events, order.subarray(0, count)) : sliceEvents(events, 0, count)), offsets };
+  return { ...(order ? pickEvents(events, order.subarray(0, count)) : sliceEvents(events, 0, count)), offsets };
 }
 
 export const rowOf = ({ offsets, values }: Lists, row: number): Int32Array =>

@@ -17,7 +17,7 @@ import {
 } from "./events.js";
 
 /** Each user's edges along a step, the latest first. The values are indexes within the type that it leads to. */
-export async function readEdges(
+export function readEdges(
   view: GraphView,
   step: Relation,
   nodes: Int32Array,
@@ -25,16 +25,7 @@ export async function readEdges(
   fanout = Number.POSITIVE_INFINITY,
   strategy: "recent" | "uniform" = step.edge.timed ? "recent" : "uniform",
 ): Promise<EdgeLists> {
-  const start = view.firstOf(step.from);
-  const first = view.firstOf(step.to);
-  const seeds = start === 0 ? nodes : nodes.map((node) => start + node);
-  const [{ lists }] = await view.draw(
-    seeds,
-    { relation: step.name, fanout, strategy },
-    { ...visibility, randomSeed: 0 },
-  );
-  if (first > 0) for (let at = 0; at < lists.values.length; at++) lists.values[at] -= first;
-  return lists;
+  return view.drawAlong(step, nodes, { fanout, strategy }, { ...visibility, randomSeed: 0 });
 }
 
 /** Each node's number of edges along a step, less any that the view hides. */

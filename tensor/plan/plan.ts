@@ -88,6 +88,12 @@ export class Plan implements KernelMemory {
     this.tape.add(number, args);
   }
 
+  /** Adds calls that are worth a thread. Their arrays are not copied. */
+  append<Functions>(work: (addon: Functions) => void): void {
+    this.tape.record(work);
+    this.work += THREAD_WORK;
+  }
+
   /** Runs the calls so far, here. */
   flush(): void {
     if (this.hasEnded) throw new Error("Tensor is disposed.");

@@ -109,11 +109,14 @@ export function plannedTensor<Functions>(
   return active?.output(shape, (out) => fill(recording as Functions, out)) as tf.Tensor2D | undefined;
 }
 
+/** Native calls that read a pass's result. A plan runs them straight after its own; where there is none, this is not called. */
+export type Sequel = (addon: never, result: Float32Array) => void;
+
 /**
  * Runs a forward pass in one native call, and gives a copy of its result. The tensors that it reads must stay as they
  * are until then. On any device but the CPU with its addon, the pass runs a kernel at a time.
  */
-export async function runPlan(compute: () => tf.Tensor2D): Promise<Matrix> {
+export async function runPlan(compute: () => tf.Tensor2D, sequel?: Sequel): Promise<Matrix> {
   const backend = tf.backend();
   if (!(backend instanceof CpuBackend && tf.getBackend() === NATIVE_BACKEND)) return Matrix.of(compute);
   if (!isInstalled) install(tf.engine());
@@ -121,6 +124,7 @@ export async function runPlan(compute: () => tf.Tensor2D): Promise<Matrix> {
   const plan = new Plan(backend);
   try {
     const result = recordingInto(plan, compute);
+    if (sequel) plan.append((addon: never) => sequel(addon, plan.floats(result)));
     const running = plan.finish();
     if (running) await running;
     return new Matrix(result.shape[0], result.shape[1], plan.floats(result).slice());

@@ -164,7 +164,7 @@ test.each(addon?.instructionSets().map((name, at) => [name, at]) ?? [])(
         if (rows > 64) vectors.row(7).fill(Number.NaN);
         const queries = shaped(noise(35, columns, seed + 1), () => last);
         const search = await ExactSearch.of(vectors);
-        const found = await search.topOfEach(queries, new Int32Array(35).fill(count));
+        const found = await search.prepare(new Int32Array(35).fill(count)).topOfEach(queries);
         const allowed = Uint8Array.from(noise(rows - 1, 1, seed + 2).values, (x) => Number(x > 0.5));
         for (const row of [0, 17, 34]) {
           const products = rowProducts(queries.row(row), vectors, range(0, rows));

@@ -91,10 +91,8 @@ export class ContentChannel implements Channel {
       if (length > 0) profile.set(profile.map((value) => value / length).fill(POPULARITY, -1));
       return basket.slice(0, history.times ? NEAREST : 0);
     });
-    const matches = await this.vectors.matching(
-      profiles,
-      (row) => SEARCH_DEPTH + Math.min(SEARCH_DEPTH, askers[row].barred.size),
-    );
+    const depths = Int32Array.from(askers, ({ barred }) => SEARCH_DEPTH + Math.min(SEARCH_DEPTH, barred.size));
+    const matches = await this.vectors.matching(depths, () => profiles);
     return (row) => {
       const { top, of } = matches[row];
       const signals = (slots: Int32Array): Float32Array[] => {

@@ -1,4 +1,4 @@
-import { mean } from "../../../core/arrays.js";
+import { mean, range } from "../../../core/arrays.js";
 import type { Matrix } from "../../../tensor/matrix.js";
 import type { Catalogue } from "../catalogue.js";
 import type { Attended } from "../towers/attention.js";
@@ -42,7 +42,7 @@ export class EmbeddingChannel implements Channel {
 
   /** From their edges and attributes as they are. */
   embedItems(items: Int32Array, onReads?: (item: number, reads: Reads) => void): Promise<Matrix> {
-    return this.runner.embed({ side: "item", nodes: items }, onReads);
+    return this.runner.embed({ side: "item", nodes: items }, { onReads });
   }
 
   vectorsOf(slots: Int32Array): Promise<Matrix> {
@@ -56,10 +56,10 @@ export class EmbeddingChannel implements Channel {
 
   async ask(asked: Asked): Promise<(row: number) => ChannelScores> {
     const { askers } = asked;
-    const queries = await this.runner.embed(this.rootsOf(asked));
     const depthOf = (row: number, least = SEARCH_DEPTH): number => least + Math.min(least, askers[row].barred.size);
     const wanted = this.vectors.isExact ? Math.max(SEARCH_DEPTH, asked.depth) : SEARCH_DEPTH;
-    const matches = await this.vectors.matching(queries, (row) => depthOf(row, wanted));
+    const depths = range(0, askers.length).map((row) => depthOf(row, wanted));
+    const matches = await this.vectors.matching(depths, (sequel) => this.runner.embed(this.rootsOf(asked), { sequel }));
     return (row) => {
       const { barred } = askers[row];
       const { top, of } = matches[row];

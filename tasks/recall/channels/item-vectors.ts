@@ -3,6 +3,7 @@ import { integers } from "../../../core/slabs.js";
 import type { VectorIndex } from "../../../gnn/towers/vector-index.js";
 import { ExactSearch } from "../../../tensor/exact-search.js";
 import { Matrix } from "../../../tensor/matrix.js";
+import type { Sequel } from "../../../tensor/plan/recorder.js";
 import { rowProducts } from "../../../tensor/row-products.js";
 import type { Among, Scores } from "./channel.js";
 
@@ -98,23 +99,19 @@ export class ItemVectors {
   }
 
   /** For each query, the items by their products with it. Any list of up to its depth is the start of one search. */
-  async matching(queries: Matrix, depthOf: (row: number) => number): Promise<Scores[]> {
+  async matching(depths: Int32Array, queriesOf: (sequel?: Sequel) => Matrix | Promise<Matrix>): Promise<Scores[]> {
     this.exact ??= ExactSearch.of(this.trained);
     const exact = await this.exact;
-    const depths = range(0, queries.rows).map(depthOf);
-    const firsts = this.index
-      ? []
-      : await exact.topOfEach(
-          queries,
-          depths.map((depth) => this.deepened(depth)),
-        );
+    const search = this.index ? undefined : exact.prepare(depths.map((depth) => this.deepened(depth)));
+    const queries = await queriesOf(search?.sequel);
+    const firsts = (await search?.topOfEach(queries)) ?? [];
     return Array.from(depths, (depth, row) => this.scoresOf(exact, queries.row(row), depth, firsts[row]));
   }
 
   /** By the mean cosine with some vectors. The bias, which stands for popularity, is left out. */
   async alike(basket: Matrix): Promise<Scores> {
     const query = new Matrix(1, basket.columns, basket.centre().fill(0, -1));
-    const [{ top, of }] = await this.matching(query, () => SEARCH_DEPTH);
+    const [{ top, of }] = await this.matching(Int32Array.of(SEARCH_DEPTH), () => query);
     return { top, of: (slots) => of(slots).map((cosine) => Math.max(0, Math.min(1, cosine))) };
   }
 

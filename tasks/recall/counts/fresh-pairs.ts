@@ -2,8 +2,10 @@
  * What the events since training add to an item's rows of the pair tables. It is found by a walk from the item to its
  * users and on to their latest items: exact for an item with few users, and otherwise estimated from a sample of them.
  */
+import type { Relation } from "../../../core/schema.js";
 import { floats, gathered, integers } from "../../../core/slabs.js";
 import { reversed } from "../../../gnn/towers/metapaths.js";
+import type { EdgeLists } from "../../../graph-store/edge-lists.js";
 import { distinctOf } from "../../../graph-store/hop.js";
 import type { GraphView } from "../../../sampling/graph-view.js";
 import type { Behaviors } from "../behaviors.js";
@@ -79,19 +81,22 @@ export class FreshPairs {
     return chances;
   }
 
+  /** Whatever the view hides. */
+  private async degreesOf(step: Relation, nodes: Int32Array, drawn: EdgeLists): Promise<Int32Array> {
+    return drawn.degrees ?? this.view.samplerOf(step).degrees(nodes);
+  }
+
   /** The visits name their users by places in `users`. */
   private async visitsOf(slots: Int32Array): Promise<{ visits: Visits; users: Int32Array }> {
     const { view, behaviors } = this;
     const items = this.catalogue.itemsOf(slots);
     const drawn = await Promise.all(
-      behaviors.all.map(({ step }) =>
-        Promise.all([
-          view.samplerOf(reversed(step)).degrees(items),
-          readEdges(view, reversed(step), items, {}, WALK.users, "uniform"),
-        ]),
-      ),
+      behaviors.all.map(async ({ step }) => {
+        const lists = await readEdges(view, reversed(step), items, {}, WALK.users, "uniform");
+        return { ...lists, degrees: await this.degreesOf(reversed(step), items, lists) };
+      }),
     );
-    const most = drawn.reduce((total, [, { values }]) => total + values.length, 0);
+    const most = drawn.reduce((total, { values }) => total + values.length, 0);
     const starts = integers(slots.length + 1);
     const users = integers(most);
     const levels = floats(most);
@@ -100,7 +105,7 @@ export class FreshPairs {
     const strides = floats(most);
     let count = 0;
     for (let row = 0; row < slots.length; starts[++row] = count) {
-      for (const [kind, [degrees, { offsets, values, weights, times }]] of drawn.entries()) {
+      for (const [kind, { offsets, values, weights, times, degrees }] of drawn.entries()) {
         for (let at = offsets[row]; at < offsets[row + 1]; at++) {
           let seen = starts[row];
           while (seen < count && users[seen] !== values[at]) seen++;
@@ -123,18 +128,18 @@ export class FreshPairs {
     const { view, behaviors } = this;
     const { events, lists } = await readEvents(view, behaviors, users, {}, WALK.history);
     const { offsets } = events;
+    const stored = await Promise.all(behaviors.all.map(({ step }, kind) => this.degreesOf(step, users, lists[kind])));
     const degrees = integers(users.length);
-    const long: number[] = [];
     for (let row = 0; row < users.length; row++) {
-      degrees[row] = offsets[row + 1] - offsets[row];
-      if (lists.some((list) => list.offsets[row + 1] - list.offsets[row] === WALK.history)) long.push(row);
-    }
-    if (long.length > 0) {
-      const some = Int32Array.from(long, (row) => users[row]);
-      const stored = await Promise.all(behaviors.all.map(({ step }) => view.samplerOf(step).degrees(some)));
-      for (const [at, row] of long.entries())
-        if (stored.some((each) => each[at] > WALK.history))
-          degrees[row] = stored.reduce((total, each) => total + each[at], 0);
+      let total = 0;
+      let isFull = false;
+      let isLong = false;
+      for (let kind = 0; kind < lists.length; kind++) {
+        total += stored[kind][row];
+        isFull ||= lists[kind].offsets[row + 1] - lists[kind].offsets[row] === WALK.history;
+        isLong ||= stored[kind][row] > WALK.history;
+      }
+      degrees[row] = isFull && isLong ? total : offsets[row + 1] - offsets[row];
     }
     const slots = this.catalogue.slotsOf(events.items);
     const freshness = this.freshnessOf(slots, events.times);

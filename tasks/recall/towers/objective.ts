@@ -1,7 +1,7 @@
 import * as tf from "@tensorflow/tfjs-core";
 import { sum } from "../../../core/arrays.js";
 import type { Random } from "../../../core/random.js";
-import { unit } from "../../../gnn/towers/towers.js";
+import { unit } from "../../../tensor/arithmetic.js";
 import type { Csr } from "../../../tensor/csr.js";
 import { Matrix } from "../../../tensor/matrix.js";
 import { gatherRows } from "../../../tensor/operators.js";

@@ -9,9 +9,10 @@ import type { Moments } from "../../../graph-store/edge-lists.js";
 import { numberHop } from "../../../graph-store/hop.js";
 import type { FeatureCache } from "../../../sampling/row-source.js";
 import type { Sample } from "../../../sampling/sample-spec.js";
+import { concat } from "../../../tensor/arithmetic.js";
 import { Matrix } from "../../../tensor/matrix.js";
 import { gatherRows } from "../../../tensor/operators.js";
-import { runPlan } from "../../../tensor/plan/recorder.js";
+import { runPlan, type Sequel } from "../../../tensor/plan/recorder.js";
 import { type Pass, scoring } from "../../../training/pass.js";
 import type { Attended } from "./attention.js";
 import { inputRows, startRows } from "./start-rows.js";
@@ -24,6 +25,13 @@ export interface Walked {
   roots: Roots;
   hasId: Float32Array;
   walks: Walk[];
+}
+
+interface EmbedOptions {
+  /** Hears what each node's row depends on. */
+  onReads?(node: number, reads: Reads): void;
+  /** It is called only where one served pass makes every row. */
+  sequel?: Sequel;
 }
 
 export function sliceRoots(roots: Roots, start: number, end: number): Roots {
@@ -81,13 +89,13 @@ export class TowerRunner {
     while (waiting.length > 0) yield take();
   }
 
-  /** [nodes, width + 1]. A node's row does not depend on the other nodes. `onReads` hears what each row does depend on. */
-  async embed(all: Roots, onReads?: (node: number, reads: Reads) => void): Promise<Matrix> {
+  /** [nodes, width + 1]. A node's row does not depend on the other nodes. */
+  async embed(all: Roots, { onReads, sequel }: EmbedOptions = {}): Promise<Matrix> {
     const result = new Matrix(all.nodes.length, this.towers.plan.width + 1);
     for (let offset = 0; offset < result.rows; offset += EMBED_BATCH) {
       const walked = await this.walk(sliceRoots(all, offset, offset + EMBED_BATCH));
       const vectors = this.isServed(walked)
-        ? this.embedServed(walked)
+        ? this.embedServed(walked, result.rows <= EMBED_BATCH ? sequel : undefined)
         : this.feed([walked], (embed) => runPlan(() => embed(scoring)[0]));
       result.values.set((await vectors).values, offset * result.columns);
       if (onReads)
@@ -207,7 +215,7 @@ export class TowerRunner {
   }
 
   /** The same as `feed` gives. The paths read their far ends in a cache, and the pass's own table has only the roots and their histories. */
-  private async embedServed(walked: Walked): Promise<Matrix> {
+  private async embedServed(walked: Walked, sequel?: Sequel): Promise<Matrix> {
     const { data, towers, walker } = this;
     const { side } = walked.roots;
     const endTypes = walker.paths.user.map(({ steps }) => steps[steps.length - 1].to);
@@ -232,9 +240,9 @@ export class TowerRunner {
       });
       return runPlan(() => {
         const start = towers.start({ ids: ids.subarray(0, seeds.length), inputs: rootRows?.tensor() }, scoring);
-        const table = near > 0 ? tf.concat([start.table, gatherRows(cached, nearSlots)]) : start.table;
+        const table = near > 0 ? concat([start.table, gatherRows(cached, nearSlots)], 0) : start.table;
         return towers.embed(side, inputs, { ids }, { table, described: start.described, ends: cached }, scoring);
-      });
+      }, sequel);
     });
   }
 
