@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { z } from "zod";
 import { fileKey } from "../core/controls.js";
 import { badInput } from "../core/errors.js";
@@ -32,6 +33,8 @@ export interface RuntimeOptions extends DeviceOptions {
   cacheBudget?: CacheBudget;
   /** Whether a model of a live graph fills its caches between calls, as a server's does. */
   preloads?: boolean;
+  /** Awaited between the slices of a model's long work on this thread. By default, other work gets one turn. */
+  pause?(): Promise<void>;
   /** The workers that share the job, and its checkpoints. Without it, this process works alone and writes none. */
   run?: Run;
 }
@@ -43,11 +46,12 @@ export function splitRuntime<Options extends RuntimeOptions>({
   cacheBytes,
   cacheBudget,
   preloads,
+  pause,
   progress = silent,
   run = new Run(),
   ...settings
 }: Options): [RuntimeOptions & { progress: Progress; run: Run }, Omit<Options, keyof RuntimeOptions>] {
-  return [{ device, threads, cacheBytes, cacheBudget, preloads, progress, run }, settings];
+  return [{ device, threads, cacheBytes, cacheBudget, preloads, pause, progress, run }, settings];
 }
 
 export type ViewOptions = Partial<
@@ -81,6 +85,7 @@ export class GraphDataset {
   readonly inputs: NodeInputs;
   readonly rows: FeatureCache;
   readonly loader: DataLoader;
+  readonly pause: () => Promise<void>;
   private readonly edgeInputs: EdgeInputs;
   private readonly budget: CacheBudget;
   private readonly leaveBudget: () => void;
@@ -96,7 +101,12 @@ export class GraphDataset {
     state: InputsState,
     readonly idMapping: IdMapping,
     readonly device: Device,
-    { cacheBytes, cacheBudget: budget = new CacheBudget(cacheBytes), preloads = false }: RuntimeOptions,
+    {
+      cacheBytes,
+      cacheBudget: budget = new CacheBudget(cacheBytes),
+      preloads = false,
+      pause = setImmediate,
+    }: RuntimeOptions,
   ) {
     const inputs = new NodeInputs(view, state, idMapping, budget);
     const edgeInputs = new EdgeInputs(view.graph.schema, state.edges);
@@ -105,6 +115,7 @@ export class GraphDataset {
     this.edgeInputs = edgeInputs;
     this.rows = rows;
     this.budget = budget;
+    this.pause = pause;
     this.preloads = preloads && view.grows;
     this.loader = new DataLoader(
       view,
@@ -261,6 +272,6 @@ export class GraphDataset {
     if (!this.preloads || this.graph.records.draw || !this.device.sharesMemory) return;
     const goesOn = (): boolean => this.owners > 0 && 4 * (width + 2) * this.countOf(types) <= this.bytesOf(cache);
     // A failure is met again by the next request, which has a caller to tell.
-    this.preloading.push(preload(cache, this.view, types, goesOn).catch(() => {}));
+    this.preloading.push(preload(cache, this, types, goesOn).catch(() => {}));
   }
 }

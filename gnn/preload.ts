@@ -14,7 +14,7 @@ const TRIAL = 3000;
 /** Reads the row of every node of some types in the time between requests, so that no request finds the cache cold. */
 export async function preload(
   cache: RowSource,
-  view: GraphView,
+  { view, pause }: { view: GraphView; pause(): Promise<void> },
   types: readonly string[],
   goesOn: () => boolean,
 ): Promise<void> {
@@ -27,6 +27,7 @@ export async function preload(
     const first = view.firstOf(type);
     for (let next = 0; next < graph.nodeCount(type); ) {
       await setTimeout(PAUSE);
+      await pause();
       if (!goesOn() || (spent > TRIAL && spent / done > LONGEST / total)) return;
       const start = performance.now();
       const nodes = range(next, Math.min(next + size, graph.nodeCount(type)));

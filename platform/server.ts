@@ -10,6 +10,7 @@ import { isS3 } from "../core/paths.js";
 import { repeat, within } from "../core/waiting.js";
 import { CacheBudget } from "../sampling/cache-budget.js";
 import { Access, isLoopback, type Tokens } from "../serving/access.js";
+import { Admission } from "../serving/admission.js";
 import { configOf, type ServerConfig } from "../serving/config.js";
 import { Dispatcher } from "../serving/dispatcher.js";
 import { listenGrpc } from "../serving/grpc/server.js";
@@ -122,7 +123,9 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
     metrics.storeUp.set(1);
     closers.add({ close: () => store.graph.release() });
     const cacheBudget = new CacheBudget(runtime.cacheBytes);
-    const pool = new ModelPool(store, registry, { ...runtime, cacheBudget, preloads: true }, metrics, logger);
+    const admission = new Admission();
+    const loading = { ...runtime, cacheBudget, preloads: true, pause: admission.pause };
+    const pool = new ModelPool(store, registry, loading, metrics, logger);
     const data = resolve(options.data ?? DEFAULT_DATA);
     const given = { ...runtime, threads: options.threads, store: address };
     closers.add(pool);
@@ -169,7 +172,7 @@ export async function serve(options: ServeOptions = {}): Promise<RunningServer> 
     if (upkeep && !isWorker)
       closers.add({ close: startUpkeep({ ...places, ...upkeep, metrics: metrics.registry, logger }) });
 
-    const dispatcher = new Dispatcher(handlers, access, metrics, maxPending, logger);
+    const dispatcher = new Dispatcher(handlers, access, admission, metrics, maxPending, logger);
     const gatherMetrics = (): Promise<string> =>
       options.gatherMetrics?.(metrics.registry) ?? metrics.registry.metrics();
     const kept = closers.add(await openConsoleData(places));

@@ -5,7 +5,7 @@ import { checkShape } from "../core/config-file.js";
 import { writeFailure } from "../core/disk-errors.js";
 import { GraphkinError, messageOf } from "../core/errors.js";
 import type { Access, Role } from "./access.js";
-import { Admission } from "./admission.js";
+import type { Admission } from "./admission.js";
 import type { Call, Handlers } from "./handlers.js";
 import type { ServerMetrics } from "./metrics.js";
 import { type CallName, REQUESTS } from "./requests.js";
@@ -35,11 +35,10 @@ export const roleFor = (name: CallName): Role => (CHANGING.includes(name) ? "wri
 
 /** What every request goes through, on either protocol: access, load shedding, checking, metrics and the log. */
 export class Dispatcher {
-  private readonly admission = new Admission();
-
   constructor(
     private readonly handlers: Handlers,
     readonly access: Access,
+    private readonly admission: Admission,
     private readonly metrics: ServerMetrics,
     private readonly maxPending: number,
     private readonly logger?: Logger,

@@ -199,7 +199,7 @@ export class ModelPool {
         graph.value,
         isTimed ? this.metrics : undefined,
       );
-      await served.warm();
+      await served.warm(this.options.pause);
       return new Shared(served, close);
     } catch (cause) {
       await close();

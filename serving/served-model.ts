@@ -205,25 +205,24 @@ export class ServedModel {
   }
 
   /** Answers some made-up requests, so that a version which cannot answer is found out, and the first real one is not slow. */
-  async warm(): Promise<void> {
+  async warm(pause: () => Promise<void> = setImmediate): Promise<void> {
     const { nodeScorer, pairScorer, retriever, rowScorer, feed } = this.open.model;
-    const check = (scores: (number | undefined)[]): void => {
+    const check = (scores: (number | undefined)[]): Promise<void> => {
       if (scores.some((score) => score !== undefined && !Number.isFinite(score)))
         throw new GraphkinError("incompatible", "It gives scores that are not numbers.", "Train again.");
+      return pause();
     };
-    for (let round = 0; rowScorer && round < WARM_ROUNDS; round++) {
-      await setImmediate();
-      check((await rowScorer.predict({ rows: new Array(20).fill({}) })).scores);
-    }
+    for (let round = 0; rowScorer && round < WARM_ROUNDS; round++)
+      await check((await rowScorer.predict({ rows: new Array(20).fill({}) })).scores);
     for (const id of nodeScorer ? await this.someIds(nodeScorer.type) : [])
-      check((await this.score([id], () => false)).flatMap(({ score, probabilities }) => probabilities ?? score));
+      await check((await this.score([id], () => false)).flatMap(({ score, probabilities }) => probabilities ?? score));
     const [dst] = pairScorer ? await this.someIds(pairScorer.to) : [];
     for (const src of pairScorer && dst !== undefined ? await this.someIds(pairScorer.from) : [])
-      check((await this.link([{ src, dst }], () => false)).map(({ score }) => score));
+      await check((await this.link([{ src, dst }], () => false)).map(({ score }) => score));
     for (const user of retriever ? await this.someIds(retriever.target.from) : [])
-      check((await this.recall({ model: "", user, top: 20 }, () => false)).map(({ score }) => score));
+      await check((await this.recall({ model: "", user, top: 20 }, () => false)).map(({ score }) => score));
     for (const user of feed?.ranks ? await this.someIds(feed.retriever.target.from) : [])
-      check((await this.candidates({ model: "", user, top: 20 }, () => false)).ranking?.scores ?? []);
+      await check((await this.candidates({ model: "", user, top: 20 }, () => false)).ranking?.scores ?? []);
     await this.renewFallback();
   }
 

@@ -1,4 +1,3 @@
-import { setImmediate } from "node:timers/promises";
 import { batches, grown, range } from "../../core/arrays.js";
 import { integers } from "../../core/slabs.js";
 import type { GraphDataset } from "../../gnn/graph-dataset.js";
@@ -32,7 +31,7 @@ export class Catalogue {
   static async open(data: GraphDataset, type: string, trained: Catalogue["trained"]): Promise<Catalogue> {
     const catalogue = new Catalogue(data, type, trained);
     for (const [items, offset] of batches(range(0, catalogue.count), OPEN_BATCH)) {
-      if (offset > 0) await setImmediate();
+      if (offset > 0) await data.pause();
       await catalogue.recognize(items);
     }
     return catalogue;
@@ -40,6 +39,11 @@ export class Catalogue {
 
   get count(): number {
     return this.data.graph.nodeCount(this.type);
+  }
+
+  /** For work over all the items, between its slices. */
+  pause(): Promise<void> {
+    return this.data.pause();
   }
 
   /** -1 for a newcomer. */

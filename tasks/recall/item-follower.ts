@@ -1,4 +1,3 @@
-import { setImmediate } from "node:timers/promises";
 import { batches, concatenate, range } from "../../core/arrays.js";
 import { coalesced } from "../../core/coalesce.js";
 import type { Graph } from "../../graph-store/graph.js";
@@ -38,7 +37,7 @@ export class ItemFollower {
     if (outdated.size === 0 && this.known === count) return;
     const changed = Int32Array.from(outdated).filter((item) => item < this.known);
     for (const [items, offset] of batches(concatenate([changed.sort(), range(this.known, count)]), READ_BATCH)) {
-      if (offset > 0) await setImmediate();
+      if (offset > 0) await catalogue.pause();
       // An update can bring back an item that a load left out.
       const newcomers = items.filter((item) => catalogue.rowOf(item) < 0);
       if (newcomers.length > 0) await catalogue.recognize(newcomers);

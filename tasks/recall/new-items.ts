@@ -84,6 +84,7 @@ export class NewItems {
   }
 
   private findOutdated(): void {
+    if (this.changed.size === 0) return;
     const { graph, catalogue, outdated } = this;
     const own = tablesOf(graph.schema, catalogue.type);
     const { count } = catalogue;

@@ -6,6 +6,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { z } from "zod";
 import { until } from "../../bench/services/server.js";
 import { Access } from "../../serving/access.js";
+import { Admission } from "../../serving/admission.js";
 import { Dispatcher } from "../../serving/dispatcher.js";
 import { downloadCall, uploadCall } from "../../serving/http/api-calls.js";
 import { listenHttp } from "../../serving/http/server.js";
@@ -38,7 +39,7 @@ const take = downloadCall({
 });
 
 beforeAll(async () => {
-  const dispatcher = new Dispatcher(undefined, new Access(HOST, TOKENS), new ServerMetrics(), 4);
+  const dispatcher = new Dispatcher(undefined, new Access(HOST, TOKENS), new Admission(), new ServerMetrics(), 4);
   const api = new Map(Object.entries({ "file/put": put, "file/take": take }));
   listener = await listenHttp(dispatcher, { host: HOST, port: 0, hostNames: [], metrics: async () => "", api });
 });
