@@ -3,7 +3,14 @@ import { fileKey } from "../core/controls.js";
 import { badInput } from "../core/errors.js";
 import type { Relation } from "../core/schema.js";
 import { type Adjacency, WHOLE } from "./adjacency.js";
-import { consecutivePositions, type EdgeLists, joinPieces, type Moments, type Piece } from "./edge-lists.js";
+import {
+  consecutivePositions,
+  type EdgeLists,
+  joinPieces,
+  type Moments,
+  type OpenNodes,
+  type Piece,
+} from "./edge-lists.js";
 import { degreesInPlace, drawInPlace, type Order } from "./mapped-draw.js";
 import type { NeighborCache } from "./neighbor-cache.js";
 import { uniformPositions } from "./uniform-draw.js";
@@ -44,6 +51,10 @@ export function orderOf({ edge }: Relation, strategy: Strategy, isThinned: boole
   if (strategy === "top") return edge.weighted ? "heaviest" : "first";
   if (strategy === "weighted" && edge.weighted) return "weighted";
   return isThinned ? "shuffled" : "uniform";
+}
+
+function withDegrees({ starts, ends }: OpenNodes, lists: EdgeLists): EdgeLists {
+  return { ...lists, degrees: ends.map((end, row) => end - starts[row]) };
 }
 
 /**
@@ -92,13 +103,10 @@ export class NeighborSampler {
     const order = orderOf(adjacency.relation, strategy, filtered && Number.isFinite(fanout));
     if (adjacency.inPlace) return drawInPlace(adjacency, nodes, now, before, { order, key, count });
     return adjacency.retryTornRead(async (whole) => {
-      if (order === "weighted" || order === "heaviest")
-        return raceEdges(
-          adjacency,
-          await adjacency.open(nodes, now, before, whole),
-          count,
-          order === "heaviest" ? undefined : key,
-        );
+      if (order === "weighted" || order === "heaviest") {
+        const open = await adjacency.open(nodes, now, before, whole);
+        return withDegrees(open, await raceEdges(adjacency, open, count, order === "heaviest" ? undefined : key));
+      }
       const from = order === "first" || order === "last" ? order : key;
       const ahead = whole ?? (Number.isFinite(count) ? { count, from } : WHOLE);
       const open = await (cache?.open(nodes, now, before, ahead) ?? adjacency.open(nodes, now, before, ahead));
@@ -106,7 +114,7 @@ export class NeighborSampler {
         typeof from === "string"
           ? consecutivePositions(open, count, from)
           : uniformPositions(nodes, open, count, key, order === "shuffled");
-      return { ...(await open.read(positions)), degrees: open.ends.map((end, row) => end - open.starts[row]) };
+      return withDegrees(open, await open.read(positions));
     });
   }
 

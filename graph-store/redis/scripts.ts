@@ -3,6 +3,7 @@
  * after its length as a big-endian i32, where -1 is no value.
  */
 import type { Script } from "../../storage/redis/connection.js";
+import { BLOCK_EDGES } from "../part-codec.js";
 
 const PACKING = `
 local blob, at, out = ARGV[1], 1, {}
@@ -86,14 +87,14 @@ return '1'`;
  */
 const draw = `${PACKING}
 local count, from, oldest = tonumber(ARGV[2]), ARGV[3], tonumber(ARGV[4])
+local FORMATS = { '<I1', '<I2', '<I3', '<I4', '<I5', '<I6', nil, '<d' }
 local function whole(bytes, first, width)
-  local value = 0
-  for place = first + width - 1, first, -1 do value = value * 256 + string.byte(bytes, place) end
-  return value
+  return width == 0 and 0 or (struct.unpack(FORMATS[width], bytes, first))
 end
+local function isPage(bytes) return string.byte(bytes, 1) % 2 == 1 end
 local function decode(bytes)
   local flags, length = string.byte(bytes, 1), whole(bytes, 2, 2)
-  local part = { isPage = flags % 2 == 1, length = length }
+  local part = { isPage = isPage(bytes), length = length }
   local offset = part.isPage and 8 or 4
   local function column()
     local tag = string.byte(bytes, offset)
@@ -101,8 +102,10 @@ local function decode(bytes)
     local base, start = whole(bytes, offset + 1, baseWidth), offset + 1 + baseWidth
     if baseWidth > 0 and base >= 2 ^ (8 * baseWidth - 1) then base = base - 2 ^ (8 * baseWidth) end
     offset = start + length * width
-    if width == 8 then return function(index) return (struct.unpack('<d', bytes, start + 8 * index)) end end
-    return function(index) return base + whole(bytes, start + index * width, width) end
+    if width == 0 then return function() return base end end
+    local format = FORMATS[width]
+    if width == 8 then base = 0 end
+    return function(index) return base + struct.unpack(format, bytes, start + index * width) end
   end
   part.numbers = column()
   if part.isPage then part.ends = column() column() end
@@ -118,47 +121,75 @@ local function below(column, length, value)
   end
   return low
 end
+-- The child that holds a position, and where it starts. A load fills every block but the last, so a guess is often right.
+local function holder(page, position)
+  local index = math.min(math.floor(position / ${BLOCK_EDGES}), page.length - 1)
+  local start = index > 0 and page.ends(index - 1) or 0
+  if start <= position and position < page.ends(index) then return index, start end
+  index = below(page.ends, page.length, position + 1)
+  return index, index > 0 and page.ends(index - 1) or 0
+end
 for _, key in ipairs(KEYS) do
   local node, before = take(), number('>d')
   local bits = at
   if from == 'random' then at = at + 4 * count end
   local head = redis.call('HGET', key, node .. '\\1')
   put(head)
-  if head and string.byte(head, 1) % 2 == 1 then
+  if head and isPage(head) then
     local root, read = decode(head), {}
-    local function child(page, index)
-      local name = struct.pack('>I4', page.numbers(index))
-      if read[name] == nil then
-        local bytes = redis.call('HGET', key, node .. '\\0' .. name)
-        if bytes then put(name) put(bytes) end
-        read[name] = bytes and decode(bytes)
+    local function fetch(numbers)
+      local fields, wanted = {}, {}
+      for _, part in ipairs(numbers) do
+        if read[part] == nil then
+          read[part], wanted[#wanted + 1] = false, part
+          fields[#fields + 1] = node .. struct.pack('>BI4', 0, part)
+        end
       end
-      return read[name]
+      for place, bytes in ipairs(#fields > 0 and redis.call('HMGET', key, unpack(fields)) or {}) do
+        read[wanted[place]] = bytes
+        if bytes then
+          out[#out + 1] = struct.pack('>i4I4i4', 4, wanted[place], #bytes)
+          out[#out + 1] = bytes
+        end
+      end
     end
     local function earlier(part, time)
-      if not part or not part.lasts then return 0 end
+      if not part.lasts then return 0 end
       local index = below(part.lasts, part.length, time)
       if not part.isPage then return index end
-      local straddles = index < part.length and part.firsts(index) < time
-      return (index > 0 and part.ends(index - 1) or 0) + (straddles and earlier(child(part, index), time) or 0)
+      local start = index > 0 and part.ends(index - 1) or 0
+      if index == part.length or part.firsts(index) >= time then return start end
+      local child = part.numbers(index)
+      fetch({ child })
+      return start + (read[child] and earlier(decode(read[child]), time) or 0)
+    end
+    local function descend(page, positions)
+      local children, within = {}, {}
+      for place, position in ipairs(positions) do
+        local index, start = holder(page, position)
+        children[place], positions[place] = page.numbers(index), position - start
+      end
+      fetch(children)
+      for place, child in ipairs(children) do
+        if read[child] and isPage(read[child]) then
+          within[child] = within[child] or {}
+          table.insert(within[child], positions[place])
+        end
+      end
+      for child, theirs in pairs(within) do descend(decode(read[child]), theirs) end
     end
     local start = oldest and earlier(root, oldest) or 0
     local stop = before < math.huge and earlier(root, before) or root.ends(root.length - 1)
-    local size, moved = stop - start, {}
+    local size, moved, positions = stop - start, {}, {}
     for step = 0, math.min(count, size) - 1 do
       local position = from == 'last' and size - 1 - step or step
       if from == 'random' then
         local other = math.floor(step + (struct.unpack('>I4', blob, bits + 4 * step) + 0.5) / 2 ^ 32 * (size - step))
         position, moved[other] = moved[other] or other, moved[step] or step
       end
-      position = start + position
-      local part = root
-      while part and part.isPage do
-        local index = below(part.ends, part.length, position + 1)
-        position = position - (index > 0 and part.ends(index - 1) or 0)
-        part = child(part, index)
-      end
+      positions[step + 1] = start + position
     end
+    descend(root, positions)
   end
   put(false)
 end

@@ -153,7 +153,9 @@ describe.each(["embedded", "redis", "cluster", "valkey", "kvrocks"])("%s", (kind
               before,
               key: -5,
             });
-          expect(await draw(graph)).toEqual(await draw(plain));
+          const drawn = await draw(graph);
+          expect(drawn).toEqual(await draw(plain));
+          expect(drawn.degrees[0]).toBe(before ? 33_333 : 40_000);
         }
         if (strategy !== "weighted") expect(reads).toEqual([]);
       }

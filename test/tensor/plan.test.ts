@@ -53,7 +53,7 @@ test("plans on threads overlap, give the same bits, and leave no memory taken", 
   const weights = noise(64, 64).tensor();
   const before = [tf.memory().numTensors, tf.backend().numDataIds()];
   const passes = [1, 2, 3, 4].map((seed) => () => tf.tanh(tf.matMul(noise(3000, 64, seed).tensor(), weights)));
-  const planned = await Promise.all(passes.map(runPlan));
+  const planned = await Promise.all(passes.map((pass) => runPlan(pass)));
   for (const [at, pass] of passes.entries())
     expect(Buffer.from(planned[at].values.buffer).equals(Buffer.from((await Matrix.of(pass)).values.buffer))).toBe(
       true,
