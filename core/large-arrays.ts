@@ -89,12 +89,12 @@ export function spareScratch<Values>(Kind: ArrayKind<Values>, length: number): V
 }
 
 /** For an array that is about to be filled: another thread has the system clear its pages, which takes as long as filling them. */
-export async function populate({ buffer }: ArrayBufferView): Promise<void> {
-  if (addon && buffer.byteLength > SMALL_BYTES)
-    await onThread<Mappings>((later) => later.populate(new Uint8Array(buffer)));
+export async function populate({ buffer, byteOffset, byteLength }: ArrayBufferView): Promise<void> {
+  if (addon && byteLength > SMALL_BYTES)
+    await onThread<Mappings>((later) => later.populate(new Uint8Array(buffer, byteOffset, byteLength)), { givesWay: true });
 }
 
-/** Frees what `largeArray` gave. No view of the same buffer may be used afterwards. */
+/** Frees what `largeArray` gave, and empties every view of it. Native work that is already on a thread reads it to its end. */
 export function release(...arrays: (ArrayBufferView | undefined)[]): void {
   for (const array of arrays) if (array) addon?.unmap(array.buffer);
 }

@@ -99,7 +99,7 @@ export function select(values: ArrayLike<number>, count: number): Int32Array {
   const { length } = values;
   addon ??= requireAddon() ?? false;
   // Of a longer list, most values fall to one comparison below, where native code would deal them all.
-  if (addon && values instanceof Float32Array && length <= LEAST_ROOM) {
+  if (addon && values instanceof Float32Array && length <= Math.max(LEAST_ROOM, 256 * count)) {
     const out = integers(Math.min(count, length));
     addon.bestPlaces(values, out);
     return out.at(-1) === -1 ? out.subarray(0, out.indexOf(-1)) : out;

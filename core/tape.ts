@@ -19,11 +19,16 @@ export type Argument = TypedArray | number | boolean | undefined;
 interface TapeAddon {
   functionNames(): string[];
   runTape(words: Float64Array, arrays: TypedArray[]): void;
-  runTapeOnThread(words: Float64Array, arrays: TypedArray[]): Promise<void>;
+  runTapeOnThread(words: Float64Array, arrays: TypedArray[], givesWay: boolean): Promise<void>;
   beginTape(words: Float64Array, arrays: TypedArray[]): void;
   isTapeDone(): boolean;
   /** It is given the arrays only so that they are kept until then. */
   finishTape(arrays: TypedArray[]): void;
+}
+
+interface Urgency {
+  /** For long work that no request waits for: it runs at a low priority. */
+  givesWay?: boolean;
 }
 
 /** Calls that other threads have begun. */
@@ -100,8 +105,8 @@ export class Tape {
     if (this.length > 0) addon.runTape(...this.take());
   }
 
-  runOnThread(): Promise<void> {
-    return addon.runTapeOnThread(...this.take());
+  runOnThread({ givesWay = false }: Urgency = {}): Promise<void> {
+    return addon.runTapeOnThread(...this.take(), givesWay);
   }
 
   /** Has the kernels' other threads begin the calls, if there are any. `finish` joins in, and must come before the next `begin`. */
@@ -131,8 +136,8 @@ export class Tape {
 }
 
 /** Makes the calls of `work` on a thread. */
-export function onThread<Functions>(work: (addon: Functions) => void): Promise<void> {
+export function onThread<Functions>(work: (addon: Functions) => void, urgency?: Urgency): Promise<void> {
   const tape = new Tape();
   tape.record(work);
-  return tape.runOnThread();
+  return tape.runOnThread(urgency);
 }

@@ -1,6 +1,6 @@
 import * as tf from "@tensorflow/tfjs-core";
 import { batches, grown, range } from "../core/arrays.js";
-import { release, spareScratch } from "../core/large-arrays.js";
+import { populate, release, spareScratch } from "../core/large-arrays.js";
 import { Mutex } from "../core/mutex.js";
 import type { Watch } from "../graph-store/watch.js";
 import type { Device } from "../tensor/device.js";
@@ -161,6 +161,12 @@ export class FeatureCache implements RowSource {
     return this.scratch === "in use" ? 0 : this.taken * this.bytesPerRow;
   }
 
+  /** Has another thread take the memory for `count` more rows, whose first use would otherwise wait for the system. */
+  async reserve(count: number): Promise<void> {
+    const { matrix, taken } = this;
+    await populate(matrix.values.subarray(taken * matrix.columns, (taken + count) * matrix.columns));
+  }
+
   /** Changes its budget. */
   resize(bytes: number): Promise<void> {
     return this.inTurn(async () => this.fitInto(bytes));
@@ -168,6 +174,7 @@ export class FeatureCache implements RowSource {
 
   dispose(): void {
     this.rows.dispose();
+    release(this.matrix.values);
   }
 
   private get bytesPerRow(): number {
@@ -185,18 +192,15 @@ export class FeatureCache implements RowSource {
     this.holdsAll = true;
     const { matrix, owners, isStale, taken } = this;
     const scratch = new Matrix(nodeCount, writer.width, values);
-    if (!this.hasEveryNumber) this.allocate(nodeCount, scratch);
-    else {
-      const wasDirect = this.isDirect;
-      this.startDirect(scratch);
-      for (let slot = 0; slot < taken; slot++) {
-        if (isStale[slot]) continue;
-        const node = wasDirect ? slot : owners[slot];
-        scratch.row(node).set(matrix.row(slot));
-        this.isStale[node] = 0;
-      }
+    if (!this.hasEveryNumber) return this.allocate(nodeCount, scratch);
+    const isUnwritten = new Uint8Array(nodeCount).fill(1);
+    for (let slot = 0; slot < taken; slot++) {
+      if (isStale[slot]) continue;
+      const node = this.isDirect ? slot : owners[slot];
+      scratch.row(node).set(matrix.row(slot));
+      isUnwritten[node] = 0;
     }
-    release(matrix.values);
+    this.startDirect(scratch, isUnwritten);
   }
 
   /** Whether a table of `nodeCount` rows has one for each number that a node can have. */
@@ -205,10 +209,10 @@ export class FeatureCache implements RowSource {
     return view?.grows === false && view.nodeCount !== undefined && view.nodeCount <= this.nodeCount;
   }
 
-  private startDirect(matrix: Matrix): void {
+  private startDirect(matrix: Matrix, isStale = new Uint8Array(matrix.rows).fill(1)): void {
     this.taken = 0;
     this.allocate(0, matrix);
-    this.isStale = new Uint8Array(matrix.rows).fill(1);
+    this.isStale = isStale;
     this.mayBeStale = true;
     this.isDirect = true;
     this.taken = matrix.rows;
@@ -230,7 +234,7 @@ export class FeatureCache implements RowSource {
     }
     if (this.taken > 0) return;
     if (this.holdsAll && this.hasEveryNumber) this.startDirect(new Matrix(capacity, this.writer.width));
-    else this.allocate(capacity);
+    else if (capacity !== this.matrix.rows) this.allocate(capacity);
   }
 
   /** Calls take turns, since one could otherwise evict a row that another is about to read. What changes during a turn is forgotten before the next. */
@@ -324,8 +328,8 @@ export class FeatureCache implements RowSource {
 
   private allocate(capacity: number, matrix = new Matrix(capacity, this.writer.width)): void {
     matrix.values.set(this.matrix.values.subarray(0, this.taken * matrix.columns));
+    this.dispose();
     this.matrix = matrix;
-    this.rows.dispose();
     this.rows = new MatrixRows(matrix, this.device, !this.holdsAll);
     this.owners = grown(this.owners, capacity);
     this.lastUse = grown(this.lastUse, capacity);

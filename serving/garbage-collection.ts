@@ -1,15 +1,18 @@
 /** A full collection slows the event loop for a tenth of a second, so a server's p99 depends on how often they come. */
-import { setTimeout } from "node:timers/promises";
-import { setFlagsFromString } from "node:v8";
+import { setTimeout as sleep } from "node:timers/promises";
+import { getHeapStatistics, setFlagsFromString } from "node:v8";
 import { requireAddon } from "../core/addon.js";
 import { onThread } from "../core/tape.js";
 import { helpersGiveWay } from "../core/thread.js";
 import type { Addon } from "../tensor/cpu/addon.js";
 
-/** Milliseconds: for the last requests to let go of a version, and for a collection and its sweep of buffers to end. */
-const SETTLING = 500;
+/** Milliseconds: for a new version to fill its caches, and for a collection and its sweep of buffers to end. */
+const SETTLING = 5000;
 const COLLECTING = 1000;
 const LISTS_INTERVAL = 10_000;
+/** See native/collection.cc. */
+const LEAST_GROWTH = 80 * 2 ** 20;
+const PAST_PEAK = 1.25;
 
 /**
  * Without it, every 64 MiB of typed arrays bring on a full collection, however much the process holds. V8 complains of
@@ -42,17 +45,28 @@ export function tuneCollectorForLists(): void {
   if (isProportional) setInterval(freeMemory, LISTS_INTERVAL).unref();
 }
 
+const externalBytes = (): number => getHeapStatistics().external_memory;
+let peakBytes = 0;
+let due: NodeJS.Timeout | undefined;
+
 /**
- * Frees a version that has been closed. Its arrays and its index go only when their small wrappers are collected, which
- * by itself may take hours. A forced collection would stop the server for its whole length, so one is only started.
+ * For the small tables that a version leaves, which by themselves may stay for hours. Closings in a row share one
+ * collection. Call it before the version's arrays are released.
  */
-export async function freeMemory(): Promise<void> {
-  const addon = requireAddon<{ startCollection(): void }>();
+export function collectLater(): void {
+  peakBytes = Math.max(peakBytes, externalBytes());
+  clearTimeout(due);
+  due = setTimeout(freeMemory, SETTLING).unref();
+}
+
+/** A forced collection would stop the server for its whole length, so one is only started. */
+async function freeMemory(): Promise<void> {
+  const addon = requireAddon<{ startCollection(growth: number): void }>();
   if (!addon) return;
-  await setTimeout(SETTLING, undefined, { ref: false });
   if (isProportional) setFlagsFromString(`--no-${PROPORTIONAL}`);
-  addon.startCollection();
+  addon.startCollection(Math.max(LEAST_GROWTH, Math.ceil(PAST_PEAK * peakBytes) - externalBytes()));
+  peakBytes = 0;
   if (isProportional) setFlagsFromString(`--${PROPORTIONAL}`);
-  await setTimeout(COLLECTING, undefined, { ref: false });
-  await onThread<Addon>((later) => later.releaseMemory());
+  await sleep(COLLECTING, undefined, { ref: false });
+  await onThread<Addon>((later) => later.releaseMemory(), { givesWay: true });
 }

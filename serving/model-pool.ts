@@ -1,12 +1,13 @@
 import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
 import { GraphkinError, hasCode, messageOf } from "../core/errors.js";
+import { release } from "../core/large-arrays.js";
 import { Mutex } from "../core/mutex.js";
 import type { Graph } from "../graph-store/graph.js";
 import type { JobOptions } from "../tasks/task.js";
 import { openVersion } from "../tasks/tasks.js";
 import { type ModelSummary, parseReference, type Registry } from "../training/registry/registry.js";
-import { freeMemory } from "./garbage-collection.js";
+import { collectLater } from "./garbage-collection.js";
 import type { LiveStore } from "./live-store.js";
 import type { ServerMetrics } from "./metrics.js";
 import { ServedModel } from "./served-model.js";
@@ -188,10 +189,14 @@ export class ModelPool {
     let served: ServedModel | undefined;
     graph.retain();
     const close = async (): Promise<void> => {
+      collectLater();
       await served?.open.model.close();
+      for (const array of served?.open.weights ?? []) {
+        release(array.deref());
+        await this.options.pause?.();
+      }
       served = undefined;
       await graph.release();
-      void freeMemory();
     };
     try {
       served = new ServedModel(

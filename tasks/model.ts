@@ -38,6 +38,8 @@ export interface OpenVersion {
   version: number;
   task: string;
   model: Model;
+  /** The arrays that were read from its files, for as long as the model has a use for them. */
+  weights: WeakRef<ArrayBufferView>[];
 }
 
 const KINDS: Record<keyof Capabilities, string> = {

@@ -4,6 +4,7 @@ import { badInput, GraphkinError, quoted } from "../core/errors.js";
 import type { Graph } from "../graph-store/graph.js";
 import { Registry, type Version } from "../training/registry/registry.js";
 import { type Contents, readSaved } from "../training/registry/saved-format.js";
+import { arraysOf } from "../training/registry/state-file.js";
 import { classifyTask } from "./classify/task.js";
 import { customTask } from "./custom/task.js";
 import { feedTask } from "./feed/task.js";
@@ -68,6 +69,7 @@ export function openVersion(
       version: saved.version,
       task: saved.task,
       model: await task.load(graph, readSaved(task.format, saved), { ...runtime, models }),
+      weights: arraysOf([saved, ...saved.bases].map(({ state }) => state)).map((values) => new WeakRef(values)),
     };
   });
 }

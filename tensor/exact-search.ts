@@ -62,7 +62,7 @@ export class ExactSearch {
       new Float32Array(groups * GROUP),
       new Float32Array(4 * groups),
     ];
-    await onThread<SearchAddon>((later) => later.encodeVectors(...table));
+    await onThread<SearchAddon>((later) => later.encodeVectors(...table), { givesWay: true });
     return new ExactSearch(vectors, { addon, table });
   }
 

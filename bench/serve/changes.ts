@@ -3,7 +3,7 @@ import { readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { mean } from "../../core/arrays.js";
-import { loadModel, openGraph, Registry, saveModel } from "../../index.js";
+import { loadModel, openGraph, saveModel } from "../../index.js";
 import { graphkin } from "../command.js";
 import { type Figures, percentile } from "../figures.js";
 import { Stream } from "../live/stream.js";
@@ -27,7 +27,10 @@ function addFailures(figures: Figures, name: string, { answered, refused, failed
   figures.add(`${name}: p99 ms`, percentile(answered, 0.99));
 }
 
-/** One swap follows another with no pause, so every request of the measure meets one. */
+/**
+ * One swap follows another with no pause, so every request of the measure meets one. The commands run in processes of
+ * their own: here, their garbage would stall the sender, and count as the server's latency.
+ */
 export function swaps(figures: Figures): Promise<void> {
   return serving([], async (site) => {
     const [store, models] = ["store", "models"].map((name) => join(site.server.directory, ".graphkin", name));
@@ -41,12 +44,15 @@ export function swaps(figures: Figures): Promise<void> {
       await underLoad(site, setTimeout(WARM_UP));
       const usual = percentile((await underLoad(site, setTimeout(MEASURE))).answered, 0.99);
       const before = privateMiB(site.server);
-      const swapping = Registry.use(models, async (registry) => {
-        for (let swap = 0; swap < SWAPS; swap++)
-          await registry.promote(`videos@${1 + (swap % 2)}`).then(() => answers(1 + (swap % 2)));
-        await registry.rollback("videos").then(() => answers(1));
-      });
-      const load = await underLoad(site, swapping);
+      const swap = async (): Promise<void> => {
+        for (let count = 0; count < SWAPS; count++) {
+          await graphkin("models", "promote", `videos@${1 + (count % 2)}`, "--models", models);
+          await answers(1 + (count % 2));
+        }
+        await graphkin("models", "rollback", "videos", "--models", models);
+        await answers(1);
+      };
+      const load = await underLoad(site, swap());
       addFailures(figures, `${SWAPS} swaps and a rollback`, load);
       const ratio = percentile(load.answered, 0.99) / usual;
       figures.add(`swaps: p99 over the usual (${usual.toFixed(1)} ms)`, ratio, "<=", 2);

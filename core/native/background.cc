@@ -1,23 +1,41 @@
 #include "background.h"
 
+#include <sys/resource.h>
+
+#include <algorithm>
 #include <chrono>
 #include <condition_variable>
 #include <deque>
+#include <future>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace graphkin {
 namespace {
 
 constexpr size_t kMostThreads = 4;
+// As in core/thread.ts.
+[[maybe_unused]] constexpr int kNiceness = 10;
 // One job's answer often brings the next, and waking a thread costs the event loop as much as a small job does.
 constexpr std::chrono::microseconds kSpin(400);
 
+// The jobs that were added between two calls of `AfterBackgroundJobs`. It ends with the last of them, and of all before.
+struct Epoch {
+  std::function<void()> at_end;
+  std::shared_ptr<Epoch> next;
+
+  ~Epoch() {
+    if (at_end) at_end();
+  }
+};
+
 struct Job {
   std::function<void()> work;
+  std::shared_ptr<Epoch> epoch = nullptr;
   napi_ref held = nullptr;
   napi_deferred done = nullptr;
   std::string problem = "";
@@ -33,6 +51,7 @@ class Background {
   }
 
   void Add(napi_env env, std::unique_ptr<Job> job) {
+    job->epoch = epoch_;
     bool must_wake;
     {
       const std::lock_guard<std::mutex> lock(mutex_);
@@ -42,6 +61,12 @@ class Background {
     }
     if (must_wake) wake_.notify_one();
     if (unanswered_++ == 0) napi_ref_threadsafe_function(env, answer_);
+  }
+
+  void EndEpoch(std::function<void()> at_end) {
+    const std::shared_ptr<Epoch> ending = std::exchange(epoch_, std::make_shared<Epoch>());
+    ending->at_end = std::move(at_end);
+    ending->next = epoch_;
   }
 
  private:
@@ -109,6 +134,7 @@ class Background {
   napi_threadsafe_function answer_ = nullptr;
   // While there are any, the event loop stays alive.
   size_t unanswered_ = 0;
+  std::shared_ptr<Epoch> epoch_ = std::make_shared<Epoch>();
   std::vector<std::thread> threads_;
   std::mutex mutex_;
   std::condition_variable wake_;
@@ -127,5 +153,19 @@ napi_value RunInBackground(napi_env env, napi_value held, std::function<void()> 
   Background::Of(env).Add(env, std::move(job));
   return promise;
 }
+
+// It needs a thread of its own, since only root may raise a priority again.
+std::function<void()> GivingWay(std::function<void()> work) {
+  return [work = std::move(work)] {
+    std::async(std::launch::async, [&] {
+#ifdef __linux__
+      setpriority(PRIO_PROCESS, 0, std::max(kNiceness, getpriority(PRIO_PROCESS, 0)));
+#endif
+      work();
+    }).get();
+  };
+}
+
+void AfterBackgroundJobs(napi_env env, std::function<void()> work) { Background::Of(env).EndEpoch(std::move(work)); }
 
 }  // namespace graphkin

@@ -5,13 +5,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <memory>
 #include <mutex>
 #include <stdexcept>
 #include <unordered_map>
+#include <utility>
 
+#include "background.h"
 #include "exports.h"
 
 namespace graphkin {
@@ -34,18 +36,17 @@ std::mutex& guard = *new std::mutex;
 std::unordered_map<void*, Mapping*>& live = *new std::unordered_map<void*, Mapping*>;
 size_t totals[3];
 
-void Free(Mapping& mapping) {
-  if (!mapping.start) return;
+// Takes a mapping off the books, and gives the way to unmap it.
+std::function<void()> Retire(Mapping& mapping) {
   live.erase(mapping.Values());
   totals[mapping.place] -= mapping.bytes;
-  munmap(mapping.start, mapping.skip + mapping.bytes);
-  mapping.start = nullptr;
+  return [start = std::exchange(mapping.start, nullptr), bytes = mapping.skip + mapping.bytes] { munmap(start, bytes); };
 }
 
 void Finalize(napi_env, void*, void* hint) {
   const std::lock_guard<std::mutex> held(guard);
-  Free(*static_cast<Mapping*>(hint));
-  delete static_cast<Mapping*>(hint);
+  const std::unique_ptr<Mapping> mapping(static_cast<Mapping*>(hint));
+  if (mapping->start) Retire(*mapping)();
 }
 
 constexpr double kAnySize = 0x1p53;
@@ -120,26 +121,17 @@ void Unmap(Arguments& in) {
     const std::lock_guard<std::mutex> held(guard);
     const auto found = live.find(start);
     if (found == live.end() || found->second->place == kStore) return;
-    Free(*found->second);
+    AfterBackgroundJobs(in.env(), Retire(*found->second));
   }
   // Its views become empty, and so read nothing that is unmapped.
   napi_detach_arraybuffer(in.env(), buffer);
 }
 
-// It changes no byte, so it is harmless even if the array is freed meanwhile. Small steps leave the system's lock free for others.
+// Touches each page, and changes no byte. MADV_POPULATE_WRITE would hold a lock that every other thread needs to map memory.
 void Populate(Arguments& in) {
-  [[maybe_unused]] const auto bytes = in.Bytes();
-#ifdef MADV_POPULATE_WRITE
-  constexpr size_t kStep = 2 << 20;
-  for (size_t at = 0; at < bytes.length; at += kStep) {
-    {
-      const std::lock_guard<std::mutex> held(guard);
-      const auto found = live.find(bytes.values);
-      if (found == live.end() || found->second->place != kMemory) return;
-    }
-    if (madvise(bytes.values + at, std::min(kStep, bytes.length - at), MADV_POPULATE_WRITE) != 0) return;
-  }
-#endif
+  const auto bytes = in.Bytes();
+  const size_t page = size_t(sysconf(_SC_PAGESIZE));
+  for (size_t at = 0; at < bytes.length; at += page) __atomic_fetch_add(static_cast<volatile uint8_t*>(bytes.values + at), 0, __ATOMIC_RELAXED);
 }
 
 napi_value MappedBytes(Arguments& in) {

@@ -85,7 +85,8 @@ void RunTape(Arguments& in) {
 napi_value RunTapeOnThread(Arguments& in) {
   const auto words = in.Doubles();
   const napi_value arrays = in.Next();
-  return RunInBackground(in.env(), arrays, [tape = Tape(in.env(), words, arrays)] { tape.Run(); });
+  std::function<void()> run = [tape = Tape(in.env(), words, arrays)] { tape.Run(); };
+  return RunInBackground(in.env(), arrays, in.Flag() ? GivingWay(std::move(run)) : std::move(run));
 }
 
 struct TapeErrand : Errand {

@@ -6,7 +6,7 @@
 import { open, writeFile } from "node:fs/promises";
 import { z } from "zod";
 import { closing } from "../../core/closing.js";
-import { largeArray, mappedPart } from "../../core/large-arrays.js";
+import { largeArray, mappedPart, populate } from "../../core/large-arrays.js";
 import { Matrix } from "../../tensor/matrix.js";
 
 const ARRAYS = { F32: Float32Array, F64: Float64Array, I32: Int32Array, U8: Uint8Array } as const;
@@ -49,6 +49,16 @@ export const withPartsReplaced = (state: unknown, replace: (part: object) => unk
     (part) => replace(part) ?? (part instanceof Matrix || ArrayBuffer.isView(part) ? part : undefined),
   );
 
+/** Those of its matrices too. */
+export function arraysOf(state: unknown): ArrayBufferView[] {
+  const arrays: ArrayBufferView[] = [];
+  withPartsReplaced(state, (part) => {
+    const values = part instanceof Matrix ? part.values : part;
+    if (ArrayBuffer.isView(values)) arrays.push(values);
+  });
+  return arrays;
+}
+
 /** Writes the arrays of `state` to `path`, and returns the rest. */
 export async function writeState(path: string, state: unknown): Promise<unknown> {
   const parts: { name: string; dtype: Entry["dtype"]; shape: number[]; values: Values }[] = [];
@@ -84,6 +94,8 @@ export function readState(path: string, rest: unknown, mapsLarge = false): Promi
   return closing(open(path), async (file) => {
     const fill = async <T extends Values>(values: T, position: number): Promise<T> => {
       const bytes = new Uint8Array(values.buffer);
+      // A page that is first touched by a read has the process's other threads wait to map memory.
+      await populate(bytes);
       for (let done = 0; done < bytes.length; ) {
         const { bytesRead } = await file.read(bytes, done, Math.min(bytes.length - done, 1 << 30), position + done);
         if (bytesRead === 0) throw new Error("the weights are cut short");
