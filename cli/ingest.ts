@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { type Command, Option } from "commander";
 import { createLogger } from "../core/logger.js";
-import { SASL_MECHANISMS } from "../loaders/kafka/settings.js";
+import { SASL_MECHANISMS } from "../loaders/kafka/sasl-mechanisms.js";
 import type { IngestOptions } from "../loaders/updates/ingest.js";
 import { outcomeLines } from "./apply.js";
 import type { AddCommand } from "./context.js";

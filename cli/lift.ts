@@ -1,7 +1,7 @@
 import { Option } from "commander";
 import { quoted } from "../core/errors.js";
 import { FORMATS, withBounds } from "../core/estimate.js";
-import { TIME_FORMATS } from "../loaders/tables/time-field.js";
+import { TIME_FORMATS } from "../core/time.js";
 import type { LiftJob, LiftMeasure, LiftResult } from "../tasks/lookalike/lift/lift.js";
 import type { AddCommand } from "./context.js";
 import { aligned } from "./terminal.js";

@@ -1,6 +1,7 @@
 import { Option } from "commander";
 import { replaceFile } from "../core/atomic-file.js";
 import { FORMATS } from "../core/estimate.js";
+import { giveWay } from "../core/thread.js";
 import type { AttachJob } from "../tasks/lookalike/audience/attach-rules.js";
 import { splitReference } from "../training/registry/names.js";
 import type { ChangeOptions, ModelSummary, Registry } from "../training/registry/registry.js";
@@ -39,8 +40,12 @@ export const addModels: AddCommand = (program, context) => {
   const models = program.command("models").description("list, show, promote, roll back and remove saved models");
   const using = async <T>(work: (registry: Registry) => Promise<T>): Promise<T> =>
     (await import("../training/registry/registry.js")).Registry.use(context.options.models, work);
-  const printLive = (summary: ModelSummary): void =>
+  const changeLive = async (change: (registry: Registry) => Promise<ModelSummary>): Promise<void> => {
+    // It checks all of a version's files, often on a machine that is serving.
+    giveWay();
+    const summary = await using(change);
     context.print(summary, [`Version ${summary.live} of ${summary.name} is live.`]);
+  };
   models
     .command("list", { isDefault: true })
     .description("each model's live version, and its others")
@@ -78,8 +83,8 @@ export const addModels: AddCommand = (program, context) => {
     .argument("[version]", "the number, given apart")
     .addOption(expectOption())
     .option("--force", STOPPED)
-    .action(async (name: string, version: string | undefined, options: ChangeOptions) =>
-      printLive(await using((registry) => registry.promote(version ? `${name}@${version}` : name, options))),
+    .action((name: string, version: string | undefined, options: ChangeOptions) =>
+      changeLive((registry) => registry.promote(version ? `${name}@${version}` : name, options)),
     );
   models
     .command("rollback")
@@ -87,9 +92,7 @@ export const addModels: AddCommand = (program, context) => {
     .argument("<name>", "the model")
     .addOption(expectOption())
     .option("--force", STOPPED)
-    .action(async (name: string, options: ChangeOptions) =>
-      printLive(await using((registry) => registry.rollback(name, options))),
-    );
+    .action((name: string, options: ChangeOptions) => changeLive((registry) => registry.rollback(name, options)));
   models
     .command("shadow")
     .description("have a version score a share of real requests behind the reply, or show how it has done")

@@ -91,7 +91,9 @@ export function spareScratch<Values>(Kind: ArrayKind<Values>, length: number): V
 /** For an array that is about to be filled: another thread has the system clear its pages, which takes as long as filling them. */
 export async function populate({ buffer, byteOffset, byteLength }: ArrayBufferView): Promise<void> {
   if (addon && byteLength > SMALL_BYTES)
-    await onThread<Mappings>((later) => later.populate(new Uint8Array(buffer, byteOffset, byteLength)), { givesWay: true });
+    await onThread<Mappings>((later) => later.populate(new Uint8Array(buffer, byteOffset, byteLength)), {
+      givesWay: true,
+    });
 }
 
 /** Frees what `largeArray` gave, and empties every view of it. Native work that is already on a thread reads it to its end. */

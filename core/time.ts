@@ -6,6 +6,10 @@ const UNITS: Record<string, number> = { s: 1e3, m: 6e4, h: 36e5, d: DAY, w: 7 * 
 /** A count since 1970 is in seconds below the first of these, then in milliseconds, microseconds and nanoseconds. */
 export const EPOCH_LIMITS = [1e11, 1e14, 1e17] as const;
 
+/** The ways to read a column of times that is ambiguous. */
+export const TIME_FORMATS = ["day-first", "month-first", "seconds", "milliseconds", "spreadsheet"] as const;
+export type TimeFormat = (typeof TIME_FORMATS)[number];
+
 const EARLIEST = Date.UTC(1000, 0);
 
 export const DURATION = /^(\d+)([smhdw])$/;

@@ -1,9 +1,9 @@
 /** The numbers and times in a list of people or of labels, whose rows are read as text. */
 import { groupBy } from "../core/arrays.js";
+import type { TimeFormat } from "../core/time.js";
 import type { DecimalMark } from "./tables/number-field.js";
 import type { Setting } from "./tables/remedies.js";
 import { Source } from "./tables/source.js";
-import type { TimeFormat } from "./tables/time-field.js";
 import { Workspace } from "./tables/workspace.js";
 
 export interface CellFormats {

@@ -192,7 +192,10 @@ export class FeatureCache implements RowSource {
     this.holdsAll = true;
     const { matrix, owners, isStale, taken } = this;
     const scratch = new Matrix(nodeCount, writer.width, values);
-    if (!this.hasEveryNumber) return this.allocate(nodeCount, scratch);
+    if (!this.hasEveryNumber) {
+      this.allocate(nodeCount, scratch);
+      return;
+    }
     const isUnwritten = new Uint8Array(nodeCount).fill(1);
     for (let slot = 0; slot < taken; slot++) {
       if (isStale[slot]) continue;

@@ -13,11 +13,10 @@ import {
   type NodeType,
   type Schema,
 } from "../../core/schema.js";
-import { DURATION, formatDuration, parseDuration } from "../../core/time.js";
+import { DURATION, formatDuration, parseDuration, TIME_FORMATS } from "../../core/time.js";
 import { DEFAULT_HISTORY, type GraphMeta, type StreamSource } from "../../graph-store/tables.js";
 import { countryCode } from "../people/phone.js";
 import { dialectKeys, dialectOf } from "../tables/dialect.js";
-import { TIME_FORMATS } from "../tables/time-field.js";
 
 export const MAX_TYPES = 128;
 

@@ -3,8 +3,7 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import { camelCase, snakeCase } from "../../core/config-file.js";
 import { fileKey, serverOption } from "../../core/controls.js";
-
-export const SASL_MECHANISMS = ["plain", "scram-sha-256", "scram-sha-512", "oauthbearer"] as const;
+import { SASL_MECHANISMS } from "./sasl-mechanisms.js";
 
 export interface KafkaOptions {
   /** As `host:port`. */

@@ -4,6 +4,7 @@ import { type Closable, closing } from "../../core/closing.js";
 import { GraphkinError, messageOf } from "../../core/errors.js";
 import { Condition, type ExpressionValue, identifierOf, type ValueType } from "../../core/expression.js";
 import { type AttributeKind, VALUE_TYPES } from "../../core/schema.js";
+import type { TimeFormat } from "../../core/time.js";
 import { folded } from "./column-names.js";
 import { type Dialect, dialectOf } from "./dialect.js";
 import { type Check, cellCheck, type Field } from "./field.js";
@@ -17,7 +18,7 @@ import { keptRows, type Operand } from "./row-filter.js";
 import { type FoundRow, Table } from "./table.js";
 import { firstTableFile } from "./table-file.js";
 import { categoryField, tokensField, vectorField } from "./text-fields.js";
-import { type TimeFormat, timeField } from "./time-field.js";
+import { timeField } from "./time-field.js";
 import { overCell, wideSelect } from "./wide-select.js";
 import type { Workspace } from "./workspace.js";
 

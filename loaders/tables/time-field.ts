@@ -1,13 +1,10 @@
 /** Times as people write them. A column is read in one way, which its cells must show or the user must name. */
 import { sum } from "../../core/arrays.js";
-import { EPOCH_LIMITS } from "../../core/time.js";
+import { EPOCH_LIMITS, type TimeFormat } from "../../core/time.js";
 import { cellCheck, type Field } from "./field.js";
 import { addKey, type Setting } from "./remedies.js";
 import type { Table } from "./table.js";
 import { literal } from "./workspace.js";
-
-export const TIME_FORMATS = ["day-first", "month-first", "seconds", "milliseconds", "spreadsheet"] as const;
-export type TimeFormat = (typeof TIME_FORMATS)[number];
 
 const CLOCKS = [
   "",

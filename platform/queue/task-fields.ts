@@ -2,9 +2,10 @@
  * The settings that a request may give each task, and how a form asks for them. What is not listed is refused, so a
  * setting that names a path, a module or a server stays out of reach without anyone having to remember it.
  */
+
+import { TIME_FORMATS } from "../../core/time.js";
 import { AGGREGATORS } from "../../gnn/layers/sage.js";
 import { NETWORKS } from "../../gnn/network.js";
-import { TIME_FORMATS } from "../../loaders/tables/time-field.js";
 import { OBJECTIVE_NAMES } from "../../tasks/classify/objectives.js";
 import { LOOKALIKE_MODELS } from "../../tasks/lookalike/options.js";
 import { OBJECTIVES, RANK_MODELS } from "../../tasks/rank/options.js";

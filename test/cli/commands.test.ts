@@ -26,6 +26,18 @@ beforeAll(async () => {
   run("load", "guessed.yaml");
 });
 
+test.each([["--version"], ["models"], ["stats"]])("%s loads no table engine, tensors or servers", (command) => {
+  const coverage = folder();
+  expect(cli(directory, [command], { NODE_V8_COVERAGE: coverage }).status).toBe(0);
+  const scripts = readdirSync(coverage).flatMap(
+    (name) => JSON.parse(readFileSync(join(coverage, name), "utf8")).result,
+  );
+  const packages = new Set(scripts.map(({ url }) => /node_modules\/([^/]+)/.exec(url)?.[1]));
+  expect(packages).toContain("commander");
+  for (const heavy of ["@duckdb", "@tensorflow", "@aws-sdk", "@grpc", "fastify", "kafkajs"])
+    expect(packages).not.toContain(heavy);
+});
+
 test("global options come before the command, after it, or from the environment", () => {
   const [store, elsewhere] = [join(directory, ".graphkin/store"), folder()];
   const stats = run("stats");
