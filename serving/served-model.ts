@@ -226,12 +226,13 @@ export class ServedModel {
     await this.renewFallback();
   }
 
+  /** The first node is left out, since it is often the busiest, and its request the slowest. */
   private someIds(type: string): Promise<string[]> {
     const { graph } = this;
     const count = Math.min(WARM_ROUNDS, graph.nodeCount(type));
     return graph.idsOf(
       type,
-      range(0, count).map((at) => Math.floor((at * graph.meta.counts.nodes[type]) / count)),
+      range(0, count).map((at) => Math.floor(((at + 0.5) * graph.meta.counts.nodes[type]) / count)),
     );
   }
 

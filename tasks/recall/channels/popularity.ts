@@ -158,7 +158,9 @@ export class PopularityChannel implements Channel {
     const contenders = among?.slots ?? this.contenders(size);
     const ranks = this.ranksOf(contenders, weights);
     const bound = contenders.length < size ? WHOLE : ranks[select(ranks, size)[size - 1]];
-    const slots = contenders.filter((_, at) => ranks[at] >= bound).sort();
+    const kept: number[] = [];
+    for (let at = 0; at < ranks.length; at++) if (ranks[at] >= bound) kept.push(contenders[at]);
+    const slots = Int32Array.from(kept).sort();
     const best = bestOf(slots, this.ranksOf(slots, weights), length);
     return { slots, weights, bound, best, position: growth.position, itemCount: this.catalogue.count };
   }
@@ -167,13 +169,14 @@ export class PopularityChannel implements Channel {
   private contenders(size: number): Int32Array {
     const { growth, catalogue } = this;
     const { counts } = this.decayed;
-    for (let depth = 2 * size; ; depth *= 4) {
-      if (this.order.length < Math.min(depth, counts.length)) this.order = largest(counts, depth);
-      const others = this.order.subarray(0, depth).filter((row) => !growth.has(row));
-      if (others.length >= size) return concatenate([growth.slots(), others.subarray(0, size)]);
-      if (depth < counts.length) continue;
-      const newcomers = catalogue.slotsOf(catalogue.newcomers()).filter((slot) => !growth.has(slot));
-      return concatenate([growth.slots(), others, newcomers]);
+    const others = new Int32Array(size);
+    let count = 0;
+    for (let at = 0; at < counts.length && count < size; at++) {
+      if (at === this.order.length) this.order = largest(counts, Math.max(4 * at, 2 * size));
+      if (!growth.has(this.order[at])) others[count++] = this.order[at];
     }
+    if (count === size) return concatenate([growth.slots(), others]);
+    const newcomers = catalogue.slotsOf(catalogue.newcomers()).filter((slot) => !growth.has(slot));
+    return concatenate([growth.slots(), others.subarray(0, count), newcomers]);
   }
 }

@@ -57,8 +57,11 @@ export class GrowthTable {
   }
 
   /** Those that differ from training, in no order. */
-  slots(): number[] {
-    return this.owners.filter((slot) => this.has(slot));
+  slots(): Int32Array {
+    const slots = new Int32Array(this.size);
+    let count = 0;
+    for (const slot of this.owners) if (this.has(slot)) slots[count++] = slot;
+    return slots;
   }
 
   /** The slots that have been set since `position` was as given, unless there are too many. */
