@@ -1,6 +1,7 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { largeArray, populate, release } from "../../core/large-arrays.js";
 import { onThread } from "../../core/tape.js";
 import { folder } from "../fixtures.js";
 
@@ -46,4 +47,35 @@ test("an index that is out of range rejects the call", async () => {
   const call = (addon) =>
     addon.weightedRows(new Float32Array(4), Int32Array.of(2), Float32Array.of(1), new Float32Array(2));
   await expect(onThread(call)).rejects.toThrow("an index is out of range");
+});
+
+test("an array that is released while a thread reads it is read to its end", async () => {
+  const rows = 2 ** 21;
+  const weights = largeArray(Float32Array, rows).fill(1);
+  const outs = [1, 2, 3, 4, 5, 6].map(() => new Float32Array(2));
+  const picked = new Int32Array(rows).fill(1);
+  const jobs = outs.map((out, at) =>
+    onThread((addon) => addon.weightedRows(Float32Array.of(0, 0, 1, 2), picked, weights, out), { givesWay: at > 2 }),
+  );
+  release(weights);
+  expect(weights).toHaveLength(0);
+  await Promise.all(jobs);
+  expect(outs.map((out) => [...out])).toEqual(outs.map(() => [rows, 2 * rows]));
+});
+
+test.runIf(process.platform === "linux")("work that gives way leaves the threads their priority", () => {
+  const { stdout } = run(`${PRODUCT}
+    const { readdirSync } = await import("node:fs");
+    const { getPriority } = await import("node:os");
+    await onThread((addon) => addon.populate(new Uint8Array(1e6)), { givesWay: true });
+    await product(1);
+    console.log(new Set(readdirSync("/proc/self/task").map((thread) => getPriority(Number(thread)))).size);`);
+  expect(Number.parseInt(stdout, 10)).toBe(1);
+});
+
+test("populating an array changes none of it", async () => {
+  const values = largeArray(Uint8Array, 2 ** 23).fill(7, 2 ** 22);
+  await populate(values.subarray(1));
+  expect([values.lastIndexOf(0), values.indexOf(7), new Set(values).size]).toEqual([2 ** 22 - 1, 2 ** 22, 2]);
+  release(values);
 });

@@ -4,7 +4,7 @@ import { appendFileSync, cpSync, readFileSync, truncateSync, writeFileSync } fro
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import * as tf from "@tensorflow/tfjs-core";
-import { beforeAll, describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { Stream } from "../../bench/live/stream.js";
 import { hasRedis, startRedis, urlOf } from "../../bench/services/redis.js";
 import { until } from "../../bench/services/server.js";
@@ -20,6 +20,7 @@ import {
   trainClassifier,
   trainLookalike,
 } from "../../index.js";
+import { ServedModel } from "../../serving/served-model.js";
 import { CLI, cli, csv, folder, largestGap, readCsv, reading } from "../fixtures.js";
 import { serving, servingKafka } from "../services.js";
 import { callers, prepareSite, SEEDS, servingSite, underLoad } from "./site.js";
@@ -166,6 +167,26 @@ test("swaps and a rollback fail no request, and free the old versions", async ()
   expect(new Set(replies.map(({ version }) => version))).toEqual(new Set([1, 2, 3]));
   expect(tf.memory().numTensors).toBeLessThanOrEqual(tensors + 20);
   expect((await ask(0, "rooms@3")).version).toBe(3);
+});
+
+test("a version that is swapped out gives its large arrays back at once", async () => {
+  const site = copyOfSite();
+  await saveAgain(site, "rooms");
+  // With so little, the weights of a small model count as large.
+  vi.stubEnv("GRAPHKIN_MEMORY", "64KB");
+  onTestFinished(() => vi.unstubAllEnvs());
+  const warm = vi.spyOn(ServedModel.prototype, "warm");
+  onTestFinished(() => warm.mockRestore());
+  const { client } = await servingSite(site);
+  const { weights } = warm.mock.contexts.find(({ label }) => label.model === "rooms").open;
+  const large = weights.map((array) => array.deref()).filter((array) => array?.byteLength > 1024);
+  expect(large.length).toBeGreaterThan(3);
+  const ask = (at = 0) => client.recall({ model: "rooms", user: `u${at % 600}` });
+  await underLoad(ask, async () => {
+    await Registry.use(site.models, (registry) => registry.promote("rooms@1"));
+    await until("the release", async () => large.every(({ length }) => length === 0), 10);
+  });
+  expect((await ask()).version).toBe(1);
 });
 
 test("a damaged version is refused, and the old one stays", async () => {

@@ -177,3 +177,18 @@ test.each(addon?.instructionSets().map((name, at) => [name, at]) ?? [])(
     );
   },
 );
+
+test("a search that follows a plan in its call finds what a search of the plan's result does", async () => {
+  const search = await ExactSearch.of(noise(40_000, 64));
+  const weights = noise(16, 64, 1).tensor();
+  const pass = () => tf.tanh(tf.matMul(noise(3, 16, 2).tensor(), weights));
+  const counts = Int32Array.of(5, 100, 1);
+  const { sequel, topOfEach } = search.prepare(counts);
+  const queries = await runPlan(pass, sequel);
+  // It has been made already, and so does not look at these.
+  const found = await topOfEach(new Matrix(3, 64));
+  expect(found.map((rows) => rows.join())).toEqual(
+    Array.from(counts, (count, row) => search.top(queries.row(row), count).join()),
+  );
+  weights.dispose();
+});
