@@ -1,7 +1,6 @@
 import { spawn } from "node:child_process";
-import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { ROOT } from "./places.js";
+import { COMMAND } from "./places.js";
 
 export interface Finished {
   output: string;
@@ -32,13 +31,7 @@ const REPORT_PEAK = `data:text/javascript,import{isMainThread as m}from"node:wor
 export async function graphkin<Result>(
   ...args: string[]
 ): Promise<{ result: Result; seconds: number; peakGiB: number }> {
-  const { output, seconds } = await run(process.execPath, [
-    "--import",
-    REPORT_PEAK,
-    join(ROOT, "dist/cli/main.js"),
-    "--json",
-    ...args,
-  ]);
+  const { output, seconds } = await run(process.execPath, ["--import", REPORT_PEAK, COMMAND, "--json", ...args]);
   const [result, peak] = output.trim().split("\n");
   return { result: JSON.parse(result), seconds, peakGiB: Number(peak) / 2 ** 20 };
 }

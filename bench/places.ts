@@ -4,6 +4,8 @@ import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 
 export const ROOT = dirname(createRequire(import.meta.url).resolve("#package"));
+/** The script of the `graphkin` command. */
+export const COMMAND = join(ROOT, "dist/cli/main.js");
 /** Generated data, stores and models, which later runs reuse. It is safe to delete. */
 export const WORK = resolve(process.env.GRAPHKIN_WORK ?? join(ROOT, ".graphkin", "bench"));
 

@@ -2,7 +2,7 @@
 import { mkdir, readFile, symlink, writeFile } from "node:fs/promises";
 import { delimiter, join } from "node:path";
 import { Random } from "../../core/random.js";
-import { ROOT } from "../places.js";
+import { COMMAND, ROOT } from "../places.js";
 import { JAVA_OPTIONS, KAFKA_CLASSPATH } from "../services/kafka.js";
 import { until } from "../services/server.js";
 import { Network } from "./network.js";
@@ -42,7 +42,7 @@ async function writeFiles(directory: string): Promise<void> {
   };
   for (const [name, text] of Object.entries(files)) await writeFile(join(directory, name), text);
   await mkdir(join(directory, "bin"));
-  await writeFile(join(directory, "bin/graphkin"), `#!/bin/sh\nexec node "${join(ROOT, "dist/cli/main.js")}" "$@"\n`, {
+  await writeFile(join(directory, "bin/graphkin"), `#!/bin/sh\nexec node "${COMMAND}" "$@"\n`, {
     mode: 0o755,
   });
   await symlink(process.execPath, join(directory, "bin/node"));

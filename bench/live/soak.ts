@@ -9,7 +9,7 @@ import { encodeState } from "../../graph-store/node-state.js";
 import { ERASED_TABLE } from "../../graph-store/tables.js";
 import { applyUpdates, type GraphkinClient, openGraph } from "../../index.js";
 import { type Figures, log, median, percentile } from "../figures.js";
-import { ROOT, WORK } from "../places.js";
+import { COMMAND, WORK } from "../places.js";
 import { privateMiB } from "../proc.js";
 import { openLoop } from "../serve/load.js";
 import { calling, type Serving } from "../serve/site.js";
@@ -165,7 +165,7 @@ export async function servingPrepared(
 ): Promise<void> {
   await mkdir(WORK, { recursive: true });
   const directory = await mkdtemp(join(WORK, "soak-"));
-  const main = [process.execPath, join(ROOT, "dist/cli/main.js")];
+  const main = [process.execPath, COMMAND];
   try {
     await prepare(directory, join(directory, ".graphkin/store"));
     await calling(directory, (port) => [...main, "serve", "--grpc-port", `${port}`, ...args], work);

@@ -1,9 +1,8 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { join } from "node:path";
 import { kafkaClient, Partitioners } from "../../loaders/kafka/client.js";
 import { loginOf } from "../../loaders/kafka/login.js";
-import { ROOT } from "../places.js";
+import { COMMAND } from "../places.js";
 import { HOST, type Server, until } from "../services/server.js";
 
 type Client = ReturnType<typeof kafkaClient>;
@@ -49,7 +48,7 @@ export class Stream {
   /** The group is named as the topic is. */
   ingest(store: string, ...args: string[]): ChildProcess {
     const command = [
-      join(ROOT, "dist/cli/main.js"),
+      COMMAND,
       "ingest",
       "--store",
       store,

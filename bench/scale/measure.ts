@@ -1,9 +1,8 @@
 /** Runs a command, and measures its processes from outside. */
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { ROOT } from "../places.js";
+import { COMMAND } from "../places.js";
 import { cpuSeconds, privateMemory } from "../proc.js";
 
 export interface Cost {
@@ -16,8 +15,6 @@ export interface Cost {
 }
 
 const SAMPLE_MS = 100;
-
-export const COMMAND = join(ROOT, "dist/cli/main.js");
 
 /** `launcher` goes before it, such as `taskset -c 0`. Run one at a time. */
 export async function measured<Result>(

@@ -3,12 +3,12 @@ import { join } from "node:path";
 import { sum } from "../../core/arrays.js";
 import { Random } from "../../core/random.js";
 import { type Figures, seconds } from "../figures.js";
+import { COMMAND } from "../places.js";
 import { privateMemory } from "../proc.js";
 import { calling } from "../serve/site.js";
 import { folderOf, type Size, usersOf } from "./graph.js";
 import { budgetOf, loaded, withinBudget } from "./load.js";
 import { lookalike, modelsOf } from "./lookalike.js";
-import { COMMAND } from "./measure.js";
 
 const CALLS = 1000;
 

@@ -1,12 +1,15 @@
 /** The sections of `bench:serve` in which something changes under a running server. */
+import { type ChildProcessByStdio, spawn } from "node:child_process";
 import { readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import type { Writable } from "node:stream";
 import { setTimeout } from "node:timers/promises";
 import { mean } from "../../core/arrays.js";
 import { loadModel, openGraph, saveModel } from "../../index.js";
 import { graphkin } from "../command.js";
 import { type Figures, percentile } from "../figures.js";
 import { Stream } from "../live/stream.js";
+import { COMMAND } from "../places.js";
 import { powerLawGraph } from "../power-law.js";
 import { privateMiB } from "../proc.js";
 import { startKafka } from "../services/kafka.js";
@@ -28,9 +31,13 @@ function addFailures(figures: Figures, name: string, { answered, refused, failed
 }
 
 /**
- * One swap follows another with no pause, so every request of the measure meets one. The commands run in processes of
- * their own: here, their garbage would stall the sender, and count as the server's latency.
+ * Runs `graphkin` in a directory, once for each line of arguments that it is given. A fork of this process would stall
+ * the sender for longer than a request takes, and count as the server's latency. So `xargs` starts the commands.
  */
+const launcherIn = (cwd: string): ChildProcessByStdio<Writable, null, null> =>
+  spawn("xargs", ["-L", "1", process.execPath, COMMAND], { cwd, stdio: ["pipe", "ignore", "inherit"] });
+
+/** One swap follows another with no pause, so every request of the measure meets one. */
 export function swaps(figures: Figures): Promise<void> {
   return serving([], async (site) => {
     const [store, models] = ["store", "models"].map((name) => join(site.server.directory, ".graphkin", name));
@@ -40,16 +47,17 @@ export function swaps(figures: Figures): Promise<void> {
     const model = await loadModel(graph, "videos", { models });
     await saveModel(model, "videos", { models, gate: false }).finally(() => model.close().then(() => graph.close()));
     await answers(2);
+    const { stdin: commands } = launcherIn(site.server.directory);
     await underUpdates(site, async () => {
       await underLoad(site, setTimeout(WARM_UP));
       const usual = percentile((await underLoad(site, setTimeout(MEASURE))).answered, 0.99);
       const before = privateMiB(site.server);
       const swap = async (): Promise<void> => {
         for (let count = 0; count < SWAPS; count++) {
-          await graphkin("models", "promote", `videos@${1 + (count % 2)}`, "--models", models);
+          commands.write(`models promote videos@${1 + (count % 2)}\n`);
           await answers(1 + (count % 2));
         }
-        await graphkin("models", "rollback", "videos", "--models", models);
+        commands.write("models rollback videos\n");
         await answers(1);
       };
       const load = await underLoad(site, swap());
@@ -59,7 +67,7 @@ export function swaps(figures: Figures): Promise<void> {
       await underLoad(site, setTimeout(MEASURE / 2));
       const growth = privateMiB(site.server) / before;
       figures.add(`swaps: memory after over before (${before.toFixed(0)} MiB)`, growth, "<=", 1.25);
-    });
+    }).finally(() => commands.end());
   });
 }
 

@@ -5,7 +5,7 @@ import type { Browser } from "playwright-core";
 import { Random } from "../../core/random.js";
 import { loadGraph, openGraph, saveModel, trainRanker } from "../../index.js";
 import { type Figures, median, seconds } from "../figures.js";
-import { ROOT, WORK } from "../places.js";
+import { COMMAND, WORK } from "../places.js";
 import { launchChromium } from "../services/chromium.js";
 import { freePort, HOST, Server } from "../services/server.js";
 
@@ -56,7 +56,7 @@ async function secondsToShow(browser: Browser, address: string, selector: string
 
 export async function benchConsole(figures: Figures): Promise<void> {
   const [directory, port] = [await mkdtemp(join(WORK, "console-")), await freePort()];
-  const main = [process.execPath, join(ROOT, "dist/cli/main.js")];
+  const main = [process.execPath, COMMAND];
   const server = new Server(port, directory, [...main, "serve", "--port", `${port}`, "--grpc-port", "0"]);
   const browser = await launchChromium();
   const cases = [

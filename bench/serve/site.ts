@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { writeAtomically } from "../../core/atomic-file.js";
 import { GraphkinClient, loadGraph, openGraph, Registry, saveModel, trainLookalike, trainRecall } from "../../index.js";
 import { log } from "../figures.js";
-import { ROOT, WORK } from "../places.js";
+import { COMMAND, WORK } from "../places.js";
 import { powerLawGraph } from "../power-law.js";
 import { freePort, HOST, Server } from "../services/server.js";
 import { trainClicks } from "./clicks.js";
@@ -70,7 +70,7 @@ export async function serving<T>(args: string[], work: (serving: Serving) => Pro
   try {
     for (const name of ["store", "models"])
       await cp(join(site, name), join(directory, ".graphkin", name), { recursive: true });
-    const main = [process.execPath, join(ROOT, "dist/cli/main.js")];
+    const main = [process.execPath, COMMAND];
     return await calling(
       directory,
       (port) => [...main, "serve", "--port", "0", "--grpc-port", `${port}`, ...args],

@@ -11,7 +11,7 @@ import { sigmoid } from "../../training/metrics.js";
 import { Registry } from "../../training/registry/registry.js";
 import { graphkin, run } from "../command.js";
 import type { Figures } from "../figures.js";
-import { ROOT, WORK } from "../places.js";
+import { COMMAND, ROOT, WORK } from "../places.js";
 import { COMMUNITIES, powerLawGraph } from "../power-law.js";
 import { until } from "../services/server.js";
 import { largestDifference } from "./difference.js";
@@ -93,7 +93,7 @@ export async function benchResume(figures: Figures): Promise<void> {
     const places = ["--store", join(DIRECTORY, "store"), "--models", join(DIRECTORY, "models")];
     const command = ["train", join(DIRECTORY, `${name}.yaml`), ...places];
     const unbroken = await graphkin<{ version: number }>(...command);
-    const child = spawn(process.execPath, [join(ROOT, "dist/cli/main.js"), ...command, "--checkpoint-interval", "1s"], {
+    const child = spawn(process.execPath, [COMMAND, ...command, "--checkpoint-interval", "1s"], {
       stdio: "ignore",
     });
     const ended = once(child, "exit");

@@ -5,7 +5,7 @@ import { openAnyGraph } from "../../graph-store/graph.js";
 import type { RankModel } from "../../tasks/rank/model.js";
 import { loadModel } from "../../tasks/tasks.js";
 import { auc } from "../../training/metrics.js";
-import { ROOT } from "../places.js";
+import { COMMAND } from "../places.js";
 import { type Click, messageOf } from "./click-log.js";
 
 export const aucOf = (scores: readonly number[], clicks: readonly Click[]): number =>
@@ -32,7 +32,7 @@ export class StreamJob {
   }
 
   start(...more: string[]): ChildProcess {
-    return spawn(process.execPath, [join(ROOT, "dist/cli/main.js"), "--json", ...this.args, ...more], {
+    return spawn(process.execPath, [COMMAND, "--json", ...this.args, ...more], {
       stdio: ["ignore", "pipe", "inherit"],
     });
   }
