@@ -79,6 +79,21 @@ void Finish(Product out, size_t rows, size_t columns) {
 // Rows that are an odd number of cache lines apart do not evict one another, so a product reads them where they lie.
 INLINE size_t OddLines(size_t floats) { return (CeilDiv(floats, 16) | 1) * 16; }
 
+// Four rows of four floats become the columns of `to`.
+INLINE void TransposeFour(const float* from, size_t from_row, float* to, size_t to_row) {
+  typedef float Four __attribute__((vector_size(16), aligned(4), may_alias));
+  const auto row = [=](size_t at) { return *reinterpret_cast<const Four*>(from + at * from_row); };
+  const auto lows = [](Four a, Four b) { return Four{a[0], b[0], a[1], b[1]}; };
+  const auto highs = [](Four a, Four b) { return Four{a[2], b[2], a[3], b[3]}; };
+  const Four even_lows = lows(row(0), row(2)), odd_lows = lows(row(1), row(3));
+  const Four even_highs = highs(row(0), row(2)), odd_highs = highs(row(1), row(3));
+  *reinterpret_cast<Four*>(to) = lows(even_lows, odd_lows);
+  *reinterpret_cast<Four*>(to + to_row) = highs(even_lows, odd_lows);
+  *reinterpret_cast<Four*>(to + 2 * to_row) = lows(even_highs, odd_highs);
+  *reinterpret_cast<Four*>(to + 3 * to_row) = highs(even_highs, odd_highs);
+}
+
+// One of the strides of `b` is 1.
 void PackPanels(Strided b, size_t depth, size_t columns, float* panels) {
   if (b.column == 1) {
     for (size_t k = 0; k < depth; k++) {
@@ -89,9 +104,14 @@ void PackPanels(Strided b, size_t depth, size_t columns, float* panels) {
     }
     return;
   }
-  for (size_t column = 0; column < CeilDiv(columns, kLanes) * kLanes; column++) {
+  for (size_t column = 0; column < CeilDiv(columns, kLanes) * kLanes; column += 4) {
+    const float* from = b.values + column * b.column;
     float* to = panels + column / kTileColumns * depth * kTileColumns + column % kTileColumns;
-    for (size_t k = 0; k < depth; k++) to[k * kTileColumns] = column < columns ? b.values[k * b.row + column * b.column] : 0;
+    size_t k = 0;
+    for (; column + 4 <= columns && k + 4 <= depth; k += 4) TransposeFour(from + k, b.column, to + k * kTileColumns, kTileColumns);
+    for (; k < depth; k++) {
+      for (size_t at = 0; at < 4; at++) to[k * kTileColumns + at] = column + at < columns ? from[at * b.column + k] : 0;
+    }
   }
 }
 
