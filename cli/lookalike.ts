@@ -68,6 +68,7 @@ export const addLookalike: AddCommand = (program, context) => {
       if (campaigns !== undefined) {
         const result = await withWorkers(context, workers, async (shared) => {
           const { runCampaigns } = await import("../tasks/lookalike/campaigns.js");
+          (await import("../serving/garbage-collection.js")).tuneCollectorForBatches();
           return context.withGraph((graph) => runCampaigns(graph, campaigns, job, { ...shared, ...resuming }));
         });
         return result && showMany(context, result);

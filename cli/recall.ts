@@ -23,7 +23,7 @@ export const addRecall: AddCommand = (program, context) => {
     .action(async (name: string, { workers, ...job }: RecallJob & { workers?: number }) => {
       const result = await withWorkers(context, workers, async (options) => {
         const { recallTable } = await import("../tasks/recall/table.js");
-        (await import("../serving/garbage-collection.js")).tuneCollectorForLists();
+        (await import("../serving/garbage-collection.js")).tuneCollectorForBatches();
         return context.withGraph((graph) => recallTable(graph, name, job, options));
       });
       if (result) context.print(result, [wroteLine(result)]);

@@ -9,7 +9,7 @@ import type { Addon } from "../tensor/cpu/addon.js";
 /** Milliseconds: for a new version to fill its caches, and for a collection and its sweep of buffers to end. */
 const SETTLING = 5000;
 const COLLECTING = 1000;
-const LISTS_INTERVAL = 10_000;
+const BATCH_INTERVAL = 10_000;
 /** See native/collection.cc. */
 const LEAST_GROWTH = 80 * 2 ** 20;
 const PAST_PEAK = 1.25;
@@ -39,10 +39,10 @@ export function tuneCollectorForServing(): void {
   if (isProportional) setFlagsFromString(`--heap-growing-percent=${GROWTH_PERCENT}`);
 }
 
-/** For a command that answers for a list of users, and would spend a fifth of its time collecting. What it drops still goes soon. */
-export function tuneCollectorForLists(): void {
+/** For a command that goes through many users or campaigns, and would spend up to a fifth of its time collecting. What it drops still goes soon. */
+export function tuneCollectorForBatches(): void {
   tuneCollector();
-  if (isProportional) setInterval(freeMemory, LISTS_INTERVAL).unref();
+  if (isProportional) setInterval(freeMemory, BATCH_INTERVAL).unref();
 }
 
 const externalBytes = (): number => getHeapStatistics().external_memory;

@@ -9,15 +9,18 @@ export interface Standing {
 export function standings(scores: ArrayLike<number>, others: ArrayLike<number>): Standing[] {
   // The others are usually far more, so they are placed among the scores, and not sorted.
   const sorted = new Float64Array(scores).sort();
-  const below = new Int32Array(sorted.length + 1);
-  const notAbove = new Int32Array(sorted.length + 1);
-  for (const other of new Float64Array(others)) {
+  const { length } = sorted;
+  const below = new Int32Array(length + 1);
+  const notAbove = new Int32Array(length + 1);
+  const placed = new Float64Array(others);
+  for (let at = 0; at < placed.length; at++) {
+    const other = placed[at];
     if (Number.isNaN(other)) continue;
-    const place = countBelow(sorted, other);
+    const place = countBelow(sorted, other, 0, length);
     notAbove[place]++;
-    below[place < sorted.length && sorted[place] === other ? place + 1 : place]++;
+    below[place < length && sorted[place] === other ? place + 1 : place]++;
   }
-  for (let at = 1; at < sorted.length; at++) {
+  for (let at = 1; at < length; at++) {
     below[at] += below[at - 1];
     notAbove[at] += notAbove[at - 1];
   }

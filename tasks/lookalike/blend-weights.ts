@@ -21,6 +21,40 @@ const MIN_WEIGHT = 0.02;
 /** The fallback's weight where the others surely show nothing. */
 const FALLBACK_WEIGHT = 0.3;
 
+/** Held-back users, the seeds first, and the blend's scores for them so far. */
+class BlendedRows {
+  private readonly chances: Float64Array;
+
+  constructor(
+    private readonly seeds: number,
+    private readonly weights: Float64Array,
+    private readonly logits: Float64Array,
+  ) {
+    this.chances = logits.map(sigmoid);
+  }
+
+  /** Newton's step on the weight of `column`. It is given the prior's gradient and curvature. */
+  stepFor(column: Float64Array, priorGradient: number, priorCurvature: number): number {
+    const { seeds, weights, chances } = this;
+    let gradient = priorGradient;
+    let curvature = priorCurvature;
+    for (let row = 0; row < column.length; row++) {
+      const predicted = chances[row];
+      gradient += weights[row] * (predicted - (row < seeds ? 1 : 0)) * column[row];
+      curvature += weights[row] * predicted * (1 - predicted) * column[row] ** 2;
+    }
+    return -gradient / curvature;
+  }
+
+  add(column: Float64Array, weight: number): void {
+    const { logits, chances } = this;
+    for (let row = 0; row < column.length; row++) {
+      logits[row] += weight * column[row];
+      chances[row] = sigmoid(logits[row]);
+    }
+  }
+}
+
 /**
  * Logistic regression on held-back scores, by Newton steps on one weight at a time.
  * No weight is negative, and few seeds leave the weights near `priors`.
@@ -44,31 +78,24 @@ export function fitBlend(candidates: Candidates, priors: readonly number[]): Ble
     new Float64Array(rows).fill(1),
   ];
   const seedWeights = weightsOf(candidates[0]);
-  const referenceWeight = sum(seedWeights) / (rows - seeds);
+  const rowWeights = new Float64Array(rows).fill(sum(seedWeights) / (rows - seeds));
+  rowWeights.set(seedWeights);
   const weights = [...priors, 0];
   const logits = Float64Array.from({ length: rows }, (_, row) =>
     priors.reduce((total, prior, at) => total + prior * columns[at][row], 0),
   );
-  const chances = logits.map(sigmoid);
+  const blend = new BlendedRows(seeds, rowWeights, logits);
   for (let sweep = 0, moved = 1; sweep < SWEEPS && moved > 0.005; sweep++) {
     moved = 0;
     for (const [at, column] of columns.entries()) {
       const isBias = at === priors.length;
-      let gradient = isBias ? 0 : PRIOR_STRENGTH * (weights[at] - priors[at]);
-      let curvature = isBias ? 1 : PRIOR_STRENGTH;
-      for (let row = 0; row < rows; row++) {
-        const predicted = chances[row];
-        const weight = row < seeds ? seedWeights[row] : referenceWeight;
-        gradient += weight * (predicted - (row < seeds ? 1 : 0)) * column[row];
-        curvature += weight * predicted * (1 - predicted) * column[row] ** 2;
-      }
-      const newton = Math.max(-0.5, Math.min(0.5, -gradient / curvature));
+      const step = isBias
+        ? blend.stepFor(column, 0, 1)
+        : blend.stepFor(column, PRIOR_STRENGTH * (weights[at] - priors[at]), PRIOR_STRENGTH);
+      const newton = Math.max(-0.5, Math.min(0.5, step));
       const change = isBias ? newton : Math.max(-weights[at], newton);
       weights[at] += change;
-      for (let row = 0; change !== 0 && row < rows; row++) {
-        logits[row] += change * column[row];
-        chances[row] = sigmoid(logits[row]);
-      }
+      if (change !== 0) blend.add(column, change);
       moved = Math.max(moved, Math.abs(change));
     }
   }

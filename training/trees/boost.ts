@@ -90,14 +90,8 @@ export class Booster implements Resumable<BoosterState> {
   addTree(): TreeNode[] {
     const { rows, scores, derivatives, targets } = this;
     const { start, end, count } = this.shard;
-    const isBinary = this.options.objective === "binary";
     if (targets.pairs) this.derivePairs(targets.pairs());
-    for (let at = 0; !targets.pairs && at < rows.length; at++) {
-      const row = start + rows[at];
-      const predicted = isBinary ? sigmoid(scores[row]) : scores[row];
-      derivatives.gradients[row] = targets.weights[row] * (predicted - targets.labels[row]);
-      derivatives.curvatures[row] = targets.weights[row] * (isBinary ? predicted * (1 - predicted) : 1);
-    }
+    else this.deriveRows();
     const own = {
       gradients: derivatives.gradients.subarray(start, end),
       curvatures: derivatives.curvatures.subarray(start, end),
@@ -106,6 +100,19 @@ export class Booster implements Resumable<BoosterState> {
     this.team.joinShards("the trees' scores", { values: scores, rows: count });
     this.forest.trees.push(tree);
     return tree;
+  }
+
+  private deriveRows(): void {
+    const { rows, scores, shard } = this;
+    const { labels, weights } = this.targets;
+    const { gradients, curvatures } = this.derivatives;
+    const isBinary = this.options.objective === "binary";
+    for (let at = 0; at < rows.length; at++) {
+      const row = shard.start + rows[at];
+      const predicted = isBinary ? sigmoid(scores[row]) : scores[row];
+      gradients[row] = weights[row] * (predicted - labels[row]);
+      curvatures[row] = weights[row] * (isBinary ? predicted * (1 - predicted) : 1);
+    }
   }
 
   /** RankNet's loss: softplus(worse − better). */

@@ -86,6 +86,12 @@ function partition(rows: Int32Array, bins: Uint8Array, goesLeft: Uint8Array, spa
   return lefts;
 }
 
+function sumOver(rows: Int32Array, values: Float32Array): number {
+  let total = 0;
+  for (let at = 0; at < rows.length; at++) total += values[rows[at]];
+  return total;
+}
+
 /** Grows one tree on `rows` by Newton steps, and adds its leaves to their scores. Each worker has some of the rows, and all grow the same tree. */
 export function growTree(
   histograms: Histograms,
@@ -135,11 +141,7 @@ export function growTree(
     for (const side of [0, 1])
       grow(left + side, sides[side], depth + 1, sums[side], side === smaller ? counted : counted && histogram);
   };
-  const sums = new Float64Array(2);
-  for (let at = 0; at < rows.length; at++) {
-    sums[0] += derivatives.gradients[rows[at]];
-    sums[1] += derivatives.curvatures[rows[at]];
-  }
+  const sums = Float64Array.of(sumOver(rows, derivatives.gradients), sumOver(rows, derivatives.curvatures));
   grow(0, rows.slice(), 0, [...team.total("the gradients", sums)], histogramOf(rows));
   return tree;
 }

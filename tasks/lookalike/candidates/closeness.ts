@@ -1,5 +1,5 @@
 /** Closeness to the seeds: the log of personalised PageRank per edge. */
-import { concatenate, range, sum } from "../../../core/arrays.js";
+import { concatenate, sum } from "../../../core/arrays.js";
 import { release } from "../../../core/large-arrays.js";
 import { type Diffusion, diffuse } from "../../../gnn/structure/diffusion.js";
 import { pushPageRank } from "../../../gnn/structure/personalized-pagerank.js";
@@ -27,12 +27,16 @@ function groupsOf({ data, folds, allSeeds }: CrossValidation): Int32Array[] {
 /** The ranks are in units of an average user's, and those of the cross-validation's table are watched. */
 function trialOf(cv: CrossValidation, { everyone, watched }: Diffusion): Trial {
   const { folds, allSeeds, weightOf } = cv;
+  const { rows, columns, values } = watched;
   return {
     folds: folds.map((seeds, fold) => {
       const share = 1 - sum(Array.from(seeds, weightOf)) / allSeeds.length;
-      const closeness = (row: number): number =>
-        watched.row(row).reduce((total, rank, column) => (column === fold ? total : total + rank), 0) / share;
-      const scores = Float32Array.from(range(0, watched.rows), (row) => Math.log(closeness(row) + FLOOR));
+      const scores = new Float32Array(rows);
+      for (let row = 0; row < rows; row++) {
+        let total = 0;
+        for (let column = 0; column < columns; column++) if (column !== fold) total += values[row * columns + column];
+        scores[row] = Math.log(total / share + FLOOR);
+      }
       return cv.foldScores(fold, scores);
     }),
     learning: [],
