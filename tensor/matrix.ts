@@ -2,6 +2,9 @@ import * as tf from "@tensorflow/tfjs-core";
 import { largeArray } from "../core/large-arrays.js";
 import { instanceShape } from "../core/shapes.js";
 
+/** A loop copies this many numbers in the time that it takes to make a view of them. */
+const NARROW = 32;
+
 /** A row-major matrix in the host's memory. */
 export class Matrix {
   constructor(
@@ -64,8 +67,15 @@ export class Matrix {
   }
 
   pickRows(rows: ArrayLike<number>): Matrix {
-    const picked = new Matrix(rows.length, this.columns);
-    for (let at = 0; at < rows.length; at++) picked.values.set(this.row(rows[at]), at * this.columns);
+    const { columns, values } = this;
+    const picked = new Matrix(rows.length, columns);
+    const out = picked.values;
+    for (let at = 0; at < rows.length; at++) {
+      if (columns > NARROW) out.set(this.row(rows[at]), at * columns);
+      else
+        for (let column = 0; column < columns; column++)
+          out[at * columns + column] = values[rows[at] * columns + column];
+    }
     return picked;
   }
 

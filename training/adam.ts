@@ -4,7 +4,7 @@ import { type AdamStep, hasKernel, runKernel } from "../tensor/kernel-contract.j
 import { Matrix } from "../tensor/matrix.js";
 import { PausedPass } from "../tensor/paused-pass.js";
 import * as portable from "../tensor/portable.js";
-import { allReduce, type Gradient, standIn, wholeOutput } from "./distributed/all-reduce.js";
+import { allReduce, averageOver, type Gradient, standIn, wholeOutput } from "./distributed/all-reduce.js";
 import type { Shard, Team } from "./distributed/team.js";
 import { mustBeFinite } from "./divergence.js";
 import type { Parameter, Parameters } from "./parameters.js";
@@ -91,6 +91,17 @@ export class Adam implements Resumable<AdamState> {
     const [value, ...kept] = tensors;
     await allReduce(team, this.parameters.all, gradients, (sums) => this.apply(sums)).finally(() => tf.dispose(kept));
     return value as tf.Scalar;
+  }
+
+  /** Gives every worker the mean of the first `count` workers' weights and moments. */
+  async average(team: Team, count: number): Promise<void> {
+    const { learned } = await this.save();
+    for (const { weights, moments } of learned) {
+      averageOver(team, count, weights.values);
+      averageOver(team, count, moments.values);
+    }
+    const [steps] = team.gather("the steps taken", this.steps);
+    this.restore({ steps, learned });
   }
 
   /** On the CPU, the matrices are the tensors' own memory. */

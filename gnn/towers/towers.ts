@@ -83,11 +83,15 @@ export const isHistoryPath = ({ target }: TowersPlan, side: Side, { names }: Pat
 
 /** [ids, columns]: each id's row of a table, or zeros for -1. */
 function lookUp(table: Parameter, ids: Int32Array, pass: Pass): tf.Tensor2D {
-  const known = ids.filter((row) => row >= 0);
+  const found = new Int32Array(ids.length);
+  const offsets = new Int32Array(ids.length + 1);
+  for (let at = 0; at < ids.length; at++) {
+    found[offsets[at]] = ids[at];
+    offsets[at + 1] = offsets[at] + Number(ids[at] >= 0);
+  }
+  const known = found.subarray(0, offsets[ids.length]);
   if (known.length === 0) return tf.zeros([ids.length, table.value.shape[1]]);
   if (known.length === ids.length) return pass.rows(table, known);
-  const offsets = new Int32Array(ids.length + 1);
-  for (let at = 0; at < ids.length; at++) offsets[at + 1] = offsets[at] + Number(ids[at] >= 0);
   return segmentReduce(new Csr(offsets, range(0, known.length), known.length), pass.rows(table, known), "sum");
 }
 
@@ -222,7 +226,8 @@ export class Towers {
 
   private withLeads(table: tf.Tensor2D, ids: Int32Array, pass: Pass): tf.Tensor2D {
     if (!this.leads) return table;
-    const items = ids.map((row) => (row < this.plan.tables[0].count ? row : -1));
+    const [{ count }, ...others] = this.plan.tables;
+    const items = others.length > 0 ? ids.map((row) => (row < count ? row : -1)) : ids;
     return add(table, lookUp(this.leads, items, pass));
   }
 }

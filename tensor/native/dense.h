@@ -144,6 +144,10 @@ void Dropout(const float* x, const int32_t* picks, const int32_t* names, float* 
 void Adam(float* weights, float* moments, const float* grad, const int32_t* picks, size_t rows, size_t width, AdamStep step) {
   ParallelRanges(rows, 4 * width, [=](size_t begin, size_t end) {
     for (size_t row = begin; row < end; row++) {
+      if (picks && row + 4 < end) {
+        Prefetch(weights + size_t(picks[row + 4]) * width, width);
+        Prefetch(moments + 2 * size_t(picks[row + 4]) * width, 2 * width);
+      }
       const size_t own = picks ? size_t(picks[row]) : row;
       float *values = weights + own * width, *first = moments + 2 * own * width, *second = first + width;
       for (size_t at = 0; at < width; at += kLanes) {

@@ -41,6 +41,13 @@ export function standIn(team: Team, { start, end }: Shard, local: tf.Tensor2D, w
   }))(local);
 }
 
+/** Replaces each worker's `values` by the mean of those of the first `count`. */
+export function averageOver(team: Team, count: number, values: Float32Array): void {
+  const share = team.rank < count ? 1 / count : 0;
+  for (let at = 0; at < values.length; at++) values[at] *= share;
+  team.sum("the mean of the weights", values);
+}
+
 /** Where one weight's gradient lies among the numbers that are added up. */
 interface Slot {
   parameter: Parameter;

@@ -1,5 +1,5 @@
 import * as tf from "@tensorflow/tfjs-core";
-import { mean } from "../../../core/arrays.js";
+import { mean, sum } from "../../../core/arrays.js";
 import type { LearningPoint } from "../../../core/progress.js";
 import { Random } from "../../../core/random.js";
 import { readAhead } from "../../../core/read-ahead.js";
@@ -10,6 +10,7 @@ import type { Cut } from "../../../sampling/sample-spec.js";
 import { overlap } from "../../../tensor/cpu/queue.js";
 import { Adam, type SharedBatch } from "../../../training/adam.js";
 import { rowsToRun } from "../../../training/distributed/all-reduce.js";
+import { SOLO, type Team } from "../../../training/distributed/team.js";
 import { mustBeFinite } from "../../../training/divergence.js";
 import { fieldsOf, type Resumable } from "../../../training/run.js";
 import { scheduleOf } from "../../../training/settings.js";
@@ -22,6 +23,8 @@ import { type LossWeights, Objective } from "./objective.js";
 import { sliceRoots, TowerRunner } from "./runner.js";
 
 const CHECKPOINT_STEPS = 200;
+/** The most steps that a worker takes between two averages. */
+const LOCAL_STEPS = 200;
 const FIXED_EPOCHS = 4;
 const COLD_SHARE = { described: 0.2, blank: 0.01 };
 /**
@@ -41,6 +44,14 @@ export interface FittedTowers {
   /** One past the best, where there was one: a run whose rate falls to its end gains from that. */
   rounds: number;
   memorizes: boolean;
+}
+
+/** The steps from `start` up to `end`, of a run of `total` that begins at `share` of the learning rate. */
+interface Stretch {
+  start: number;
+  end: number;
+  total: number;
+  share: number;
 }
 
 export interface TowerJob {
@@ -101,7 +112,8 @@ export class TowerTrainer {
     const { state, learning, epoch } = await new Trainer(data).fit(
       {
         checkpointState: this.checkpointState,
-        trainEpoch: (round) => this.train((round - 1) * steps, round * steps, total * steps, 1),
+        trainEpoch: (round) =>
+          this.train({ start: (round - 1) * steps, end: round * steps, total: total * steps, share: 1 }),
         evaluate,
         state: async () => ({ state: await this.runner.towers.state(), lossWeights: await this.objective.weights() }),
         dispose: () => this.dispose(),
@@ -123,7 +135,8 @@ export class TowerTrainer {
     const { state } = await new Trainer(data).fit(
       {
         checkpointState: this.checkpointState,
-        trainEpoch: (round) => this.train((round - 1) * length, Math.min(steps, round * length), steps, share),
+        trainEpoch: (round) =>
+          this.train({ start: (round - 1) * length, end: Math.min(steps, round * length), total: steps, share }),
         state: () => this.runner.towers.state(),
         dispose: () => this.dispose(),
       },
@@ -136,23 +149,45 @@ export class TowerTrainer {
     return state;
   }
 
-  /** As `takeSteps`. A step of the default batch is over sooner than workers can exchange its gradients, so one takes those alone. */
-  private async train(start: number, end: number, total: number, share: number): Promise<number> {
-    const { checkpointState, job } = this;
-    const { team } = job.data.run;
-    if (team.size === 1 || job.settings.batch !== undefined) return this.takeSteps(start, end, total, share);
-    const { loss, states } = await team.fromLeader("the towers' steps", async () => ({
-      loss: await this.takeSteps(start, end, total, share),
-      states: await Promise.all(checkpointState.map((each) => each.save())),
-    }));
-    if (!team.isLeader) for (const [at, each] of checkpointState.entries()) each.restore(states[at]);
-    return loss;
+  /** Returns the mean edge loss. */
+  private train(stretch: Stretch): Promise<number> {
+    const { data, settings } = this.job;
+    const { team } = data.run;
+    if (team.size > 1 && settings.batch === undefined) return this.takeLocalSteps(stretch);
+    return this.takeSteps(stretch, team, this.random);
   }
 
-  /** Takes the steps from `start` up to `end`, of `total`. Returns the mean edge loss. */
-  private async takeSteps(start: number, end: number, total: number, share: number): Promise<number> {
-    const { team } = this.job.data.run;
-    const { batches, random, optimizer, runner } = this;
+  /**
+   * A step of the default batch is over sooner than workers can exchange its gradients. So on a long log some of them
+   * divide the steps, and average their weights now and then (local SGD; Stich, 2019). On a short one, the first takes all.
+   */
+  private async takeLocalSteps({ start, end, total, share }: Stretch): Promise<number> {
+    const { seed, run } = this.job.data;
+    const { team } = run;
+    const workers = Math.min(team.size, budgetOf(this.batches).workers);
+    let losses = 0;
+    for (let first = start; first < end; first += workers * LOCAL_STEPS) {
+      const last = Math.min(end, first + workers * LOCAL_STEPS);
+      // Their mean moves as one step on all their batches would, which bears a higher rate.
+      const own = {
+        start: first / workers,
+        end: last / workers,
+        total: total / workers,
+        share: share * Math.sqrt(workers),
+      };
+      const random = team.isLeader ? this.random : new Random(seed, this.random.counter, team.rank);
+      const loss = team.rank < workers ? await this.takeSteps(own, SOLO, random) : 0;
+      const reports = await team.meet("the towers' steps", { loss, counter: this.random.counter });
+      this.random.counter = reports[0].counter;
+      losses += (sum(reports.map((each) => each.loss)) / workers) * (last - first);
+      await this.optimizer.average(team, workers);
+    }
+    return losses / (end - start);
+  }
+
+  /** The workers of `team` share each step. */
+  private async takeSteps({ start, end, total, share }: Stretch, team: Team, random: Random): Promise<number> {
+    const { batches, optimizer, runner } = this;
     const kind = budgetOf(batches).memorizes ? "memorizing" : batches.isOrdered ? "ordered" : "unordered";
     const rate = this.job.settings.rate ?? RATE[kind];
     // Each worker embeds its shard of the users and of the items. Every user is still scored against every item.
