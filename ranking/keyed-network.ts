@@ -11,8 +11,8 @@ import { keysOf } from "../core/text-keys.js";
 import { sumByKey } from "../features/key-kernels.js";
 import type { KeyedRows } from "../features/keyed-rows.js";
 import { Csr } from "../tensor/csr.js";
+import { GradientTape } from "../tensor/gradient-tape.js";
 import { Matrix } from "../tensor/matrix.js";
-import { PausedPass } from "../tensor/paused-pass.js";
 import { scoring } from "../training/pass.js";
 import { type Gradients, type SparseRows, sparsePlanShape } from "../training/sparse/contract.js";
 import { COUNTS, type KeyedBatch, KeyedStore } from "./keyed-store.js";
@@ -114,20 +114,21 @@ export class KeyedNetwork {
 
   private async deepStep(rows: KeyedRows, pulled: SparseRows, loss: Loss, vectors: Float32Array): Promise<Step> {
     const leaves = tf.tidy(() => this.leaves(rows, pulled));
-    let paused: PausedPass | undefined;
+    const tape = new GradientTape();
+    let output: tf.Tensor2D | undefined;
     let margins: Float32Array;
     let byMargin: Float32Array;
-    let grads: tf.Tensor[];
+    let grads: tf.Tensor2D[];
     try {
-      const pass = new PausedPass(() => [this.apply(rows, pulled, leaves)]);
-      paused = pass;
-      margins = (await pass.outputs[0].data<"float32">()).slice();
+      output = tape.record(() => this.apply(rows, pulled, leaves));
+      margins = (await output.data<"float32">()).slice();
       byMargin = loss.gradients(margins).slice();
-      const slopes = new Matrix(rows.count, 1, byMargin);
-      grads = tf.tidy(() => tf.engine().gradients(() => pass.resume()[0], leaves, slopes.tensor()).grads);
+      const slopes = new Matrix(rows.count, 1, byMargin).tensor();
+      grads = tape.gradients(output, leaves, slopes) as tf.Tensor2D[];
+      slopes.dispose();
     } finally {
-      paused?.dispose();
-      tf.dispose(leaves);
+      tape.dispose();
+      tf.dispose([output, leaves]);
     }
     const [byEmbedding, ...byLayer] = await Promise.all(grads.map((each) => each.data<"float32">()));
     const keys = rows.fields.length;

@@ -1,8 +1,9 @@
 import * as tf from "@tensorflow/tfjs-core";
+import { badInput } from "../core/errors.js";
 import { keyOf } from "../core/random.js";
+import { GradientTape } from "../tensor/gradient-tape.js";
 import { type AdamStep, hasKernel, runKernel } from "../tensor/kernel-contract.js";
 import { Matrix } from "../tensor/matrix.js";
-import { PausedPass } from "../tensor/paused-pass.js";
 import * as portable from "../tensor/portable.js";
 import { allReduce, averageOver, type Gradient, standIn, wholeOutput } from "./distributed/all-reduce.js";
 import type { Shard, Team } from "./distributed/team.js";
@@ -60,37 +61,44 @@ export class Adam implements Resumable<AdamState> {
 
   /** Takes one step down `loss`. Nothing is read back from the device; the caller disposes of the loss that it gets. */
   step(loss: (pass: Pass) => tf.Scalar): tf.Scalar {
-    return tf.tidy(() => {
-      const used: UsedRows[] = [];
-      const [value, gradients] = this.differentiate(() => loss(this.nextPass(used)), used);
-      this.apply(gradients);
-      return value;
-    });
+    const tape = new GradientTape();
+    const used: UsedRows[] = [];
+    try {
+      return tf.tidy(() => {
+        const value = tape.record(() => loss(this.nextPass(used)));
+        const gradients = this.gradientsOf(tape, value, used, 1);
+        if (gradients.length === 0)
+          throw badInput("The loss depends on no weight.", "Compute it with tensors, from the model's outputs.");
+        this.apply(gradients.filter(({ parameter }) => this.moments.has(parameter)));
+        return value;
+      });
+    } finally {
+      tape.dispose();
+    }
   }
 
   /** The step that one process would take on the whole batch, up to rounding. Every worker ends with the same weights. */
   async distributedStep(team: Team, { shards, forward, loss }: SharedBatch): Promise<tf.Scalar> {
     if (team.size === 1) return this.step((pass) => loss(forward(pass)));
+    const tape = new GradientTape();
     const used: UsedRows[] = [];
-    const paused = new PausedPass(() => forward(this.nextPass(used)));
+    let outputs: tf.Tensor2D[] = [];
     let gradients: Gradient[] = [];
-    let tensors: tf.Tensor[];
     try {
+      // The clones are its own to dispose of, even where an output is a weight.
+      outputs = tape.record(() => forward(this.nextPass(used)).map((output) => tf.clone(output)));
       const wholes: Matrix[] = [];
-      for (const [at, local] of paused.outputs.entries())
+      for (const [at, local] of outputs.entries())
         wholes.push(wholeOutput(team, shards[at], await local.data<"float32">(), local.shape[1]));
-      const joined = (local: tf.Tensor2D, at: number): tf.Tensor2D => standIn(team, shards[at], local, wholes[at]);
-      tensors = tf.tidy(() => {
-        const found = this.differentiate(() => loss(paused.resume().map(joined)), used, tf.scalar(1 / team.size));
-        gradients = found[1];
-        return [found[0], ...gradients.map(({ values }) => values)];
-      });
+      const value = tape.record(() => loss(outputs.map((local, at) => standIn(team, shards[at], local, wholes[at]))));
+      gradients = this.gradientsOf(tape, value, used, 1 / team.size);
+      const learned = gradients.filter(({ parameter }) => this.moments.has(parameter));
+      await allReduce(team, this.parameters.all, learned, (sums) => this.apply(sums));
+      return value;
     } finally {
-      paused.dispose();
+      tape.dispose();
+      tf.dispose([outputs, gradients.map(({ values }) => values)]);
     }
-    const [value, ...kept] = tensors;
-    await allReduce(team, this.parameters.all, gradients, (sums) => this.apply(sums)).finally(() => tf.dispose(kept));
-    return value as tf.Scalar;
   }
 
   /** Gives every worker the mean of the first `count` workers' weights and moments. */
@@ -130,29 +138,21 @@ export class Adam implements Resumable<AdamState> {
     return trainingPass(keyOf(this.options.seed ?? 0, "dropout", this.steps + 1), (rows) => used.push(rows));
   }
 
-  /** `used` is whole once `loss` has run. */
-  private differentiate(loss: () => tf.Scalar, used: readonly UsedRows[], scale?: tf.Scalar): [tf.Scalar, Gradient[]] {
-    const targets: [Parameter, Int32Array?][] = this.parameters.all
-      .filter(({ sparse }) => !sparse)
-      .map((each) => [each]);
-    // The engine refuses an empty list of leaves, but reads it only after the forward pass, which may so add to it.
-    const leaves = [tf.zeros<tf.Rank.R2>([1, 1]), ...targets.map(([{ value }]) => value)];
-    const forward = (): tf.Scalar => {
-      const value = loss();
-      for (const { table, rows, values } of used) {
-        targets.push([table, rows]);
-        leaves.push(values);
-      }
-      return value;
-    };
-    // A shard may use no weight at all, which the engine would take for a mistake.
-    const { value, grads } = tf.engine().gradients(forward, leaves, scale, scale !== undefined);
-    const gradients = targets.map(([parameter, rows], at) => ({
-      parameter,
-      rows,
-      values: grads[at + 1] as tf.Tensor2D,
-    }));
-    return [value, gradients.filter(({ parameter, values }) => values && this.moments.has(parameter))];
+  /** Those of `scale` times the loss, for the weights that it depends on. */
+  private gradientsOf(tape: GradientTape, loss: tf.Scalar, used: readonly UsedRows[], scale: number): Gradient[] {
+    const dense = this.parameters.all.filter(({ sparse }) => !sparse);
+    const leaves: Gradient[] = [
+      ...dense.map((parameter) => ({ parameter, values: parameter.value })),
+      ...used.map(({ table, rows, values }) => ({ parameter: table, rows, values })),
+    ];
+    const weights = tf.tensor(new Float32Array(loss.size).fill(scale), loss.shape);
+    const found = tape.gradients(
+      loss,
+      leaves.map(({ values }) => values),
+      weights,
+    );
+    weights.dispose();
+    return leaves.flatMap((leaf, at) => (found[at] ? [{ ...leaf, values: found[at] }] : []));
   }
 
   private apply(gradients: readonly Gradient[]): void {
