@@ -1,6 +1,8 @@
 import * as tf from "@tensorflow/tfjs-core";
 import { CholeskyDecomposition, Matrix as Dense, EigenvalueDecomposition } from "ml-matrix";
+import { release } from "../core/large-arrays.js";
 import { Random } from "../core/random.js";
+import { columnsOf } from "./arithmetic.js";
 import type { Csr } from "./csr.js";
 import { Matrix } from "./matrix.js";
 import { spmm } from "./operators.js";
@@ -62,9 +64,25 @@ export interface SubspaceOptions {
   start?: Matrix;
 }
 
+/** It leaves `x` as it is, and its result is the caller's to dispose of. */
+type Operator = (x: tf.Tensor2D) => tf.Tensor2D | Promise<tf.Tensor2D>;
+
+/** Gives each panel's first column with its result, in order. Workers may take turns at them. */
+export type PanelMap = (
+  firsts: number[],
+  work: (first: number) => Promise<Float32Array>,
+) => AsyncIterable<[first: number, result: Float32Array]>;
+
+/** Columns that are multiplied together. All of them at once would fit no cache, and take a row for each of the matrix's. */
+const PANEL = 64;
+
+const inTurn: PanelMap = async function* (firsts, work) {
+  for (const first of firsts) yield [first, await work(first)];
+};
+
 /** Approximates the top eigenvectors of a symmetric positive semi-definite operator, by randomised subspace iteration. */
 export async function topEigenvectors(
-  apply: (x: tf.Tensor2D) => tf.Tensor2D,
+  apply: Operator,
   { size, count, rounds, seed, start: guess }: SubspaceOptions,
 ): Promise<Eigenvectors> {
   const random = new Random(seed, "subspace");
@@ -73,12 +91,12 @@ export async function topEigenvectors(
   else for (let at = 0; at < start.values.length; at++) start.values[at] = random.uniform() - 0.5;
   let basis = start.tensor();
   for (let round = 0; round < rounds; round++) {
-    const applied = tf.tidy(() => apply(basis));
+    const applied = await apply(basis);
     basis.dispose();
     basis = await orthonormalize(applied);
   }
   basis = await orthonormalize(basis);
-  const applied = tf.tidy(() => apply(basis));
+  const applied = await apply(basis);
   const { realEigenvalues, eigenvectorMatrix } = new EigenvalueDecomposition(await gram(basis, applied), {
     assumeSymmetric: true,
   });
@@ -91,11 +109,24 @@ export async function topEigenvectors(
 export async function topSingularVectors(
   csr: Csr,
   weights: Matrix,
-  options: Omit<SubspaceOptions, "size">,
+  { map = inTurn, ...options }: Omit<SubspaceOptions, "size"> & { map?: PanelMap },
 ): Promise<Matrix> {
   const forwards = weights.tensor();
   const backwards = weights.pickRows(csr.transposed.order).tensor();
-  const apply = (x: tf.Tensor2D): tf.Tensor2D => spmm(csr.transposed.csr, spmm(csr, x, forwards), backwards);
+  const apply = async (x: tf.Tensor2D): Promise<tf.Tensor2D> => {
+    const [rows, columns] = x.shape;
+    const widthOf = (first: number): number => Math.min(PANEL, columns - first);
+    const product = (first: number): tf.Tensor2D =>
+      spmm(csr.transposed.csr, spmm(csr, columnsOf(x, first, widthOf(first)), forwards), backwards);
+    const firsts = Array.from({ length: Math.ceil(columns / PANEL) }, (_, at) => at * PANEL);
+    const whole = new Matrix(rows, columns);
+    for await (const [first, values] of map(firsts, async (first) => (await Matrix.of(() => product(first))).values)) {
+      const panel = new Matrix(rows, widthOf(first), values);
+      for (let row = 0; row < rows; row++) whole.values.set(panel.row(row), row * columns + first);
+      release(values);
+    }
+    return whole.tensor();
+  };
   const { vectors } = await topEigenvectors(apply, { ...options, size: csr.columns });
   tf.dispose([forwards, backwards]);
   return vectors;

@@ -53,7 +53,7 @@ export async function countTables(
   const tables: ChannelTables = { names, isDescribed, networks: {}, ...counted };
   if (names.includes("filter") || needsBasis) {
     progress.step("Fitting the graph filter", 0, 1);
-    tables.basis = await fitBasis(distinct, itemCount, data.seed, counting.basis);
+    tables.basis = await fitBasis(distinct, itemCount, data.seed, { start: counting.basis, team: log.team });
     progress.step("Fitting the graph filter", 1, 1);
   }
   if (names.includes("content")) {

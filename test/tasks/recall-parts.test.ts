@@ -268,7 +268,7 @@ describe("counts over 12 items", () => {
     );
     const exact = new SingularValueDecomposition(normal).rightSingularVectors.subMatrix(0, 11, 0, 1);
     let basis;
-    for (let round = 0; round < 60; round++) basis = await fitBasis(events, 12, 0, basis);
+    for (let round = 0; round < 60; round++) basis = await fitBasis(events, 12, 0, { start: basis });
     const channel = new FilterChannel(
       basis,
       counts,

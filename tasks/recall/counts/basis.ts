@@ -1,7 +1,8 @@
 import { keyOf, uniformAt } from "../../../core/random.js";
 import { Csr } from "../../../tensor/csr.js";
 import { Matrix } from "../../../tensor/matrix.js";
-import { topSingularVectors } from "../../../tensor/subspace.js";
+import { type PanelMap, topSingularVectors } from "../../../tensor/subspace.js";
+import { SOLO, type Team } from "../../../training/distributed/team.js";
 import { degreeOf, type Interactions, keepEvents } from "../events.js";
 
 /** A basis of nearly full rank would give back the user's own items, and nothing else. */
@@ -16,7 +17,12 @@ const ROUNDS = { first: 4, later: 1 };
  * [items, rank]: the top right singular vectors of Dᵤ^-½ X Dᵢ^-½, which are the low frequencies of the user–item graph.
  * `start` is that of nearly the same events. `events` are distinct.
  */
-export async function fitBasis(events: Interactions, itemCount: number, seed: number, start?: Matrix): Promise<Matrix> {
+export async function fitBasis(
+  events: Interactions,
+  itemCount: number,
+  seed: number,
+  { start, team = SOLO }: { start?: Matrix; team?: Team } = {},
+): Promise<Matrix> {
   const active = events.offsets.filter((_, user) => degreeOf(events, user) > 0).length;
   const share = USER_NUMBERS / Math.min(RANK.most, RANK.numbers / itemCount) / active;
   const key = keyOf(seed, "basis");
@@ -38,5 +44,6 @@ export async function fitBasis(events: Interactions, itemCount: number, seed: nu
   const wanted = Math.max(RANK.least, Math.floor(Math.min(RANK.most, RANK.share * smaller, RANK.numbers / itemCount)));
   const rank = wanted < PARTS ? wanted : wanted - (wanted % PARTS);
   const rounds = start ? ROUNDS.later : ROUNDS.first;
-  return topSingularVectors(csr, weights, { count: start?.columns ?? rank, rounds, seed, start });
+  const map: PanelMap = (firsts, work) => team.map((first) => `the basis from column ${first}`, firsts, work);
+  return topSingularVectors(csr, weights, { count: start?.columns ?? rank, rounds, seed, start, map });
 }
