@@ -32,11 +32,14 @@ function machineBudget(): number {
 /** The environment of each of `count` processes that divide this machine's budget. */
 export const sharedBy = (count: number): Record<string, string> => ({ GRAPHKIN_LOCAL_WORKERS: String(count) });
 
-/** In bytes, for this process. */
-export function memoryBudget(): number {
+/** How many of the job's processes are on this machine. */
+export function localWorkers(): number {
   const { OMPI_COMM_WORLD_LOCAL_SIZE, MPI_LOCALNRANKS, GRAPHKIN_LOCAL_WORKERS } = process.env;
-  return machineBudget() / Number(OMPI_COMM_WORLD_LOCAL_SIZE ?? MPI_LOCALNRANKS ?? GRAPHKIN_LOCAL_WORKERS ?? 1);
+  return Number(OMPI_COMM_WORLD_LOCAL_SIZE ?? MPI_LOCALNRANKS ?? GRAPHKIN_LOCAL_WORKERS ?? 1);
 }
+
+/** In bytes, for this process. */
+export const memoryBudget = (): number => machineBudget() / localWorkers();
 
 export function memoryFor(use: keyof typeof USES): number {
   const budget = memoryBudget();

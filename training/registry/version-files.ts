@@ -6,10 +6,11 @@
  *     report.html
  *     …                     any files of the task's own, such as an index
  */
-import cluster from "node:cluster";
+
 import { readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { checkFormat, GraphkinError } from "../../core/errors.js";
+import { localWorkers } from "../../core/memory.js";
 import type { Schema } from "../../core/schema.js";
 import { digestOfBytes, digestOfFile } from "./digests.js";
 import { offersOfFormat1 } from "./offers.js";
@@ -129,8 +130,8 @@ export async function verify(
 export async function readWeights(manifest: Manifest, directory: string, arrays: SharedArrays): Promise<unknown> {
   const shared = await verify(manifest, directory, arrays);
   const { readState, withPartsReplaced } = await stateFile();
-  // A server's workers share one copy. A process alone is faster with its own, which is in huge pages.
-  const state = await readState(join(directory, WEIGHTS), manifest.state, cluster.isWorker);
+  // The workers on a machine share one copy. A process alone is faster with its own, which is in huge pages.
+  const state = await readState(join(directory, WEIGHTS), manifest.state, localWorkers() > 1);
   if (manifest.format === 1)
     return withPartsReplaced(state, (await import("../../features/node-plan-1.js")).upgradedInputs);
   return shared.size === 0
