@@ -213,13 +213,17 @@ export class Arrivals {
 
 const TIME_SAMPLE = 200_000;
 
-/** The times of an even sample of the events that have one, in ascending order. */
+/** The places of an even sample of about `count` events, less those that have no time. */
+export function sampleDated(times: Float64Array, count: number): Int32Array {
+  const limit = (count / times.length) * 2 ** 32;
+  const places: number[] = [];
+  for (let at = 0; at < times.length; at++) if (mix(0, at) >>> 0 < limit && times[at] > UNDATED) places.push(at);
+  return Int32Array.from(places);
+}
+
+/** The times of such a sample, in ascending order. */
 export function sampleTimes({ times, levels }: Events, leastLevel = 0): Float64Array {
   if (!times) return new Float64Array(0);
-  const share = TIME_SAMPLE / times.length;
-  const limit = Math.min(1, share) * 2 ** 32;
-  const drawn: number[] = [];
-  for (let at = 0; at < times.length; at++)
-    if (mix(0, at) >>> 0 < limit && times[at] > UNDATED && levels[at] >= leastLevel) drawn.push(times[at]);
-  return Float64Array.from(drawn).sort();
+  const places = sampleDated(times, TIME_SAMPLE).filter((at) => levels[at] >= leastLevel);
+  return Float64Array.from(places, (at) => times[at]).sort();
 }

@@ -220,6 +220,22 @@ describe("under MPI", () => {
     expect(largestDifference(...networks)).toBe(0);
   });
 
+  test("on a long log, workers divide the towers' steps and the loss falls; spare ones and a resume change no bit", async (context) => {
+    needsMpi(context);
+    // A round has 30 steps here, so two workers divide it.
+    const options = { workerSteps: 15, checkpoints: "local", checkpointInterval: 0, resume: true };
+    work(1, [train("towers", "local-1", options)]);
+    work(2, [train("towers", "local-2", options)]);
+    work(3, [train("towers", "local-3", { ...options, killAt: 2 })]);
+    expect(existsSync(join(directory, "local/towers.checkpoint"))).toBe(true);
+    work(3, [train("towers", "local-3", options)]);
+    const [one, two, three] = await Promise.all([1, 2, 3].map((workers) => load(`local-${workers}`, "towers")));
+    expect(largestDifference(two.state.networks, three.state.networks)).toBe(0);
+    expect(largestDifference(one.state.networks, two.state.networks)).toBeGreaterThan(1e-3);
+    const [alone, divided] = [one, two].map(({ metrics }) => metrics.learning.map(({ loss }) => loss));
+    expect(divided[0] - divided[1]).toBeGreaterThan((alone[0] - alone[1]) / 2);
+  });
+
   test("more workers than a batch has rows take the same steps", async (context) => {
     needsMpi(context);
     expect(largestDifference((await load("one", "tiny")).state, (await load("three", "tiny")).state)).toBeLessThan(

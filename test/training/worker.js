@@ -4,6 +4,7 @@ import { runCampaigns } from "../../dist/tasks/lookalike/campaigns.js";
 import { runLookalike } from "../../dist/tasks/lookalike/job.js";
 import { predictTable } from "../../dist/tasks/predict.js";
 import { recallTable } from "../../dist/tasks/recall/table.js";
+import { WORKER_STEPS } from "../../dist/tasks/recall/towers/budget.js";
 import { runJob } from "../../dist/tasks/train.js";
 import { launchedWorkers } from "../../dist/training/distributed/mpi.js";
 import { SOLO, Team } from "../../dist/training/distributed/team.js";
@@ -11,7 +12,8 @@ import { SOLO, Team } from "../../dist/training/distributed/team.js";
 const functions = { runJob, runLookalike, runCampaigns, predictTable, recallTable };
 const team = launchedWorkers() > 1 ? Team.join() : SOLO;
 const graph = await openGraph(".graphkin/store");
-for (const { call, killAt, ...options } of JSON.parse(process.argv[2])) {
+for (const { call, killAt, workerSteps = 500, ...options } of JSON.parse(process.argv[2])) {
+  WORKER_STEPS.least = workerSteps;
   let rounds = 0;
   const learned = () => ++rounds === killAt && process.kill(process.pid, "SIGKILL");
   const progress = { learned, step() {}, notice() {} };

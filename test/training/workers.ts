@@ -19,7 +19,9 @@ export function workIn(directory, workers, calls) {
     encoding: "utf8",
     timeout: 600_000,
   });
-  expect(calls.at(-1).killAt ? signal : status, stderr).toBe(calls.at(-1).killAt ? "SIGKILL" : 0);
+  // mpirun reports a worker's signal as a shell does.
+  const killed = workers > 1 ? 128 + 9 : "SIGKILL";
+  expect(signal ?? status, stderr).toBe(calls.at(-1).killAt ? killed : 0);
   return stdout
     .split("\n")
     .filter(Boolean)

@@ -11,6 +11,7 @@ import {
   loggedCount,
   NO_EVENTS,
   pickEvents,
+  sampleDated,
   sliceEvents,
   UNDATED,
 } from "../events.js";
@@ -79,6 +80,15 @@ export interface BatchOptions {
 
 const targetCount = (degree: number): number => Math.min(TARGETS.most, Math.ceil(TARGETS.share * degree));
 
+/** An even sample of the places of the events that have a time, in their order. Those of one moment are shuffled. */
+function anchorsOf(times: Float64Array): Int32Array {
+  const places = sampleDated(times, MAX_ANCHORS);
+  const own = new Float64Array(places.length);
+  for (let at = 0; at < own.length; at++) own[at] = times[places[at]];
+  const order = range(0, places.length).sort((a, b) => own[a] - own[b] || mix(0, places[a]) - mix(0, places[b]));
+  return order.map((at) => places[at]);
+}
+
 interface Example {
   user: number;
   history: Events;
@@ -125,9 +135,7 @@ export class RecallBatches {
     const dated = times?.find((time) => time > UNDATED);
     this.isOrdered = times?.some((time) => time > UNDATED && time !== dated) ?? false;
     if (times && this.isOrdered) {
-      const limit = (MAX_ANCHORS / items.length) * 2 ** 32;
-      this.anchors = range(0, items.length).filter((at) => mix(0, at) >>> 0 < limit && times[at] > UNDATED);
-      this.anchors.sort((a, b) => times[a] - times[b] || mix(0, a) - mix(0, b));
+      this.anchors = anchorsOf(times);
       this.anchorItems = this.anchors.map((at) => items[at]);
     } else {
       this.anchors = range(0, offsets.length - 1).filter((user) => degreeOf(this.events, user) > 0);
