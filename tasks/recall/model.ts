@@ -27,11 +27,12 @@ import { listed, type Recommendation } from "./listing.js";
 import { NewItems } from "./new-items.js";
 import { type ChannelName, MAX_SESSION, type RecallSettings } from "./options.js";
 import { StoredHistories } from "./stored-histories.js";
-import { USER_BATCH } from "./validation.js";
 
 export type { Recommendation };
 
 export const MAX_TOP = 10_000;
+/** The users who are asked about at once. The slates of more would outlive young collections, and hold hundreds of megabytes. */
+const LIST_BATCH = 64;
 
 export interface RecallOptions extends ItemConditions {
   top?: number;
@@ -160,7 +161,7 @@ export class RecallModel {
 
     const lists: Chosen[][] = [];
     let strangers: Chosen[] | undefined;
-    const size = Math.ceil((USER_BATCH * state.depth) / Math.max(top, state.depth));
+    const size = Math.ceil((LIST_BATCH * state.depth) / Math.max(top, state.depth));
     for (const [nodes] of batches(await data.graph.indexesOf(data.type, users), size)) {
       const known = await this.withEvidence(Int32Array.from(new Set(nodes.filter((node) => node >= 0))));
       const found = known.size > 0 ? await ask(Int32Array.from(known.keys()), [...known.values()], top) : [];
