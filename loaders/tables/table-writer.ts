@@ -42,11 +42,18 @@ async function writeDelimited(path: string, columns: readonly OutputColumn[], ba
 async function writeTyped(path: string, columns: readonly OutputColumn[], batches: RowBatches): Promise<void> {
   const { identifier, literal, Workspace } = await import("./workspace.js");
   await Workspace.use(async (workspace) => {
-    await workspace.run(`create table output (${columns.map((_, at) => `c${at} varchar`).join(", ")})`);
+    // Any other type is cast from text at the end, which for numbers would take as long as all the rest.
+    const staged = columns.map(({ type }) => (type === "double" || type === "integer" ? "double" : "varchar"));
+    await workspace.run(`create table output (${staged.map((type, at) => `c${at} ${type}`).join(", ")})`);
     const appender = await workspace.connection.createAppender("output");
     for await (const batch of batches) {
       for (const row of batch) {
-        for (const cell of row) cell === null ? appender.appendNull() : appender.appendVarchar(String(cell));
+        for (let at = 0; at < row.length; at++) {
+          const cell = row[at];
+          if (cell === null) appender.appendNull();
+          else if (typeof cell === "number" && staged[at] === "double") appender.appendDouble(cell);
+          else appender.appendVarchar(String(cell));
+        }
         appender.endRow();
       }
     }
