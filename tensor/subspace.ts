@@ -67,18 +67,13 @@ export interface SubspaceOptions {
 /** It leaves `x` as it is, and its result is the caller's to dispose of. */
 type Operator = (x: tf.Tensor2D) => tf.Tensor2D | Promise<tf.Tensor2D>;
 
-/** Gives each panel's first column with its result, in order. Workers may take turns at them. */
-export type PanelMap = (
-  firsts: number[],
-  work: (first: number) => Promise<Float32Array>,
-) => AsyncIterable<[first: number, result: Float32Array]>;
+/** Has every row of `output` written, by `write` for those from `start` up to `end`. Workers may each write some. */
+export type Fill = (output: Matrix, write: (start: number, end: number) => Promise<void>) => Promise<void>;
 
 /** Columns that are multiplied together. All of them at once would fit no cache, and take a row for each of the matrix's. */
 const PANEL = 64;
 
-const inTurn: PanelMap = async function* (firsts, work) {
-  for (const first of firsts) yield [first, await work(first)];
-};
+const fillAlone: Fill = (output, write) => write(0, output.rows);
 
 /** Approximates the top eigenvectors of a symmetric positive semi-definite operator, by randomised subspace iteration. */
 export async function topEigenvectors(
@@ -109,22 +104,30 @@ export async function topEigenvectors(
 export async function topSingularVectors(
   csr: Csr,
   weights: Matrix,
-  { map = inTurn, ...options }: Omit<SubspaceOptions, "size"> & { map?: PanelMap },
+  { fill = fillAlone, ...options }: Omit<SubspaceOptions, "size"> & { fill?: Fill },
 ): Promise<Matrix> {
   const forwards = weights.tensor();
   const backwards = weights.pickRows(csr.transposed.order).tensor();
   const apply = async (x: tf.Tensor2D): Promise<tf.Tensor2D> => {
     const [rows, columns] = x.shape;
-    const widthOf = (first: number): number => Math.min(PANEL, columns - first);
-    const product = (first: number): tf.Tensor2D =>
-      spmm(csr.transposed.csr, spmm(csr, columnsOf(x, first, widthOf(first)), forwards), backwards);
-    const firsts = Array.from({ length: Math.ceil(columns / PANEL) }, (_, at) => at * PANEL);
+    const widthOf = (panel: number): number => Math.min(PANEL, columns - panel * PANEL);
+    const product = (panel: number): tf.Tensor2D =>
+      spmm(csr.transposed.csr, spmm(csr, columnsOf(x, panel * PANEL, widthOf(panel)), forwards), backwards);
+    // Each of its rows holds a whole panel.
+    const panels = new Matrix(Math.ceil(columns / PANEL), rows * widthOf(0));
+    await fill(panels, async (start, end) => {
+      for (let panel = start; panel < end; panel++) {
+        const { values } = await Matrix.of(() => product(panel));
+        panels.row(panel).set(values);
+        release(values);
+      }
+    });
     const whole = new Matrix(rows, columns);
-    for await (const [first, values] of map(firsts, async (first) => (await Matrix.of(() => product(first))).values)) {
-      const panel = new Matrix(rows, widthOf(first), values);
-      for (let row = 0; row < rows; row++) whole.values.set(panel.row(row), row * columns + first);
-      release(values);
+    for (let panel = 0; panel < panels.rows; panel++) {
+      const part = new Matrix(rows, widthOf(panel), panels.row(panel));
+      for (let row = 0; row < rows; row++) whole.values.set(part.row(row), row * columns + panel * PANEL);
     }
+    release(panels.values);
     return whole.tensor();
   };
   const { vectors } = await topEigenvectors(apply, { ...options, size: csr.columns });

@@ -1,7 +1,7 @@
 import { keyOf, uniformAt } from "../../../core/random.js";
 import { Csr } from "../../../tensor/csr.js";
 import { Matrix } from "../../../tensor/matrix.js";
-import { type PanelMap, topSingularVectors } from "../../../tensor/subspace.js";
+import { type Fill, topSingularVectors } from "../../../tensor/subspace.js";
 import { SOLO, type Team } from "../../../training/distributed/team.js";
 import { degreeOf, type Interactions, keepEvents } from "../events.js";
 
@@ -44,6 +44,6 @@ export async function fitBasis(
   const wanted = Math.max(RANK.least, Math.floor(Math.min(RANK.most, RANK.share * smaller, RANK.numbers / itemCount)));
   const rank = wanted < PARTS ? wanted : wanted - (wanted % PARTS);
   const rounds = start ? ROUNDS.later : ROUNDS.first;
-  const map: PanelMap = (firsts, work) => team.map((first) => `the basis from column ${first}`, firsts, work);
-  return topSingularVectors(csr, weights, { count: start?.columns ?? rank, rounds, seed, start, map });
+  const fill: Fill = (panels, write) => team.fill("the panels of the basis", panels, write);
+  return topSingularVectors(csr, weights, { count: start?.columns ?? rank, rounds, seed, start, fill });
 }
