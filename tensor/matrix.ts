@@ -2,7 +2,7 @@ import * as tf from "@tensorflow/tfjs-core";
 import { largeArray } from "../core/large-arrays.js";
 import { instanceShape } from "../core/shapes.js";
 
-/** A loop copies this many numbers in the time that it takes to make a view of them. */
+/** Rows of up to this many numbers are copied in a loop, which saves making a view of each. */
 const NARROW = 32;
 
 /** A row-major matrix in the host's memory. */

@@ -92,6 +92,8 @@ export class Adam implements Resumable<AdamState> {
         wholes.push(wholeOutput(team, shards[at], await local.data<"float32">(), local.shape[1]));
       const value = tape.record(() => loss(outputs.map((local, at) => standIn(team, shards[at], local, wholes[at]))));
       gradients = this.gradientsOf(tape, value, used, 1 / team.size);
+      // The activations are not needed during the exchange.
+      tape.dispose();
       const learned = gradients.filter(({ parameter }) => this.moments.has(parameter));
       await allReduce(team, this.parameters.all, learned, (sums) => this.apply(sums));
       return value;

@@ -42,7 +42,7 @@ async function writeDelimited(path: string, columns: readonly OutputColumn[], ba
 async function writeTyped(path: string, columns: readonly OutputColumn[], batches: RowBatches): Promise<void> {
   const { identifier, literal, Workspace } = await import("./workspace.js");
   await Workspace.use(async (workspace) => {
-    // Any other type is cast from text at the end, which for numbers would take as long as all the rest.
+    // Numbers skip the round trip through text. Any other type is cast from text at the end.
     const staged = columns.map(({ type }) => (type === "double" || type === "integer" ? "double" : "varchar"));
     await workspace.run(`create table output (${staged.map((type, at) => `c${at} ${type}`).join(", ")})`);
     const appender = await workspace.connection.createAppender("output");

@@ -10,9 +10,10 @@ import { launchedWorkers } from "../../dist/training/distributed/mpi.js";
 import { SOLO, Team } from "../../dist/training/distributed/team.js";
 
 const functions = { runJob, runLookalike, runCampaigns, predictTable, recallTable };
+const usualSteps = WORKER_STEPS.least;
 const team = launchedWorkers() > 1 ? Team.join() : SOLO;
 const graph = await openGraph(".graphkin/store");
-for (const { call, killAt, workerSteps = 500, ...options } of JSON.parse(process.argv[2])) {
+for (const { call, killAt, workerSteps = usualSteps, ...options } of JSON.parse(process.argv[2])) {
   WORKER_STEPS.least = workerSteps;
   let rounds = 0;
   const learned = () => ++rounds === killAt && process.kill(process.pid, "SIGKILL");
