@@ -16,8 +16,8 @@ import { openLoop, throughput } from "./serve/load.js";
 import { servingPeer } from "./serve/peer.js";
 import { ranking } from "./serve/ranking.js";
 import { seedsIn } from "./serve/shape.js";
-import { serving, trainedSite } from "./serve/site.js";
-import { CALLS, latencyOf, rateOf, underUpdates } from "./serve/traffic.js";
+import { type Serving, serving, trainedSite } from "./serve/site.js";
+import { CALLS, type Contender, latencyOf, ratesOf, underUpdates } from "./serve/traffic.js";
 import { command, startRedis, urlOf } from "./services/redis.js";
 import { until } from "./services/server.js";
 
@@ -47,35 +47,42 @@ const latency = (
     }),
   );
 
-async function measureRates(): Promise<Record<CallName, number>> {
-  const rates: Partial<Record<CallName, number>> = {};
-  await serving([], (site) =>
-    underUpdates(site, async () => {
-      for (const call of Object.keys(CALLS) as CallName[]) rates[call] = await rateOf(figures, call, site, CALLS[call]);
+const ours = (site: Serving, call: CallName): Contender => ({
+  label: call,
+  site,
+  call: CALLS[call],
+  under: underUpdates,
+});
+
+const rates = (): Promise<void> =>
+  serving([], async (site) => {
+    const [empty, score] = await ratesOf(
+      figures,
+      (Object.keys(CALLS) as CallName[]).map((call) => ours(site, call)),
+    );
+    figures.add("score: share of the empty call's rate", score / empty);
+  });
+
+const peer = (): Promise<void> =>
+  serving([], (site) =>
+    servingPeer(async (pyg) => {
+      const theirs = (call: CallName): Contender => ({ label: `PyG, ${call}`, site: pyg, call: CALLS[call] });
+      const [empty, score, theirScore] = await ratesOf(figures, [
+        ours(site, "the empty call"),
+        ours(site, "score"),
+        theirs("score"),
+      ]);
+      figures.add("score: share of the empty call's rate", score / empty);
+      figures.add("score: over PyG's", score / theirScore, ">=", Math.min(4, (0.7 * empty) / theirScore));
+      const [gnn, blend, theirGnn] = await ratesOf(figures, [
+        ours(site, "recall by the GNN"),
+        ours(site, "default recall"),
+        theirs("recall by the GNN"),
+      ]);
+      figures.add("recall by the GNN: over PyG's", gnn / theirGnn, ">=", 4);
+      figures.add("default recall: over PyG's GNN alone", blend / theirGnn, ">=", 2.5);
     }),
   );
-  const all = rates as Record<CallName, number>;
-  figures.add("score: share of the empty call's rate", all.score / all["the empty call"]);
-  return all;
-}
-
-let measured: ReturnType<typeof measureRates> | undefined;
-function rates(): ReturnType<typeof measureRates> {
-  measured ??= measureRates();
-  return measured;
-}
-
-async function peer(): Promise<void> {
-  const ours = await rates();
-  const theirs = await servingPeer(async (site) => ({
-    score: await rateOf(figures, "PyG, score", site, CALLS.score),
-    recall: await rateOf(figures, "PyG, recall by the GNN", site, CALLS["recall by the GNN"]),
-  }));
-  const floor = Math.min(4, (0.7 * ours["the empty call"]) / theirs.score);
-  figures.add("score: over PyG's", ours.score / theirs.score, ">=", floor);
-  figures.add("recall by the GNN: over PyG's", ours["recall by the GNN"] / theirs.recall, ">=", 4);
-  figures.add("default recall: over PyG's GNN alone", ours["default recall"] / theirs.recall, ">=", 2.5);
-}
 
 /** The copy of the store is saved with the site, and later runs start from it. */
 async function redis(): Promise<void> {
@@ -115,7 +122,8 @@ const overload = (): Promise<void> =>
 const sections = {
   site: trainedSite,
   embedded: () => latency("embedded", [], 500, (_, empty) => empty + 10),
-  rates,
+  // `peer` has the same figures.
+  rates: () => (wanted("peer") ? undefined : rates()),
   peer,
   redis,
   lookalike,

@@ -3,6 +3,7 @@
  *
  *     call       the function's number; the number of arguments; the arguments
  *     argument   missing | number VALUE | flag 0 or 1 | array A | floats A START LENGTH | indexes A START LENGTH
+ *                | list, then the number of its elements, and those as arguments
  *
  * A is a place in the tape's list of typed arrays. `floats` and `indexes` are parts of a Float32Array, so that the many
  * views of one block of memory cross to native code as numbers.
@@ -11,10 +12,10 @@ import { requireAddon } from "./addon.js";
 import { grown } from "./arrays.js";
 
 /** The order matches native/tape.cc. */
-const Word = { missing: 0, number: 1, flag: 2, array: 3, floats: 4, indexes: 5 };
+const Word = { missing: 0, number: 1, flag: 2, array: 3, floats: 4, indexes: 5, list: 6 };
 
 type TypedArray = Float32Array | Float64Array | Int32Array | Uint8Array;
-export type Argument = TypedArray | number | boolean | undefined;
+export type Argument = TypedArray | number | boolean | undefined | readonly Argument[];
 
 interface TapeAddon {
   functionNames(): string[];
@@ -70,27 +71,7 @@ export class Tape {
       this.words = spare ?? new Float64Array(LEAST_WORDS);
       spare = undefined;
     }
-    this.words = grown(this.words, this.length + 2 + 4 * args.length);
-    const { words, block } = this;
-    let at = this.length;
-    words[at++] = number;
-    words[at++] = args.length;
-    for (const value of args) {
-      if (value === undefined) words[at++] = Word.missing;
-      else if (typeof value !== "object") {
-        words[at++] = typeof value === "number" ? Word.number : Word.flag;
-        words[at++] = Number(value);
-      } else if (block && value.buffer === block.buffer) {
-        words[at++] = value instanceof Float32Array ? Word.floats : Word.indexes;
-        words[at++] = block.place;
-        words[at++] = value.byteOffset / 4;
-        words[at++] = value.length;
-      } else {
-        words[at++] = Word.array;
-        words[at++] = this.arrays.push(value) - 1;
-      }
-    }
-    this.length = at;
+    this.write(number, args);
   }
 
   /** Adds the calls that `work` makes. */
@@ -105,8 +86,8 @@ export class Tape {
     if (this.length > 0) addon.runTape(...this.take());
   }
 
-  runOnThread({ givesWay = false }: Urgency = {}): Promise<void> {
-    return addon.runTapeOnThread(...this.take(), givesWay);
+  async runOnThread({ givesWay = false }: Urgency = {}): Promise<void> {
+    if (this.length > 0) await addon.runTapeOnThread(...this.take(), givesWay);
   }
 
   /** Has the kernels' other threads begin the calls, if there are any. `finish` joins in, and must come before the next `begin`. */
@@ -126,6 +107,33 @@ export class Tape {
     this.block = undefined;
   }
 
+  private write(head: number, args: readonly Argument[]): void {
+    this.push(head);
+    this.push(args.length);
+    const { block } = this;
+    for (const value of args) {
+      if (value === undefined) this.push(Word.missing);
+      else if (typeof value !== "object") {
+        this.push(typeof value === "number" ? Word.number : Word.flag);
+        this.push(Number(value));
+      } else if (!ArrayBuffer.isView(value)) this.write(Word.list, value);
+      else if (block && value.buffer === block.buffer) {
+        this.push(value instanceof Float32Array ? Word.floats : Word.indexes);
+        this.push(block.place);
+        this.push(value.byteOffset / 4);
+        this.push(value.length);
+      } else {
+        this.push(Word.array);
+        this.push(this.arrays.push(value) - 1);
+      }
+    }
+  }
+
+  private push(word: number): void {
+    if (this.length === this.words.length) this.words = grown(this.words, this.length + 1);
+    this.words[this.length++] = word;
+  }
+
   /** Native code has read the words by the time that its call returns. */
   private take(): [Float64Array, TypedArray[]] {
     const { words, length, arrays, block } = this;
@@ -133,6 +141,16 @@ export class Tape {
     if (block) this.useBlock(arrays[block.place] as Float32Array);
     return [words.subarray(0, length), arrays];
   }
+}
+
+/** Makes the calls of `work` on `functions` now, or with a tape, when that runs. */
+export function nowOrOn<Functions>(
+  tape: Tape | undefined,
+  functions: Functions,
+  work: (addon: Functions) => void,
+): void {
+  if (tape && addon) tape.record(work);
+  else work(functions);
 }
 
 /** Makes the calls of `work` on a thread. */

@@ -53,18 +53,39 @@ export async function latencyOf(
   return percentile(answered, 0.99);
 }
 
-/** Adds and returns the requests a second with 32 in flight. The server's CPU time, of all its threads, holds on a busy machine. */
-export async function rateOf(
-  figures: Figures,
-  label: string,
-  { sender, server }: Serving,
-  call: Call,
-): Promise<number> {
-  await throughput(() => call(sender), WARM_UP / 1000);
-  const before = cpuSeconds(server);
+/** Runs `work` on a server as it is meant to be measured, such as `underUpdates`. */
+type Condition = <T>(site: Serving, work: () => Promise<T>) => Promise<T>;
+
+export interface Contender {
+  label: string;
+  site: Serving;
+  call: Call;
+  under?: Condition;
+}
+
+const TURNS = 5;
+
+/**
+ * Adds and returns each one's requests a second, with 32 in flight. They take short turns, since a shared machine's speed
+ * drifts by more than a ratio's margin within a minute. The server's CPU time is that of all its threads.
+ */
+export async function ratesOf(figures: Figures, contenders: readonly Contender[]): Promise<number[]> {
+  const run = ({ site, call, under = (_, work) => work() }: Contender, seconds: number): Promise<number> =>
+    under(site, () => throughput(() => call(site.sender), seconds));
+  for (const each of contenders) await run(each, WARM_UP / 1000);
   const seconds = MEASURE / 2000;
-  const rate = await throughput(() => call(sender), seconds);
-  figures.add(`${label}: requests a second`, rate);
-  figures.add(`${label}: CPU µs a request`, (1e6 * (cpuSeconds(server) - before)) / (rate * seconds));
-  return rate;
+  const rates = contenders.map(() => 0);
+  const cpu = contenders.map(() => 0);
+  for (let turn = 0; turn < TURNS; turn++) {
+    for (const [at, each] of contenders.entries()) {
+      const before = cpuSeconds(each.site.server);
+      rates[at] += (await run(each, seconds / TURNS)) / TURNS;
+      cpu[at] += cpuSeconds(each.site.server) - before;
+    }
+  }
+  for (const [at, { label }] of contenders.entries()) {
+    figures.add(`${label}: requests a second`, rates[at]);
+    figures.add(`${label}: CPU µs a request`, (1e6 * cpu[at]) / (rates[at] * seconds));
+  }
+  return rates;
 }

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "require.h"
@@ -30,11 +31,13 @@ struct Span {
 
 // An argument that was taken from JavaScript earlier, so that any thread can read it. See tape.cc.
 struct Recorded {
-  enum Kind { kMissing, kNumber, kFlag, kArray } kind = kMissing;
+  enum Kind { kMissing, kNumber, kFlag, kArray, kList } kind = kMissing;
   double number = 0;
   napi_typedarray_type type = napi_uint8_array;
   void* data = nullptr;
   size_t length = 0;
+  // A list has `length` elements. They and their own elements are the next `nested`.
+  size_t nested = 0;
 };
 
 class Arguments {
@@ -64,7 +67,11 @@ class Arguments {
   bool HasMore() const { return next_ < count_; }
 
   // The next argument is an array, whose elements are read like arguments.
-  Arguments List() { return Arguments(env_, Next()); }
+  Arguments List() {
+    if (env_) return Arguments(env_, Next());
+    const Recorded& list = NextRecorded(Recorded::kList, "expected an array");
+    return Arguments(&list + 1, list.length);
+  }
 
   double Number() {
     if (!env_) return NextRecorded(Recorded::kNumber, "expected a number").number;
@@ -128,8 +135,9 @@ class Arguments {
   }
 
   const Recorded& NextRecorded(Recorded::Kind kind, const char* problem) {
-    Require(next_ < count_ && recorded_[next_].kind == kind, problem);
-    return recorded_[next_++];
+    Require(next_ < count_ && recorded_->kind == kind, problem);
+    next_++;
+    return *std::exchange(recorded_, recorded_ + 1 + recorded_->nested);
   }
 
   template <class T>
@@ -141,7 +149,8 @@ class Arguments {
   template <class T>
   Span<T> Typed(napi_typedarray_type wanted, bool optional) {
     if (!env_) {
-      if (optional && (next_ >= count_ || recorded_[next_].kind == Recorded::kMissing)) return next_++, Span<T>{};
+      if (optional && !HasMore()) return {};
+      if (optional && recorded_->kind == Recorded::kMissing) return NextRecorded(Recorded::kMissing, ""), Span<T>{};
       const Recorded& array = NextRecorded(Recorded::kArray, "expected a typed array");
       Require(array.type == wanted, "expected another kind of typed array");
       return Noted<T>(array.data, array.length);

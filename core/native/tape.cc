@@ -12,7 +12,9 @@ namespace graphkin {
 namespace {
 
 // The order matches `Word` in core/tape.ts.
-enum Word { kMissing, kNumber, kFlag, kArray, kFloats, kIndexes, kWordCount };
+enum Word { kMissing, kNumber, kFlag, kArray, kFloats, kIndexes, kList, kWordCount };
+
+constexpr int kMaxDepth = 4;
 
 class Tape {
  public:
@@ -31,7 +33,7 @@ class Tape {
       const auto replay = AllExports()[Below(AllExports().size())].function.replay;
       Require(replay, "this function cannot be recorded");
       calls_.push_back({replay, arguments_.size(), Below(words_.length)});
-      for (size_t at = 0; at < calls_.back().count; at++) arguments_.push_back(Argument());
+      ReadArguments(calls_.back().count, 0);
     }
   }
 
@@ -59,8 +61,21 @@ class Tape {
     return size_t(value);
   }
 
-  Recorded Argument() {
-    const auto word = Word(Below(kWordCount));
+  // A list's elements follow it.
+  void ReadArguments(size_t count, int depth) {
+    Require(depth <= kMaxDepth, "the tape's lists are nested too deep");
+    for (size_t at = 0; at < count; at++) {
+      const auto word = Word(Below(kWordCount));
+      const size_t place = arguments_.size();
+      arguments_.push_back(Argument(word));
+      if (word != kList) continue;
+      ReadArguments(arguments_[place].length, depth + 1);
+      arguments_[place].nested = arguments_.size() - place - 1;
+    }
+  }
+
+  Recorded Argument(Word word) {
+    if (word == kList) return {Recorded::kList, 0, napi_uint8_array, nullptr, Below(words_.length)};
     if (word == kMissing) return {};
     if (word == kNumber || word == kFlag) return {word == kNumber ? Recorded::kNumber : Recorded::kFlag, Number()};
     const Recorded& array = arrays_[Below(arrays_.size())];

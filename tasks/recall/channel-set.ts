@@ -2,6 +2,7 @@
 import { setImmediate } from "node:timers/promises";
 import { concatenate, countBelow, range } from "../../core/arrays.js";
 import { nodeType } from "../../core/schema.js";
+import { Tape } from "../../core/tape.js";
 import type { GraphDataset } from "../../gnn/graph-dataset.js";
 import { socialRelations } from "../../gnn/towers/metapaths.js";
 import { Towers } from "../../gnn/towers/towers.js";
@@ -99,6 +100,13 @@ interface Draft {
   row: number;
   screen: UserScreen;
   offers: Map<ChannelName, Offer>;
+}
+
+/** A slate whose signals are still to come. `due` are its items with no event that are owed a place. */
+interface Pool extends Slate {
+  signals: Map<string, Float32Array>;
+  scores: Map<ChannelName, ChannelScores>;
+  due?: Int32Array;
 }
 
 const standingOf = ({ user, slots }: Asker, isDescribed: boolean): Standing =>
@@ -233,10 +241,14 @@ export class ChannelSet {
         watch.ended(name);
       }),
     ]);
-    const slates: Slate[] = [];
-    for (const draft of drafts) slates.push(await this.slateOf(draft, offerOf, request, limits, watch));
+    const pools: Pool[] = [];
+    for (const draft of drafts) {
+      pools.push(await this.poolOf(draft, offerOf, request, limits));
+      watch.ended("candidates");
+    }
+    await this.addSignals(pools, request, limits, watch);
     if (limits.onStage) watch.report(limits.onStage);
-    return slates;
+    return pools;
   }
 
   /** The first `count` of a channel's slots that are allowed. */
@@ -249,13 +261,12 @@ export class ChannelSet {
     for (const { towers } of this.runners) towers.parameters.dispose();
   }
 
-  private async slateOf(
+  private async poolOf(
     draft: Draft,
     offerOf: (draft: Draft, name: ChannelName) => Promise<Offer>,
     { channels, depth, also, quotas }: Request,
     limits: Limits,
-    watch: Stopwatch,
-  ): Promise<Slate> {
+  ): Promise<Pool> {
     const { asker, row, screen, offers } = draft;
     const standing = standingOf(asker, this.tables.isDescribed);
     const scores = new Map<ChannelName, ChannelScores>();
@@ -281,16 +292,31 @@ export class ChannelSet {
     }
     const { slots: offered, lists } = pooled(found);
     const slots = also ? numbered([offered, also[row]]).slots : offered;
-    const signals = quotas ? new Map<string, Float32Array>() : await this.contextOf(asker, slots);
-    if (due?.length && !quotas) signals.set(DUE_PLACE, duePlaces(slots, signals, due, share));
+    return { asker, standing, slots, lists, signals: new Map(), scores, due };
+  }
+
+  /** A thread reads the long rows of the channels' tables, for the whole batch. */
+  private async addSignals(pools: Pool[], { quotas }: Request, limits: Limits, watch: Stopwatch): Promise<void> {
+    const tape = new Tape();
+    const begun = pools.map(
+      ({ scores, slots }) => new Map(Array.from(scores, ([name, answer]) => [name, answer.signals(slots, tape)])),
+    );
+    const addContext = async (): Promise<void> => {
+      for (const pool of quotas ? [] : pools) {
+        const { asker, slots, due } = pool;
+        pool.signals = await this.contextOf(asker, slots);
+        if (due?.length)
+          pool.signals.set(DUE_PLACE, duePlaces(slots, pool.signals, due, limits.newItems ?? NEW_ITEM_SHARE));
+      }
+    };
+    await Promise.all([tape.runOnThread(), addContext()]);
     watch.ended("candidates");
-    for (const [name, answer] of scores) {
-      const columns = answer.signals(slots);
-      for (const [at, signal] of (this.channels.get(name) as Channel).signals.entries())
-        signals.set(signal.name, columns[at]);
+    for (const [name, channel] of this.channels) {
+      for (const [row, { signals }] of pools.entries())
+        for (const [at, column] of begun[row].get(name)?.().entries() ?? [])
+          signals.set(channel.signals[at].name, column);
       watch.ended(name);
     }
-    return { asker, standing, slots, lists, signals, scores };
   }
 
   /** The slots of the latest items that have no event yet. */

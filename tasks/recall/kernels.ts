@@ -1,6 +1,7 @@
 /** The vector arithmetic of one request: in native/, or where the addon was not built, the same in plain loops. */
 import { requireAddon } from "../../core/addon.js";
 import { floats } from "../../core/slabs.js";
+import { nowOrOn, type Tape } from "../../core/tape.js";
 import type { Matrix } from "../../tensor/matrix.js";
 
 type Floats = Float32Array;
@@ -69,8 +70,9 @@ export function bandProducts(
   rows: Int32Array,
   scales: Floats,
   ends: Int32Array,
+  tape?: Tape,
 ): Floats {
   const out = floats(ends.length * rows.length);
-  kernels.bandProducts(query, values, rows, scales, ends, out);
+  nowOrOn(tape, kernels, (each) => each.bandProducts(query, values, rows, scales, ends, out));
   return out;
 }

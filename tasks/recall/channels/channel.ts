@@ -1,5 +1,6 @@
 import type { IndexSet } from "../../../core/index-set.js";
 import { floats } from "../../../core/slabs.js";
+import type { Tape } from "../../../core/tape.js";
 import type { Visibility } from "../../../sampling/sample-spec.js";
 import type { FreshRows } from "../counts/fresh-pairs.js";
 import type { Events } from "../events.js";
@@ -31,8 +32,8 @@ export interface Scores {
 }
 
 export interface ChannelScores extends Scores {
-  /** A column for each of the channel's signals. */
-  signals(slots: Int32Array): Float32Array[];
+  /** It puts its reads of long rows on `tape`. Once that has run, the result gives a column for each of the channel's signals. */
+  signals(slots: Int32Array, tape: Tape): () => Float32Array[];
   /** Its candidates, for a channel whose best are not simply the first of `top` that are allowed. */
   candidates?(count: number, screen: Screen): Promise<Int32Array>;
 }

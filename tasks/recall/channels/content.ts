@@ -61,6 +61,15 @@ export async function contentVectors(
   return vectors;
 }
 
+const positive = (cosine: number): number => Math.max(0, cosine);
+
+/** From the cosines with the profile, and with each of the latest items. */
+function signalsOf(whole: Float32Array, near: readonly Float32Array[]): Float32Array[] {
+  const nearest = new Float32Array(whole.length);
+  for (const each of near) for (let at = 0; at < nearest.length; at++) nearest[at] = Math.max(nearest[at], each[at]);
+  return [mapped(whole, positive), mapped(near[0] ?? nearest, positive), nearest];
+}
+
 export class ContentChannel implements Channel {
   readonly signals = [{ name: "content", prior: 1 }, { name: "content.last" }, { name: "content.nearest", prior: 0.5 }];
 
@@ -94,14 +103,15 @@ export class ContentChannel implements Channel {
     const depths = Int32Array.from(askers, ({ barred }) => SEARCH_DEPTH + Math.min(SEARCH_DEPTH, barred.size));
     const matches = await this.vectors.matching(depths, () => profiles);
     return (row) => {
-      const { top, of } = matches[row];
-      const signals = (slots: Int32Array): Float32Array[] => {
-        const positive = (cosine: number): number => Math.max(0, cosine);
-        const near = latest[row].map((vector) => this.vectors.productsOf(vector, slots));
-        const nearest = new Float32Array(slots.length);
-        for (const each of near)
-          for (let at = 0; at < nearest.length; at++) nearest[at] = Math.max(nearest[at], each[at]);
-        return [mapped(of(slots), positive), mapped(near[0] ?? nearest, positive), nearest];
+      const { top, of, laterOf } = matches[row];
+      const signals: ChannelScores["signals"] = (slots, tape) => {
+        const whole = laterOf(slots, tape);
+        const near = latest[row].map((vector) => this.vectors.productsOf(vector, slots, tape));
+        return () =>
+          signalsOf(
+            whole(),
+            near.map((cosines) => cosines()),
+          );
       };
       return {
         top: (count, among) => (lengthOf(profiles.row(row)) > 0 ? top(count, among) : new Int32Array(0)),

@@ -1,6 +1,7 @@
 /** Users who have this also have that. */
 
 import { floats } from "../../../core/slabs.js";
+import type { Tape } from "../../../core/tape.js";
 import { type FreshRows, walkedFrom } from "../counts/fresh-pairs.js";
 import type { ItemCounts } from "../counts/item-counts.js";
 import type { PairTable } from "../counts/pairs.js";
@@ -59,8 +60,8 @@ export interface Nearness {
 
 export interface Neighborhood {
   basket: Basket;
-  /** Two channels ask for those of one slate, so neither may change them. */
-  nearnessOf(slots: Int32Array): Nearness;
+  /** Two channels ask for those of one slate, so neither may change them. With a tape, they are there once it has run. */
+  nearnessOf(slots: Int32Array, tape?: Tape): Nearness;
   /** The best has the score 1. It counts even if it is gone, or scores would depend on whether the process had seen it go. */
   near: SparseScores;
   /** What they were divided by. */
@@ -108,9 +109,9 @@ export class CooccurrenceChannel implements Channel {
     const rows = rowsOf(this.table, basket, "cooccurrence", factorsOf, added);
     const near = sumPairs(rows);
     let known: { slots: Int32Array; nearness: Nearness } | undefined;
-    const nearnessOf = (slots: Int32Array): Nearness => {
+    const nearnessOf = (slots: Int32Array, tape?: Tape): Nearness => {
       if (known?.slots === slots) return known.nearness;
-      const [total, rare, latest, squares, items, linear, fresh] = sumPairTerms(rows, slots);
+      const [total, rare, latest, squares, items, linear, fresh] = sumPairTerms(rows, slots, tape);
       known = { slots, nearness: { total, rare, latest, squares, items, linear, fresh } };
       return known.nearness;
     };
@@ -127,7 +128,10 @@ export class CooccurrenceChannel implements Channel {
       return {
         top: (count, among) => near.top(count, among, POOL),
         of: (slots) => near.of(slots),
-        signals: (slots) => this.signalsOf(neighborhood, slots),
+        signals: (slots, tape) => {
+          const nearness = neighborhood.nearnessOf(slots, tape);
+          return () => this.signalsOf(neighborhood, nearness, slots);
+        },
       };
     };
   }
@@ -145,8 +149,8 @@ export class CooccurrenceChannel implements Channel {
     return 1 / Math.sqrt(1 + (slot < degrees.length ? degrees[slot] : 0));
   }
 
-  private signalsOf({ basket, nearnessOf, best }: Neighborhood, slots: Int32Array): Float32Array[] {
-    const { total, rare, latest, squares, items } = nearnessOf(slots);
+  private signalsOf({ basket, best }: Neighborhood, nearness: Nearness, slots: Int32Array): Float32Array[] {
+    const { total, rare, latest, squares, items } = nearness;
     const shares = floats(slots.length);
     for (let at = 0; best > 0 && at < shares.length; at++) shares[at] = total[at] / best;
     const rarity = basket.slots.reduce((sum, slot) => sum + this.rarityOf(slot), 0) / basket.slots.length;

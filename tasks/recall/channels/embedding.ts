@@ -62,8 +62,9 @@ export class EmbeddingChannel implements Channel {
     const matches = await this.vectors.matching(depths, (sequel) => this.runner.embed(this.rootsOf(asked), { sequel }));
     return (row) => {
       const { barred } = askers[row];
-      const { top, of } = matches[row];
-      const signals = (slots: Int32Array): Float32Array[] => {
+      const { top, of, laterOf } = matches[row];
+      const signals: ChannelScores["signals"] = (slots, tape) => {
+        const logits = laterOf(slots, tape);
         const found = top(depthOf(row));
         const open: number[] = [];
         for (let at = 0; at < found.length && open.length <= TAIL; at++)
@@ -71,7 +72,7 @@ export class EmbeddingChannel implements Channel {
         const best = of(open.length > 0 ? new Int32Array(open) : found);
         const level = mean(best.subarray(0, LEADERS));
         const tail = best[Math.min(TAIL, best.length - 1)];
-        return [mapped(of(slots), (logit) => Math.max(FLOOR, logit - level)), filled(slots, level - tail)];
+        return () => [mapped(logits(), (logit) => Math.max(FLOOR, logit - level)), filled(slots, level - tail)];
       };
       return { top, of, signals };
     };

@@ -5,6 +5,7 @@
  */
 import { lengthOf, sum } from "../../../core/arrays.js";
 import { floats, gathered, integers } from "../../../core/slabs.js";
+import type { Tape } from "../../../core/tape.js";
 import type { Matrix } from "../../../tensor/matrix.js";
 import { PARTS } from "../counts/basis.js";
 import type { ItemCounts } from "../counts/item-counts.js";
@@ -77,9 +78,9 @@ export class FilterChannel implements Channel {
         return depth <= POOL ? allowed.subarray(0, count) : ranked(allowed, count);
       }
     };
-    const signals = (slots: Int32Array): Float32Array[] => {
-      const parts = this.partsOf(neighborhood, query, slots);
-      return [
+    const signals: ChannelScores["signals"] = (slots, tape) => {
+      const parts = this.partsOf(neighborhood, query, slots, tape);
+      return () => [
         ...[joined(parts, ratios), parts.linear, ...parts.bands].map((values) => rooted(values, best)),
         this.reachOf(slots),
         filled(slots, Math.log(best + 1e-4)),
@@ -114,14 +115,14 @@ export class FilterChannel implements Channel {
     return weightedRows(this.basis, rows, weights);
   }
 
-  private partsOf({ nearnessOf }: Neighborhood, query: Float32Array, slots: Int32Array): Parts {
+  private partsOf({ nearnessOf }: Neighborhood, query: Float32Array, slots: Int32Array, tape?: Tape): Parts {
     const { degrees } = this.counts;
     const { length } = slots;
-    const { linear, fresh } = nearnessOf(slots);
+    const { linear, fresh } = nearnessOf(slots, tape);
     const trained = integers(length);
     for (let at = 0; at < length; at++) if (slots[at] < degrees.length) trained[at] = slots[at];
     const scales = rooted(gathered(degrees, slots), 1);
-    const products = bandProducts(query, this.basis, trained, scales, this.ends);
+    const products = bandProducts(query, this.basis, trained, scales, this.ends, tape);
     return { linear, fresh, bands: BANDS.map((_, band) => products.subarray(band * length, (band + 1) * length)) };
   }
 }

@@ -78,7 +78,7 @@ export const friendsChannel: Channel = {
       return {
         top: (count, among) => friends.top(count, among),
         of: (slots) => friends.of(slots),
-        signals(slots) {
+        signals: (slots) => () => {
           const shares = friends.of(slots);
           return [logged(shares, 0.03), shares];
         },

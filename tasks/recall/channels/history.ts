@@ -21,7 +21,7 @@ export const historyChannel: Channel = {
       return {
         top: (count, among) => latest.top(count, among),
         of: (wanted) => latest.of(wanted),
-        signals: (wanted) => [latest, often, heavy].map((each) => rooted(each.of(wanted), 1)),
+        signals: (wanted) => () => [latest, often, heavy].map((each) => rooted(each.of(wanted), 1)),
       };
     };
   },

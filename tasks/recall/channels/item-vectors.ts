@@ -1,5 +1,6 @@
 import { concatenate, countBelow, largest, range } from "../../../core/arrays.js";
 import { integers } from "../../../core/slabs.js";
+import type { Tape } from "../../../core/tape.js";
 import type { VectorIndex } from "../../../gnn/towers/vector-index.js";
 import { ExactSearch } from "../../../tensor/exact-search.js";
 import { Matrix } from "../../../tensor/matrix.js";
@@ -15,6 +16,11 @@ const MAX_SCORED = 2048;
 const NO_MATCH = -1e4;
 /** A first search finds this many, besides any that it expects to be barred. */
 export const SEARCH_DEPTH = 100;
+
+export interface Matches extends Scores {
+  /** As `of`, once `tape` has run. */
+  laterOf(slots: Int32Array, tape: Tape): () => Float32Array;
+}
 
 /** A vector for each item: a direction of length 1, and then a bias. */
 export class ItemVectors {
@@ -78,11 +84,18 @@ export class ItemVectors {
     return vectors;
   }
 
-  productsOf(query: Float32Array, slots: Int32Array): Float32Array {
-    const { trained, later } = this;
+  /** The result gives them, once any `tape` has run. */
+  productsOf(query: Float32Array, slots: Int32Array, tape?: Tape): () => Float32Array {
+    const { trained } = this;
     const rows = integers(slots.length);
     for (let at = 0; at < slots.length; at++) if (slots[at] < trained.rows) rows[at] = slots[at];
-    const scores = rowProducts(query, trained, rows);
+    const scores = rowProducts(query, trained, rows, tape);
+    return () => this.withLater(query, slots, scores);
+  }
+
+  /** Corrects the `scores` of the items that have no trained vector, or a later one. */
+  private withLater(query: Float32Array, slots: Int32Array, scores: Float32Array): Float32Array {
+    const { trained, later } = this;
     const moved: number[] = [];
     const places: number[] = [];
     for (let at = 0; at < slots.length; at++) {
@@ -99,7 +112,7 @@ export class ItemVectors {
   }
 
   /** For each query, the items by their products with it. Any list of up to its depth is the start of one search. */
-  async matching(depths: Int32Array, queriesOf: (sequel?: Sequel) => Matrix | Promise<Matrix>): Promise<Scores[]> {
+  async matching(depths: Int32Array, queriesOf: (sequel?: Sequel) => Matrix | Promise<Matrix>): Promise<Matches[]> {
     this.exact ??= ExactSearch.of(this.trained);
     const exact = await this.exact;
     const search = this.index ? undefined : exact.prepare(depths.map((depth) => this.deepened(depth)));
@@ -127,7 +140,7 @@ export class ItemVectors {
   }
 
   /** `best` are the first `depth` trained rows, where they are known. */
-  private scoresOf(exact: ExactSearch, query: Float32Array, depth: number, best?: Int32Array): Scores {
+  private scoresOf(exact: ExactSearch, query: Float32Array, depth: number, best?: Int32Array): Matches {
     const trainedTop = (count: number, among?: Among): Int32Array => {
       if (among) return exact.top(query, count, among.mask);
       if (best && best.length >= Math.min(count, this.trained.rows)) return best.subarray(0, count);
@@ -136,7 +149,7 @@ export class ItemVectors {
       return found?.length === count ? found : exact.top(query, count);
     };
     const bestOf = (slots: Int32Array, count: number): Int32Array =>
-      largest(this.productsOf(query, slots), count).map((at) => slots[at]);
+      largest(this.productsOf(query, slots)(), count).map((at) => slots[at]);
     const search = (count: number, among?: Among): Int32Array => {
       const { slots, vectors } = this.later;
       if (among && among.slots.length <= MAX_SCORED)
@@ -160,6 +173,10 @@ export class ItemVectors {
       first ??= search(depth);
       return first.subarray(0, count);
     };
-    return { top, of: (slots) => this.productsOf(query, slots) };
+    return {
+      top,
+      of: (slots) => this.productsOf(query, slots)(),
+      laterOf: (slots, tape) => this.productsOf(query, slots, tape),
+    };
   }
 }

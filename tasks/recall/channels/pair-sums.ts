@@ -1,6 +1,7 @@
 /** Sums over some rows of pair tables, by item: in ../native/pair-sums.cc, or where the addon was not built, in plain loops. */
 import { requireAddon } from "../../../core/addon.js";
 import { floats, integers } from "../../../core/slabs.js";
+import { nowOrOn, type Tape } from "../../../core/tape.js";
 import { placesOf } from "./places.js";
 import { SparseScores, SparseSum } from "./sparse-scores.js";
 
@@ -65,11 +66,11 @@ export function sumPairs(parts: readonly PairRows[]): SparseScores {
   return new SparseScores(slots.subarray(0, count), totals.subarray(0, count));
 }
 
-/** Every sum, for some items. */
-export function sumPairTerms(parts: readonly PairRows[], slots: Int32Array): Terms<Float32Array> {
+/** Every sum, for some items. With a tape, they are there once it has run. */
+export function sumPairTerms(parts: readonly PairRows[], slots: Int32Array, tape?: Tape): Terms<Float32Array> {
   const { length } = slots;
   const out = floats(TERMS * length);
-  kernels.sumPairTerms(parts, slots, out);
+  nowOrOn(tape, kernels, (each) => each.sumPairTerms(parts, slots, out));
   const columns: Float32Array[] = [];
   for (let term = 0; term < TERMS; term++) columns.push(out.subarray(term * length, (term + 1) * length));
   return columns as Terms<Float32Array>;

@@ -62,7 +62,7 @@ export class PopularityChannel implements Channel {
   private readonly scores: ChannelScores = {
     top: (count, among) => this.top(count, among),
     of: (slots) => this.scoresOf(slots, this.weights, floats(slots.length)),
-    signals: (slots) => this.signalsOf(slots),
+    signals: (slots) => () => this.signalsOf(slots),
   };
 
   constructor(
@@ -111,8 +111,9 @@ export class PopularityChannel implements Channel {
   private signalsOf(slots: Int32Array): Float32Array[] {
     const { counts } = this.decayed;
     const scores = this.scores.of(slots);
+    if (this.signals.length === 1) return [logged(scores, 1)];
     const rises = floats(slots.length);
-    for (let at = 0; this.signals.length > 1 && this.growth.size > 0 && at < slots.length; at++)
+    for (let at = 0; this.growth.size > 0 && at < slots.length; at++)
       rises[at] = Math.log((scores[at] + CHANCE) / ((slots[at] < counts.length ? counts[slots[at]] : 0) + CHANCE));
     return [logged(scores, 1), rises];
   }

@@ -40,9 +40,9 @@ export class TransitionsChannel implements Channel {
       const rows = rowsOf(this.table, { slots: latest, weights }, "transitions", factorsOf, added);
       const near = sumPairs(rows);
       const best = near.normalize();
-      const signals = (slots: Int32Array): Float32Array[] => {
-        const [both, last, even, , , later] = sumPairTerms(rows, slots);
-        return [
+      const signals: ChannelScores["signals"] = (slots, tape) => {
+        const [both, last, even, , , later] = sumPairTerms(rows, slots, tape);
+        return () => [
           ...[both, later, last, even].map((values) => rooted(values, best)),
           filled(slots, Math.log(best + 1e-3)),
         ];
