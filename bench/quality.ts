@@ -124,21 +124,23 @@ async function time(): Promise<void> {
   const files = ["11", "14", "17"].map((country) =>
     dataPath("lastfm-asia", "campaigns", `country-${country}`, "seeds.csv"),
   );
-  const singles: number[] = [];
-  for (const seeds of files) {
-    const runs: number[] = [];
-    for (let run = 0; run < 3; run++)
-      runs.push((await graphkin("lookalike", "--store", store, "--seeds", seeds, "--out", out)).seconds);
-    singles.push(median(runs));
-  }
-  figures.add("lastfm-asia: load and the slowest lookalike, seconds", load.seconds + Math.max(...singles), "<", 20);
   const campaigns = join(WORK, "campaigns.yaml");
   await writeFile(
     campaigns,
     JSON.stringify(Array.from({ length: 30 }, (_, at) => ({ name: `c${at}`, seeds: files[at % files.length] }))),
   );
-  const all = await graphkin("lookalike", "--store", store, "--campaigns", campaigns, "--out", join(WORK, "audiences"));
-  figures.add("lastfm-asia: time for 30 campaigns over that for one", all.seconds / mean(singles), "<=", 8);
+  const jobs = [
+    ["--campaigns", campaigns, "--out", join(WORK, "audiences")],
+    ...files.map((seeds) => ["--seeds", seeds, "--out", out]),
+  ];
+  // In turns, since a shared machine's speed drifts.
+  const runs = jobs.map((): number[] => []);
+  for (let turn = 0; turn < 3; turn++)
+    for (const [at, job] of jobs.entries())
+      runs[at].push((await graphkin("lookalike", "--store", store, ...job)).seconds);
+  const [all, ...singles] = runs.map(median);
+  figures.add("lastfm-asia: load and the slowest lookalike, seconds", load.seconds + Math.max(...singles), "<", 20);
+  figures.add("lastfm-asia: time for 30 campaigns over that for one", all / mean(singles), "<=", 8);
 }
 
 async function chance(): Promise<void> {

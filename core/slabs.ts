@@ -2,7 +2,7 @@
  * Zeroed arrays for the span of one request. A typed array with its own memory costs ten times what a view does, to make
  * and to collect, and a request makes a hundred. Nothing is reused, so a view is safe to keep; but it keeps its whole slab.
  */
-const SLAB_BYTES = 1 << 16;
+const SLAB_BYTES = 1 << 18;
 const LARGEST_VIEW = SLAB_BYTES / 16;
 
 let slab = new ArrayBuffer(0);

@@ -59,8 +59,15 @@ export async function inOneGo(
   return { ...tried, finish: () => stage(`training ${name}`, (done) => done.finish()) };
 }
 
+/** Early stopping, the choice of epochs and the report all ask about the same scores. */
+const knownStandings = new WeakMap<FoldScores, Standing[]>();
+
 export const standingsOf = (folds: readonly FoldScores[]): Standing[] =>
-  folds.flatMap(({ seeds, reference }) => standings(seeds, reference));
+  folds.flatMap((fold) => {
+    const known = knownStandings.get(fold) ?? standings(fold.seeds, fold.reference);
+    knownStandings.set(fold, known);
+    return known;
+  });
 
 export const weightsOf = (folds: readonly FoldScores[]): number[] =>
   folds.flatMap(({ seeds, weights }) => Array.from(seeds, (_, at) => weights?.[at] ?? 1));

@@ -23,21 +23,40 @@ export const forestShape = z.object({
 });
 export type Forest = z.output<typeof forestShape>;
 
-export function addTree(
-  tree: readonly TreeNode[],
-  { rows, columns, values }: Matrix,
-  scores: Float32Array | Float64Array,
-): void {
-  for (let row = 0; row < rows; row++) {
-    let node = tree[0];
-    while ("column" in node) {
-      const value = values[row * columns + node.column];
-      const goesLeft = Number.isNaN(value)
-        ? node.missingLeft
-        : (node.categories?.includes(value) ?? value <= (node.threshold ?? 0));
-      node = tree[goesLeft ? node.left : node.left + 1];
+/** Rows go down a tree together, as many as the CPU's cache holds. */
+const block = new Int32Array(1024);
+
+/** Moves those of the block's rows that go left to the front, and returns where they end. A test of a number has no branch to mispredict. */
+function partition(split: Split, { columns, values }: Matrix, start: number, end: number): number {
+  const { column, threshold = 0, categories } = split;
+  const missingLeft = Number(split.missingLeft);
+  let lefts = start;
+  for (let at = start; at < end; at++) {
+    const row = block[at];
+    const value = values[row * columns + column];
+    block[at] = block[lefts];
+    block[lefts] = row;
+    const passes = categories ? Number(categories.includes(value)) : Number(value <= threshold);
+    lefts += passes | (missingLeft & Number(Number.isNaN(value)));
+  }
+  return lefts;
+}
+
+export function addTree(tree: readonly TreeNode[], inputs: Matrix, scores: Float32Array | Float64Array): void {
+  const descend = (place: number, start: number, end: number): void => {
+    const node = tree[place];
+    if ("value" in node) {
+      for (let at = start; at < end; at++) scores[block[at]] += node.value;
+      return;
     }
-    scores[row] += node.value;
+    const middle = partition(node, inputs, start, end);
+    if (start < middle) descend(node.left, start, middle);
+    if (middle < end) descend(node.left + 1, middle, end);
+  };
+  for (let first = 0; first < inputs.rows; first += block.length) {
+    const count = Math.min(block.length, inputs.rows - first);
+    for (let at = 0; at < count; at++) block[at] = first + at;
+    descend(0, 0, count);
   }
 }
 

@@ -1,10 +1,17 @@
-import { mean } from "../../../core/arrays.js";
+import { mean, sum } from "../../../core/arrays.js";
 import { bestEpoch, type Schedule } from "../../../training/early-stopping.js";
-import { midRank, standings } from "../../../training/metrics.js";
+import { midRank } from "../../../training/metrics.js";
 import { fieldsOf, type Resumable } from "../../../training/run.js";
 import { scheduleOf, type TrainerSettings } from "../../../training/settings.js";
 import { type Learner, Trainer } from "../../../training/trainer.js";
-import { type CrossValidation, type FoldScores, type Trial, validationAuc } from "../cross-validation.js";
+import {
+  type CrossValidation,
+  type FoldScores,
+  standingsOf,
+  type Trial,
+  validationAuc,
+  weightsOf,
+} from "../cross-validation.js";
 import type { PartState } from "../format.js";
 
 /** Enough held-back seeds for a stopping epoch that is not just noise. */
@@ -48,9 +55,14 @@ function inStep(learners: readonly FoldLearner[]): Learner<FoldScores[][]> {
   };
 }
 
-function half({ seeds, reference, weights }: FoldScores, fold: number, side: number): FoldScores {
-  const isOnSide = (_: number, at: number): boolean => (at + fold) % 2 === side;
-  return { seeds: seeds.filter(isOnSide), reference, weights: weights?.filter(isOnSide) };
+/** The validation AUC of one half of each fold's seeds. */
+function halfAuc(folds: readonly FoldScores[], side: number): number {
+  const isOnSide = folds.flatMap(({ seeds }, fold) => Array.from(seeds, (_, at) => (at + fold) % 2 === side));
+  const weights = weightsOf(folds).filter((_, at) => isOnSide[at]);
+  const ranks = standingsOf(folds)
+    .filter((_, at) => isOnSide[at])
+    .map(midRank);
+  return sum(weights.map((weight, at) => weight * ranks[at])) / sum(weights);
 }
 
 /**
@@ -70,7 +82,7 @@ export async function tryInEpochs(
   const { state: history = [], learning = [], epoch: epochs = options.fixedEpochs } = tried ?? {};
   const chosenBy = [0, 1].map((side) =>
     bestEpoch(
-      history.map((folds) => validationAuc(folds.map((scores, fold) => half(scores, fold, side)))),
+      history.map((folds) => halfAuc(folds, side)),
       options.minEpochs,
     ),
   );
@@ -78,7 +90,7 @@ export async function tryInEpochs(
     const [first, second] = [1, 0].map((side) => history[chosenBy[side] - 1][fold]);
     // A seed keeps its rank, and takes the score that this rank has among the first half's reference users.
     const sorted = first.reference.toSorted();
-    const ranks = standings(second.seeds, second.reference).map(midRank);
+    const ranks = standingsOf([second]).map(midRank);
     const moved = (at: number): number =>
       ranks[at] >= 1
         ? Math.max(second.seeds[at], sorted[sorted.length - 1] + 1e-3)
