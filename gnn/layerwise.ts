@@ -1,4 +1,5 @@
 /** Runs a network on every node, a layer at a time, so that each edge is drawn and used once in each. */
+import { isDeepStrictEqual } from "node:util";
 import * as tf from "@tensorflow/tfjs-core";
 import { batches } from "../core/arrays.js";
 import { populate, release } from "../core/large-arrays.js";
@@ -18,6 +19,8 @@ import { NodeRanges } from "./node-ranges.js";
 import { OwnedRows } from "./owned-rows.js";
 
 const BATCH = 4096;
+/** A layer with more edges than this is drawn again each time. */
+const MAX_KEPT_EDGES = 2 ** 18;
 
 type Targets = Pick<NodeRanges, "countOf" | "batches">;
 type Head = (targets: Int32Array, hidden: tf.Tensor2D) => Promise<tf.Tensor2D>;
@@ -42,6 +45,8 @@ export class Layerwise {
     private readonly network: Network,
     private readonly inputs: RowSource,
     private readonly workers: Workers,
+    /** For a graph that does not change: each layer's last samples, which validation would draw again after every epoch. */
+    private readonly kept?: Sample[][],
   ) {
     this.view = data.view.snapshot();
     this.everyone = new NodeRanges(this.view, workers);
@@ -117,8 +122,10 @@ export class Layerwise {
     const { data, network, view, workers } = this;
     let place = 0;
     let copyLast = (): void => {};
+    const kept = targets.countOf() * hop.fanout <= MAX_KEPT_EDGES ? this.kept : undefined;
+    const samples = kept ? this.keptSamples(kept, layer, targets, hop) : this.samples(targets, hop);
     try {
-      for await (const [{ spec, hops }, sampleNext] of readAhead(this.samples(targets, hop))) {
+      for await (const [{ spec, hops }, sampleNext] of readAhead(samples)) {
         const block = await data.loader.blockOf(hops[0], spec, view);
         const sources = below ? hops[0].sources : data.view.renumber(hops[0].sources, view);
         const meanwhile = (): Promise<unknown> => {
@@ -131,13 +138,23 @@ export class Layerwise {
         const result = head ? await head(data.view.renumber(spec.seeds, view), hidden) : hidden;
         copyLast = await copier(result, output, place);
         place += spec.seeds.length;
-        data.loader.free({ spec, hops });
+        if (!kept) data.loader.free({ spec, hops });
       }
     } finally {
       copyLast();
     }
     const turns = Array.from({ length: workers.size }, (_, rank) => Math.ceil(targets.countOf(rank) / BATCH));
     for (let turn = turns[workers.rank]; turn < Math.max(...turns); turn++) await below?.answer();
+  }
+
+  private async *keptSamples(kept: Sample[][], layer: number, targets: Targets, hop: HopSpec): AsyncGenerator<Sample> {
+    const wanted = Array.from(targets.batches(BATCH), ([seeds]) => seeds);
+    const known = kept[layer]?.map(({ spec }) => spec.seeds);
+    if (!isDeepStrictEqual(wanted, known)) {
+      kept[layer] = [];
+      for await (const sample of this.samples(targets, hop)) kept[layer].push(sample);
+    }
+    yield* kept[layer];
   }
 
   private async *samples(targets: Targets, hop: HopSpec): AsyncGenerator<Sample> {

@@ -47,7 +47,7 @@ export class NetworkLearner extends NetworkScorer {
 
   /** It takes over `network`. */
   constructor(data: TrainingDataset, network: Network, { seed = data.seed, stream, inputs, ...rates }: LearnerOptions) {
-    super(data, network, { inputs, workers: data.run.team });
+    super(data, network, { inputs, workers: data.run.team, keepsSamples: true });
     this.team = data.run.team;
     this.seed = seed;
     this.random = new Random(seed, stream);

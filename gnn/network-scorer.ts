@@ -21,20 +21,24 @@ interface ScorerOptions {
   /** In the place of the dataset's rows. */
   inputs?: RowSource;
   workers?: Workers;
+  /** For one that scores the same nodes again and again, on a graph that does not change. */
+  keepsSamples?: boolean;
 }
 
 /** Runs a network on a graph, for some nodes or for them all. */
 export class NetworkScorer {
   private readonly inputs: RowSource;
   private readonly workers: Workers;
+  private readonly kept?: Sample[][];
 
   constructor(
     protected readonly data: GraphDataset,
     readonly network: Network,
-    { inputs = data.rows, workers = ALONE }: ScorerOptions = {},
+    { inputs = data.rows, workers = ALONE, keepsSamples }: ScorerOptions = {},
   ) {
     this.inputs = inputs;
     this.workers = workers;
+    this.kept = keepsSamples ? [] : undefined;
   }
 
   static restore(data: GraphDataset, { plan, shape, weights }: NetworkState, options?: ScorerOptions): NetworkScorer {
@@ -57,7 +61,7 @@ export class NetworkScorer {
     if (nodes.length * perNode > 2 * nodeCount) {
       const count = nodes.reduce((most, node) => Math.max(most, node + 1), data.count);
       if (!grows || count === data.count)
-        return this.layerwise().scoreSome(nodes, count, (targets, hidden) => this.head(targets, hidden));
+        return this.layerwise(this.kept).scoreSome(nodes, count, (targets, hidden) => this.head(targets, hidden));
     }
     const { distinct, places } = distinctOf(nodes);
     const logits = new Matrix(distinct.length, network.shape.outputs);
@@ -111,8 +115,8 @@ export class NetworkScorer {
     );
   }
 
-  private layerwise(): Layerwise {
-    return new Layerwise(this.data, this.network, this.inputs, this.workers);
+  private layerwise(kept?: Sample[][]): Layerwise {
+    return new Layerwise(this.data, this.network, this.inputs, this.workers, kept);
   }
 
   /** In one plan, which also gathers the inputs. */

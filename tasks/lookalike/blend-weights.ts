@@ -14,6 +14,7 @@ export interface BlendWeights {
 /** How many seeds' worth of evidence it takes to pull a weight one unit away from its prior. */
 const PRIOR_STRENGTH = 10;
 const SWEEPS = 25;
+const MAX_STEP = 0.5;
 /** More reference users than this add time and no precision. */
 const MAX_REFERENCE = 1500;
 /** A weight below this is not worth the time that its part takes to score. */
@@ -21,43 +22,56 @@ const MIN_WEIGHT = 0.02;
 /** The fallback's weight where the others surely show nothing. */
 const FALLBACK_WEIGHT = 0.3;
 
-/** Held-back users, the seeds first, and the blend's scores for them so far. */
-class BlendedRows {
-  private readonly chances: Float64Array;
+/** The loss about the weights so far, to second order. */
+interface Quadratic {
+  gradient: Float64Array;
+  /** [weights, weights] */
+  hessian: Float64Array;
+}
 
-  constructor(
-    private readonly seeds: number,
-    private readonly weights: Float64Array,
-    private readonly logits: Float64Array,
-  ) {
-    this.chances = logits.map(sigmoid);
-  }
-
-  /** Newton's step on the weight of `column`. It is given the prior's gradient and curvature. */
-  stepFor(column: Float64Array, priorGradient: number, priorCurvature: number): number {
-    const { seeds, weights, chances } = this;
-    let gradient = priorGradient;
-    let curvature = priorCurvature;
-    for (let row = 0; row < column.length; row++) {
-      const predicted = chances[row];
-      gradient += weights[row] * (predicted - (row < seeds ? 1 : 0)) * column[row];
-      curvature += weights[row] * predicted * (1 - predicted) * column[row] ** 2;
-    }
-    return -gradient / curvature;
-  }
-
-  add(column: Float64Array, weight: number): void {
-    const { logits, chances } = this;
-    for (let row = 0; row < column.length; row++) {
-      logits[row] += weight * column[row];
-      chances[row] = sigmoid(logits[row]);
+/** `inputs` has a row for each held-back user, the seeds first. */
+function quadraticAt(
+  weights: readonly number[],
+  inputs: Float64Array,
+  rowWeights: Float64Array,
+  seeds: number,
+): Quadratic {
+  const width = weights.length;
+  const gradient = new Float64Array(width);
+  const hessian = new Float64Array(width * width);
+  for (let row = 0, start = 0; row < rowWeights.length; row++, start += width) {
+    let logit = 0;
+    for (let at = 0; at < width; at++) logit += weights[at] * inputs[start + at];
+    const chance = sigmoid(logit);
+    for (let at = 0; at < width; at++) {
+      const input = rowWeights[row] * inputs[start + at];
+      gradient[at] += input * (chance - (row < seeds ? 1 : 0));
+      for (let other = 0; other < width; other++)
+        hessian[at * width + other] += input * chance * (1 - chance) * inputs[start + other];
     }
   }
+  return { gradient, hessian };
+}
+
+/** The change that minimises a quadratic and the priors' pull, by coordinate descent. The last weight is the bias. */
+function newtonStep({ gradient, hessian }: Quadratic, weights: readonly number[], priors: readonly number[]): number[] {
+  const width = weights.length;
+  const step = weights.map(() => 0);
+  for (let sweep = 0; sweep < SWEEPS; sweep++) {
+    for (let at = 0; at < width; at++) {
+      const isBias = at === priors.length;
+      let slope = gradient[at] + (isBias ? step[at] : PRIOR_STRENGTH * (weights[at] + step[at] - priors[at]));
+      for (let other = 0; other < width; other++) slope += hessian[at * width + other] * step[other];
+      const best = step[at] - slope / (hessian[at * width + at] + (isBias ? 1 : PRIOR_STRENGTH));
+      step[at] = Math.min(MAX_STEP, Math.max(-MAX_STEP, isBias ? best : Math.max(-weights[at], best)));
+    }
+  }
+  return step;
 }
 
 /**
- * Logistic regression on held-back scores, by Newton steps on one weight at a time.
- * No weight is negative, and few seeds leave the weights near `priors`.
+ * Logistic regression on held-back scores, by projected Newton steps. No weight is negative, and few seeds leave the
+ * weights near `priors`.
  */
 export function fitBlend(candidates: Candidates, priors: readonly number[]): BlendWeights {
   const folds = candidates[0].length;
@@ -73,31 +87,18 @@ export function fitBlend(candidates: Candidates, priors: readonly number[]): Ble
   ]);
   const rows = given[0].length;
   const centres = given.map((column) => (mean(column.slice(0, seeds)) + mean(column.slice(seeds))) / 2);
-  const columns = [
-    ...given.map((column, at) => Float64Array.from(column, (score) => score - centres[at])),
-    new Float64Array(rows).fill(1),
-  ];
+  const width = priors.length + 1;
+  const inputs = new Float64Array(rows * width).fill(1);
+  for (const [at, column] of given.entries())
+    for (let row = 0; row < rows; row++) inputs[row * width + at] = column[row] - centres[at];
   const seedWeights = weightsOf(candidates[0]);
   const rowWeights = new Float64Array(rows).fill(sum(seedWeights) / (rows - seeds));
   rowWeights.set(seedWeights);
   const weights = [...priors, 0];
-  const logits = Float64Array.from({ length: rows }, (_, row) =>
-    priors.reduce((total, prior, at) => total + prior * columns[at][row], 0),
-  );
-  const blend = new BlendedRows(seeds, rowWeights, logits);
-  for (let sweep = 0, moved = 1; sweep < SWEEPS && moved > 0.005; sweep++) {
-    moved = 0;
-    for (const [at, column] of columns.entries()) {
-      const isBias = at === priors.length;
-      const step = isBias
-        ? blend.stepFor(column, 0, 1)
-        : blend.stepFor(column, PRIOR_STRENGTH * (weights[at] - priors[at]), PRIOR_STRENGTH);
-      const newton = Math.max(-0.5, Math.min(0.5, step));
-      const change = isBias ? newton : Math.max(-weights[at], newton);
-      weights[at] += change;
-      if (change !== 0) blend.add(column, change);
-      moved = Math.max(moved, Math.abs(change));
-    }
+  for (let round = 0, moved = 1; round < SWEEPS && moved > 0.005; round++) {
+    const step = newtonStep(quadraticAt(weights, inputs, rowWeights, seeds), weights, priors);
+    for (const [at, change] of step.entries()) weights[at] += change;
+    moved = Math.max(...step.map(Math.abs));
   }
   return {
     weights: weights.slice(0, -1),

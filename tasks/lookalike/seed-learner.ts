@@ -23,6 +23,7 @@ export interface NetworkSettings extends TrainerSettings {
 /** Trains one network to tell seeds from users drawn afresh at every step, an epoch at a time. */
 export class SeedLearner extends NetworkLearner {
   private readonly counts: { seeds: number; negatives: number };
+  private order: Int32Array = new Int32Array(0);
 
   constructor(
     data: TrainingDataset,
@@ -53,7 +54,8 @@ export class SeedLearner extends NetworkLearner {
       const { labels, weights } = balanced(Float64Array.from(seeds, weightOf), negatives.length);
       const nodes = concatenate([seeds, negatives]);
       // Seeds share neighbours, and cost less than others do. Mixed, they give each worker's shard as much work.
-      const order = new Random("shards").places(labels.length, labels.length);
+      if (this.order.length !== nodes.length) this.order = new Random("shards").places(nodes.length, nodes.length);
+      const { order } = this;
       return {
         targets: order.map((at) => nodes[at]),
         loss: (logits) => binaryLoss(logits, pick(labels, order), pick(weights, order)),
