@@ -8,7 +8,7 @@ import { join } from "node:path";
 import { requireAddon } from "./addon.js";
 import { closing } from "./closing.js";
 import { GraphkinError, messageOf } from "./errors.js";
-import { MACHINE_BYTES, memoryFor } from "./memory.js";
+import { MACHINE_BYTES, memoryFor, roomForArrays } from "./memory.js";
 import { onThread } from "./tape.js";
 
 interface Mappings {
@@ -64,7 +64,7 @@ export function largeArray<Values>(Kind: ArrayKind<Values>, length: number): Val
   const bytes = length * Kind.BYTES_PER_ELEMENT;
   const limit = bytes > 1024 ? memoryFor("arrays") : Number.POSITIVE_INFINITY;
   if (!addon || bytes <= Math.min(SMALL_BYTES, limit / 8)) return new Kind(length);
-  return new Kind(addon.mapMemory(bytes, limit) ?? mapScratch(addon, bytes));
+  return new Kind(addon.mapMemory(bytes, roomForArrays()) ?? mapScratch(addon, bytes));
 }
 
 /** A `largeArray` that is one of many, and is seldom read. It goes to a file sooner, and so leaves the memory to busier ones. */

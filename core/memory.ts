@@ -10,11 +10,16 @@ const DEFAULT_SHARE = 0.75;
 /** For what does not grow with the data: the runtime, its threads and the batches under way. */
 export const RESERVED_BYTES = 512 * MIB;
 
+/** Of those, what is outside the heap and its buffers: code, stacks, and what `malloc` keeps. */
+const UNSEEN_BYTES = 256 * MIB;
+
 const USES = {
   /** `largeArray`, beyond which it maps scratch files. */
   arrays: { share: 0.5, least: 0, most: Number.POSITIVE_INFINITY },
   /** Neighbours and input rows, beyond which they are read again. */
   caches: { share: 0.2, least: 0, most: 2048 * MIB },
+  /** Buffers that tensors have left, beyond which they are freed. */
+  tensors: { share: 0.05, least: 32 * MIB, most: 192 * MIB },
   /** DuckDB, beyond which it sorts and joins on disk. */
   tables: { share: 0.3, least: 200 * MIB, most: 900e6 },
 };
@@ -45,4 +50,12 @@ export function memoryFor(use: keyof typeof USES): number {
   const budget = memoryBudget();
   const { share, least, most } = USES[use];
   return Math.floor(Math.max(least, Math.min(most, share * Math.max(budget - RESERVED_BYTES, budget / 4))));
+}
+
+/** The part of the arrays' share that this thread's heap and small buffers leave, where they have outgrown the rest of the budget. */
+export function roomForArrays(): number {
+  const { heapTotal, arrayBuffers } = process.memoryUsage();
+  const share = memoryFor("arrays");
+  const others = heapTotal + arrayBuffers;
+  return Math.max(0, Math.min(share, Math.max(memoryBudget(), RESERVED_BYTES + share) - UNSEEN_BYTES - others));
 }

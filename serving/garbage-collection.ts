@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { getHeapStatistics, setFlagsFromString } from "node:v8";
 import { requireAddon } from "../core/addon.js";
+import { memoryBudget } from "../core/memory.js";
 import { onThread } from "../core/tape.js";
 import { helpersGiveWay } from "../core/thread.js";
 import type { Addon } from "../tensor/cpu/addon.js";
@@ -9,7 +10,8 @@ import type { Addon } from "../tensor/cpu/addon.js";
 /** Milliseconds: for a new version to fill its caches, and for a collection and its sweep of buffers to end. */
 const SETTLING = 5000;
 const COLLECTING = 1000;
-const BATCH_INTERVAL = 10_000;
+/** A batch job collects once its buffers have grown by a share of the budget, or by so many bytes. It looks at this interval. */
+const GARBAGE = { share: 1 / 10, most: 256 * 2 ** 20, interval: 200 };
 /** See native/collection.cc. */
 const LEAST_GROWTH = 80 * 2 ** 20;
 const PAST_PEAK = 1.25;
@@ -42,7 +44,14 @@ export function tuneCollectorForServing(): void {
 /** For a command that goes through many users or campaigns, and would spend up to a fifth of its time collecting. What it drops still goes soon. */
 export function tuneCollectorForBatches(): void {
   tuneCollector();
-  if (isProportional) setInterval(freeMemory, BATCH_INTERVAL).unref();
+  if (!isProportional) return;
+  let least = externalBytes();
+  setInterval(() => {
+    least = Math.min(least, externalBytes());
+    if (externalBytes() - least < Math.min(GARBAGE.most, GARBAGE.share * memoryBudget())) return;
+    least = externalBytes();
+    void freeMemory();
+  }, GARBAGE.interval).unref();
 }
 
 const externalBytes = (): number => getHeapStatistics().external_memory;

@@ -1,8 +1,11 @@
 /** Asks the channels about held-out events, fits the blends on their answers, and says how each did. */
 import { batches, mean, range } from "../../core/arrays.js";
+import { coldArray } from "../../core/large-arrays.js";
 import { mix } from "../../core/random.js";
+import { gathered } from "../../core/slabs.js";
 import type { Team } from "../../training/distributed/team.js";
 import { ndcg } from "../../training/metrics.js";
+import type { Signals } from "./blend/blend.js";
 import { type Calibration, Outcomes } from "./blend/calibration.js";
 import { type Example, type FittedBlend, fitBlend, plainBlend } from "./blend/fit.js";
 import { pickByQuotas, pooled } from "./blend/picks.js";
@@ -22,6 +25,7 @@ export const DEPTH = 60;
 export const USER_BATCH = 256;
 /** A slate with no hit teaches the blend nothing, so after the first few only one in this many is kept, for its calibration. */
 const MISSES = { first: 500, stride: 16 };
+const STORE_FLOATS = 2 ** 21;
 /** Those that need a history, and those that have something to say about anyone. */
 const WARM_ONLY: ChannelName[] = ["transitions", "content", "history"];
 const COUNTED: ChannelName[] = ["trending", "popularity"];
@@ -68,6 +72,7 @@ export class Validation {
   private readonly entries = byStanding((): Entry[] => []);
   private readonly outcomes = byStanding(() => new Map<ChannelName, Outcomes>());
   private readonly misses = byStanding(() => 0);
+  private room: Float32Array = new Float32Array(0);
 
   constructor(
     private readonly plan: RecallPlan,
@@ -205,7 +210,27 @@ export class Validation {
     const total = Array.from(wanted.subarray(0, K), (_, at) => gainAt(at)).reduce((a, b) => a + b);
     const gains = Float32Array.from(hits, (place) => gainAt(order.get(example.slots[place]) ?? 0) / total);
     const weight = misses > MISSES.first ? MISSES.stride : 1;
-    this.examples[standing].push({ ...example, user, hits, gains, weight, entry });
+    this.examples[standing].push({
+      ...example,
+      signals: this.stored(example.signals),
+      user,
+      hits,
+      gains,
+      weight,
+      entry,
+    });
+  }
+
+  /** A copy among the cold arrays: the examples of all folds take hundreds of megabytes, and wait until the last has ended. */
+  private stored(signals: Signals): Signals {
+    const copyOf = (column: Float32Array): Float32Array => {
+      if (this.room.length < column.length) this.room = coldArray(Float32Array, Math.max(STORE_FLOATS, column.length));
+      const copy = this.room.subarray(0, column.length);
+      this.room = this.room.subarray(column.length);
+      copy.set(column);
+      return copy;
+    };
+    return new Map(Array.from(signals, ([name, column]) => [name, copyOf(column)]));
   }
 }
 
@@ -219,12 +244,7 @@ export function withOnly(
     const owner = name.split(".")[0] as ChannelName;
     return names.includes(owner) || !lists.has(owner);
   });
-  const all = new Float32Array(wanted.length * order.length);
-  const columns = wanted.map(([name, values], column): [string, Float32Array] => {
-    const picked = all.subarray(column * order.length, (column + 1) * order.length);
-    for (let at = 0; at < order.length; at++) picked[at] = values[order[at]];
-    return [name, picked];
-  });
+  const columns = wanted.map(([name, values]): [string, Float32Array] => [name, gathered(values, order)]);
   // A view would keep its slab.
   const copies = new Map(Array.from(kept, ([name, list]) => [name, list.slice()]));
   return { slots: order.map((place) => slots[place]), lists: copies, signals: new Map(columns) };

@@ -1,6 +1,7 @@
 import { MathBackendCPU } from "@tensorflow/tfjs-backend-cpu";
 import type * as tf from "@tensorflow/tfjs-core";
 import { largeArray } from "../../core/large-arrays.js";
+import { memoryFor } from "../../core/memory.js";
 import { sizeClass } from "../size-class.js";
 import { keepOrder, settle } from "./queue.js";
 
@@ -8,7 +9,6 @@ import { keepOrder, settle } from "./queue.js";
 const SMALLEST_POOLED = 1024;
 /** Larger ones are made too seldom to be worth holding on to. */
 const LARGEST_POOLED = 1 << 24;
-const MAX_IDLE_BYTES = 192 << 20;
 
 /** What a native kernel needs of its backend. In a plan, the values are not there until the plan has run. */
 export type KernelMemory = Pick<CpuBackend, "floats" | "output">;
@@ -18,6 +18,7 @@ export class CpuBackend extends MathBackendCPU {
   /** The idle buffers, the most recently used last. */
   private readonly idle: ArrayBufferLike[] = [];
   private idleBytes = 0;
+  private readonly maxIdleBytes = memoryFor("tensors");
   /** For each pooled buffer, how many tensors use it. A stock slice shares the buffer of its input. */
   private readonly users = new WeakMap<ArrayBufferLike, number>();
 
@@ -56,7 +57,7 @@ export class CpuBackend extends MathBackendCPU {
     if (isFreed && values instanceof Float32Array && this.count(values.buffer, -1) === 0) {
       this.idle.push(values.buffer);
       this.idleBytes += values.buffer.byteLength;
-      while (this.idleBytes > MAX_IDLE_BYTES) this.idleBytes -= this.idle.shift()?.byteLength ?? 0;
+      while (this.idleBytes > this.maxIdleBytes) this.idleBytes -= this.idle.shift()?.byteLength ?? 0;
     }
     return isFreed;
   }

@@ -8,7 +8,7 @@ import { Matrix } from "../../tensor/matrix.js";
 import { dropout, gatherRows } from "../../tensor/operators.js";
 import * as portable from "../../tensor/portable.js";
 import { CheckpointFile } from "../../training/checkpoint.js";
-import { blankOf, outlineOf } from "../../training/distributed/parcel.js";
+import { markMatrices, Packer, restoreMatrices, Unpacker } from "../../training/distributed/parcel.js";
 import { fieldsOf, Run } from "../../training/run.js";
 import { failure, folder } from "../fixtures.js";
 
@@ -83,11 +83,15 @@ test("a checkpoint that cannot be written does not end the run", async () => {
   expect(notices).toEqual([expect.stringMatching(/^No checkpoint was written/)]);
 });
 
-test("a parcel's outline and arrays rebuild it", () => {
-  const sent = outlineOf(STATE);
-  const { value, arrays } = blankOf(structuredClone(sent.value));
+test("a parcel's bytes and large arrays rebuild it, and those arrays are not in the bytes", () => {
+  const long = Float32Array.from({ length: 2 ** 18 + 2 }, (_, at) => at);
+  const state = { ...STATE, long: long.subarray(1), wide: new Matrix(2, long.length / 2, long) };
+  const sent = new Packer(markMatrices(state));
+  expect(sent.bytes.length).toBeLessThan(2000);
+  const { value, arrays } = new Unpacker(sent.bytes);
+  expect(arrays).toHaveLength(2);
   for (const [at, array] of arrays.entries()) array.set(sent.arrays[at]);
-  expect(value).toStrictEqual(STATE);
+  expect(restoreMatrices(value)).toStrictEqual(state);
 });
 
 test("a named row loses the same elements in any shard, as it does in the portable operator", async () => {

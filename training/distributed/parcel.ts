@@ -1,39 +1,74 @@
-/** Plain data as an outline and its arrays. The arrays travel as they lie, so that their size has no limit. */
-
+/** Plain data as bytes and its large arrays. Those travel as they lie, so they have no limit and leave no copies. */
+import { DefaultDeserializer, DefaultSerializer } from "node:v8";
 import { largeArray } from "../../core/large-arrays.js";
 import { Matrix } from "../../tensor/matrix.js";
 import { withPartsReplaced } from "../registry/state-file.js";
 
-const KINDS = { Uint8Array, Int32Array, Uint32Array, Float32Array, Float64Array };
-type Kind = keyof typeof KINDS;
-
-export interface Parcel {
-  value: unknown;
-  arrays: ArrayBufferView[];
+declare module "v8" {
+  interface DefaultSerializer {
+    _writeHostObject(view: ArrayBufferView): void;
+  }
+  interface DefaultDeserializer {
+    _readHostObject(): ArrayBufferView;
+  }
 }
 
-export function outlineOf(whole: unknown): Parcel {
-  const arrays: ArrayBufferView[] = [];
-  const outline = (part: object): unknown => {
-    if (part instanceof Matrix) return { $matrix: [part.rows, part.columns, outline(part.values)] };
-    if (!ArrayBuffer.isView(part)) return undefined;
-    arrays.push(part);
-    return { $array: [(part as Uint8Array)[Symbol.toStringTag], (part as Uint8Array).length] };
-  };
-  return { value: withPartsReplaced(whole, outline), arrays };
-}
+const KINDS = [Uint8Array, Int32Array, Uint32Array, Float32Array, Float64Array];
+/** A smaller array is not worth a message of its own. */
+const LEAST_APART = 2 ** 20;
 
-/** The data of an outline, with arrays that are still to be filled. */
-export function blankOf(outline: unknown): Parcel {
-  const arrays: ArrayBufferView[] = [];
-  const blank = (part: object): unknown => {
-    if ("$matrix" in part) {
-      const [rows, columns, values] = part.$matrix as [number, number, object];
-      return new Matrix(rows, columns, blank(values) as Float32Array);
+export class Packer extends DefaultSerializer {
+  readonly arrays: ArrayBufferView[] = [];
+  readonly bytes: Buffer;
+
+  constructor(value: unknown) {
+    super();
+    this.writeHeader();
+    this.writeValue(value);
+    this.bytes = this.releaseBuffer();
+  }
+
+  override _writeHostObject(view: ArrayBufferView): void {
+    const kind = view.byteLength < LEAST_APART ? -1 : KINDS.indexOf(view.constructor as (typeof KINDS)[number]);
+    this.writeUint32(kind + 1);
+    if (kind < 0) {
+      super._writeHostObject(view);
+      return;
     }
-    if (!("$array" in part)) return undefined;
-    const [kind, length] = part.$array as [Kind, number];
-    return arrays[arrays.push(largeArray<ArrayBufferView>(KINDS[kind], length)) - 1];
-  };
-  return { value: withPartsReplaced(outline, blank), arrays };
+    this.writeDouble(view.byteLength / KINDS[kind].BYTES_PER_ELEMENT);
+    this.arrays.push(view);
+  }
 }
+
+/** Its `arrays`, which are within the memory budget, are still to be filled. */
+export class Unpacker extends DefaultDeserializer {
+  readonly arrays: ArrayBufferView[] = [];
+  readonly value: unknown;
+
+  constructor(bytes: Uint8Array) {
+    super(bytes);
+    this.readHeader();
+    this.value = this.readValue();
+  }
+
+  override _readHostObject(): ArrayBufferView {
+    const kind = this.readUint32() - 1;
+    if (kind < 0) return super._readHostObject();
+    const array = largeArray<ArrayBufferView>(KINDS[kind], this.readDouble());
+    this.arrays.push(array);
+    return array;
+  }
+}
+
+/** A class does not travel, so matrices are marked. */
+export const markMatrices = (value: unknown): unknown =>
+  withPartsReplaced(value, (part) =>
+    part instanceof Matrix ? { $matrix: [part.rows, part.columns, part.values] } : undefined,
+  );
+
+/** Each small array also gets memory of its own, in the place of a view of the whole message. */
+export const restoreMatrices = (value: unknown): unknown =>
+  withPartsReplaced(value, (part) => {
+    if ("$matrix" in part) return new Matrix(...(restoreMatrices(part.$matrix) as [number, number, Float32Array]));
+    return ArrayBuffer.isView(part) && part.byteLength < LEAST_APART ? (part as Uint8Array).slice() : undefined;
+  });

@@ -1,8 +1,7 @@
-import { deserialize, serialize } from "node:v8";
 import { type ErrorCode, GraphkinError, messageOf } from "../../core/errors.js";
 import { poll } from "../../core/waiting.js";
 import { loadMpi, type Mpi, pack, unpack } from "./mpi.js";
-import { blankOf, outlineOf } from "./parcel.js";
+import { markMatrices, Packer, restoreMatrices, Unpacker } from "./parcel.js";
 import type { Rows, Span, Workers } from "./workers.js";
 
 /** One worker's rows of `count`, from `start` up to `end`. */
@@ -146,14 +145,8 @@ export class Team implements Workers {
         this.mpi = mpi;
       }
     }
-    const sent = outlineOf(result);
-    const [outline] = this.gather(topic, sent.value);
-    const { value, arrays } = this.isLeader ? { ...sent, value: result } : blankOf(outline);
-    // A worker that has no room for the arrays says so here.
-    this.exchange({ topic });
-    for (const { buffer, byteOffset, byteLength } of arrays)
-      mpi.broadcast(new Uint8Array(buffer, byteOffset, byteLength), 0);
-    return value as T;
+    const [marked] = this.gather(topic, markMatrices(result));
+    return (this.isLeader ? result : restoreMatrices(marked)) as T;
   }
 
   /** Runs `work`, which then has succeeded on every worker or fails on every one. */
@@ -175,18 +168,28 @@ export class Team implements Workers {
   private async exchangeLater(message: Message, ownError?: unknown): Promise<unknown[]> {
     const { mpi } = this;
     if (!mpi) return [message.value];
-    const bytes = serialize(message);
-    await poll(() => mpi.offer(bytes), 1);
-    return this.exchange(message, ownError, bytes);
+    const own = new Packer(message);
+    await poll(() => mpi.offer(own.bytes), 1);
+    return this.exchange(message, ownError, own);
   }
 
-  private exchange(message: Message, ownError?: unknown, offered?: Buffer): unknown[] {
-    if (!this.mpi) return [message.value];
-    const messages = unpack(this.mpi.gather(offered ?? serialize(message)), this.size).map(
-      (bytes, rank): Message => (rank === this.place.rank ? message : deserialize(bytes)),
+  private exchange(message: Message, ownError?: unknown, offered?: Packer): unknown[] {
+    const { mpi } = this;
+    if (!mpi) return [message.value];
+    const own = offered ?? new Packer(message);
+    const parcels = unpack(mpi.gather(own.bytes), this.size).map((bytes, rank) =>
+      rank === this.rank ? { value: message, arrays: own.arrays } : new Unpacker(bytes),
     );
+    const messages = parcels.map(({ value }) => value as Message);
     const problem = this.problemIn(messages);
-    if (!problem) return messages.map(({ value }) => value);
+    if (!problem) {
+      // A worker that has no room for the arrays says so here.
+      if (parcels.some(({ arrays }) => arrays.length > 0)) this.exchange({ topic: message.topic });
+      for (const [from, { arrays }] of parcels.entries())
+        for (const { buffer, byteOffset, byteLength } of arrays)
+          mpi.broadcast(new Uint8Array(buffer, byteOffset, byteLength), from);
+      return messages.map(({ value }) => value);
+    }
     const error = this.isLeader && ownError instanceof Error ? ownError : problem;
     this.told.add(error);
     throw error;
