@@ -1,7 +1,7 @@
 /** Batch scoring that workers share. */
 import { writeAtomically } from "../core/atomic-file.js";
 import type { Graph } from "../graph-store/graph.js";
-import { type Cell, type OutputColumn, writeTable } from "../loaders/tables/table-writer.js";
+import { type OutputColumn, type RowBatch, writeTable } from "../loaders/tables/table-writer.js";
 import type { Team } from "../training/distributed/team.js";
 import { Registry } from "../training/registry/registry.js";
 import { Run } from "../training/run.js";
@@ -63,9 +63,9 @@ export async function writeShared(
   team: Team,
   out: string,
   columns: OutputColumn[],
-  rows: AsyncIterable<Cell[][]>,
+  rows: AsyncIterable<RowBatch>,
 ): Promise<void> {
-  async function* own(): AsyncGenerator<Cell[][]> {
+  async function* own(): AsyncGenerator<RowBatch> {
     let turn = 0;
     for await (const batch of rows) if (turn++ % team.size === team.rank) yield batch;
   }

@@ -51,31 +51,47 @@ const aisleOf = (size: Size): string => `src // ${COMMUNITIES} % ${shelfOf(size)
 const uniform = (of: string, stream: number): string => `(hash(${of} * 8 + ${stream}) / 18446744073709551616.0)`;
 
 /**
- * Visits follow one another over a year, and some users make far more than others. A visit starts at an item that is drawn
- * by a power law: 45% in the user's aisle, 20% in their community and the rest in any. It goes on to the items next to that.
+ * Some users make far more visits than others. A visit starts at an item that is drawn by a power law: 45% in the user's
+ * aisle, 20% in their community and the rest in any. `numbers` has the column `visit`.
  */
-function events(size: Size, start: number, end: number): string {
-  const { edges, visit } = size;
+function visits(size: Size, numbers: string): string {
   const users = usersOf(size);
-  const shelf = shelfOf(size);
   const draws = [0, 1, 2, 3].map((stream) => `${uniform("visit", stream)} as u${stream}`);
-  const visits = `select i, i // ${visit} as visit, i % ${visit} as step, ${draws.join(", ")} from range(${start}, ${end}) t(i)`;
-  const first = `if(u2 < ${IN_AISLE}, ${aisleOf(size)} + floor(u1 * u1 * ${AISLE}), floor(u1 * u1 * u1 * ${shelf}))::int`;
-  const place = `(${first} + step * 3 + (hash(i) % 3)::int) % ${shelf}`;
-  return `select (floor(u0 * sqrt(u0) * ${users})::bigint * ${SHUFFLE} % ${users})::int as src,
-    (${place} * ${COMMUNITIES} + if(u2 < ${IN_COMMUNITY}, src % ${COMMUNITIES}, floor(u3 * ${COMMUNITIES})::int))::int as dst,
-    (1700000000 + floor(visit * ${YEAR / (edges / visit)}) + 60 * step)::int as time from (${visits})`;
+  return `select *, (floor(u0 * sqrt(u0) * ${users})::bigint * ${SHUFFLE} % ${users})::int as src,
+    if(u2 < ${IN_AISLE}, ${aisleOf(size)} + floor(u1 * u1 * ${AISLE}), floor(u1 * u1 * u1 * ${shelfOf(size)}))::int as start,
+    if(u2 < ${IN_COMMUNITY}, src % ${COMMUNITIES}, floor(u3 * ${COMMUNITIES})::int) as community
+    from (select *, ${draws.join(", ")} from (${numbers}))`;
 }
 
-/** Each user's likeliest items, as (src, dst, chance), from the hidden aisle and the head of the community's shelf. `users` has `src`. */
+/** Visits follow one another over a year. Each goes on from its start to the items next to that. */
+function events(size: Size, start: number, end: number): string {
+  const { edges, visit } = size;
+  const numbers = `select i, i // ${visit} as visit, i % ${visit} as step from range(${start}, ${end}) t(i)`;
+  const place = `(start + step * 3 + (hash(i) % 3)::int) % ${shelfOf(size)}`;
+  return `select src, (${place} * ${COMMUNITIES} + community)::int as dst,
+    (1700000000 + floor(visit * ${YEAR / (edges / visit)}) + 60 * step)::int as time from (${visits(size, numbers)})`;
+}
+
+/**
+ * Each user's chances of their community's items, as (src, dst, chance), by Bayes' rule. It knows the generator, the
+ * user's community and where each of their visits started, so no model can expect to do better. `users` has `src`.
+ */
 export function chances(size: Size, users: string): string {
   const shelf = shelfOf(size);
-  const starts = `select src, ${aisleOf(size)} + k as place, ${IN_AISLE} * (sqrt((k + 1) / ${AISLE}) - sqrt(k / ${AISLE})) as chance
-    from ${users}, range(${AISLE}) t(k) union all
-    select src, k, ${IN_COMMUNITY - IN_AISLE + (1 - IN_COMMUNITY) / COMMUNITIES} * (cbrt((k + 1) / ${shelf}) - cbrt(k / ${shelf}))
-    from ${users}, range(${AISLE}) t(k)`;
-  return `select src, (place + step) % ${shelf} * ${COMMUNITIES} + src % ${COMMUNITIES} as dst, sum(chance) / ${3 * size.visit} as chance
-    from (${starts}), range(${3 * size.visit}) t(step) group by all`;
+  const steps = 3 * size.visit;
+  const inAisle = `${IN_AISLE} * (sqrt((start % ${AISLE} + 1) / ${AISLE}) - sqrt(start % ${AISLE} / ${AISLE}))`;
+  const elsewhere = `${IN_COMMUNITY - IN_AISLE + (1 - IN_COMMUNITY) / COMMUNITIES} * (cbrt((start + 1) / ${shelf}) - cbrt(start / ${shelf}))`;
+  const evidence = `select src, start // ${AISLE} as aisle, product(1 + ${inAisle} / (${elsewhere})) as odds
+    from (${visits(size, `from range(${size.edges / size.visit}) t(visit)`)}) semi join ${users} using (src)
+    where community = src % ${COMMUNITIES} group by all`;
+  const posterior = `select src, aisle, coalesce(odds, 1) / sum(coalesce(odds, 1)) over (partition by src) as belief
+    from ${users} cross join range(${shelf / AISLE}) t(aisle) left join (${evidence}) using (src, aisle)`;
+  const places = `select start + step as place, (start + step) // ${AISLE} as aisle,
+    sum(if(start % ${AISLE} + step < ${AISLE}, ${inAisle}, 0)) / ${steps} as own, sum(${elsewhere}) / ${steps} as shared
+    from range(${shelf}) s(start), range(${steps}) t(step) where place < ${shelf} group by all`;
+  // Only a likely aisle, or the head of the shelf, can have one of a user's best items.
+  return `select src, place * ${COMMUNITIES} + src % ${COMMUNITIES} as dst, belief * own + shared as chance
+    from (${posterior}) join (${places}) using (aisle) where belief > 0.003 or aisle = 0`;
 }
 
 /** Members of community 0 are a little older, and a fifth of them more than usual live in one region. */

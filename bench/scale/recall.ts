@@ -38,7 +38,7 @@ async function evaluate(size: Size): Promise<Evaluated> {
   return (await command<Evaluated>(size, ["evaluate", "shop", "--truth", truth])).result;
 }
 
-/** The Recall@20, on the rows of `evaluate`, of lists that are made with the generator's own chances. A larger catalogue lowers it. */
+/** The Recall@20, on the rows of `evaluate`, of the best lists that the histories allow. A larger catalogue lowers it. */
 function ceilingOf(size: Size): Promise<number> {
   const [events, truth] = ["events.parquet", "truth.csv"].map((name) => literal(join(folderOf(size), name)));
   return Workspace.use(async (workspace) => {
@@ -59,7 +59,7 @@ async function quality(figures: Figures, sizes: readonly Size[]): Promise<void> 
     const floor = size === SIZES.full ? tenth : undefined;
     figures.add(`recall, ${size.name}: Recall@20`, recall, floor === undefined ? undefined : ">=", floor);
     figures.add(`recall, ${size.name}: NDCG@20`, ndcg);
-    figures.add(`recall, ${size.name}: Recall@20 by the generator's own chances`, await ceilingOf(size));
+    figures.add(`recall, ${size.name}: Recall@20 of the Bayes-optimal lists`, await ceilingOf(size));
     if (size === SIZES.tenth) tenth = recall;
   }
 }

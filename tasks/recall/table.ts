@@ -7,7 +7,7 @@ import { type Progress, silent } from "../../core/progress.js";
 import type { Side } from "../../gnn/towers/metapaths.js";
 import { type Graph, SCAN_NODES } from "../../graph-store/graph.js";
 import { type IdColumn, idColumnOf, nodesOfRows, readIdTable } from "../../loaders/tables/id-table.js";
-import { type Cell, type OutputColumn, shortFloat } from "../../loaders/tables/table-writer.js";
+import { type Cell, encodeRows, type OutputColumn, shortFloat } from "../../loaders/tables/table-writer.js";
 import type { Team } from "../../training/distributed/team.js";
 import { listable } from "../embed.js";
 import type { TeamOptions } from "../resuming.js";
@@ -98,7 +98,15 @@ export const nothingLeft = (): Error =>
     "Loosen them, and check the spelling and letter case of their values.",
   );
 
-async function* embeddingRows(model: RecallModel, side: Side, team: Team): AsyncGenerator<Cell[][]> {
+/** Some rows, which the worker that computed them has encoded. */
+interface Part {
+  rows: number;
+  bytes: Uint8Array;
+}
+
+const partOf = (out: string, rows: Cell[][]): Part => ({ rows: rows.length, bytes: encodeRows(out, rows) });
+
+async function* embeddingParts(model: RecallModel, side: Side, out: string, team: Team): AsyncGenerator<Part> {
   const { graph } = model.data;
   const type = side === "user" ? model.target.from : model.target.to;
   const members = await team.fromLeader("the nodes", async () =>
@@ -109,23 +117,24 @@ async function* embeddingRows(model: RecallModel, side: Side, team: Team): Async
     batches(members, SCAN_NODES),
     async ([nodes]) => {
       const vectors = await model.embeddings(side, nodes);
-      return (await graph.idsOf(type, nodes)).map((id, at) => [
-        id,
-        JSON.stringify(Array.from(vectors.row(at), shortFloat)),
-      ]);
+      const ids = await graph.idsOf(type, nodes);
+      return partOf(
+        out,
+        ids.map((id, at) => [id, JSON.stringify(Array.from(vectors.row(at), shortFloat))]),
+      );
     },
   );
-  for await (const [, rows] of parts) yield rows;
+  for await (const [, part] of parts) yield part;
 }
 
 async function tableOf(
   model: RecallModel,
-  { users, items, embeddings, exclude, ...options }: RecallJob,
+  { users, items, embeddings, exclude, out, ...options }: RecallJob,
   team: Team,
   progress = silent,
-): Promise<[OutputColumn[], AsyncIterable<Cell[][]>, number]> {
+): Promise<[OutputColumn[], AsyncIterable<Part>, number]> {
   if (embeddings)
-    return [[{ name: "id" }, { name: "embedding", type: "float[]" }], embeddingRows(model, embeddings, team), 0];
+    return [[{ name: "id" }, { name: "embedding", type: "float[]" }], embeddingParts(model, embeddings, out, team), 0];
   const { graph } = model.data;
   const { from, to } = model.target;
   const excluded = await readExcluded(graph, to, exclude, progress);
@@ -133,20 +142,23 @@ async function tableOf(
     ? readUsers(graph, from, users, progress)
     : readAsked(graph, to, items ?? "", itemColumnOf(graph, to), "no rows", progress));
   const half = halfTurn(options.top);
-  const answer = (at: number): Promise<(Recommendation[] | null)[]> =>
-    model[users ? "recommend" : "similar"](ids.slice(at, at + half), { ...options, exclude: excluded });
-  async function* rows(): AsyncGenerator<Cell[][]> {
-    const parts = team.map(
+  const answer = async (at: number): Promise<Part> => {
+    const some = ids.slice(at, at + half);
+    const lists = await model[users ? "recommend" : "similar"](some, { ...options, exclude: excluded });
+    const rowsOf = (list: Recommendation[] | null, row: number): Cell[][] =>
+      (list ?? []).map(({ id, score, channel }, rank) => [some[row], id, score, rank + 1, channel]);
+    return partOf(out, lists.flatMap(rowsOf));
+  };
+  async function* rows(): AsyncGenerator<Part> {
+    const turns = team.map(
       ([, at]) => `recalling from ${at}`,
       batches(range(0, ids.length), 2 * half),
-      async ([, at]) => (await Promise.all([answer(at), answer(at + half)])).flat(),
+      ([, at]) => Promise.all([answer(at), answer(at + half)]),
     );
-    for await (const [[, at], lists] of parts) {
-      if (at === 0 && users && lists.every((list) => list?.length === 0)) throw nothingLeft();
-      yield lists.flatMap((list, row) =>
-        (list ?? []).map(({ id, score, channel }, rank) => [ids[at + row], id, score, rank + 1, channel]),
-      );
-      progress.step("Recalling", at + lists.length, ids.length);
+    for await (const [[places, at], halves] of turns) {
+      if (at === 0 && users && halves.every((part) => part.rows === 0)) throw nothingLeft();
+      yield* halves;
+      progress.step("Recalling", at + places.length, ids.length);
     }
   }
   return [[...(users ? ["user", "item"] : ["item", "similar"]).map((name) => ({ name })), ...RANKED], rows(), unknown];
@@ -178,10 +190,10 @@ export async function recallTable(
         );
       const [columns, parts, unknown] = await tableOf(model.retriever, job, team, options.progress);
       let rows = 0;
-      async function* counted(): AsyncGenerator<Cell[][]> {
-        for await (const batch of parts) {
-          rows += batch.length;
-          yield batch;
+      async function* counted(): AsyncGenerator<Uint8Array> {
+        for await (const part of parts) {
+          rows += part.rows;
+          yield part.bytes;
         }
       }
       await writeShared(team, out, columns, counted());
