@@ -67,11 +67,15 @@ export function largeArray<Values>(Kind: ArrayKind<Values>, length: number): Val
   return new Kind(addon.mapMemory(bytes, roomForArrays()) ?? mapScratch(addon, bytes));
 }
 
-/** A `largeArray` that is one of many, and is seldom read. It goes to a file sooner, and so leaves the memory to busier ones. */
-export function coldArray<Values>(Kind: ArrayKind<Values>, length: number): Values {
+/**
+ * A `largeArray` that is one of many, and is seldom read. It goes to a file sooner, and so leaves the memory to busier ones.
+ * Where the length of them `all` is known, it does so unless they would all fit.
+ */
+export function coldArray<Values>(Kind: ArrayKind<Values>, length: number, all = length): Values {
   const bytes = length * Kind.BYTES_PER_ELEMENT;
-  const limit = Math.floor(COLD.share * memoryFor("arrays"));
-  if (!addon || bytes <= Math.min(COLD.smallBytes, limit)) return new Kind(length);
+  const room = Math.floor(COLD.share * memoryFor("arrays"));
+  const limit = all * Kind.BYTES_PER_ELEMENT > room ? 0 : room;
+  if (!addon || bytes <= Math.min(COLD.smallBytes, room)) return new Kind(length);
   return new Kind(addon.mapMemory(bytes, limit) ?? mapScratch(addon, bytes));
 }
 

@@ -1,6 +1,6 @@
 import * as tf from "@tensorflow/tfjs-core";
 import { batches, grown, range } from "../core/arrays.js";
-import { populate, release, spareScratch } from "../core/large-arrays.js";
+import { enlarged, populate, release, spareScratch } from "../core/large-arrays.js";
 import { Mutex } from "../core/mutex.js";
 import type { Watch } from "../graph-store/watch.js";
 import type { Device } from "../tensor/device.js";
@@ -58,6 +58,8 @@ export class MatrixRows implements RowSource {
 export interface RowWriter {
   readonly width: number;
   write(nodes: Int32Array, into: Matrix, slots: Int32Array): Promise<void>;
+  /** Whether a row is only copied, which is quicker than keeping it in a file, or making another give way to it. */
+  readonly isEncoded?: boolean;
   /** For rows that follow a graph which changes. */
   readonly view?: Pick<GraphView, "watch" | "grows"> & { nodeCount?: number };
   /** Those of `nodes` whose rows depend on more than their own records, so that no change of theirs says when they are outdated. */
@@ -94,6 +96,8 @@ class SlotTable {
 export class FeatureCache implements RowSource {
   private matrix = new Matrix(0, 0);
   private rows: MatrixRows;
+  /** For the rows of a batch that are not kept. */
+  private passing: Float32Array = new Float32Array(0);
   private slots = new SlotTable();
   /** For each slot: its node, the last batch that used it, and 1 where the node's row has yet to be written, or has changed since. */
   private owners = new Int32Array(0);
@@ -135,21 +139,19 @@ export class FeatureCache implements RowSource {
         await this.claim(range(0, this.limit));
         this.mayBeStale = this.isStale.includes(1);
       }
+      if (this.passesBy) return this.useUncached(nodes, compute);
       const overflows = !this.holdsAll && this.taken + nodes.length > this.limit;
       if (overflows || this.nodeCount * this.bytesPerRow > this.privateBytes) this.tryScratch();
-      if (nodes.length <= this.limit) {
-        const slots = await this.claim(nodes);
-        return this.rows.use(slots, compute);
-      }
-      const rows = new MatrixRows(await this.write(nodes), this.device);
-      return rows.use(range(0, nodes.length), compute).finally(() => rows.dispose());
+      return nodes.length <= this.limit
+        ? this.rows.use(await this.claim(nodes), compute)
+        : this.useUncached(nodes, compute);
     });
   }
 
   /** A copy of some nodes' rows, on the host. */
   read(nodes: Int32Array): Promise<Matrix> {
     return this.inTurn(async () => {
-      const isSafe = nodes.length <= this.limit && (this.device.sharesMemory || this.batch > 0);
+      const isSafe = !this.passesBy && nodes.length <= this.limit && (this.device.sharesMemory || this.batch > 0);
       if (!isSafe) return this.write(nodes);
       const slots = await this.claim(nodes);
       return this.matrix.pickRows(slots);
@@ -174,7 +176,23 @@ export class FeatureCache implements RowSource {
 
   dispose(): void {
     this.rows.dispose();
-    release(this.matrix.values);
+    release(this.matrix.values, this.passing);
+  }
+
+  private get passesBy(): boolean {
+    const staysInMemory = this.holdsAll && this.nodeCount * this.bytesPerRow <= this.privateBytes;
+    return this.writer.isEncoded === true && !staysInMemory;
+  }
+
+  private async useUncached<T>(
+    nodes: Int32Array,
+    compute: (table: tf.Tensor2D, rows: Int32Array | undefined) => T,
+  ): Promise<T> {
+    const { width } = this.writer;
+    this.passing = enlarged(this.passing, nodes.length * width);
+    const matrix = new Matrix(nodes.length, width, this.passing.subarray(0, nodes.length * width));
+    const rows = new MatrixRows(await this.write(nodes, matrix), this.device);
+    return rows.use(range(0, nodes.length), compute).finally(() => rows.dispose());
   }
 
   private get bytesPerRow(): number {

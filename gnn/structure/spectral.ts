@@ -44,7 +44,8 @@ class Basis {
     private readonly words: number,
   ) {
     const length = graph.ranges.countOf() * words;
-    this.panels = Array.from({ length: WIDTH / 2 / words }, () => coldArray(Int32Array, length));
+    const count = WIDTH / 2 / words;
+    this.panels = Array.from({ length: count }, () => coldArray(Int32Array, length, count * length));
   }
 
   /** Each block with its rows, which are good until the next. */
@@ -83,10 +84,10 @@ class Basis {
   }
 }
 
-/** The widest panels of which two fit in memory, and in a worker's share of the whole width. Columns do not mix in a step, so this changes no result. */
+/** The widest panel of which every node's row fits in memory. Columns do not mix in a step, so this changes no result. */
 function panelWords({ team, nodeCount }: WholeGraph): number {
   const room = Math.min(...team.gather("their memory", memoryFor("arrays") - largeArrayBytes().inMemory));
-  return [32, 16, 8].find((words) => 8 * words * nodeCount <= room && 2 * words * team.size <= WIDTH) ?? 4;
+  return [32, 16, 8].find((words) => 4 * words * nodeCount <= room) ?? 4;
 }
 
 /** Random signs, in columns of x that have a length of about 1. */
@@ -135,7 +136,7 @@ export async function spectralPositions(
   const { ranges, nodeCount } = graph;
   const regulariser = (0.2 * graph.entries) / nodeCount;
   const words = panelWords(graph);
-  const [even, odd] = [0, 1].map(() => largeArray(Int32Array, nodeCount * words));
+  const whole = largeArray(Int32Array, nodeCount * words);
   const basis = new Basis(graph, words);
   const key = keyOf(seed, "subspace");
   for (const block of graph.blocks) basis.write(block, randomRows(block, key, regulariser, nodeCount));
@@ -144,13 +145,11 @@ export async function spectralPositions(
     progress.step("Placing nodes in the graph", round - 1, ROUNDS);
     const isSharp = nodeCount >= SHARP_NODES && round > 1 && round < ROUNDS;
     const roots = isSharp ? sharpRoots(least) : SMOOTH;
-    const [first, second, third, last] = roots.map((root) => ({ regulariser, keep: -root }));
     for (const panel of basis.panels) {
-      ranges.gather("a panel", panel, even);
-      await graph.step(even, odd, first);
-      await graph.step(odd, even, second);
-      await graph.step(even, odd, third);
-      await graph.lastStep(odd, panel, last);
+      for (const root of roots) {
+        ranges.gather("a panel", panel, whole);
+        await graph.ownStep(whole, panel, { regulariser, keep: -root });
+      }
     }
     const gram = new EigenvalueDecomposition(await gramOf(graph, basis, regulariser), { assumeSymmetric: true });
     least = eigenvalueOf(roots, Math.sqrt(Math.max(0, Math.min(...gram.realEigenvalues))));
@@ -160,7 +159,7 @@ export async function spectralPositions(
       for await (const [block, rows] of basis.read()) basis.write(block, await mixed(rows));
       continue;
     }
-    release(even, odd);
+    release(whole);
     // Earlier columns, which hold the coarser divisions, weigh more: a few seeds can then find their wider community.
     for (let at = 0; at < mixing.values.length; at++) mixing.values[at] *= ((at % WIDTH) + 8) ** -0.75;
     const positions = largeArray(Uint8Array, nodeCount * WIDTH);

@@ -43,10 +43,11 @@ export class WholeGraph {
   static async read(view: GraphView, seed: number, team: Team, progress: Progress = silent): Promise<WholeGraph> {
     const ranges = new NodeRanges(view, team);
     const blocks: EdgeBlock[] = [];
-    const expected = Math.min(SEGMENT, Math.ceil((view.edgeCount + view.nodeCount) / team.size) + 1024);
+    const expected = Math.ceil((view.edgeCount + view.nodeCount) / team.size) + 1024;
+    const segment = Math.min(SEGMENT, expected);
     let room: Int32Array = new Int32Array(0);
     const kept = (values: Int32Array): Int32Array => {
-      if (room.length < values.length) room = coldArray(Int32Array, Math.max(expected, values.length));
+      if (room.length < values.length) room = coldArray(Int32Array, Math.max(segment, values.length), expected);
       const copy = room.subarray(0, values.length);
       copy.set(values);
       room = room.subarray(values.length);
@@ -88,7 +89,7 @@ export class WholeGraph {
   }
 
   /** The same, where `out` has rows for this worker's nodes alone. */
-  lastStep(source: Int32Array, out: Int32Array, options: StepOptions): Promise<void> {
+  ownStep(source: Int32Array, out: Int32Array, options: StepOptions): Promise<void> {
     return this.spreadInto(source, out, "place", options);
   }
 
