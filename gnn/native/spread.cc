@@ -13,7 +13,8 @@ typedef float Floats __attribute__((vector_size(16)));
 typedef uint32_t Words __attribute__((vector_size(16)));
 
 constexpr size_t kTaskRows = 64;
-constexpr int32_t kPrefetchAhead = 24;
+// Cache lines that are asked for before they are needed. With 24, the step took twice as long.
+constexpr int32_t kPrefetchAhead = 128;
 
 struct Step {
   const int32_t *offsets, *indexes;
@@ -32,13 +33,14 @@ inline Words Load(const int32_t* from) {
 template <size_t kVectors>
 void SpreadRows(const void* context, size_t task) {
   constexpr size_t kWords = 4 * kVectors;
+  constexpr int32_t kRowsAhead = kPrefetchAhead / int32_t((kWords + 15) / 16);
   const Step step = *static_cast<const Step*>(context);
   const int32_t last = step.offsets[step.rows] - 1;
   for (size_t row = task * kTaskRows; row < std::min(step.rows, (task + 1) * kTaskRows); row++) {
     const int32_t begin = step.offsets[row], end = step.offsets[row + 1];
     Floats low[kVectors] = {}, high[kVectors] = {};
     for (int32_t entry = begin; entry < end; entry++) {
-      const int32_t* ahead = step.source + size_t(step.indexes[std::min(entry + kPrefetchAhead, last)]) * kWords;
+      const int32_t* ahead = step.source + size_t(step.indexes[std::min(entry + kRowsAhead, last)]) * kWords;
       for (size_t at = 0; at < kWords; at += 16) __builtin_prefetch(ahead + at);
       const int32_t* from = step.source + size_t(step.indexes[entry]) * kWords;
 #pragma GCC unroll 8

@@ -37,7 +37,8 @@ const degreeAt = ({ offsets }: EdgeBlock, row: number): number => offsets[row + 
 /** This worker's rows of z, in panels of `words` words. A step needs every node's row, but only of one panel at a time. */
 class Basis {
   readonly panels: Int32Array[];
-  private readonly floats = new Float32Array(MAX_BLOCK_NODES * WIDTH);
+  /** Room for one block's rows. */
+  readonly floats = new Float32Array(MAX_BLOCK_NODES * WIDTH);
 
   constructor(
     private readonly graph: WholeGraph,
@@ -90,9 +91,20 @@ function panelWords({ team, nodeCount }: WholeGraph): number {
   return [32, 16, 8].find((words) => 4 * words * nodeCount <= room) ?? 4;
 }
 
+/** Lends `use` a result in the device's own buffer. A fresh array for each block would bring on a full collection every few hundred. */
+async function withResult(compute: () => tf.Tensor2D, use: (result: Matrix) => void): Promise<void> {
+  const result = tf.tidy(compute);
+  try {
+    use(new Matrix(...result.shape, await result.data<"float32">()));
+  } finally {
+    result.dispose();
+  }
+}
+
 /** Random signs, in columns of x that have a length of about 1. */
-function randomRows(block: EdgeBlock, key: number, regulariser: number, nodeCount: number): Matrix {
-  const rows = new Matrix(block.end - block.start, WIDTH);
+function randomRows(block: EdgeBlock, key: number, regulariser: number, nodeCount: number, room: Float32Array): Matrix {
+  const count = block.end - block.start;
+  const rows = new Matrix(count, WIDTH, room.subarray(0, count * WIDTH).fill(0));
   for (let row = 0; row < rows.rows; row++) {
     if (degreeAt(block, row) === 0) continue;
     const size = 1 / Math.sqrt(nodeCount * (degreeAt(block, row) + regulariser));
@@ -139,7 +151,7 @@ export async function spectralPositions(
   const whole = largeArray(Int32Array, nodeCount * words);
   const basis = new Basis(graph, words);
   const key = keyOf(seed, "subspace");
-  for (const block of graph.blocks) basis.write(block, randomRows(block, key, regulariser, nodeCount));
+  for (const block of graph.blocks) basis.write(block, randomRows(block, key, regulariser, nodeCount, basis.floats));
   let least = 0;
   for (let round = 1; ; round++) {
     progress.step("Placing nodes in the graph", round - 1, ROUNDS);
@@ -154,16 +166,22 @@ export async function spectralPositions(
     const gram = new EigenvalueDecomposition(await gramOf(graph, basis, regulariser), { assumeSymmetric: true });
     least = eigenvalueOf(roots, Math.sqrt(Math.max(0, Math.min(...gram.realEigenvalues))));
     const mixing = whitening(gram);
-    const mixed = (rows: Matrix): Promise<Matrix> => Matrix.of(() => tf.matMul(rows.tensor(), mixing.tensor()));
+    const mixEach = async (use: (block: EdgeBlock, mixed: Matrix) => void): Promise<void> => {
+      for await (const [block, rows] of basis.read())
+        await withResult(
+          () => tf.matMul(rows.tensor(), mixing.tensor()),
+          (mixed) => use(block, mixed),
+        );
+    };
     if (round < ROUNDS) {
-      for await (const [block, rows] of basis.read()) basis.write(block, await mixed(rows));
+      await mixEach((block, mixed) => basis.write(block, mixed));
       continue;
     }
     release(whole);
     // Earlier columns, which hold the coarser divisions, weigh more: a few seeds can then find their wider community.
     for (let at = 0; at < mixing.values.length; at++) mixing.values[at] *= ((at % WIDTH) + 8) ** -0.75;
     const positions = largeArray(Uint8Array, nodeCount * WIDTH);
-    for await (const [block, rows] of basis.read()) writePositions(await mixed(rows), positions, block.start);
+    await mixEach(({ start }, mixed) => writePositions(mixed, positions, start));
     release(...basis.panels);
     ranges.join("the positions", positions);
     progress.step("Placing nodes in the graph", ROUNDS, ROUNDS);
