@@ -191,10 +191,41 @@ __attribute__((target("avx2"))) void Avx2Pass(const uint8_t* codes, size_t pairs
 void Avx2Products(const uint8_t* codes, size_t pairs, Probe* const* probes, size_t count) {
   count == 2 ? Avx2Pass<2>(codes, pairs, probes) : Avx2Pass<1>(codes, pairs, probes);
 }
+
+template <size_t kCount>
+__attribute__((target("avx512bw"))) void Avx512Pass(const uint8_t* codes, size_t pairs, Probe* const* probes) {
+  __m512i sums[kCount][2];
+#pragma GCC unroll 4
+  for (size_t at = 0; at < 2 * kCount; at++) sums[at / 2][at % 2] = _mm512_set1_epi16(probes[at / 2]->start);
+#pragma GCC unroll 4
+  for (size_t pair = 0; pair < pairs; pair++, codes += 2 * kBlock) {
+#pragma GCC unroll 4
+    for (size_t at = 0; at < 2 * kCount; at++) {
+      const size_t probe = at % kCount, half = at / kCount;
+      int32_t twice;
+      std::memcpy(&twice, probes[probe]->query + 4 * pair, 4);
+      const __m512i rows = _mm512_loadu_si512(codes + kBlock * half);
+      sums[probe][half] = _mm512_add_epi16(sums[probe][half], _mm512_maddubs_epi16(rows, _mm512_set1_epi32(twice)));
+    }
+  }
+#pragma GCC unroll 2
+  for (size_t at = 0; at < kCount; at++) {
+    Probe& probe = *probes[at];
+    const __m512i floors = _mm512_set1_epi16(probe.floor);
+    _mm512_storeu_si512(probe.dots, sums[at][0]);
+    _mm512_storeu_si512(probe.dots + kBlock / 2, sums[at][1]);
+    probe.above = _mm512_cmpgt_epi16_mask(sums[at][0], floors) | uint64_t(_mm512_cmpgt_epi16_mask(sums[at][1], floors)) << 32;
+  }
+}
+
+void Avx512Products(const uint8_t* codes, size_t pairs, Probe* const* probes, size_t count) {
+  count == 2 ? Avx512Pass<2>(codes, pairs, probes) : Avx512Pass<1>(codes, pairs, probes);
+}
 #endif
 
 Products ChosenProducts() {
 #if defined(__x86_64__)
+  if (&Run() == &avx512::kKernels && __builtin_cpu_supports("avx512bw")) return Avx512Products;
   if (&Run() != &baseline::kKernels) return Avx2Products;
 #endif
   return PlainProducts;
