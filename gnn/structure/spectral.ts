@@ -20,11 +20,12 @@ import { wordOf } from "./spread.js";
 import type { EdgeBlock, WholeGraph } from "./whole-graph.js";
 
 /** Change it with anything that changes the result, which jobs share. */
-export const SPECTRAL_EDITION = 2;
-const ROUNDS = 6;
+export const SPECTRAL_EDITION = 3;
+/** A random start has less of the top eigenvectors the more nodes there are, so from `nodes` on, each `growth` adds a round. */
+const ROUNDS = { least: 6, nodes: 1_000_000, growth: 3 };
 /**
- * A random start has less of the top eigenvectors the more nodes there are. From this many, the middle rounds damp all that
- * lies below the least eigenvalue that the basis has so far. A smaller graph gains nothing from that.
+ * From this many nodes, the middle rounds damp all that lies below the least eigenvalue that the basis has so far. A smaller
+ * graph gains nothing from that.
  */
 const SHARP_NODES = 100_000;
 /** Keeps columns that depend on the others from being stretched to full length. */
@@ -147,6 +148,7 @@ export async function spectralPositions(
 ): Promise<Uint8Array> {
   const { ranges, nodeCount } = graph;
   const regulariser = (0.2 * graph.entries) / nodeCount;
+  const rounds = ROUNDS.least + Math.max(0, Math.floor(Math.log(nodeCount / ROUNDS.nodes) / Math.log(ROUNDS.growth)));
   const words = panelWords(graph);
   const whole = largeArray(Int32Array, nodeCount * words);
   const basis = new Basis(graph, words);
@@ -154,8 +156,8 @@ export async function spectralPositions(
   for (const block of graph.blocks) basis.write(block, randomRows(block, key, regulariser, nodeCount, basis.floats));
   let least = 0;
   for (let round = 1; ; round++) {
-    progress.step("Placing nodes in the graph", round - 1, ROUNDS);
-    const isSharp = nodeCount >= SHARP_NODES && round > 1 && round < ROUNDS;
+    progress.step("Placing nodes in the graph", round - 1, rounds);
+    const isSharp = nodeCount >= SHARP_NODES && round > 1 && round < rounds;
     const roots = isSharp ? sharpRoots(least) : SMOOTH;
     for (const panel of basis.panels) {
       for (const root of roots) {
@@ -173,7 +175,7 @@ export async function spectralPositions(
           (mixed) => use(block, mixed),
         );
     };
-    if (round < ROUNDS) {
+    if (round < rounds) {
       await mixEach((block, mixed) => basis.write(block, mixed));
       continue;
     }
@@ -184,7 +186,7 @@ export async function spectralPositions(
     await mixEach(({ start }, mixed) => writePositions(mixed, positions, start));
     release(...basis.panels);
     ranges.join("the positions", positions);
-    progress.step("Placing nodes in the graph", ROUNDS, ROUNDS);
+    progress.step("Placing nodes in the graph", rounds, rounds);
     return positions;
   }
 }
