@@ -68,8 +68,8 @@ export function largeArray<Values>(Kind: ArrayKind<Values>, length: number): Val
 }
 
 /**
- * A `largeArray` that is one of many, and is seldom read. It goes to a file sooner, and so leaves the memory to busier ones.
- * Where the length of them `all` is known, it does so unless they would all fit.
+ * A `largeArray` that is written once or in order, and costs little more in a file. It goes there sooner, and so leaves the
+ * memory to busier ones. One of many, given the length of them `all`, does so unless they would all fit.
  */
 export function coldArray<Values>(Kind: ArrayKind<Values>, length: number, all = length): Values {
   const bytes = length * Kind.BYTES_PER_ELEMENT;

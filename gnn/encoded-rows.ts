@@ -1,5 +1,5 @@
 import { range } from "../core/arrays.js";
-import { largeArray, release } from "../core/large-arrays.js";
+import { coldArray, largeArray, release } from "../core/large-arrays.js";
 import type { Progress } from "../core/progress.js";
 import type { Watch } from "../graph-store/watch.js";
 import type { GraphView } from "../sampling/graph-view.js";
@@ -24,7 +24,7 @@ export class EncodedRows {
     width: number,
     private readonly encode: Encode,
   ) {
-    this.table = new Matrix(view.nodeCount, width);
+    this.table = new Matrix(view.nodeCount, width, coldArray(Float32Array, view.nodeCount * width));
     this.isStale = largeArray(Uint8Array, view.nodeCount);
     this.watch = view.watch((nodes) => {
       if (!nodes) this.isStale.fill(1);

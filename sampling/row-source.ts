@@ -177,6 +177,7 @@ export class FeatureCache implements RowSource {
   dispose(): void {
     this.rows.dispose();
     release(this.matrix.values, this.passing);
+    this.passing = new Float32Array(0);
   }
 
   private get passesBy(): boolean {

@@ -182,7 +182,7 @@ export async function spectralPositions(
     release(whole);
     // Earlier columns, which hold the coarser divisions, weigh more: a few seeds can then find their wider community.
     for (let at = 0; at < mixing.values.length; at++) mixing.values[at] *= ((at % WIDTH) + 8) ** -0.75;
-    const positions = largeArray(Uint8Array, nodeCount * WIDTH);
+    const positions = coldArray(Uint8Array, nodeCount * WIDTH);
     await mixEach(({ start }, mixed) => writePositions(mixed, positions, start));
     release(...basis.panels);
     ranges.join("the positions", positions);

@@ -48,6 +48,8 @@ const FROM_FRIENDS: ChannelName[] = ["cooccurrence", "filter"];
 /** Of the items that have no event, this many are scored for each user, and the best few become candidates. */
 const MAX_NEW_ITEMS = 2000;
 const NEW_CANDIDATES = 5;
+/** The signals of fewer users are made sooner than a thread would have answered. */
+const THREAD_USERS = 4;
 
 /** Which items may be put forward. */
 export interface Limits extends Admission {
@@ -309,7 +311,7 @@ export class ChannelSet {
           pool.signals.set(DUE_PLACE, duePlaces(slots, pool.signals, due, limits.newItems ?? NEW_ITEM_SHARE));
       }
     };
-    await Promise.all([tape.runOnThread(), addContext()]);
+    await Promise.all([pools.length < THREAD_USERS ? tape.run() : tape.runOnThread(), addContext()]);
     watch.ended("candidates");
     for (const [name, channel] of this.channels) {
       for (const [row, { signals }] of pools.entries())

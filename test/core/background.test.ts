@@ -79,3 +79,28 @@ test("populating an array changes none of it", async () => {
   expect([values.lastIndexOf(0), values.indexOf(7), new Set(values).size]).toEqual([2 ** 22 - 1, 2 ** 22, 2]);
   release(values);
 });
+
+test("lists of arguments, empty and nested ones too, reach a function on a thread as they do here", async () => {
+  const part = (slots, values, factor) => {
+    const factors = new Float32Array(7).fill(factor);
+    return [
+      Int32Array.from(slots),
+      Float32Array.from(values),
+      Float32Array.from(values),
+      Int32Array.of(0, slots.length),
+      factors,
+    ];
+  };
+  const outs = [new Float32Array(14), new Float32Array(14)];
+  await onThread((addon) => {
+    addon.sumPairTerms([], Int32Array.of(5, 9), outs[0]);
+    addon.sumPairTerms([part([5, 7], [1, 2], 1), part([9, 5], [3, 4], 10)], Int32Array.of(5, 9), outs[1]);
+  });
+  expect(outs.map((out) => [...out.subarray(0, 2)])).toEqual([
+    [0, 0],
+    [41, 30],
+  ]);
+  await expect(onThread((addon) => addon.sumPairTerms([[]], Int32Array.of(5, 9), outs[0]))).rejects.toThrow(
+    "expected a typed array",
+  );
+});

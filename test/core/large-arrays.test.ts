@@ -3,7 +3,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir, totalmem } from "node:os";
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
-import { largeArray, largeArrayBytes, release } from "../../core/large-arrays.js";
+import { coldArray, largeArray, largeArrayBytes, release } from "../../core/large-arrays.js";
 import { memoryBudget, memoryFor, RESERVED_BYTES, sharedBy } from "../../core/memory.js";
 
 const MIB = 2 ** 20;
@@ -42,4 +42,24 @@ test("arrays go to scratch files once the budget is full, and to memory again wh
 
   await rm(folder, { recursive: true });
   expect(() => largeArray(Uint8Array, 20 * MIB)).toThrow(/needs a scratch file of 20 MB in .*set TMPDIR/);
+});
+
+test("arrays give way to buffers that have outgrown the rest of the budget", () => {
+  vi.stubEnv("GRAPHKIN_MEMORY", "1GB");
+  const placeOfNew = () => {
+    const array = largeArray(Uint8Array, 64 * MIB);
+    const { inMemory } = largeArrayBytes();
+    release(array);
+    return inMemory > 0 ? "memory" : "file";
+  };
+  expect(placeOfNew()).toBe("memory");
+  const others = new Uint8Array(750 * MIB);
+  expect([placeOfNew(), others.length]).toEqual(["file", 750 * MIB]);
+});
+
+test("cold arrays that would not all fit leave the memory to others", () => {
+  vi.stubEnv("GRAPHKIN_MEMORY", "1GB");
+  const arrays = [coldArray(Uint8Array, 8 * MIB, 16 * MIB), coldArray(Uint8Array, 4 * MIB, 100 * MIB)];
+  expect(largeArrayBytes()).toEqual({ inMemory: 8 * MIB, inFiles: 4 * MIB });
+  release(...arrays);
 });

@@ -60,6 +60,11 @@ test.for(["rgcn", "hgt"])(
       expect(auc(unseen(1), unseen(0)), signal).toBeGreaterThan(0.95);
     }
 
+    // So many are scored a layer at a time, from samples that a learner keeps until it is asked for other nodes.
+    const many = range(0, 10 * USERS).map((at) => at % USERS);
+    for (const nodes of [many, many, many.toReversed()])
+      expect(largestGap((await runner.score(nodes)).values, all.pickRows(nodes).values)).toBeLessThan(1e-4);
+
     const live = await openLiveGraph(store);
     const served = await GraphDataset.restore(live, await data.state(), {});
     const scorer = new NetworkScorer(served, network);

@@ -17,13 +17,14 @@ test("a cache of any size gives each node its own row, even to calls that overla
       fc.array(batch, { maxLength: 20, size: "max" }),
       fc.nat(30),
       fc.boolean(),
-      async (batches, capacity, sharesMemory) => {
+      fc.boolean(),
+      async (batches, capacity, sharesMemory, isEncoded) => {
         const written = [];
         const write = async (nodes, into, slots) => {
           written.push(...nodes);
           for (const [at, slot] of slots.entries()) into.row(slot).set([nodes[at], -1]);
         };
-        const cache = new FeatureCache({ width: 2, write }, 20, 16 * capacity, { ...device, sharesMemory });
+        const cache = new FeatureCache({ width: 2, write, isEncoded }, 20, 16 * capacity, { ...device, sharesMemory });
         const read = (nodes) =>
           cache
             .use(Int32Array.from(nodes), (table, rows) => (rows ? gatherRows(table, rows) : tf.clone(table)))
@@ -35,6 +36,7 @@ test("a cache of any size gives each node its own row, even to calls that overla
           batches.map((nodes) => nodes.flatMap((node) => [node, -1])),
         );
         if (capacity >= 20) expect(written.length).toBe(new Set(written).size);
+        else if (isEncoded) expect(cache.bytes).toBe(0);
         cache.dispose();
       },
     ),
@@ -111,5 +113,20 @@ test("as nodes come and go, a cache with room to spare stays the size of those t
     feed.add([["attributes:user", range(first, first + 5)]]);
   }
   expect(await cache.use(range(2000, 2001), (table) => table.shape[0])).toBeLessThan(60);
+  cache.dispose();
+});
+
+test("a batch that is too large for a cache is read before and after the cache is resized", async () => {
+  const write = async (nodes, into, slots) => {
+    for (const [at, slot] of slots.entries()) into.row(slot).fill(nodes[at]);
+  };
+  const cache = new FeatureCache({ width: 1024, write }, 2000, 2 ** 16, await useDevice());
+  const lastRow = async () => {
+    const row = await cache.use(range(0, 2000), (table, rows) => gatherRows(table, rows.subarray(-1)));
+    return (await Matrix.read(row)).values[0];
+  };
+  expect(await lastRow()).toBe(1999);
+  await cache.resize(2 ** 17);
+  expect(await lastRow()).toBe(1999);
   cache.dispose();
 });

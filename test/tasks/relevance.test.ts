@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { mean } from "../../core/arrays.js";
 import { Random } from "../../core/random.js";
 import { stackBags } from "../../features/bags.js";
-import { weighCandidates } from "../../tasks/lookalike/blend-weights.js";
+import { fitBlend, weighCandidates } from "../../tasks/lookalike/blend-weights.js";
 import { RunRelevance, termScales } from "../../tasks/lookalike/candidates/relevance.js";
 import { Matrix } from "../../tensor/matrix.js";
 
@@ -92,4 +92,31 @@ test("the fallback leads a blend whose candidates show nothing, and has no part 
   const fallbackWeight = (shift) => weighCandidates([candidate(shift), candidate(0)], [0.8]).weights[1];
   expect(mean(Array.from({ length: 10 }, () => fallbackWeight(0)))).toBeGreaterThan(0.13);
   expect(fallbackWeight(1.5)).toBe(0);
+});
+
+test("no change to one weight that keeps it from being negative lowers the blend's penalised loss", () => {
+  const priors = [0.8, 0.2, 0];
+  const shifts = fc.tuple(...priors.map(() => fc.integer({ min: -2, max: 3 })));
+  fc.assert(
+    fc.property(shifts, fc.integer({ min: 5, max: 200 }), fc.nat(), (given, seeds, seed) => {
+      const random = new Random(seed);
+      const scores = (count, shift) => Float32Array.from({ length: count }, () => shift + random.normal());
+      const candidates = given.map((shift) => [{ seeds: scores(seeds, shift / 2), reference: scores(300, 0) }]);
+      const { weights, bias } = fitBlend(candidates, priors);
+      const lossAt = (point) => {
+        const logitOf = (side, row) =>
+          candidates.reduce((total, [fold], at) => total + point[at] * fold[side][row], point[3]);
+        const sideLoss = (side, sign) =>
+          mean(Array.from(candidates[0][0][side], (_, row) => Math.log1p(Math.exp(sign * logitOf(side, row)))));
+        const pull = priors.reduce((total, prior, at) => total + 5 * (point[at] - prior) ** 2, 0);
+        return seeds * (sideLoss("seeds", -1) + sideLoss("reference", 1)) + pull;
+      };
+      const found = [...weights, bias];
+      expect(Math.min(...weights)).toBeGreaterThanOrEqual(0);
+      for (const [at, value] of found.entries())
+        for (const other of [value - 0.03, value + 0.03].filter((each) => at === 3 || each >= 0))
+          expect(lossAt(found.with(at, other))).toBeGreaterThan(lossAt(found));
+    }),
+    { seed: 1, numRuns: 30 },
+  );
 });

@@ -138,6 +138,14 @@ describe.each(addon?.instructionSets().map((name, at) => [name, at]) ?? [])("%s"
     expect(await at(tf.tanh)).toEqual([-1, -1, 1, 1, Number.NaN]);
     expect(await at(tf.softplus)).toEqual([0, 0, 100, Math.fround(1e30), Number.NaN]);
   });
+
+  test("softplus has six digits, even where it is tiny", async () => {
+    await useNative();
+    const inputs = Float32Array.from({ length: 801 }, (_, at) => (at - 400) / 10);
+    const { values } = await Matrix.of(() => tf.softplus(new Matrix(1, inputs.length, inputs).tensor()));
+    const errors = Array.from(values, (value, at) => Math.abs(value / Math.log1p(Math.exp(inputs[at])) - 1));
+    expect(Math.max(...errors)).toBeLessThan(1e-6);
+  });
 });
 
 test.runIf(addon).each([

@@ -187,3 +187,33 @@ describe("boosted trees", () => {
     );
   });
 });
+
+test("rows that go down a tree together end where each would alone", () => {
+  const split = fc.record({ column: fc.nat(2), missingLeft: fc.boolean(), limit: fc.nat(3), isCategory: fc.boolean() });
+  fc.assert(
+    fc.property(fc.array(split, { maxLength: 12 }), fc.constantFrom(0, 1, 7, 2500), (splits, count) => {
+      const tree = Array.from({ length: 2 * splits.length + 1 }, (_, at) => {
+        if (at >= splits.length) return { value: at };
+        const { column, missingLeft, limit, isCategory } = splits[at];
+        return {
+          column,
+          missingLeft,
+          left: 2 * at + 1,
+          ...(isCategory ? { categories: [limit, 4] } : { threshold: limit }),
+        };
+      });
+      const random = new Random(count);
+      const inputs = new Matrix(count, 3);
+      inputs.values.set(inputs.values.map(() => [0, 1, 2, 3, 4, Number.NaN][Math.floor(6 * random.uniform())]));
+      const leafOf = (row, node = tree[0]) => {
+        if ("value" in node) return node.value;
+        const value = row[node.column];
+        const passes = node.categories ? node.categories.includes(value) : value <= node.threshold;
+        return leafOf(row, tree[node.left + ((Number.isNaN(value) ? node.missingLeft : passes) ? 0 : 1)]);
+      };
+      const expected = Float32Array.from({ length: count }, (_, row) => 1 + leafOf(inputs.row(row)));
+      expect(predictForest({ base: 1, trees: [tree] }, inputs)).toEqual(expected);
+    }),
+    { seed: 1, numRuns: 60 },
+  );
+});
