@@ -86,8 +86,8 @@ if (given.extras) {
     for (const [targets] of batches(train, SETTINGS.batch)) await data.loader.sampleOne(learner.specFor(targets, seed));
   };
   const samplings: number[] = [];
-  for (let seed = 0; seed < 5; seed++) samplings.push(await seconds(() => sampleEpoch(seed)));
-  measured.sampling = median(samplings.slice(2));
+  for (let seed = 0; seed < 15; seed++) samplings.push(await seconds(() => sampleEpoch(seed)));
+  measured.sampling = median(samplings);
 }
 await data.close();
 process.stdout.write(JSON.stringify(measured), () => process.exit());

@@ -232,7 +232,7 @@ def measure():
     if args.extras:
         neighbors = integers("neighbors")
         measured["scoring"] = statistics.median(timed(lambda: score_all(network, data)) for _ in range(5))
-        measured["sampling"] = statistics.median(timed(lambda: sample_epoch(neighbors)) for _ in range(3))
+        measured["sampling"] = statistics.median(timed(lambda: sample_epoch(neighbors)) for _ in range(15))
     return measured
 
 
