@@ -142,9 +142,10 @@ export class FeatureCache implements RowSource {
       if (this.passesBy) return this.useUncached(nodes, compute);
       const overflows = !this.holdsAll && this.taken + nodes.length > this.limit;
       if (overflows || this.nodeCount * this.bytesPerRow > this.privateBytes) this.tryScratch();
-      return nodes.length <= this.limit
-        ? this.rows.use(await this.claim(nodes), compute)
-        : this.useUncached(nodes, compute);
+      if (nodes.length > this.limit) return this.useUncached(nodes, compute);
+      // A claim may replace `rows`.
+      const slots = await this.claim(nodes);
+      return this.rows.use(slots, compute);
     });
   }
 
