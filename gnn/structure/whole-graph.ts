@@ -83,8 +83,8 @@ export class WholeGraph {
   }
 
   /** One step of spread.ts, from a row for every node to a row for every node. */
-  async step(source: Int32Array, out: Int32Array, options: StepOptions = {}): Promise<void> {
-    await this.spreadInto(source, out, "start", options);
+  async step(source: Int32Array, out: Int32Array): Promise<void> {
+    await this.spreadInto(source, out, "start", {});
     this.ranges.join("a step over the edges", out);
   }
 
