@@ -29,9 +29,8 @@ interface Visit {
   slots: number[];
 }
 
-/** What to read together with the heads: the edges of one draw, or all those of each node up to some degree. */
-export type Ahead = Pick<DrawPlan, "count" | "from"> | { wholeUpTo: number };
-export const WHOLE: Ahead = { wholeUpTo: Number.POSITIVE_INFINITY };
+/** What to read together with the heads: the edges of one draw, or all of each node's. */
+export type Ahead = Pick<DrawPlan, "count" | "from"> | "whole";
 
 const TRIES = 4;
 
@@ -83,11 +82,11 @@ export class Adjacency {
     const { timed, ttl } = this.relation.edge;
     const oldest = ttl === undefined ? undefined : now - ttl + 1;
     const heads =
-      ahead && "count" in ahead && this.records.draw
+      typeof ahead === "object" && this.records.draw
         ? (await this.records.draw(this.table, nodes, { ...ahead, oldest, before: timed ? before : undefined })).map(
             headOf,
           )
-        : await this.heads(nodes, ahead && "wholeUpTo" in ahead ? ahead.wholeUpTo : 0);
+        : await this.heads(nodes, ahead === "whole");
     const noteExpiry = (row: number, time: number): void =>
       this.expiries?.note(this.table, nodes[row], time + (ttl ?? 0));
     const starts =
@@ -107,7 +106,7 @@ export class Adjacency {
 
   /** Tries `read` until no writer comes between. The last try reads whole nodes, which none can disturb. */
   retryTornRead<T>(read: (whole?: Ahead) => Promise<T>): Promise<T> {
-    return retry((attempt) => read(attempt === TRIES ? WHOLE : undefined), {
+    return retry((attempt) => read(attempt === TRIES ? "whole" : undefined), {
       when: (error, attempt) => error instanceof TornRead && attempt < TRIES,
     });
   }
@@ -137,12 +136,12 @@ export class Adjacency {
     return familiesOf(await this.records.range(this.table, first, end));
   }
 
-  private async heads(nodes: Int32Array, wholeUpTo: number): Promise<Part[]> {
+  private async heads(nodes: Int32Array, isWhole: boolean): Promise<Part[]> {
     const heads = (await this.records.get(this.table, Array.from(nodes, headKey))).map((bytes) =>
       bytes ? decodePart(bytes) : NO_EDGES,
     );
-    if (wholeUpTo === 0) return heads;
-    const paged = heads.flatMap(({ kind, degree }, row) => (kind === "page" && degree <= wholeUpTo ? [row] : []));
+    if (!isWhole) return heads;
+    const paged = heads.flatMap(({ kind }, row) => (kind === "page" ? [row] : []));
     const families = await Promise.all(paged.map((row) => this.families(nodes[row], nodes[row] + 1)));
     for (const [at, row] of paged.entries()) heads[row] = headOf(families[at][0] ?? {});
     return heads;

@@ -12,7 +12,7 @@ import {
   relationsOf,
   type Schema,
 } from "../core/schema.js";
-import { Adjacency, WHOLE } from "./adjacency.js";
+import { Adjacency } from "./adjacency.js";
 import { decodeAttributes } from "./attribute-codec.js";
 import type { ChangeFeed } from "./changes.js";
 import { consecutivePositions, type EdgeLists } from "./edge-lists.js";
@@ -287,7 +287,7 @@ export class Graph {
   ): AsyncGenerator<[nodes: Int32Array, edges: EdgeLists]> {
     const adjacency = withAttributes ? this.adjacency(relation).withAttributes() : this.adjacency(relation);
     for (const nodes of this.scanIndexes(relation.from)) {
-      const { starts, ends, read } = await adjacency.open(nodes, now, undefined, WHOLE);
+      const { starts, ends, read } = await adjacency.open(nodes, now, undefined, "whole");
       for (let row = 0; row < nodes.length; ) {
         const taken = { starts: starts.slice(), ends: starts.slice() };
         for (let room = SCAN_EDGES; room > 0 && row < nodes.length; row += starts[row] === ends[row] ? 1 : 0) {

@@ -1,4 +1,4 @@
-import { countBelow, grown } from "../core/arrays.js";
+import { countBelow } from "../core/arrays.js";
 import type { Adjacency, Ahead } from "./adjacency.js";
 import type { ChangeFeed } from "./changes.js";
 import {
@@ -35,6 +35,8 @@ const LEAST_BYTES = 600;
 const BYTES_PER_PLACE = 36;
 /** A list that takes more of the cache than this would keep out too many others. */
 const LARGEST_SHARE = 1 / 16;
+/** A request cannot wait for a longer list. This one has about as many blocks as one draw from a longer one reads. */
+const LONGEST_LIVE = 32 * BLOCK_EDGES;
 /** Starting afresh is not worth it for fewer outdated edges than this, unless they fill the cache. */
 const MIN_WASTE = 1 << 16;
 
@@ -44,10 +46,15 @@ const MIN_WASTE = 1 << 16;
  * Positions mean what they mean in the store, so a draw is the same whether or not its node is here.
  */
 export class NeighborCache {
-  /** These only ever gain entries, so a list stays where it is for a call that has found it. */
-  private arena: Int32Array;
-  private weights?: Float64Array;
-  private times?: Float64Array;
+  /**
+   * These only ever gain entries, so a list stays where it is for a call that has found it. They are made at their full
+   * length, since pages take no memory until they are written, and a copy would stall every request.
+   */
+  private readonly arena: Int32Array;
+  private readonly weights?: Float64Array;
+  private readonly times?: Float64Array;
+  /** The reads under way. One lasting `Map` of their nodes would fill the old generation with the tables that it outgrew. */
+  private filling: { nodes: Set<number>; done: Promise<void> }[] = [];
   private readonly watch: Watch;
   private used = 1;
   /** Of the arena: what lists that have since changed took. */
@@ -63,9 +70,9 @@ export class NeighborCache {
     /** A list is read whole to be cached, and none longer than this is. */
     private readonly longest: number,
   ) {
-    this.arena = new Int32Array(1);
-    if (adjacency.relation.edge.weighted) this.weights = new Float64Array(1);
-    if (adjacency.relation.edge.timed) this.times = new Float64Array(1);
+    this.arena = new Int32Array(capacity + 1);
+    if (adjacency.relation.edge.weighted) this.weights = new Float64Array(capacity + 1);
+    if (adjacency.relation.edge.timed) this.times = new Float64Array(capacity + 1);
     this.watch = new Watch(feed, (changed) => {
       if (!changed) {
         this.wasted = this.used;
@@ -88,13 +95,12 @@ export class NeighborCache {
       Math.floor((bytes - placeBytes) / (4 + 8 * (Number(weighted) + Number(timed)))),
       isLive ? 2 ** 30 : Math.min(edges, 2 ** 30),
     );
-    // A request cannot wait for a long list to be read.
     return new NeighborCache(
       adjacency,
       feed,
       new ListPlaces(placeBytes),
       capacity,
-      isLive ? BLOCK_EDGES : Math.max(1 << 16, capacity * LARGEST_SHARE),
+      isLive ? LONGEST_LIVE : Math.max(1 << 16, capacity * LARGEST_SHARE),
     );
   }
 
@@ -125,14 +131,9 @@ export class NeighborCache {
     for (let row = 0; row < nodes.length; row++) look(row);
     for (let row = 0; row < nodes.length; row++) if (bases[row] === 0) absent.push(row);
     // A node that is known to have a long list is not tried again.
-    if (absent.some((row) => ends[row] === 0) && this.used <= 0.999 * this.capacity && this.places.room > 0) {
-      for (let at = 0; at < absent.length; at += FILL_BATCH) {
-        const some = Int32Array.from(new Set(absent.slice(at, at + FILL_BATCH).map((row) => nodes[row])));
-        await this.watch.fill(
-          () => this.read(some, now),
-          (fill) => this.keep(fill),
-        );
-      }
+    const untried = absent.filter((row) => ends[row] === 0).map((row) => nodes[row]);
+    if (untried.length > 0 && this.used <= 0.999 * this.capacity && this.places.room > 0) {
+      for (let at = 0; at < untried.length; at += FILL_BATCH) await this.fill(untried.slice(at, at + FILL_BATCH), now);
       absent.forEach(look);
       absent = absent.filter((row) => bases[row] === 0);
     }
@@ -184,10 +185,30 @@ export class NeighborCache {
     return { starts, ends, read };
   }
 
+  /** The walks of one request meet the same nodes at the same moment, and share one reading of each. */
+  private async fill(wanted: readonly number[], now: number): Promise<void> {
+    const nodes = new Set(wanted);
+    const shared = this.filling.filter((other) => wanted.some((node) => other.nodes.has(node)));
+    for (const other of shared) for (const node of other.nodes) nodes.delete(node);
+    if (nodes.size > 0) {
+      const done = this.watch
+        .fill(
+          () => this.read(Int32Array.from(nodes), now),
+          (fill) => this.keep(fill),
+        )
+        .finally(() => {
+          this.filling = this.filling.filter((other) => other.nodes !== nodes);
+        });
+      this.filling.push({ nodes, done });
+      shared.push({ nodes, done });
+    }
+    await Promise.all(shared.map(({ done }) => done));
+  }
+
   private read(nodes: Int32Array, now: number): Promise<Fill> {
     const { adjacency, longest } = this;
     return adjacency.retryTornRead(async (whole) => {
-      const open = await adjacency.open(nodes, now, undefined, whole ?? { wholeUpTo: longest });
+      const open = await adjacency.open(nodes, now, undefined, whole);
       const isLong = open.heads.map(({ degree }) => degree > longest);
       const isRead: boolean[] = [];
       let room = this.capacity + 1 - this.used;
@@ -209,9 +230,6 @@ export class NeighborCache {
     // Calls that overlap have counted on the same room.
     if (end > this.capacity + 1) return;
     this.used = end;
-    this.arena = grown(this.arena, end);
-    this.weights &&= grown(this.weights, end);
-    this.times &&= grown(this.times, end);
     this.arena.set(values, first);
     this.weights?.set(weights ?? [], first);
     this.times?.set(times ?? [], first);
@@ -222,8 +240,11 @@ export class NeighborCache {
     }
   }
 
+  /** A list that was too long most likely still is, and a hub changes all the time. */
   private forget(node: number): void {
-    this.wasted += Math.max(0, this.places.lengthOf(node));
+    const length = this.places.lengthOf(node);
+    if (length < 0) return;
+    this.wasted += length;
     this.places.set(node, 0, 0);
   }
 }

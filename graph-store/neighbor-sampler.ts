@@ -2,7 +2,7 @@ import { range } from "../core/arrays.js";
 import { fileKey } from "../core/controls.js";
 import { badInput } from "../core/errors.js";
 import type { Relation } from "../core/schema.js";
-import { type Adjacency, WHOLE } from "./adjacency.js";
+import type { Adjacency } from "./adjacency.js";
 import {
   consecutivePositions,
   type EdgeLists,
@@ -108,7 +108,7 @@ export class NeighborSampler {
         return withDegrees(open, await raceEdges(adjacency, open, count, order === "heaviest" ? undefined : key));
       }
       const from = order === "first" || order === "last" ? order : key;
-      const ahead = whole ?? (Number.isFinite(count) ? { count, from } : WHOLE);
+      const ahead = whole ?? (Number.isFinite(count) ? { count, from } : "whole");
       const open = await (cache?.open(nodes, now, before, ahead) ?? adjacency.open(nodes, now, before, ahead));
       const positions =
         typeof from === "string"

@@ -1,4 +1,4 @@
-/** ioredis's clients, made to send TLS server names, and to own up to a slot that is moving. */
+/** ioredis's clients, made to send TLS server names, to write in bursts, and to own up to a slot that is moving. */
 import { isIP } from "node:net";
 import { type ConnectionOptions, checkServerIdentity } from "node:tls";
 import { Cluster, Redis, type RedisOptions, SentinelConnector } from "ioredis";
@@ -21,6 +21,23 @@ function tlsFor(host: string, { hosts }: RedisAddress, tls: ConnectionOptions): 
     checkServerIdentity: (name, certificate) =>
       checkServerIdentity(host, certificate) && checkServerIdentity(name, certificate),
   };
+}
+
+/**
+ * Commands that are sent together, as one for each slot of a cluster, go out in one write, since each write costs both ends a system call and a
+ * wake-up. ioredis's own pipelining would hold them until the last burst had been answered.
+ */
+function writeInBursts(server: Redis): Redis {
+  const send = server.sendCommand.bind(server);
+  server.sendCommand = (...args) => {
+    const { stream } = server;
+    if (stream?.writableCorked === 0) {
+      stream.cork();
+      queueMicrotask(() => stream.uncork());
+    }
+    return send(...args);
+  };
+  return server;
 }
 
 /** ioredis answers TRYAGAIN by asking other nodes at random, and then reports only too many redirections. */
@@ -46,7 +63,8 @@ export function openCluster(address: RedisAddress, options: Options, side: Side,
     dnsLookup: (name: string, callback: (error: null, address: string) => void) => callback(null, name),
   };
   // A node is announced before it connects.
-  return new FrankCluster([...address.hosts, ...known], settings).on("+node", ({ options: ofNode }: Redis) => {
+  return new FrankCluster([...address.hosts, ...known], settings).on("+node", (node: Redis) => {
+    const { options: ofNode } = writeInBursts(node);
     ofNode.tls = options.tls && tlsFor(String(ofNode.host), address, options.tls);
   });
 }
@@ -77,7 +95,7 @@ function sentinelOptions(address: RedisAddress, { tls }: Options, role: Side): O
 /** The first server of the address, or the one that its sentinels name. */
 export function openServer(address: RedisAddress, options: Options, side: Side): Redis {
   const [first] = address.hosts;
-  return new Redis({
+  const server = new Redis({
     ...options,
     ...(address.master === undefined
       ? { ...first, tls: options.tls && tlsFor(first.host, address, options.tls) }
@@ -86,4 +104,5 @@ export function openServer(address: RedisAddress, options: Options, side: Side):
     sentinelRetryStrategy: retryStrategy,
     reconnectOnError: ({ message }) => /\bREADONLY\b/.test(message),
   });
+  return writeInBursts(server);
 }

@@ -163,6 +163,23 @@ test("a small cache on a huge graph still keeps what it is asked for", async () 
   expect([...cache.degrees(items)]).toEqual([2, 2, 1]);
 });
 
+test("draws at the same moment read each list once", async () => {
+  const keysRead = [];
+  const counting = {
+    get: async (table, keys) => (keys.length > 0 && keysRead.push(keys.length) ? graph.records.get(table, keys) : []),
+  };
+  const adjacency = new Adjacency(counting, relation(graph.schema, "^saw"));
+  const cache = NeighborCache.within({ bytes: 1e6, nodes: HUB, edges: HUB, isLive: true }, adjacency, graph.changes);
+  const asked = [Int32Array.of(0, 4), Int32Array.of(4, 69_999), Int32Array.of(69_999, 0)];
+  const opened = await Promise.all(asked.map((items) => cache.open(items, 0)));
+  expect(opened.map(({ ends }) => [...ends])).toEqual([
+    [2, 2],
+    [2, 1],
+    [1, 2],
+  ]);
+  expect(keysRead).toEqual([2, 1]);
+});
+
 test("the cache's table holds nodes of any number, until it is full", () => {
   const places = new ListPlaces(12 * 1024);
   const nodes = range(0, 1000).map((at) => at * 2_000_003);
