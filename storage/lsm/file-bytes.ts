@@ -7,6 +7,7 @@ const addon = requireAddon<{
 }>();
 
 const NOTHING = Buffer.alloc(0);
+const SMALLEST_PAGE = 4096;
 
 /** The start of a file, in memory: mapped, and so shared by all its readers, or without the addon, copied. */
 export class FileBytes {
@@ -32,6 +33,18 @@ export class FileBytes {
     for (let at = start, count = 1; !addon && at < end && count > 0; at += count)
       count = readSync(descriptor, this.bytes, at, Math.min(end - at, 1 << 30), at);
     return this.bytes;
+  }
+
+  /**
+   * Whether the mapping shows nothing written in the `length` bytes after `end`, up to which the file is covered. The rest
+   * of a file's last page reads as zeros until it is written, and the page after it must not be read.
+   */
+  isBlankAfter(end: number, length: number): boolean {
+    const isInPage = end % SMALLEST_PAGE > 0 && (end % SMALLEST_PAGE) + length <= SMALLEST_PAGE;
+    if (!addon || !isInPage) return false;
+    const { bytes } = this;
+    for (let at = end; at < end + length; at++) if (bytes[at] !== 0) return false;
+    return true;
   }
 
   /** Whoever lets go of a removed file last must free its blocks, which can take 100 ms. So that is left to another thread. */

@@ -21,6 +21,8 @@ import { Unsorted } from "./unsorted.js";
 
 const HEADER = 12;
 const LEAST_ROOM = 1 << 16;
+/** Milliseconds for which a mapping alone says that nothing is new. A network file system renews it only when it is asked. */
+const MAPPING_TRUST = 1;
 
 export const LOG_NAME = /^\d{10}-[0-9a-f]{8}\.log$/;
 
@@ -60,6 +62,7 @@ export class LogFile {
   private writing?: number;
   private chain: number;
   private flushed = 0;
+  private askedAt = Number.NEGATIVE_INFINITY;
 
   constructor(
     private readonly directory: string,
@@ -69,8 +72,11 @@ export class LogFile {
     this.chain = crc32(name);
   }
 
-  /** Takes in the frames that have been added. Where there are none, it costs one system call. */
+  /** Takes in the frames that have been added. Where there are none, it costs one system call at the most. */
   catchUp(): void {
+    const now = performance.now();
+    if (now - this.askedAt < MAPPING_TRUST && this.file.isBlankAfter(this.end, HEADER)) return;
+    this.askedAt = now;
     const { header } = this;
     const { descriptor } = this.file;
     while (this.next === undefined && readSync(descriptor, header, 0, HEADER, this.end) === HEADER) {

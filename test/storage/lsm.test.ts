@@ -7,7 +7,7 @@ import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { Random } from "../../core/random.js";
 import { buildLsm } from "../../storage/lsm/builder.js";
-import { LogFile } from "../../storage/lsm/log-file.js";
+import { createLog, LogFile } from "../../storage/lsm/log-file.js";
 import { Lsm } from "../../storage/lsm/lsm.js";
 import { parseManifest } from "../../storage/lsm/manifest.js";
 import { Merger, mergeDirectory } from "../../storage/lsm/merger.js";
@@ -161,6 +161,20 @@ test("a frame that was cut at any byte is as if it had never been written, and t
       await Promise.all([writer.close(), reader.close()]);
     }
   }
+});
+
+test("a reader that has just looked finds the next frame, wherever in a page the log ends", () => {
+  const directory = folder();
+  const name = createLog(directory);
+  const [writer, reader] = [new LogFile(directory, name), new LogFile(directory, name)];
+  // Each frame has 19 bytes, so the log comes to end at every place in a page.
+  for (let frame = 0; frame <= 4096; frame++) {
+    reader.catchUp();
+    writer.append([["t", Buffer.alloc(0)]]);
+    reader.catchUp();
+    expect(reader.end).toBe(19 * (frame + 1));
+  }
+  for (const log of [writer, reader]) log.close();
 });
 
 test("under churn its size levels off, and a whole merge leaves no byte of what was deleted", async () => {
