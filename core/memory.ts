@@ -18,8 +18,8 @@ const USES = {
   arrays: { share: 0.5, least: 0, most: Number.POSITIVE_INFINITY },
   /** Neighbours and input rows, beyond which they are read again. */
   caches: { share: 0.2, least: 0, most: 2048 * MIB },
-  /** Buffers that tensors have left, beyond which they are freed. */
-  tensors: { share: 0.05, least: 32 * MIB, most: 192 * MIB },
+  /** Buffers that tensors have left, beyond which they are freed. A step that finds too few pays for fresh pages. */
+  tensors: { share: 0.125, least: 32 * MIB, most: 192 * MIB },
   /** DuckDB, beyond which it sorts and joins on disk. */
   tables: { share: 0.3, least: 200 * MIB, most: 900e6 },
 };
