@@ -79,6 +79,22 @@ export function coldArray<Values>(Kind: ArrayKind<Values>, length: number, all =
   return new Kind(addon.mapMemory(bytes, limit) ?? mapScratch(addon, bytes));
 }
 
+/** A function that copies small arrays into cold ones of `segment` places. `all` is as for `coldArray`. */
+export function coldCopier<Values extends Int32Array | Float32Array>(
+  Kind: ArrayKind<Values>,
+  segment: number,
+  all?: number,
+): (values: Values) => Values {
+  let room = new Kind(0);
+  return (values) => {
+    if (room.length < values.length) room = coldArray(Kind, Math.max(segment, values.length), all);
+    const copy = room.subarray(0, values.length) as Values;
+    copy.set(values);
+    room = room.subarray(values.length) as Values;
+    return copy;
+  };
+}
+
 /** Zeros in a scratch file, for work that can do without: nothing, where they would take over half of the free disk, or of the machine's memory. */
 export function spareScratch<Values>(Kind: ArrayKind<Values>, length: number): Values | undefined {
   const bytes = length * Kind.BYTES_PER_ELEMENT;

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
 import { countBelow, range, sum } from "../../core/arrays.js";
-import { coldArray, release } from "../../core/large-arrays.js";
+import { coldCopier, release } from "../../core/large-arrays.js";
 import { type Progress, silent } from "../../core/progress.js";
 import type { Lists } from "../../graph-store/edge-lists.js";
 import type { GraphView } from "../../sampling/graph-view.js";
@@ -44,15 +44,7 @@ export class WholeGraph {
     const ranges = new NodeRanges(view, team);
     const blocks: EdgeBlock[] = [];
     const expected = Math.ceil((view.edgeCount + view.nodeCount) / team.size) + 1024;
-    const segment = Math.min(SEGMENT, expected);
-    let room: Int32Array = new Int32Array(0);
-    const kept = (values: Int32Array): Int32Array => {
-      if (room.length < values.length) room = coldArray(Int32Array, Math.max(segment, values.length), expected);
-      const copy = room.subarray(0, values.length);
-      copy.set(values);
-      room = room.subarray(values.length);
-      return copy;
-    };
+    const kept = coldCopier<Int32Array>(Int32Array, Math.min(SEGMENT, expected), expected);
     let entries = 0;
     // Each block's hash covers its place, so adding them up in any order loses nothing.
     let digest = 0n;

@@ -72,9 +72,9 @@ export const standingsOf = (folds: readonly FoldScores[]): Standing[] =>
 export const weightsOf = (folds: readonly FoldScores[]): number[] =>
   folds.flatMap(({ seeds, weights }) => Array.from(seeds, (_, at) => weights?.[at] ?? 1));
 
-/** The mean of `values`, which has one for each seed of `folds`. */
-export function meanOverSeeds(folds: readonly FoldScores[], values: ArrayLike<number>): number {
-  const weights = weightsOf(folds);
+/** The mean of `values`, which has one for each seed of `folds`: over them all, or those that `counts` marks. */
+export function meanOverSeeds(folds: readonly FoldScores[], values: ArrayLike<number>, counts?: boolean[]): number {
+  const weights = weightsOf(folds).map((weight, at) => (counts?.[at] === false ? 0 : weight));
   return sum(weights.map((weight, at) => weight * values[at])) / sum(weights);
 }
 

@@ -1,11 +1,10 @@
 /** Asks the channels about held-out events, fits the blends on their answers, and says how each did. */
 import { batches, mean, range } from "../../core/arrays.js";
-import { coldArray } from "../../core/large-arrays.js";
+import { coldCopier } from "../../core/large-arrays.js";
 import { mix } from "../../core/random.js";
 import { gathered } from "../../core/slabs.js";
 import type { Team } from "../../training/distributed/team.js";
 import { ndcg } from "../../training/metrics.js";
-import type { Signals } from "./blend/blend.js";
 import { type Calibration, Outcomes } from "./blend/calibration.js";
 import { type Example, type FittedBlend, fitBlend, plainBlend } from "./blend/fit.js";
 import { pickByQuotas, pooled } from "./blend/picks.js";
@@ -72,7 +71,8 @@ export class Validation {
   private readonly entries = byStanding((): Entry[] => []);
   private readonly outcomes = byStanding(() => new Map<ChannelName, Outcomes>());
   private readonly misses = byStanding(() => 0);
-  private room: Float32Array = new Float32Array(0);
+  /** The examples of all folds take hundreds of megabytes, and wait until the last has ended. */
+  private readonly stored = coldCopier<Float32Array>(Float32Array, STORE_FLOATS);
 
   constructor(
     private readonly plan: RecallPlan,
@@ -212,25 +212,13 @@ export class Validation {
     const weight = misses > MISSES.first ? MISSES.stride : 1;
     this.examples[standing].push({
       ...example,
-      signals: this.stored(example.signals),
+      signals: new Map(Array.from(example.signals, ([name, column]) => [name, this.stored(column)])),
       user,
       hits,
       gains,
       weight,
       entry,
     });
-  }
-
-  /** A copy among the cold arrays: the examples of all folds take hundreds of megabytes, and wait until the last has ended. */
-  private stored(signals: Signals): Signals {
-    const copyOf = (column: Float32Array): Float32Array => {
-      if (this.room.length < column.length) this.room = coldArray(Float32Array, Math.max(STORE_FLOATS, column.length));
-      const copy = this.room.subarray(0, column.length);
-      this.room = this.room.subarray(column.length);
-      copy.set(column);
-      return copy;
-    };
-    return new Map(Array.from(signals, ([name, column]) => [name, copyOf(column)]));
   }
 }
 

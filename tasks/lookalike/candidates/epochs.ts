@@ -1,4 +1,4 @@
-import { mean, sum } from "../../../core/arrays.js";
+import { mean } from "../../../core/arrays.js";
 import { bestEpoch, type Schedule } from "../../../training/early-stopping.js";
 import { midRank } from "../../../training/metrics.js";
 import { fieldsOf, type Resumable } from "../../../training/run.js";
@@ -7,10 +7,10 @@ import { type Learner, Trainer } from "../../../training/trainer.js";
 import {
   type CrossValidation,
   type FoldScores,
+  meanOverSeeds,
   standingsOf,
   type Trial,
   validationAuc,
-  weightsOf,
 } from "../cross-validation.js";
 import type { PartState } from "../format.js";
 
@@ -58,11 +58,7 @@ function inStep(learners: readonly FoldLearner[]): Learner<FoldScores[][]> {
 /** The validation AUC of one half of each fold's seeds. */
 function halfAuc(folds: readonly FoldScores[], side: number): number {
   const isOnSide = folds.flatMap(({ seeds }, fold) => Array.from(seeds, (_, at) => (at + fold) % 2 === side));
-  const weights = weightsOf(folds).filter((_, at) => isOnSide[at]);
-  const ranks = standingsOf(folds)
-    .filter((_, at) => isOnSide[at])
-    .map(midRank);
-  return sum(weights.map((weight, at) => weight * ranks[at])) / sum(weights);
+  return meanOverSeeds(folds, standingsOf(folds).map(midRank), isOnSide);
 }
 
 /**
