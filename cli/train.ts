@@ -1,4 +1,5 @@
 import { badInput } from "../core/errors.js";
+import type { TeamOptions } from "../tasks/resuming.js";
 import type { TrainOptions, TrainResult } from "../tasks/train-options.js";
 import { launchedWorkers } from "../training/distributed/mpi.js";
 import type { AddCommand, Context } from "./context.js";
@@ -63,10 +64,11 @@ async function train(context: Context, file: string, workers: number, flags: Tra
   }
   if (workers === 1 && (flags.interval !== undefined || flags.keep !== undefined))
     throw badInput("--interval and --keep are for continuous training.", "Add --follow.");
-  const result = await withWorkers(context, workers, async (shared) => {
+  const run = async (shared: TeamOptions): Promise<TrainResult> => {
     const { runJob } = await import("../tasks/train.js");
     return context.withAnyGraph((graph) => runJob(graph, file, { ...options, ...shared }));
-  });
+  };
+  const result = await withWorkers(context, workers, run, { takesSteps: true });
   if (result) show(context, result);
 }
 

@@ -16,8 +16,11 @@ import { duration, wholeNumber } from "./values.js";
 /** Tells a process that `--workers` started it, and holds its standard input open. */
 const LAUNCHED = "GRAPHKIN_LAUNCHED";
 
-/** That of a thread. Node 24 sizes it for a process that has the machine to itself, at 100 MB more. */
-const YOUNG_GENERATION = "--max-semi-space-size=16";
+/**
+ * That of a thread. Node 24 sizes it for a process that has the machine to itself, at 100 MB more. A network's batches
+ * would outlive so small a one, and their buffers bring on a full collection every second.
+ */
+const SMALL_YOUNG_GENERATION = "--max-semi-space-size=16";
 
 export const workersOption = (): Option =>
   new Option("--workers <n>", "share the work among this many processes").argParser(wholeNumber(1, 256));
@@ -32,10 +35,10 @@ export const checkpointOptions = (): Option[] => [
 ];
 
 /** The command as it was typed, less `--workers`. */
-function thisCommand(): string[] {
+function thisCommand(takesSteps = false): string[] {
   const words = process.argv.slice(1);
   const kept = words.filter((word, at) => !/^--workers(=|$)/.test(word) && words[at - 1] !== "--workers");
-  return [process.execPath, YOUNG_GENERATION, ...process.execArgv, ...kept];
+  return [process.execPath, ...(takesSteps ? [] : [SMALL_YOUNG_GENERATION]), ...process.execArgv, ...kept];
 }
 
 const threadsEach = (cores: number, workers: number): number => Math.max(1, Math.min(16, Math.floor(cores / workers)));
@@ -68,7 +71,7 @@ export async function runCopies(context: Context, workers: number): Promise<void
   process.exitCode = codes.includes(2) ? 2 : Number(codes.some((code) => code !== 0));
 }
 
-async function runUnderMpi(context: Context, workers: number): Promise<void> {
+async function runUnderMpi(context: Context, workers: number, takesSteps: boolean): Promise<void> {
   if (launchedWorkers() > 1) throw badInput("mpirun has already started the workers.", "Drop --workers.");
   buildMpi();
   const flags =
@@ -80,7 +83,7 @@ async function runUnderMpi(context: Context, workers: number): Promise<void> {
     `localhost:${workers}`,
     "-n",
     String(workers),
-    ...thisCommand(),
+    ...thisCommand(takesSteps),
   ];
   const code = await launch(context, workers, command).catch((error: unknown) => {
     throw systemCode(error) === "ENOENT" ? new GraphkinError("unavailable", "There is no mpirun.", INSTALL_MPI) : error;
@@ -99,8 +102,9 @@ export async function withWorkers<T>(
   context: Context,
   workers: number | undefined,
   work: (options: TeamOptions) => Promise<T>,
+  { takesSteps = false } = {},
 ): Promise<T | undefined> {
-  if (workers !== undefined && workers > 1) return void (await runUnderMpi(context, workers));
+  if (workers !== undefined && workers > 1) return void (await runUnderMpi(context, workers, takesSteps));
   if (launchedWorkers() === 1) return work(context.job);
   endWithLauncher();
   const team = (await import("../training/distributed/team.js")).Team.join();

@@ -1,5 +1,5 @@
 import * as tf from "@tensorflow/tfjs-core";
-import { largest, mean } from "../../../core/arrays.js";
+import { largest, mean, range } from "../../../core/arrays.js";
 import type { TrainingDataset } from "../../../gnn/training-dataset.js";
 import type { Cut, Visibility } from "../../../sampling/sample-spec.js";
 import { Matrix } from "../../../tensor/matrix.js";
@@ -62,18 +62,21 @@ export async function probeTowers(
     histories: queries.map(({ history }) => history),
     visibility: visibilityOf(queries, cut),
   });
-  const gains: number[] = [];
-  for (let first = 0; first < queries.length; first += PROBE.batch) {
+  const gainsFrom = async (first: number): Promise<number[]> => {
     const some = queries.slice(first, first + PROBE.batch);
     const rows = users.pickRows(some.map((_, at) => first + at));
     const scores = await Matrix.of(() => tf.matMul(rows.tensor(), vectors.tensor(), false, true));
-    for (const [at, { history, wanted }] of some.entries()) {
+    return some.map(({ history, wanted }, at) => {
       const row = scores.row(at);
       for (const [place, item] of repeat ? [] : history.items.entries())
         if (history.levels[place] === 1) row[columns.get(item) ?? -1] = Number.NEGATIVE_INFINITY;
       const ranked = largest(row, K).map((column) => items[column]);
-      gains.push(ndcg(ranked, wanted, K));
-    }
-  }
+      return ndcg(ranked, wanted, K);
+    });
+  };
+  const firsts = range(0, Math.ceil(queries.length / PROBE.batch)).map((batch) => batch * PROBE.batch);
+  const gains: number[] = [];
+  for await (const [, some] of data.run.team.map((first) => `probing from ${first}`, firsts, gainsFrom))
+    gains.push(...some);
   return mean(gains);
 }
