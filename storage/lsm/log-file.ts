@@ -21,8 +21,6 @@ import { Unsorted } from "./unsorted.js";
 
 const HEADER = 12;
 const LEAST_ROOM = 1 << 16;
-/** Milliseconds for which a mapping alone says that nothing is new. A network file system renews it only when it is asked. */
-const MAPPING_TRUST = 1;
 
 export const LOG_NAME = /^\d{10}-[0-9a-f]{8}\.log$/;
 
@@ -62,7 +60,6 @@ export class LogFile {
   private writing?: number;
   private chain: number;
   private flushed = 0;
-  private askedAt = Number.NEGATIVE_INFINITY;
 
   constructor(
     private readonly directory: string,
@@ -72,11 +69,9 @@ export class LogFile {
     this.chain = crc32(name);
   }
 
-  /** Takes in the frames that have been added. Where there are none, it costs one system call at the most. */
+  /** Takes in the frames that have been added. Where there are none, it seldom needs a system call. */
   catchUp(): void {
-    const now = performance.now();
-    if (now - this.askedAt < MAPPING_TRUST && this.file.isBlankAfter(this.end, HEADER)) return;
-    this.askedAt = now;
+    if (this.file.isBlankAfter(this.end, HEADER)) return;
     const { header } = this;
     const { descriptor } = this.file;
     while (this.next === undefined && readSync(descriptor, header, 0, HEADER, this.end) === HEADER) {
