@@ -16,7 +16,7 @@ import { encodeState } from "../../graph-store/node-state.js";
 import { edgeLengthKey, type GraphMeta, nodeKey, stateTable } from "../../graph-store/tables.js";
 import type { LoadTeam } from "../tables/load-team.js";
 import type { Source } from "../tables/source.js";
-import type { Workspace } from "../tables/workspace.js";
+import { sortedBy, type Workspace } from "../tables/workspace.js";
 import { type Dictionary, loadDictionary } from "./dictionary.js";
 import { type CheckedGraphFile, schemaOf, sourcesOf } from "./graph-file.js";
 import { loadEdges, openEdgeSource } from "./load-edges.js";
@@ -94,7 +94,7 @@ async function retireUnnamed(
   const states = new TableBuilder(writer, stateTable(name));
   const retired = encodeState({ deleted: Number.NEGATIVE_INFINITY });
   for await (const { integers } of workspace.streamColumns(
-    `select node from ${table} where not is_named order by node`,
+    sortedBy(`select node from ${table} where not is_named`, ["node"]),
     1,
   )) {
     for (const node of integers[0]) states.add(nodeKey(node), retired);

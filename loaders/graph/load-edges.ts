@@ -11,7 +11,7 @@ import { edgeLengthKey } from "../../graph-store/tables.js";
 import type { LoadTeam } from "../tables/load-team.js";
 import { addKey } from "../tables/remedies.js";
 import { type FieldSpec, Source } from "../tables/source.js";
-import { literal, type Workspace } from "../tables/workspace.js";
+import { literal, sortedBy, type Workspace } from "../tables/workspace.js";
 import { AttributeRows } from "./attribute-rows.js";
 import { conflictError } from "./conflicts.js";
 import type { Dictionary } from "./dictionary.js";
@@ -151,7 +151,7 @@ async function loadDirection(
     return true;
   };
   for await (const piece of pieces) {
-    const sql = `select ${columns.join(", ")} from ${piece} order by ${order.join(", ")}`;
+    const sql = sortedBy(`select ${columns.join(", ")} from ${piece}`, order);
     for await (const { integers, doubles, others } of workspace.streamColumns(sql, 2, attributeColumns.length)) {
       if (!add(integers, doubles, others)) throw await conflict(load, attributes, last);
       onRows(integers[0].length);

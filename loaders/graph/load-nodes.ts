@@ -6,7 +6,7 @@ import { badRow } from "../tables/files.js";
 import type { LoadTeam } from "../tables/load-team.js";
 import { addKey } from "../tables/remedies.js";
 import { Source } from "../tables/source.js";
-import { literal, type Workspace } from "../tables/workspace.js";
+import { literal, sortedBy, type Workspace } from "../tables/workspace.js";
 import { AttributeRows } from "./attribute-rows.js";
 import { conflictError } from "./conflicts.js";
 import type { Dictionary } from "./dictionary.js";
@@ -71,10 +71,10 @@ export async function loadAttributes(
     const joined = `(select * exclude (id, f0) from ${source.sql(rule === "last")} join ${dictionary.table} on id = f0)`;
     const numbered = team.size === 1 ? joined : workspace.fresh("attributes");
     if (team.size > 1) await workspace.run(`create table ${numbered} as from ${joined}`);
-    const sql = `select node, ${stored.map((_, at) => `f${at + 1}`).join(", ")}
-      from ${await shuffle.byNode(numbered, "node")} order by ${["node", ...ties].join(", ")}`;
+    const columns = ["node", ...stored.map((_, at) => `f${at + 1}`)];
+    const sql = `select ${columns.join(", ")} from ${await shuffle.byNode(numbered, "node")}`;
     let current: NodeRow | undefined;
-    for await (const batch of workspace.stream(sql)) {
+    for await (const batch of workspace.stream(sortedBy(sql, ["node", ...ties]))) {
       const complete: NodeRow[] = [];
       for (const [node, ...cells] of batch) {
         const values = attributes.valuesOf(cells);

@@ -26,6 +26,13 @@ export const identifier = (name: string): string => `"${name.replaceAll('"', '""
 /** A path that DuckDB will not take for a pattern. */
 export const exactPath = (path: string): string => literal(path.replace(/[*?[]/g, "[$&]"));
 
+/**
+ * A query's rows in order, to be streamed. DuckDB would keep a sort that only just fits in memory, and then have no room
+ * for the stream's rows. One that is told to be external goes to disk only as it needs to, and is no slower.
+ */
+export const sortedBy = (sql: string, keys: readonly string[]): string =>
+  `set session debug_force_external = true; ${sql} order by ${keys.join(", ")}`;
+
 /** DuckDB keeps them in a table of the connection's own, which only a scan of CSV makes. */
 async function reportBroken(connection: DuckDBConnection, onBroken: OnBrokenRecord): Promise<void> {
   const rows = async (sql: string): Promise<JS[][]> => (await connection.runAndReadAll(sql)).getRowsJS();

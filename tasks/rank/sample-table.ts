@@ -9,7 +9,7 @@ import { badRow, isLibsvm } from "../../loaders/tables/files.js";
 import { type FieldSpec, Source } from "../../loaders/tables/source.js";
 import { Table, type TableOptions } from "../../loaders/tables/table.js";
 import { firstTableFile } from "../../loaders/tables/table-file.js";
-import type { Workspace } from "../../loaders/tables/workspace.js";
+import { sortedBy, type Workspace } from "../../loaders/tables/workspace.js";
 import type { InputsState } from "./format.js";
 import type { Label, Roles } from "./options.js";
 
@@ -119,9 +119,11 @@ export class SampleTable {
   async *read({ every = 1, only, together }: Selection = {}): AsyncGenerator<RawRows> {
     const { source } = this;
     const { columns, labels, weight } = this.wanted;
-    const order = together === undefined ? "" : `order by hash(f${together}), f${together}, ordinal`;
     const chosen = only ? `ordinal in (select unnest('[${only}]'::bigint[]))` : `hash(ordinal) % ${every} = 0`;
-    const stream = source.table.workspace.stream(`from ${source.sql(true)} where ${chosen} ${order}`);
+    const sql = `from ${source.sql(true)} where ${chosen}`;
+    const stream = source.table.workspace.stream(
+      together === undefined ? sql : sortedBy(sql, [`hash(f${together})`, `f${together}`, "ordinal"]),
+    );
     for await (const rows of source.streaming(stream)) {
       const column = (at: number): Float32Array => new Float32Array(rows.map((row) => Number(row[at] ?? 1)));
       yield {
