@@ -28,7 +28,7 @@ export const exactPath = (path: string): string => literal(path.replace(/[*?[]/g
 
 /**
  * A query's rows in order, to be streamed. DuckDB would keep a sort that only just fits in memory, and then have no room
- * for the stream's rows. One that is told to be external goes to disk only as it needs to, and is no slower.
+ * for the stream's rows. One that is marked external goes to disk only as it needs to, and is little slower.
  */
 export const sortedBy = (sql: string, keys: readonly string[]): string =>
   `set session debug_force_external = true; ${sql} order by ${keys.join(", ")}`;
