@@ -24,8 +24,8 @@ function tlsFor(host: string, { hosts }: RedisAddress, tls: ConnectionOptions): 
 }
 
 /**
- * Commands that are sent together, as one for each slot of a cluster, go out in one write, since each write costs both ends a system call and a
- * wake-up. ioredis's own pipelining would hold them until the last burst had been answered.
+ * Commands that are sent together, as one for each slot of a cluster, go out in one write, since each write costs both
+ * ends a system call and a wake-up. ioredis's own pipelining would hold them until the last burst was answered.
  */
 function writeInBursts(server: Redis): Redis {
   const send = server.sendCommand.bind(server);

@@ -1,5 +1,5 @@
 import * as tf from "@tensorflow/tfjs-core";
-import { largest, mean, range } from "../../../core/arrays.js";
+import { batches, largest, mean, range } from "../../../core/arrays.js";
 import type { TrainingDataset } from "../../../gnn/training-dataset.js";
 import type { Cut, Visibility } from "../../../sampling/sample-spec.js";
 import { Matrix } from "../../../tensor/matrix.js";
@@ -62,9 +62,9 @@ export async function probeTowers(
     histories: queries.map(({ history }) => history),
     visibility: visibilityOf(queries, cut),
   });
-  const gainsFrom = async (first: number): Promise<number[]> => {
-    const some = queries.slice(first, first + PROBE.batch);
-    const rows = users.pickRows(some.map((_, at) => first + at));
+  const gainsOf = async ([places, first]: [Int32Array, number]): Promise<number[]> => {
+    const some = queries.slice(first, first + places.length);
+    const rows = users.pickRows(places);
     const scores = await Matrix.of(() => tf.matMul(rows.tensor(), vectors.tensor(), false, true));
     return some.map(({ history, wanted }, at) => {
       const row = scores.row(at);
@@ -74,9 +74,8 @@ export async function probeTowers(
       return ndcg(ranked, wanted, K);
     });
   };
-  const firsts = range(0, Math.ceil(queries.length / PROBE.batch)).map((batch) => batch * PROBE.batch);
+  const parts = batches(range(0, queries.length), PROBE.batch);
   const gains: number[] = [];
-  for await (const [, some] of data.run.team.map((first) => `probing from ${first}`, firsts, gainsFrom))
-    gains.push(...some);
+  for await (const [, some] of data.run.team.map(([, at]) => `probing from ${at}`, parts, gainsOf)) gains.push(...some);
   return mean(gains);
 }
