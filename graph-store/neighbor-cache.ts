@@ -1,4 +1,4 @@
-import { countBelow } from "../core/arrays.js";
+import { batches, countBelow } from "../core/arrays.js";
 import type { Adjacency, Ahead } from "./adjacency.js";
 import type { ChangeFeed } from "./changes.js";
 import {
@@ -131,9 +131,10 @@ export class NeighborCache {
     for (let row = 0; row < nodes.length; row++) look(row);
     for (let row = 0; row < nodes.length; row++) if (bases[row] === 0) absent.push(row);
     // A node that is known to have a long list is not tried again.
-    const untried = absent.filter((row) => ends[row] === 0).map((row) => nodes[row]);
+    const untried = absent.filter((row) => ends[row] === 0);
     if (untried.length > 0 && this.used <= 0.999 * this.capacity && this.places.room > 0) {
-      for (let at = 0; at < untried.length; at += FILL_BATCH) await this.fill(untried.slice(at, at + FILL_BATCH), now);
+      const wanted = Int32Array.from(untried, (row) => nodes[row]);
+      for (const [some] of batches(wanted, FILL_BATCH)) await this.fill(some, now);
       absent.forEach(look);
       absent = absent.filter((row) => bases[row] === 0);
     }
@@ -186,7 +187,7 @@ export class NeighborCache {
   }
 
   /** The walks of one request meet the same nodes at the same moment, and share one reading of each. */
-  private async fill(wanted: readonly number[], now: number): Promise<void> {
+  private async fill(wanted: Int32Array, now: number): Promise<void> {
     const nodes = new Set(wanted);
     const shared = this.filling.filter((other) => wanted.some((node) => other.nodes.has(node)));
     for (const other of shared) for (const node of other.nodes) nodes.delete(node);

@@ -166,7 +166,10 @@ test("a small cache on a huge graph still keeps what it is asked for", async () 
 test("draws at the same moment read each list once", async () => {
   const keysRead = [];
   const counting = {
-    get: async (table, keys) => (keys.length > 0 && keysRead.push(keys.length) ? graph.records.get(table, keys) : []),
+    get(table, keys) {
+      if (keys.length > 0) keysRead.push(keys.length);
+      return graph.records.get(table, keys);
+    },
   };
   const adjacency = new Adjacency(counting, relation(graph.schema, "^saw"));
   const cache = NeighborCache.within({ bytes: 1e6, nodes: HUB, edges: HUB, isLive: true }, adjacency, graph.changes);
