@@ -29,10 +29,3 @@ export function integers(length: number): Int32Array {
   const start = reserve(length);
   return new Int32Array(slab, start, length);
 }
-
-/** A table's values at some places, or `absent` past its end. In a loop of their own, the reads wait for memory together. */
-export function gathered(table: Float32Array, places: Int32Array, absent = 0): Float32Array {
-  const values = floats(places.length);
-  for (let at = 0; at < values.length; at++) values[at] = places[at] < table.length ? table[places[at]] : absent;
-  return values;
-}

@@ -81,6 +81,12 @@ class SlotTable {
     return page === undefined ? -1 : page[node & IN_PAGE] - 1;
   }
 
+  getAll(nodes: Int32Array): Int32Array {
+    const slots = new Int32Array(nodes.length);
+    for (let at = 0; at < nodes.length; at++) slots[at] = this.get(nodes[at]);
+    return slots;
+  }
+
   set(node: number, slot: number): void {
     const page = this.pages[node >>> PAGE_BITS] ?? new Int32Array(IN_PAGE + 1);
     this.pages[node >>> PAGE_BITS] = page;
@@ -294,23 +300,18 @@ export class FeatureCache implements RowSource {
 
   /** The slot of each node, with its row in it. */
   private async claim(nodes: Int32Array): Promise<Int32Array> {
-    const { slots, lastUse, isStale } = this;
+    const { lastUse, mayBeStale } = this;
     // While there is room, nothing is evicted, and a mark would be one more miss of the CPU's cache for each row.
     const marksUse = !this.holdsAll && this.taken + nodes.length > Math.min(this.matrix.rows, this.limit);
     if (this.batch === LAST_BATCH) lastUse.fill(0);
     const batch = (this.batch % LAST_BATCH) + 1;
     this.batch = batch;
-    const found = this.isDirect ? nodes : new Int32Array(nodes.length);
-    const absent: number[] = [];
-    if (found !== nodes) for (let at = 0; at < nodes.length; at++) found[at] = slots.get(nodes[at]);
-    const { mayBeStale } = this;
-    for (let at = 0; at < nodes.length; at++) {
-      if (found[at] < 0 || (mayBeStale && isStale[found[at]])) absent.push(nodes[at]);
-      if (found[at] >= 0 && marksUse) lastUse[found[at]] = batch;
-    }
+    const found = this.isDirect ? nodes : this.slots.getAll(nodes);
+    if (marksUse) this.markUse(found);
+    const absent = this.unwritten(found);
     if (absent.length === 0) return found;
     // In key order, reads of the store touch each page once.
-    const missing = Int32Array.from(absent)
+    const missing = Int32Array.from(absent, (at) => nodes[at])
       .sort()
       .filter((node, at, sorted) => node !== sorted[at - 1]);
     // If anything fails from here on, the slots stay with their nodes, and stale.
@@ -322,8 +323,21 @@ export class FeatureCache implements RowSource {
     for (const slot of taken) this.isStale[slot] = 0;
     if (this.writer.volatile) this.outdate(this.writer.volatile(missing));
     this.rows.update(taken);
-    for (let at = 0; at < nodes.length; at++) if (found[at] < 0) found[at] = slots.get(nodes[at]);
+    for (const at of absent) found[at] = this.slotOf(nodes[at]);
     return found;
+  }
+
+  private markUse(slots: Int32Array): void {
+    const { lastUse, batch } = this;
+    for (let at = 0; at < slots.length; at++) if (slots[at] >= 0) lastUse[slots[at]] = batch;
+  }
+
+  /** The places in `slots` of those that are -1 or stale. */
+  private unwritten(slots: Int32Array): number[] {
+    const { mayBeStale, isStale } = this;
+    const places: number[] = [];
+    for (let at = 0; at < slots.length; at++) if (slots[at] < 0 || (mayBeStale && isStale[slots[at]])) places.push(at);
+    return places;
   }
 
   private assign(node: number, batch: number): void {

@@ -313,11 +313,13 @@ export class ChannelSet {
     };
     await Promise.all([pools.length < THREAD_USERS ? tape.run() : tape.runOnThread(), addContext()]);
     watch.ended("candidates");
-    for (const [name, channel] of this.channels) {
-      for (const [row, { signals }] of pools.entries())
-        for (const [at, column] of begun[row].get(name)?.().entries() ?? [])
-          signals.set(channel.signals[at].name, column);
-      watch.ended(name);
+    // A user at a time, so that the channels find in the CPU's cache what the one before has read of the same items.
+    for (const [row, { signals }] of pools.entries()) {
+      for (const [name, columnsOf] of begun[row]) {
+        const channel = this.channels.get(name) as Channel;
+        for (const [at, column] of columnsOf().entries()) signals.set(channel.signals[at].name, column);
+        watch.ended(name);
+      }
     }
   }
 

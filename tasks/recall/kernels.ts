@@ -22,6 +22,9 @@ export interface RecallKernels {
     outputs: Floats,
     out: Floats,
   ): void;
+  logs(values: Floats, offset: number, out: Floats): void;
+  signedRoots(values: Floats, factor: number, out: Floats): void;
+  gatherValues(table: Floats, places: Int32Array, absent: number, out: Floats): void;
 }
 
 export const portableKernels: RecallKernels = {
@@ -52,6 +55,15 @@ export const portableKernels: RecallKernels = {
       out[at] = units.reduce((total, value, unit) => total + Math.max(0, value) * outputs[unit], score);
     }
   },
+  logs(values, offset, out) {
+    for (let at = 0; at < out.length; at++) out[at] = Math.log(values[at] + offset);
+  },
+  signedRoots(values, factor, out) {
+    for (let at = 0; at < out.length; at++) out[at] = factor * Math.sign(values[at]) * Math.sqrt(Math.abs(values[at]));
+  },
+  gatherValues(table, places, absent, out) {
+    for (let at = 0; at < out.length; at++) out[at] = table[places[at]] ?? absent;
+  },
 };
 
 export const kernels = requireAddon<RecallKernels>() ?? portableKernels;
@@ -74,5 +86,26 @@ export function bandProducts(
 ): Floats {
   const out = floats(ends.length * rows.length);
   nowOrOn(tape, kernels, (each) => each.bandProducts(query, values, rows, scales, ends, out));
+  return out;
+}
+
+/** A table's values at some places, or `absent` past its end. */
+export function gathered(table: Floats, places: Int32Array, absent = 0): Floats {
+  const out = floats(places.length);
+  kernels.gatherValues(table, places, absent, out);
+  return out;
+}
+
+/** The log of each value plus `offset`. */
+export function logged(values: Floats, offset: number): Floats {
+  const out = floats(values.length);
+  kernels.logs(values, offset, out);
+  return out;
+}
+
+/** The signed square root of each value's ratio to `scale`, which spreads out the many small ones. */
+export function rooted(values: Floats, scale: number): Floats {
+  const out = floats(values.length);
+  kernels.signedRoots(values, scale > 0 ? 1 / Math.sqrt(scale) : 0, out);
   return out;
 }

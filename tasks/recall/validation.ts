@@ -1,8 +1,8 @@
 /** Asks the channels about held-out events, fits the blends on their answers, and says how each did. */
+
 import { batches, mean, range } from "../../core/arrays.js";
 import { coldCopier } from "../../core/large-arrays.js";
 import { mix } from "../../core/random.js";
-import { gathered } from "../../core/slabs.js";
 import type { Team } from "../../training/distributed/team.js";
 import { ndcg } from "../../training/metrics.js";
 import { type Calibration, Outcomes } from "./blend/calibration.js";
@@ -12,6 +12,7 @@ import type { ChannelSet, Slate, Standing } from "./channel-set.js";
 import type { Signal } from "./channels/channel.js";
 import type { Chooser } from "./format.js";
 import type { History } from "./histories.js";
+import { gathered } from "./kernels.js";
 import type { ChannelName, RecallSettings } from "./options.js";
 import type { RecallPlan } from "./planning.js";
 import { byUser, type Entry, leadOf, type Results, Scorecard } from "./scorecard.js";

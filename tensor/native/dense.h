@@ -7,20 +7,6 @@ void MapEach(const float* x, float* out, size_t count, const Function& function)
   });
 }
 
-template <class Function>
-INLINE Vec EachLane(Vec x, const Function& function) {
-  for (size_t lane = 0; lane < kLanes; lane++) x[lane] = function(x[lane]);
-  return x;
-}
-
-// For x from 0 to 1: log(1 + x) = 2 atanh(s), where s = x / (2 + x) is at most 1/3, by its series.
-INLINE Vec LogOfOnePlus(Vec x) {
-  const Vec s = x / (2 + x);
-  Vec sum{};
-  for (int power = 13; power > 0; power -= 2) sum = sum * s * s + 2.0f / float(power);
-  return sum * s;
-}
-
 // kLeakyRelu or kElu. Any other leaves `x` as it is.
 INLINE Vec Activate(Unary op, Vec x, float alpha) {
   if (op == Unary::kLeakyRelu) return Select(x < 0, x * alpha + 0.0f, x);
@@ -39,7 +25,7 @@ void MapUnary(Unary op, const float* x, float* out, size_t count, float alpha) {
     case Unary::kSigmoid: return MapEach(x, out, count, [](Vec v) { return 1 / (1 + Exp(-v)); });
     case Unary::kTanh: return MapEach(x, out, count, [](Vec v) { return 2 / (1 + Exp(-2 * v)) - 1; });
     case Unary::kExp: return MapEach(x, out, count, [](Vec v) { return Exp(v); });
-    case Unary::kLog: return MapEach(x, out, count, [](Vec v) { return EachLane(v, [](float f) { return __builtin_logf(f); }); });
+    case Unary::kLog: return MapEach(x, out, count, [](Vec v) { return Log(v); });
     case Unary::kSoftplus: return MapEach(x, out, count, [](Vec v) { return Select(v < 0, Vec{}, v) + LogOfOnePlus(Exp(Select(v < 0, v, -v))); });
     case Unary::kNeg: return MapEach(x, out, count, [](Vec v) { return -v; });
     case Unary::kSquare: return MapEach(x, out, count, [](Vec v) { return v * v; });

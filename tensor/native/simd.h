@@ -93,6 +93,25 @@ INLINE Vec Exp(Vec x) {
   return Select(under, Vec{}, Select(over, Splat(__builtin_inff()), sum * power));
 }
 
+// For x from -1/2 to 1: log(1 + x) = 2 atanh(s), where s = x / (2 + x) is within 1/3 of 0, by its series.
+INLINE Vec LogOfOnePlus(Vec x) {
+  const Vec s = x / (2 + x);
+  Vec sum{};
+  for (int power = 13; power > 0; power -= 2) sum = sum * s * s + 2.0f / float(power);
+  return sum * s;
+}
+
+// log(2^n m) = n log(2) + log(m), with m from √½ to √2.
+INLINE Vec Log(Vec x) {
+  constexpr uint32_t kRootOfHalf = 0x3f3504f3;
+  const IntVec isSubnormal = x < 0x1p-126f;
+  const BitVec bits = BitVec(Select(isSubnormal, x * 0x1p23f, x)) - kRootOfHalf;
+  const Vec n = __builtin_convertvector((IntVec(bits) >> 23) - (isSubnormal & 23), Vec);
+  const Vec log = n * 0.693147181f + LogOfOnePlus(Vec((bits & 0x7fffff) + kRootOfHalf) - 1);
+  const Vec infinity = Splat(__builtin_inff());
+  return Select(x > 0, Select(x < infinity, log, x), Select(x == 0, -infinity, Splat(__builtin_nanf(""))));
+}
+
 // Calls body(begin, end) over ranges that cover `count` items, each of which costs about `cost` floats of work.
 template <class Body>
 void ParallelRanges(size_t count, size_t cost, const Body& body) {

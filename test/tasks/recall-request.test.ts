@@ -146,6 +146,9 @@ describe.skipIf(!addon)("the native kernels", () => {
           ["weightedRows", width, values, rows, normals(count)],
           ["bandProducts", 3 * count, normals(width), values, rows, normals(count), ends],
           ["applyBlend", count, columns, ...blendOf(width, units)],
+          ["logs", count, normals(count).map((value) => Math.exp(10 * value)), 0.02],
+          ["signedRoots", count, normals(count), 3],
+          ["gatherValues", count, normals(5), rows, 2],
         ])
           expect(largestGap(run(addon, ...call), run(portableKernels, ...call))).toBeLessThan(1e-4);
       });

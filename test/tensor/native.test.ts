@@ -146,6 +146,19 @@ describe.each(addon?.instructionSets().map((name, at) => [name, at]) ?? [])("%s"
     const errors = Array.from(values, (value, at) => Math.abs(value / Math.log1p(Math.exp(inputs[at])) - 1));
     expect(Math.max(...errors)).toBeLessThan(1e-6);
   });
+
+  test("a logarithm has six digits over all the floats, and is right at their ends", async () => {
+    await useNative();
+    const logs = async (inputs) =>
+      (await Matrix.of(() => tf.log(new Matrix(1, inputs.length, inputs).tensor()))).values;
+    const wide = Array.from({ length: 2760 }, (_, at) => 2 ** ((at - 1489.5) / 10));
+    const nearOne = Array.from({ length: 200 }, (_, at) => 1 + (at - 99.5) * 1e-6);
+    const inputs = Float32Array.from([...wide, ...nearOne]);
+    const errors = Array.from(await logs(inputs), (value, at) => Math.abs(value / Math.log(inputs[at]) - 1));
+    expect(Math.max(...errors)).toBeLessThan(1e-6);
+    const ends = Float32Array.of(0, -0, 1, Infinity, -1, -Infinity, Number.NaN);
+    expect([...(await logs(ends))]).toEqual(Array.from(ends, Math.log));
+  });
 });
 
 test.runIf(addon).each([

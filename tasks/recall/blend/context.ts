@@ -1,8 +1,10 @@
 /** The blend's signals that belong to no channel: about the user's history, and about each item. */
-import { floats, gathered } from "../../../core/slabs.js";
-import { type Asker, filled, logged, rooted, type Scores, type Signal } from "../channels/channel.js";
+
+import { floats } from "../../../core/slabs.js";
+import { type Asker, filled, type Scores, type Signal } from "../channels/channel.js";
 import type { GrowthTable } from "../counts/growth.js";
 import type { ItemCounts } from "../counts/item-counts.js";
+import { gathered, logged, rooted } from "../kernels.js";
 
 const free = (name: string): Signal => ({ name, isFree: true });
 

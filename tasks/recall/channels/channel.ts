@@ -94,23 +94,4 @@ export function mapped(values: Float32Array, change: (value: number) => number):
   return changed;
 }
 
-/** The log of each value plus `offset`. */
-export function logged(values: Float32Array, offset: number): Float32Array {
-  const logs = floats(values.length);
-  const ofZero = Math.log(offset);
-  for (let at = 0; at < logs.length; at++) logs[at] = values[at] === 0 ? ofZero : Math.log(values[at] + offset);
-  return logs;
-}
-
-/** The signed square root of each value's ratio to `scale`, which spreads out the many small ones. */
-export function rooted(values: Float32Array, scale: number): Float32Array {
-  const roots = floats(values.length);
-  const factor = scale > 0 ? 1 / scale : 0;
-  for (let at = 0; at < roots.length; at++) {
-    const ratio = values[at] * factor;
-    roots[at] = ratio < 0 ? -Math.sqrt(-ratio) : Math.sqrt(ratio);
-  }
-  return roots;
-}
-
 export const filled = ({ length }: Int32Array, value: number): Float32Array => floats(length).fill(value);

@@ -5,17 +5,9 @@ import type { Tape } from "../../../core/tape.js";
 import { type FreshRows, walkedFrom } from "../counts/fresh-pairs.js";
 import type { ItemCounts } from "../counts/item-counts.js";
 import type { PairTable } from "../counts/pairs.js";
+import { logged, rooted } from "../kernels.js";
 import { type Basket, rowsOf } from "./basket.js";
-import {
-  type Asked,
-  type Asker,
-  type Channel,
-  type ChannelScores,
-  filled,
-  logged,
-  rooted,
-  type Scores,
-} from "./channel.js";
+import { type Asked, type Asker, type Channel, type ChannelScores, filled, type Scores } from "./channel.js";
 import { sumPairs, sumPairTerms, type Terms } from "./pair-sums.js";
 import type { SparseScores } from "./sparse-scores.js";
 

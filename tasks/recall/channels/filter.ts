@@ -3,14 +3,15 @@
  * s = r·(NᵀN + α·D^-½ V Vᵀ D^½), where N is the normalised user–item matrix and V its top singular vectors.
  * It ranks the items that co-occur with the user's, so its cost does not grow with the catalogue.
  */
+
 import { lengthOf, sum } from "../../../core/arrays.js";
-import { floats, gathered, integers } from "../../../core/slabs.js";
+import { floats, integers } from "../../../core/slabs.js";
 import type { Tape } from "../../../core/tape.js";
 import type { Matrix } from "../../../tensor/matrix.js";
 import { PARTS } from "../counts/basis.js";
 import type { ItemCounts } from "../counts/item-counts.js";
-import { bandProducts, weightedRows } from "../kernels.js";
-import { type Asked, type Channel, type ChannelScores, filled, rooted, type Screen } from "./channel.js";
+import { bandProducts, gathered, rooted, weightedRows } from "../kernels.js";
+import { type Asked, type Channel, type ChannelScores, filled, type Screen } from "./channel.js";
 import { type CooccurrenceChannel, type Neighborhood, POOL } from "./cooccurrence.js";
 import { bestOf } from "./sparse-scores.js";
 

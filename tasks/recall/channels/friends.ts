@@ -5,7 +5,8 @@ import type { GraphDataset } from "../../../gnn/graph-dataset.js";
 import { socialRelations } from "../../../gnn/towers/metapaths.js";
 import { metapathHops, type Visibility } from "../../../sampling/sample-spec.js";
 import type { Catalogue } from "../catalogue.js";
-import { type Channel, logged } from "./channel.js";
+import { logged } from "../kernels.js";
+import type { Channel } from "./channel.js";
 import { numbered } from "./places.js";
 import { SparseScores, SparseSum } from "./sparse-scores.js";
 

@@ -1,4 +1,5 @@
-import { type Asked, type Channel, type ChannelScores, rooted } from "./channel.js";
+import { rooted } from "../kernels.js";
+import type { Asked, Channel, ChannelScores } from "./channel.js";
 import { SparseSum } from "./sparse-scores.js";
 
 const MAX_EVENTS = 1000;

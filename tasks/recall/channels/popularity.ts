@@ -1,10 +1,11 @@
 import { concatenate, countBelow, largest } from "../../../core/arrays.js";
 import { select } from "../../../core/selection.js";
-import { floats, gathered, integers } from "../../../core/slabs.js";
+import { floats, integers } from "../../../core/slabs.js";
 import type { Catalogue } from "../catalogue.js";
 import { FRESH, type GrowthTable, KEPT, RECENT } from "../counts/growth.js";
 import type { Decayed } from "../counts/item-counts.js";
-import { type Among, type Channel, type ChannelScores, logged, type Signal } from "./channel.js";
+import { gathered, logged } from "../kernels.js";
+import type { Among, Channel, ChannelScores, Signal } from "./channel.js";
 import { bestOf } from "./sparse-scores.js";
 
 const SIGNALS = {
@@ -109,13 +110,12 @@ export class PopularityChannel implements Channel {
   }
 
   private signalsOf(slots: Int32Array): Float32Array[] {
-    const { counts } = this.decayed;
     const scores = this.scores.of(slots);
     if (this.signals.length === 1) return [logged(scores, 1)];
-    const rises = floats(slots.length);
-    for (let at = 0; this.growth.size > 0 && at < slots.length; at++)
-      rises[at] = Math.log((scores[at] + CHANCE) / ((slots[at] < counts.length ? counts[slots[at]] : 0) + CHANCE));
-    return [logged(scores, 1), rises];
+    if (this.growth.size === 0) return [logged(scores, 1), floats(slots.length)];
+    const rises = gathered(this.decayed.counts, slots);
+    for (let at = 0; at < rises.length; at++) rises[at] = (scores[at] + CHANCE) / (rises[at] + CHANCE);
+    return [logged(scores, 1), logged(rises, 0)];
   }
 
   private top(count: number, among?: Among): Int32Array {

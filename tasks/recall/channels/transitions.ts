@@ -1,8 +1,10 @@
 /** What came next for others, after the user's latest items. */
+
 import { walkedFrom } from "../counts/fresh-pairs.js";
 import type { PairTable } from "../counts/pairs.js";
+import { rooted } from "../kernels.js";
 import { rowsOf } from "./basket.js";
-import { type Asked, type Channel, type ChannelScores, filled, rooted } from "./channel.js";
+import { type Asked, type Channel, type ChannelScores, filled } from "./channel.js";
 import { sumPairs, sumPairTerms, type Terms } from "./pair-sums.js";
 
 const BASKET = 12;

@@ -2,8 +2,9 @@
  * What the events since training add to an item's rows of the pair tables. It is found by a walk from the item to its
  * users and on to their latest items: exact for an item with few users, and otherwise estimated from a sample of them.
  */
+
 import type { Relation } from "../../../core/schema.js";
-import { floats, gathered, integers } from "../../../core/slabs.js";
+import { floats, integers } from "../../../core/slabs.js";
 import { reversed } from "../../../gnn/towers/metapaths.js";
 import type { EdgeLists } from "../../../graph-store/edge-lists.js";
 import { distinctOf } from "../../../graph-store/hop.js";
@@ -12,6 +13,7 @@ import type { Behaviors } from "../behaviors.js";
 import type { Catalogue } from "../catalogue.js";
 import type { Events } from "../events.js";
 import { readEdges, readEvents } from "../histories.js";
+import { gathered } from "../kernels.js";
 import { countFreshRows, type Neighbors, type Visits } from "./fresh-rows.js";
 import type { ItemCounts } from "./item-counts.js";
 import type { LiveCounts } from "./live-counts.js";

@@ -45,7 +45,28 @@ void ApplyBlend(Arguments& in) {
   Recall().apply_blend(blend, columns.Exactly(signals, out.length), out.length, out.values);
 }
 
-const Exports kExports = {{"weightedRows", Guarded<WeightedRows>}, {"bandProducts", Guarded<BandProducts>}, {"applyBlend", Guarded<ApplyBlend>}};
+template <auto kKernel>
+void MapValues(Arguments& in) {
+  const auto values = in.Floats();
+  const float number = float(in.Number());
+  (Recall().*kKernel)(values.values, values.length, number, in.Output().Exactly(values.length));
+}
+
+// In so short a loop, many reads wait for memory together.
+void GatherValues(Arguments& in) {
+  const auto table = in.Floats();
+  const auto places = in.Indexes();
+  const float absent = float(in.Number());
+  float* out = in.Output().Exactly(places.length);
+  for (size_t at = 0; at < places.length; at++) out[at] = size_t(places.values[at]) < table.length ? table.values[places.values[at]] : absent;
+}
+
+const Exports kExports = {{"weightedRows", Guarded<WeightedRows>},
+                          {"bandProducts", Guarded<BandProducts>},
+                          {"applyBlend", Guarded<ApplyBlend>},
+                          {"logs", Guarded<MapValues<&RecallKernels::logs>>},
+                          {"signedRoots", Guarded<MapValues<&RecallKernels::signed_roots>>},
+                          {"gatherValues", Guarded<GatherValues>}};
 
 }  // namespace
 }  // namespace graphkin

@@ -30,6 +30,10 @@ struct RecallKernels {
   void (*band_products)(const float* query, ScaledRows rows, const int32_t* ends, size_t bands, float* out);
   // out[candidate] = f(columns[·][candidate]). No candidate's result depends on its place, or on the others.
   void (*apply_blend)(const Blend& blend, const float* columns, size_t count, float* out);
+  // out = log(values + offset).
+  void (*logs)(const float* values, size_t count, float offset, float* out);
+  // out = factor times the square root of each value's size, with its sign.
+  void (*signed_roots)(const float* values, size_t count, float factor, float* out);
 };
 
 namespace baseline { extern const RecallKernels kRecallKernels; }

@@ -93,9 +93,21 @@ void ApplyBlend(const Blend& blend, const float* columns, size_t count, float* o
   }
 }
 
+void Logs(const float* values, size_t count, float offset, float* out) {
+  for (size_t at = 0; at < count; at += kLanes) Store(out + at, Log(Load(values + at, count - at) + offset), count - at);
+}
+
+void SignedRoots(const float* values, size_t count, float factor, float* out) {
+  for (size_t at = 0; at < count; at += kLanes) {
+    const Vec value = Load(values + at, count - at);
+    const Vec root = factor * Sqrt(Select(value < 0, -value, value));
+    Store(out + at, Select(value < 0, -root, root), count - at);
+  }
+}
+
 }  // namespace
 
-const RecallKernels kRecallKernels = {WeightedRows, BandProducts, ApplyBlend};
+const RecallKernels kRecallKernels = {WeightedRows, BandProducts, ApplyBlend, Logs, SignedRoots};
 
 }  // namespace ISA
 }  // namespace graphkin
