@@ -280,7 +280,7 @@ export class ChannelSet {
       const { answer, best } = offers.get(name) ?? (await offerOf(draft, name));
       scores.set(name, answer);
       found.set(name, best);
-      isFull ||= best.length === depth;
+      isFull ||= best.length >= depth;
     }
     const alike = found.get("content");
     const share = limits.newItems ?? NEW_ITEM_SHARE;

@@ -34,7 +34,7 @@ export interface Scores {
 export interface ChannelScores extends Scores {
   /** It puts its reads of long rows on `tape`. Once that has run, the result gives a column for each of the channel's signals. */
   signals(slots: Int32Array, tape: Tape): () => Float32Array[];
-  /** Its candidates, for a channel whose best are not simply the first of `top` that are allowed. */
+  /** Its candidates, for a channel whose best are not simply the first of `top` that are allowed. There may be more than `count`. */
   candidates?(count: number, screen: Screen): Promise<Int32Array>;
 }
 

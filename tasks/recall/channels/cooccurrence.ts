@@ -1,5 +1,6 @@
 /** Users who have this also have that. */
 
+import { sum } from "../../../core/arrays.js";
 import { floats } from "../../../core/slabs.js";
 import type { Tape } from "../../../core/tape.js";
 import { type FreshRows, walkedFrom } from "../counts/fresh-pairs.js";
@@ -136,6 +137,14 @@ export class CooccurrenceChannel implements Channel {
     return near;
   }
 
+  /** For some items, means over the rows of a basket's items, by their weights: of how near each is, and of whether it is there. */
+  meansOf(basket: Basket, slots: Int32Array, tape: Tape): [nearness: Float32Array, share: Float32Array] {
+    const total = sum(basket.weights);
+    const factorsOf = (_: number, weight: number): Terms<number> => [weight / total, 0, 0, 0, weight / total, 0, 0];
+    const [nearness, , , , share] = sumPairTerms(rowsOf(this.table, basket, "cooccurrence", factorsOf), slots, tape);
+    return [nearness, share];
+  }
+
   private rarityOf(slot: number): number {
     const { degrees } = this.counts;
     return 1 / Math.sqrt(1 + (slot < degrees.length ? degrees[slot] : 0));
@@ -145,7 +154,7 @@ export class CooccurrenceChannel implements Channel {
     const { total, rare, latest, squares, items } = nearness;
     const shares = floats(slots.length);
     for (let at = 0; best > 0 && at < shares.length; at++) shares[at] = total[at] / best;
-    const rarity = basket.slots.reduce((sum, slot) => sum + this.rarityOf(slot), 0) / basket.slots.length;
+    const rarity = basket.slots.reduce((all, slot) => all + this.rarityOf(slot), 0) / basket.slots.length;
     return [
       logged(shares, 0.02),
       shares,

@@ -2,6 +2,9 @@
  * GF-CF (Shen et al., 2021): a linear graph filter plus a share of an ideal low-pass one,
  * s = r·(NᵀN + α·D^-½ V Vᵀ D^½), where N is the normalised user–item matrix and V its top singular vectors.
  * It ranks the items that co-occur with the user's, so its cost does not grow with the catalogue.
+ *
+ * V has room for a few hundred tastes, and a large catalogue has thousands. A second hop through the co-occurring items
+ * smooths as V does, at any size, so the blend gets that too.
  */
 
 import { lengthOf, sum } from "../../../core/arrays.js";
@@ -18,6 +21,8 @@ import { bestOf } from "./sparse-scores.js";
 const LOW_PASS = 0.3;
 /** The blend also sees the filter cut off at these shares of its rank. */
 const BANDS = [1 / 16, 1 / 4, 1];
+/** The second hop leads from this many of the nearest items. */
+const RELAYS = 40;
 
 interface Parts {
   linear: Float32Array;
@@ -33,6 +38,8 @@ export class FilterChannel implements Channel {
     ...BANDS.map((_, at) => ({ name: `filter.band${at}`, isFree: true })),
     { name: "filter.reach", isFree: true },
     { name: "filter.best", isFree: true },
+    { name: "filter.second", isFree: true },
+    { name: "filter.relays", isFree: true },
   ];
   /** For each item, how much of it the basis holds, beside what its number of users would give; or 0 until it is asked for. */
   private readonly reach: Float32Array;
@@ -58,6 +65,10 @@ export class FilterChannel implements Channel {
     const query = this.queryOf(neighborhood);
     const pool = near.top(POOL);
     const first = this.partsOf(neighborhood, query, pool);
+    const relays = {
+      slots: pool.subarray(0, RELAYS),
+      weights: neighborhood.nearnessOf(pool).total.subarray(0, RELAYS),
+    };
     // The basis knows nothing of new events. They get the ratio of smooth to linear that the trained ones have.
     const trained = sum(first.linear) - sum(first.fresh);
     const ratios = first.bands.map((band) => (trained > 1e-9 ? Math.max(0, sum(band)) / trained : 1));
@@ -68,23 +79,25 @@ export class FilterChannel implements Channel {
     const ranked = (slots: Int32Array, count: number): Int32Array => bestOf(slots, of(slots), count);
     const top = (count: number): Int32Array =>
       count <= POOL ? bestOf(pool, pooled, count) : ranked(near.top(count), count);
-    /** As `top` of the first depth that has enough, but only those that are allowed are scored. */
+    /** The whole pool, since its order leaves out the second hop. Where too few of it are allowed, the best of the first depth that has enough. */
     const candidates = async (count: number, screen: Screen): Promise<Int32Array> => {
       const few = screen.among && near.top(count, screen.among);
       if (few && few.length < count) return ranked(await screen.allowed(few), count);
-      for (let depth = screen.depthFor(count); ; depth *= 3) {
-        const found = depth <= POOL ? top(depth) : near.top(depth);
+      for (let depth = Math.max(POOL, screen.depthFor(count)); ; depth *= 3) {
+        const found = depth === POOL ? top(depth) : near.top(depth);
         const allowed = await screen.allowed(found);
         if (allowed.length < count && found.length === depth) continue;
-        return depth <= POOL ? allowed.subarray(0, count) : ranked(allowed, count);
+        return depth === POOL ? allowed : ranked(allowed, count);
       }
     };
     const signals: ChannelScores["signals"] = (slots, tape) => {
       const parts = this.partsOf(neighborhood, query, slots, tape);
+      const second = this.cooccurrence.meansOf(relays, slots, tape);
       return () => [
         ...[joined(parts, ratios), parts.linear, ...parts.bands].map((values) => rooted(values, best)),
         this.reachOf(slots),
         filled(slots, Math.log(best + 1e-4)),
+        ...second.map((values) => rooted(values, 1)),
       ];
     };
     return { of, top, candidates, signals };

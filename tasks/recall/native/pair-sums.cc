@@ -65,6 +65,7 @@ void SumPairTerms(Arguments& in) {
   const std::vector<Row> rows = RowsOf(in);
   const auto wanted = in.Indexes();
   float* out = in.Output().Exactly(kTerms, wanted.length);
+  for (const Row& row : rows) Prefetch(row.slots, row.length);
   Places places;
   places.Cover(wanted.values, wanted.length);
   for (size_t at = 0; at < wanted.length; at++) places.Add(wanted.values[at]);
