@@ -6,6 +6,7 @@ import { largest, range } from "../../core/arrays.js";
 import { silent } from "../../core/progress.js";
 import { Random } from "../../core/random.js";
 import { relation } from "../../core/schema.js";
+import { Tape } from "../../core/tape.js";
 import { HistoryAttention, historyBlocks } from "../../gnn/layers/history-attention.js";
 import { MetapathAttention, pathBlocks } from "../../gnn/layers/metapath-attention.js";
 import { VectorIndex } from "../../gnn/towers/vector-index.js";
@@ -285,6 +286,32 @@ describe("counts over 12 items", () => {
       0.3 * smooth.get(from, to) * Math.sqrt(degrees[to] / degrees[from]);
     const expected = Array.from(others, (to) => lists[user].reduce((total, from) => total + pair(from, to), 0));
     expect(largestGap(scores.of(others), expected)).toBeLessThan(2e-3);
+  });
+
+  test("the filter's second hop is the square of the co-occurrence matrix, and it offers its whole pool", async () => {
+    await useDevice();
+    const table = await pairsOf(events, counts.degrees, "cooccurrence");
+    const near = Dense.zeros(12, 12);
+    for (let item = 0; item < 12; item++)
+      for (let at = table.offsets[item]; at < table.offsets[item + 1]; at++)
+        near.set(item, table.rows[at], table.values[at]);
+    const channel = new FilterChannel(await fitBasis(events, 12, 0), counts, new CooccurrenceChannel(table, counts));
+    const history = eventsOf(
+      events,
+      lists.findIndex(({ length }) => length === 3),
+    );
+    const scores = (await channel.ask({ askers: [{ history, slots: history.items }] }))(0);
+    const tape = new Tape();
+    const columnsOf = scores.signals(range(0, 12), tape);
+    tape.run();
+    const columns = columnsOf();
+    const squareOf = (signal) => columns[channel.signals.findIndex(({ name }) => name === signal)].map((x) => x * x);
+    const first = Dense.rowVector(Array.from(range(0, 12), (item) => Number(history.items.includes(item)))).mmul(near);
+    first.div(first.sum());
+    expect(largestGap(squareOf("filter.second"), first.mmul(near).to1DArray())).toBeLessThan(1e-5);
+    expect(largestGap(squareOf("filter.relays"), first.mmul(Dense.sign(near)).to1DArray())).toBeLessThan(1e-5);
+    const screen = { depthFor: (count) => count, allowed: async (slots) => slots.filter((slot) => slot !== 5) };
+    expect([...(await scores.candidates(2, screen))]).toEqual([...scores.top(12)].filter((slot) => slot !== 5));
   });
 });
 
