@@ -2,6 +2,7 @@ import * as tf from "@tensorflow/tfjs-core";
 import { batches, grown, range } from "../core/arrays.js";
 import { enlarged, populate, release, spareScratch } from "../core/large-arrays.js";
 import { Mutex } from "../core/mutex.js";
+import { integers } from "../core/slabs.js";
 import type { Watch } from "../graph-store/watch.js";
 import type { Device } from "../tensor/device.js";
 import { hasKernel, runKernel } from "../tensor/kernel-contract.js";
@@ -82,7 +83,7 @@ class SlotTable {
   }
 
   getAll(nodes: Int32Array): Int32Array {
-    const slots = new Int32Array(nodes.length);
+    const slots = integers(nodes.length);
     for (let at = 0; at < nodes.length; at++) slots[at] = this.get(nodes[at]);
     return slots;
   }

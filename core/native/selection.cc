@@ -24,8 +24,11 @@ void BestPlaces(Arguments& in) {
   Require(values.length <= INT32_MAX, "there are too many values");
   std::fill_n(out.values, out.length, -1);
   uint32_t low = kLeftOut, past = 0;
+  static thread_local std::vector<uint32_t> threads_keys;
+  if (threads_keys.size() < values.length) threads_keys.resize(values.length);
+  uint32_t* const keys = threads_keys.data();
   for (size_t at = 0; at < values.length; at++) {
-    const uint32_t key = KeyOf(values.values[at]);
+    const uint32_t key = keys[at] = KeyOf(values.values[at]);
     low = std::min(low, key);
     past = std::max(past, key + 1);
   }
@@ -36,14 +39,14 @@ void BestPlaces(Arguments& in) {
   const auto bucket_of = [=](uint32_t key) { return key == kLeftOut ? buckets : (key - low) >> shift; };
 
   uint32_t starts[kMostBuckets + 2] = {};
-  for (size_t at = 0; at < values.length; at++) starts[bucket_of(KeyOf(values.values[at])) + 1]++;
+  for (size_t at = 0; at < values.length; at++) starts[bucket_of(keys[at]) + 1]++;
   uint32_t used = 0;
   for (; used < buckets && starts[used] < out.length; used++) starts[used + 1] += starts[used];
   // Each is a key and then a place, so equal values keep their order.
   std::vector<uint64_t> kept(starts[used]);
+  const uint32_t end = uint32_t(std::min<uint64_t>(past, low + (uint64_t(used) << shift)));
   for (size_t at = 0; at < values.length; at++) {
-    const uint32_t key = KeyOf(values.values[at]);
-    if (bucket_of(key) < used) kept[starts[bucket_of(key)]++] = uint64_t(key) << 32 | at;
+    if (keys[at] < end) kept[starts[bucket_of(keys[at])]++] = uint64_t(keys[at]) << 32 | at;
   }
   for (uint32_t bucket = 0, start = 0; bucket < used; start = starts[bucket++]) {
     const auto first = kept.begin() + start, last = kept.begin() + starts[bucket];

@@ -308,12 +308,36 @@ class Search {
     int32_t row;
   };
 
+  // One that at least `count_` candidates reach, and few more. A histogram finds it with no branch that is hard to predict.
+  double SureScore() const {
+    constexpr size_t kBins = 256;
+    double low = INFINITY, high = -INFINITY;
+    for (const Candidate& each : candidates_) low = std::min(low, each.lower), high = std::max(high, each.lower);
+    const double scale = (kBins - 1) / (high - low);
+    if (!(scale > 0 && scale < INFINITY)) return low;
+    uint32_t counts[kBins] = {};
+    double leasts[kBins];
+    std::fill_n(leasts, kBins, high);
+    for (const Candidate& each : candidates_) {
+      const size_t bin = size_t(int((high - each.lower) * scale));
+      counts[bin]++;
+      leasts[bin] = std::min(leasts[bin], each.lower);
+    }
+    size_t bin = 0;
+    for (size_t reached = counts[0]; reached < count_; reached += counts[bin]) bin++;
+    return leasts[bin];
+  }
+
   void Prune() {
     if (candidates_.size() <= count_) return;
-    const auto last = candidates_.begin() + (count_ - 1);
-    std::nth_element(candidates_.begin(), last, candidates_.end(), [](const Candidate& a, const Candidate& b) { return a.lower > b.lower; });
-    floor_ = std::max(floor_, last->lower);
-    candidates_.erase(std::remove_if(last + 1, candidates_.end(), [&](const Candidate& each) { return each.upper < floor_; }), candidates_.end());
+    floor_ = std::max(floor_, SureScore());
+    size_t kept = 0;
+    for (const Candidate& each : candidates_) {
+      const bool stays = each.upper >= floor_;
+      candidates_[kept] = each;
+      kept += stays;
+    }
+    candidates_.resize(kept);
     limit_ = 2 * candidates_.size() + kBlock;
   }
 

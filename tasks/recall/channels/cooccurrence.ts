@@ -15,6 +15,8 @@ import type { SparseScores } from "./sparse-scores.js";
 const MAX_BASKET = 200;
 /** The graph filter ranks this many co-occurring items at a time. */
 export const POOL = 150;
+/** A row's head is this many of its nearest items. */
+const HEAD = 64;
 /** In a basket, an item counts for its edge's weight to this power. */
 const WEIGHT_POWER = 0.2;
 /** The few items that are walked from stand for at most this many times as many. */
@@ -137,11 +139,13 @@ export class CooccurrenceChannel implements Channel {
     return near;
   }
 
-  /** For some items, means over the rows of a basket's items, by their weights: of how near each is, and of whether it is there. */
+  /** For some items, means over the heads of the rows of a basket's items, by their weights: of how near each is, and of whether it is there. */
   meansOf(basket: Basket, slots: Int32Array, tape: Tape): [nearness: Float32Array, share: Float32Array] {
     const total = sum(basket.weights);
     const factorsOf = (_: number, weight: number): Terms<number> => [weight / total, 0, 0, 0, weight / total, 0, 0];
-    const [nearness, , , , share] = sumPairTerms(rowsOf(this.table, basket, "cooccurrence", factorsOf), slots, tape);
+    const [[rows, values, , spans, factors]] = rowsOf(this.table, basket, "cooccurrence", factorsOf);
+    for (let at = 0; at < spans.length; at += 2) spans[at + 1] = Math.min(spans[at + 1], spans[at] + HEAD);
+    const [nearness, , , , share] = sumPairTerms([[rows, values, values, spans, factors]], slots, tape);
     return [nearness, share];
   }
 

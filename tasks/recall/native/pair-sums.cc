@@ -9,12 +9,18 @@
 namespace graphkin {
 namespace {
 
-constexpr size_t kTerms = 7;
+constexpr size_t kTerms = 7, kRowsAhead = 2, kSieve = 16384;
 
 struct Row {
   const int32_t* slots;
   const float *values, *second, *factors;
   size_t length;
+
+  inline __attribute__((always_inline)) void Fetch() const {
+    Prefetch(slots, length);
+    Prefetch(values, length);
+    if (second != values) Prefetch(second, length);
+  }
 };
 
 std::vector<Row> RowsOf(Arguments& in) {
@@ -65,21 +71,29 @@ void SumPairTerms(Arguments& in) {
   const std::vector<Row> rows = RowsOf(in);
   const auto wanted = in.Indexes();
   float* out = in.Output().Exactly(kTerms, wanted.length);
-  for (const Row& row : rows) Prefetch(row.slots, row.length);
   Places places;
   places.Cover(wanted.values, wanted.length);
-  for (size_t at = 0; at < wanted.length; at++) places.Add(wanted.values[at]);
+  // A sieve that stays in the fastest cache, where the table of places would not. Most entries are not wanted.
+  std::array<uint8_t, kSieve> sieve{};
+  for (size_t at = 0; at < wanted.length; at++) {
+    places.Add(wanted.values[at]);
+    sieve[uint32_t(wanted.values[at]) % kSieve] = 1;
+  }
   std::vector<std::array<float, kTerms + 1>> sums(places.size());
   std::vector<uint32_t> hits;
-  for (const Row& row : rows) {
+  for (size_t index = 0; index < rows.size() + kRowsAhead; index++) {
+    if (index < rows.size()) rows[index].Fetch();
+    if (index < kRowsAhead) continue;
+    const Row& row = rows[index - kRowsAhead];
     hits.resize(std::max(hits.size(), row.length));
     size_t count = 0;
     // With no branch, since there is no telling which are hits.
     for (size_t at = 0; at < row.length; at++) {
       hits[count] = uint32_t(at);
-      count += places.Has(row.slots[at]);
+      count += sieve[uint32_t(row.slots[at]) % kSieve];
     }
     for (size_t hit = 0; hit < count; hit++) {
+      if (!places.Has(row.slots[hits[hit]])) continue;
       const float value = row.values[hits[hit]], second = row.second[hits[hit]];
       const float terms[kTerms] = {value, value, value, value * value, 1, second, second};
       auto& sum = sums[places.Of(row.slots[hits[hit]])];
