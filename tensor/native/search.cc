@@ -278,7 +278,9 @@ class Search {
       const size_t lane = size_t(__builtin_ctzll(above)), row = uint32_t(table_.order[at * kBlock + lane]);
       const double estimate = unit_ * probe.dots[lane] + last_ * lasts[lane];
       if (!(estimate + margin_ >= floor_) || row >= table_.rows) continue;
-      if (!allowed_.given || (row < allowed_.length && allowed_.values[row])) candidates_.push_back({estimate - margin_, estimate + margin_, int32_t(row)});
+      // Never NaN, which would have no bin.
+      const double lower = std::max(-double(INFINITY), estimate - margin_);
+      if (!allowed_.given || (row < allowed_.length && allowed_.values[row])) candidates_.push_back({lower, estimate + margin_, int32_t(row)});
     }
     if (candidates_.size() >= limit_) Prune();
   }
