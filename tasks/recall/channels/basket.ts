@@ -28,8 +28,7 @@ export function rowsOf(
     if (slot + 1 < offsets.length) {
       spans[2 * place] = offsets[slot];
       spans[2 * place + 1] = offsets[slot + 1];
-      const terms = factorsOf(place, weights[place], false);
-      for (let term = 0; term < TERMS; term++) factors[TERMS * place + term] = terms[term];
+      factors.set(factorsOf(place, weights[place], false), TERMS * place);
     }
     const added = fresh?.slots.includes(slot) ? fresh.rows.get(slot)?.[kind] : undefined;
     if (!added || !fresh) continue;
