@@ -160,6 +160,13 @@ describe.skipIf(!addon)("the native kernels", () => {
   const shares = (length) => Float32Array.from({ length }, () => [0, 1, random.uniform()][random.below(3)]);
   const offsetsOf = (rows, end) => Int32Array.of(0, ...below(rows - 1, end + 1).sort(), end);
 
+  test("sum no entry whose slot only shares its low bits with a wanted one", () => {
+    const slots = Int32Array.of(7 + 2 ** 14, 7, 7 + 2 ** 20);
+    const values = Float32Array.of(10, 2, 30);
+    const part = [slots, values, values, Int32Array.of(0, 3), new Float32Array(TERMS).fill(1)];
+    expect([...run(addon, "sumPairTerms", TERMS, [part], Int32Array.of(7))]).toEqual([2, 2, 2, 4, 1, 2, 2]);
+  });
+
   test("sum rows of pair tables as the plain loops do", () => {
     const property = fc.property(fc.array(fc.nat(40), { maxLength: 4 }), (lengths) => {
       const parts = lengths.map((length) => [
