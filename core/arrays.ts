@@ -12,6 +12,13 @@ export function* batches(values: Int32Array, size: number): Generator<[batch: In
   for (let at = 0; at < values.length; at += size) yield [values.subarray(at, at + size), at];
 }
 
+/** One more than the largest of some indexes, or 0 for none. */
+export function endOf(indexes: Int32Array): number {
+  let end = 0;
+  for (let at = 0; at < indexes.length; at++) if (indexes[at] >= end) end = indexes[at] + 1;
+  return end;
+}
+
 export function concatenate(parts: readonly ArrayLike<number>[]): Int32Array {
   const whole = new Int32Array(parts.reduce((total, part) => total + part.length, 0));
   let at = 0;

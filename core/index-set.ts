@@ -1,3 +1,4 @@
+import { endOf } from "./arrays.js";
 import { integers } from "./slabs.js";
 
 /** A set of indexes that never changes, by open addressing. It is made and read several times as fast as a `Set`. */
@@ -9,10 +10,8 @@ export class IndexSet {
 
   /** Negative `members` are left out. */
   constructor(members: Int32Array) {
-    let end = 0;
-    for (let at = 0; at < members.length; at++) if (members[at] >= end) end = members[at] + 1;
     // A small set is kept sparse, so that a miss seldom meets a member.
-    const shift = Math.clz32(Math.max(255, 2 * Math.min(members.length, end)));
+    const shift = Math.clz32(Math.max(255, 2 * Math.min(members.length, endOf(members))));
     const cells = integers(2 ** (32 - shift));
     const mask = cells.length - 1;
     let size = 0;

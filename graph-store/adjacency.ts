@@ -1,4 +1,4 @@
-import { range } from "../core/arrays.js";
+import { endOf, range } from "../core/arrays.js";
 import type { Relation } from "../core/schema.js";
 import { retry } from "../core/waiting.js";
 import type { InPlace } from "../storage/lsm/mapped-table.js";
@@ -113,10 +113,9 @@ export class Adjacency {
 
   /** `lists` without the neighbours that are newer than the reader. */
   withoutNewcomers(lists: EdgeLists): EdgeLists {
-    const [known, { offsets, values }] = [this.known(), lists];
-    let at = 0;
-    while (at < values.length && values[at] < known) at++;
-    if (at === values.length) return lists;
+    const known = this.known();
+    const { offsets, values } = lists;
+    if (endOf(values) <= known) return lists;
     const kept = Uint8Array.from(values, (neighbor) => Number(neighbor < known));
     return joinPieces(offsets.length - 1, [{ rows: range(0, offsets.length - 1), lists, kept }]);
   }

@@ -11,7 +11,7 @@ import type { Cut, Visibility } from "../../sampling/sample-spec.js";
 import { Askers } from "./askers.js";
 import type { Behaviors } from "./behaviors.js";
 import type { Signals } from "./blend/blend.js";
-import { CONTEXT_SIGNALS, contextSignals, dislikeSignal } from "./blend/context.js";
+import { CONTEXT_SIGNALS, contextSignals, DISLIKES, dislikeSignal } from "./blend/context.js";
 import { type ChannelLists, pooled } from "./blend/picks.js";
 import type { Catalogue } from "./catalogue.js";
 import type { Asked, Asker, Channel, ChannelScores, Scores, Signal } from "./channels/channel.js";
@@ -303,15 +303,19 @@ export class ChannelSet {
     const begun = pools.map(
       ({ scores, slots }) => new Map(Array.from(scores, ([name, answer]) => [name, answer.signals(slots, tape)])),
     );
-    const addContext = async (): Promise<void> => {
-      for (const pool of quotas ? [] : pools) {
-        const { asker, slots, due } = pool;
-        pool.signals = await this.contextOf(asker, slots);
-        if (due?.length)
-          pool.signals.set(DUE_PLACE, duePlaces(slots, pool.signals, due, limits.newItems ?? NEW_ITEM_SHARE));
+    const blended = quotas ? [] : pools;
+    for (const { asker, slots, signals } of blended)
+      for (const [at, column] of contextSignals(this.tables.counts, this.growth, asker, slots, tape).entries())
+        signals.set(CONTEXT_SIGNALS[at].name, column);
+    const addDislikes = async (): Promise<void> => {
+      for (const { asker, slots, signals, due } of blended) {
+        if (asker.dislikes.length > 0 && this.likeners.length > 0)
+          signals.set(DISLIKES, await dislikeSignal((basket) => this.alike(basket), asker, slots));
+        else if (this.behaviors.negative.length > 0) signals.set(DISLIKES, new Float32Array(slots.length));
+        if (due?.length) signals.set(DUE_PLACE, duePlaces(slots, signals, due, limits.newItems ?? NEW_ITEM_SHARE));
       }
     };
-    await Promise.all([pools.length < THREAD_USERS ? tape.run() : tape.runOnThread(), addContext()]);
+    await Promise.all([pools.length < THREAD_USERS ? tape.run() : tape.runOnThread(), addDislikes()]);
     watch.ended("candidates");
     // A user at a time, so that the channels find in the CPU's cache what the one before has read of the same items.
     for (const [row, { signals }] of pools.entries()) {
@@ -344,14 +348,6 @@ export class ChannelSet {
   private isNew(slot: number): boolean {
     const { type, trained } = this.catalogue;
     return slot >= trained.count || nodeType(this.data.graph.schema, type).attributes.length > 0;
-  }
-
-  private async contextOf(asker: Asker, slots: Int32Array): Promise<Map<string, Float32Array>> {
-    const columns = contextSignals(this.tables.counts, this.growth, asker, slots);
-    if (asker.dislikes.length > 0 && this.likeners.length > 0)
-      columns.push(await dislikeSignal((basket) => this.alike(basket), asker.slots, asker.dislikes, slots));
-    else if (this.behaviors.negative.length > 0) columns.push(new Float32Array(slots.length));
-    return new Map(columns.map((column, at) => [CONTEXT_SIGNALS[at].name, column]));
   }
 
   /** Reads what the channels share. `wanted` are those that each asker asks. */

@@ -1,5 +1,6 @@
 /** An item with no event would seldom outscore those that have some, and so never get one. The best are given places. */
 import type { Signals } from "./blend/blend.js";
+import { DISLIKES } from "./blend/context.js";
 import type { Scores } from "./channels/channel.js";
 import { SparseScores } from "./channels/sparse-scores.js";
 
@@ -27,7 +28,7 @@ export function rankUntaken(slots: Int32Array, content: Scores, towers?: Scores)
 /** The column `DUE_PLACE`, where the slots `due` take `share` of the places, in their order. */
 export function duePlaces(slots: Int32Array, signals: Signals, due: Int32Array, share: number): Float32Array {
   const places = new Float32Array(slots.length).fill(Number.POSITIVE_INFINITY);
-  const dislikes = signals.get("user.dislikes");
+  const dislikes = signals.get(DISLIKES);
   const wanted = due.map((slot) => slots.indexOf(slot)).filter((place) => (dislikes?.[place] ?? 0) >= DISLIKED);
   for (const [at, place] of wanted.entries()) places[place] = Math.round((at + 1) / share) - 1;
   return places;

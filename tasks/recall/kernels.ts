@@ -1,4 +1,7 @@
-/** The vector arithmetic of one request: in native/, or where the addon was not built, the same in plain loops. */
+/**
+ * The vector arithmetic of one request: in native/, or where the addon was not built, the same in plain loops. With a tape,
+ * a result is there once that has run.
+ */
 import { requireAddon } from "../../core/addon.js";
 import { floats } from "../../core/slabs.js";
 import { nowOrOn, type Tape } from "../../core/tape.js";
@@ -90,9 +93,9 @@ export function bandProducts(
 }
 
 /** A table's values at some places, or `absent` past its end. */
-export function gathered(table: Floats, places: Int32Array, absent = 0): Floats {
+export function gathered(table: Floats, places: Int32Array, absent = 0, tape?: Tape): Floats {
   const out = floats(places.length);
-  kernels.gatherValues(table, places, absent, out);
+  nowOrOn(tape, kernels, (each) => each.gatherValues(table, places, absent, out));
   return out;
 }
 
@@ -104,8 +107,8 @@ export function logged(values: Floats, offset: number): Floats {
 }
 
 /** The signed square root of each value's ratio to `scale`, which spreads out the many small ones. */
-export function rooted(values: Floats, scale: number): Floats {
+export function rooted(values: Floats, scale: number, tape?: Tape): Floats {
   const out = floats(values.length);
-  kernels.signedRoots(values, scale > 0 ? 1 / Math.sqrt(scale) : 0, out);
+  nowOrOn(tape, kernels, (each) => each.signedRoots(values, scale > 0 ? 1 / Math.sqrt(scale) : 0, out));
   return out;
 }

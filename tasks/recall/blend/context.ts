@@ -1,6 +1,7 @@
 /** The blend's signals that belong to no channel: about the user's history, and about each item. */
 
 import { floats } from "../../../core/slabs.js";
+import type { Tape } from "../../../core/tape.js";
 import { type Asker, filled, type Scores, type Signal } from "../channels/channel.js";
 import type { GrowthTable } from "../counts/growth.js";
 import type { ItemCounts } from "../counts/item-counts.js";
@@ -8,11 +9,13 @@ import { gathered, logged, rooted } from "../kernels.js";
 
 const free = (name: string): Signal => ({ name, isFree: true });
 
+export const DISLIKES = "user.dislikes";
+
 export const CONTEXT_SIGNALS: Signal[] = [
   ...["length", "idle", "gap", "mainstream"].map((name) => free(`user.${name}`)),
   ...["users", "novelty", "age", "breadth"].map((name) => free(`item.${name}`)),
   // People dislike things of the kinds that they look at, so the data alone might never say that a dislike should count.
-  { name: "user.dislikes", prior: 9.1, least: 9 },
+  { name: DISLIKES, prior: 9.1, least: 9 },
 ];
 
 const LATEST = 50;
@@ -22,12 +25,13 @@ const DOUBT = 0.3;
 
 const logMinutes = (time: number): number => Math.log1p(Math.max(0, time) / MINUTE);
 
-/** A column for each of `CONTEXT_SIGNALS` but the last. */
+/** A column for each of `CONTEXT_SIGNALS` but the last, once `tape` has run. */
 export function contextSignals(
   counts: ItemCounts,
   growth: GrowthTable,
   { history: { items, times }, slots: had }: Asker,
   slots: Int32Array,
+  tape: Tape,
 ): Float32Array[] {
   const latest = had.subarray(0, LATEST);
   const mainstream = latest.reduce((total, slot) => total + Math.log1p(growth.degreeOf(slot)), 0) / latest.length;
@@ -42,16 +46,15 @@ export function contextSignals(
     filled(slots, mainstream),
     logged(users, 1),
     novelty,
-    rooted(gathered(counts.ages, slots), 1),
-    gathered(counts.breadth, slots, Number.NaN),
+    rooted(gathered(counts.ages, slots, 0, tape), 1, tape),
+    gathered(counts.breadth, slots, Number.NaN, tape),
   ];
 }
 
 /** Minus the share of dislikes among the user's verdicts on items like each of `slots`. */
 export async function dislikeSignal(
   alike: (basket: Int32Array) => Promise<Scores>,
-  liked: Int32Array,
-  disliked: Int32Array,
+  { slots: liked, dislikes: disliked }: Asker,
   slots: Int32Array,
 ): Promise<Float32Array> {
   const [likes, dislikes] = await Promise.all(

@@ -23,13 +23,16 @@ export function rowsOf(
   const spans = integers(2 * slots.length);
   const factors = floats(TERMS * slots.length);
   const parts: PairRows[] = [[rows, values, second, spans, factors]];
+  // In a loop of their own, many reads of the offsets wait for memory together.
   for (let place = 0; place < slots.length; place++) {
     const slot = slots[place];
-    if (slot + 1 < offsets.length) {
-      spans[2 * place] = offsets[slot];
-      spans[2 * place + 1] = offsets[slot + 1];
-      factors.set(factorsOf(place, weights[place], false), TERMS * place);
-    }
+    if (slot + 1 >= offsets.length) continue;
+    spans[2 * place] = offsets[slot];
+    spans[2 * place + 1] = offsets[slot + 1];
+  }
+  for (let place = 0; place < slots.length; place++) {
+    const slot = slots[place];
+    factors.set(factorsOf(place, weights[place], false), TERMS * place);
     const added = fresh?.slots.includes(slot) ? fresh.rows.get(slot)?.[kind] : undefined;
     if (!added || !fresh) continue;
     const span = integers(2).fill(added.rows.length, 1);

@@ -135,7 +135,7 @@ export class FilterChannel implements Channel {
     const { linear, fresh } = nearnessOf(slots, tape);
     const trained = integers(length);
     for (let at = 0; at < length; at++) if (slots[at] < degrees.length) trained[at] = slots[at];
-    const scales = rooted(gathered(degrees, slots), 1);
+    const scales = rooted(gathered(degrees, slots, 0, tape), 1, tape);
     const products = bandProducts(query, this.basis, trained, scales, this.ends, tape);
     return { linear, fresh, bands: BANDS.map((_, band) => products.subarray(band * length, (band + 1) * length)) };
   }

@@ -1,4 +1,4 @@
-import { grown } from "../../../core/arrays.js";
+import { endOf, grown } from "../../../core/arrays.js";
 import { integers } from "../../../core/slabs.js";
 
 /** For each slot, its place plus 1 in `marked`, and 0 for every other slot. */
@@ -12,9 +12,7 @@ function unmark(): void {
 }
 
 function reserve(slots: Int32Array): Int32Array {
-  let end = 0;
-  for (let at = 0; at < slots.length; at++) if (slots[at] >= end) end = slots[at] + 1;
-  table = grown(table, end);
+  table = grown(table, endOf(slots));
   return table;
 }
 
@@ -39,12 +37,14 @@ export function numbered(lists: readonly Int32Array[]): { slots: Int32Array; pla
   const places = lists.map((list) => {
     const cells = reserve(list);
     const own = integers(list.length);
+    // With no branch on the table, so that many reads of it wait for memory together.
     for (let at = 0; at < list.length; at++) {
       const slot = list[at];
-      if (cells[slot] === 0) {
-        slots[count] = slot;
-        cells[slot] = ++count;
-      }
+      const known = cells[slot];
+      const isNew = (known - 1) >>> 31;
+      slots[count] = slot;
+      count += isNew;
+      cells[slot] = known | (count & -isNew);
       own[at] = cells[slot] - 1;
     }
     return own;

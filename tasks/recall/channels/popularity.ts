@@ -62,8 +62,11 @@ export class PopularityChannel implements Channel {
   private readonly shortlists = new WeakMap<object, Map<number, Shortlist>>();
   private readonly scores: ChannelScores = {
     top: (count, among) => this.top(count, among),
-    of: (slots) => this.scoresOf(slots, this.weights, floats(slots.length)),
-    signals: (slots) => () => this.signalsOf(slots),
+    of: (slots) => this.scoresOf(slots, gathered(this.decayed.counts, slots), this.weights, floats(slots.length)),
+    signals: (slots, tape) => {
+      const counts = gathered(this.decayed.counts, slots, 0, tape);
+      return () => this.signalsOf(slots, counts);
+    },
   };
 
   constructor(
@@ -87,14 +90,15 @@ export class PopularityChannel implements Channel {
     return { trained: Math.max(1e-20, last.left * middle.left), later: last.left * middle.mean, recent: last.mean };
   }
 
+  /** `counts` are the slots' in training. */
   private scoresOf<Scores extends Float32Array | Float64Array>(
     slots: Int32Array,
+    counts: Float32Array,
     { trained, later, recent }: Weights,
     scores: Scores,
   ): Scores {
     const { growth } = this;
     const { cells } = growth;
-    const counts = gathered(this.decayed.counts, slots);
     const rows = integers(slots.length);
     for (let at = 0; at < slots.length; at++) rows[at] = growth.rowOf(slots[at]);
     for (let at = 0; at < slots.length; at++) {
@@ -106,15 +110,15 @@ export class PopularityChannel implements Channel {
   }
 
   private ranksOf(slots: Int32Array, weights: Weights): Float64Array {
-    return this.scoresOf(slots, weights, new Float64Array(slots.length));
+    return this.scoresOf(slots, gathered(this.decayed.counts, slots), weights, new Float64Array(slots.length));
   }
 
-  private signalsOf(slots: Int32Array): Float32Array[] {
-    const scores = this.scores.of(slots);
+  private signalsOf(slots: Int32Array, counts: Float32Array): Float32Array[] {
+    const scores = this.scoresOf(slots, counts, this.weights, floats(slots.length));
     if (this.signals.length === 1) return [logged(scores, 1)];
     if (this.growth.size === 0) return [logged(scores, 1), floats(slots.length)];
-    const rises = gathered(this.decayed.counts, slots);
-    for (let at = 0; at < rises.length; at++) rises[at] = (scores[at] + CHANCE) / (rises[at] + CHANCE);
+    const rises = floats(slots.length);
+    for (let at = 0; at < rises.length; at++) rises[at] = (scores[at] + CHANCE) / (counts[at] + CHANCE);
     return [logged(scores, 1), logged(rises, 0)];
   }
 
