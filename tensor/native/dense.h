@@ -114,9 +114,10 @@ INLINE BitVec Scramble(BitVec x) {
 // Drops element i where mix(key, i) is below the threshold, and scales the others. With `names`, a row's elements are
 // counted as if it were the row of that number. With `picks`, the rows are those of `x` that it names.
 void Dropout(const float* x, const int32_t* picks, const int32_t* names, float* out, size_t rows, size_t width, uint32_t key, uint32_t threshold, float scale) {
+  BitVec lanes;
+  for (size_t lane = 0; lane < kLanes; lane++) lanes[lane] = uint32_t(lane);
   const auto run = [=](const float* from, float* to, size_t count, uint32_t first) {
-    BitVec counters;
-    for (size_t lane = 0; lane < kLanes; lane++) counters[lane] = first + uint32_t(lane);
+    BitVec counters = lanes + first;
     for (size_t at = 0; at < count; at += kLanes, counters += uint32_t(kLanes)) {
       const BitVec bits = Scramble(Scramble(counters ^ 0x9e3779b9u) + key);
       Store(to + at, Select(bits < threshold, Vec{}, Load(from + at, count - at) * scale), count - at);
