@@ -315,6 +315,20 @@ describe("counts over 12 items", () => {
   });
 });
 
+test("the second hop reads the 64 nearest items of a row, and no part of the next row", () => {
+  const table = {
+    offsets: Int32Array.of(0, 100, 102, 104),
+    rows: Int32Array.of(...range(0, 100), 63, 64, 65, 66),
+    values: new Float32Array(104).fill(0.5),
+  };
+  const tape = new Tape();
+  const relays = { slots: Int32Array.of(0, 1), weights: Float32Array.of(3, 1) };
+  const [nearness, share] = new CooccurrenceChannel(table, {}).meansOf(relays, range(62, 66), tape);
+  tape.run();
+  expect([...share]).toEqual([0.75, 1, 0.25, 0]);
+  expect([...nearness]).toEqual([0.375, 0.5, 0.125, 0]);
+});
+
 test("however long the log, the towers take at most 12,000 steps before validation", () => {
   for (const isOrdered of [false, true]) {
     const budgets = [1e3, 1e5, 1e6, 1e7, 1e10].map((events) =>
