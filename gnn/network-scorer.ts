@@ -1,5 +1,5 @@
 import * as tf from "@tensorflow/tfjs-core";
-import { batches, concatenate } from "../core/arrays.js";
+import { batches, concatenate, endOf } from "../core/arrays.js";
 import type { Bags } from "../features/bags.js";
 import { distinctOf } from "../graph-store/hop.js";
 import type { RowSource } from "../sampling/row-source.js";
@@ -59,7 +59,7 @@ export class NetworkScorer {
       .slice(0, -1)
       .reduce((rows, count) => rows * (1 + Math.min(count, edgeCount / nodeCount)), 1);
     if (nodes.length * perNode > 2 * nodeCount) {
-      const count = nodes.reduce((most, node) => Math.max(most, node + 1), data.count);
+      const count = Math.max(data.count, endOf(nodes));
       if (!grows || count === data.count)
         return this.layerwise(this.kept).scoreSome(nodes, count, (targets, hidden) => this.head(targets, hidden));
     }

@@ -1,4 +1,5 @@
 /** From the channels' candidates to one list. */
+import { endOf } from "../../../core/arrays.js";
 import { select } from "../../../core/selection.js";
 import { floats, integers } from "../../../core/slabs.js";
 import { numbered } from "../channels/places.js";
@@ -77,7 +78,7 @@ export function pickByQuotas(
     taken: 0,
   }));
   const picks: Choice[] = [];
-  const isTaken = integers(turns.reduce((total, { list }) => list.reduce((a, b) => Math.max(a, b + 1), total), 0));
+  const isTaken = integers(turns.reduce((end, { list }) => Math.max(end, endOf(list)), 0));
   while (picks.length < count) {
     let best = -1;
     let next: (typeof turns)[number] | undefined;
